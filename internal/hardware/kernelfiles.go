@@ -49,12 +49,21 @@ func readCounters(root fs.FS, name string) map[string]uint64 {
 	return counters
 }
 
+// entryNames lists a directory in order. A missing one is empty.
+func entryNames(root fs.FS, dir string) []string {
+	entries, _ := fs.ReadDir(root, dir)
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names
+}
+
 // numberedChildren returns N for each entry of dir that is named prefix + N.
 func numberedChildren(root fs.FS, dir, prefix string) []int {
-	entries, _ := fs.ReadDir(root, dir) // A missing directory has none.
 	var numbers []int
-	for _, entry := range entries {
-		suffix, ok := strings.CutPrefix(entry.Name(), prefix)
+	for _, name := range entryNames(root, dir) {
+		suffix, ok := strings.CutPrefix(name, prefix)
 		if n, err := strconv.Atoi(suffix); ok && err == nil {
 			numbers = append(numbers, n)
 		}

@@ -63,10 +63,9 @@ func installationID(root fs.FS) string {
 // order change with the kernel.
 func lowestFactoryAddress(root fs.FS) string {
 	const dir = "sys/class/net"
-	cards, _ := fs.ReadDir(root, dir) // Without sysfs there are none.
 	var addresses []string
-	for _, card := range cards {
-		if address := factoryAddress(root, path.Join(dir, card.Name())); address != "" {
+	for _, card := range entryNames(root, dir) {
+		if address := factoryAddress(root, path.Join(dir, card)); address != "" {
 			addresses = append(addresses, address)
 		}
 	}
