@@ -1,0 +1,147 @@
+package storiface
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/filecoin-project/go-state-types/abi"
+)
+
+// A PathID identifies a storage directory. Hosts that share a mount share its ID.
+type PathID string
+
+// PathType is what a path is used for.
+type PathType string
+
+// The kinds of path.
+const (
+	PathSealing PathType = "sealing"
+	PathStorage PathType = "storage"
+)
+
+// AcquireMode says whether a fetch leaves its source in place.
+type AcquireMode string
+
+// The ways to fetch.
+const (
+	AcquireMove AcquireMode = "move"
+	AcquireCopy AcquireMode = "copy"
+)
+
+// PathConfig is a path's sectorstore.json. An empty allow list allows
+// everything, and a deny list wins over it.
+type PathConfig struct {
+	ID PathID
+	// Weight ranks paths for new files, multiplied by their free space.
+	Weight   uint64
+	CanSeal  bool
+	CanStore bool
+	// MaxStorage, unless zero, caps the bytes of sector files on the path.
+	MaxStorage uint64
+	Groups     []string
+	// AllowTo names the groups that may fetch from this path.
+	AllowTo     []string
+	AllowTypes  []string
+	DenyTypes   []string
+	AllowMiners []string
+	DenyMiners  []string
+}
+
+// Serves reports whether the path is of that kind.
+func (p PathConfig) Serves(kind PathType) bool {
+	return kind == PathSealing && p.CanSeal || kind == PathStorage && p.CanStore
+}
+
+// Allows reports whether the path's filters admit all these files of that miner.
+func (p PathConfig) Allows(types SectorFileType, miner abi.ActorID) bool {
+	for _, file := range types.Each() {
+		if !passes(p.AllowTypes, p.DenyTypes, func(name string) bool { return strings.EqualFold(name, file.String()) }) {
+			return false
+		}
+	}
+	id := strconv.FormatUint(uint64(miner), 10)
+	return passes(p.AllowMiners, p.DenyMiners, func(address string) bool {
+		return strings.EqualFold(address, "f0"+id) || strings.EqualFold(address, "t0"+id)
+	})
+}
+
+func passes(allow, deny []string, matches func(string) bool) bool {
+	return (len(allow) == 0 || slices.ContainsFunc(allow, matches)) && !slices.ContainsFunc(deny, matches)
+}
+
+// SendsTo reports whether files on this path may be fetched to the other.
+func (p PathConfig) SendsTo(other PathConfig) bool {
+	return passes(p.AllowTo, nil, func(group string) bool { return slices.Contains(other.Groups, group) })
+}
+
+// StorageInfo is a path as the index knows it.
+type StorageInfo struct {
+	PathConfig
+	// URLs are the /remote routes that serve it.
+	URLs []string
+}
+
+// StoragePath is a path as the worker that has it mounted knows it.
+type StoragePath struct {
+	ID        PathID
+	Weight    uint64
+	LocalPath string
+	CanSeal   bool
+	CanStore  bool
+}
+
+// FsStat is the space on a path, in bytes.
+type FsStat struct {
+	Capacity int64
+	// Available is what new work may use: FSAvailable, or what is left under
+	// Max if that is less, without Reserved.
+	Available   int64
+	FSAvailable int64
+	// Reserved is what running tasks have yet to write.
+	Reserved int64
+	// Max and Used are set only on a path with a MaxStorage.
+	Max  int64
+	Used int64
+}
+
+// HealthReport is a path's heartbeat. A path with Err set gets no new files.
+type HealthReport struct {
+	Stat FsStat
+	Err  string
+}
+
+// SectorStorageInfo is a path that holds, or could fetch, some of a sector's files.
+type SectorStorageInfo struct {
+	ID PathID
+	// URLs are those of the file itself, and so usable only if one type was asked for.
+	URLs     []string
+	BaseURLs []string
+	Weight   uint64
+	CanSeal  bool
+	CanStore bool
+	// Primary marks the copy that counts, where there are several.
+	Primary     bool
+	AllowTypes  []string
+	DenyTypes   []string
+	AllowMiners []string
+	DenyMiners  []string
+}
+
+// Decl says which of a sector's files a path holds.
+type Decl struct {
+	abi.SectorID
+	SectorFileType SectorFileType
+}
+
+// SectorLock counts the holders of each of a sector's files, by bit position.
+type SectorLock struct {
+	Sector abi.SectorID
+	Write  [FileTypeCount]uint
+	Read   [FileTypeCount]uint
+}
+
+// SectorLocks lists the sectors that are locked.
+type SectorLocks struct {
+	Locks []SectorLock
+}

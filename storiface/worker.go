@@ -1,0 +1,108 @@
+package storiface
+
+import (
+	"time"
+
+	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
+)
+
+// WorkerInfo is what every worker, ours or stock, says of itself.
+type WorkerInfo struct {
+	Hostname string
+	// IgnoreResources holds the worker to MaxConcurrent only.
+	IgnoreResources bool
+	Resources       WorkerResources
+}
+
+// WorkerResources is a worker's hardware and its resource table.
+type WorkerResources struct {
+	MemPhysical uint64
+	// MemUsed and MemSwapUsed are what programs outside the worker use.
+	MemUsed     uint64
+	MemSwap     uint64
+	MemSwapUsed uint64
+	CPUs        uint64
+	// GPUs has one model name per device.
+	GPUs      []string
+	Resources ResourceTable
+}
+
+// WorkerReport is what a Sealyard worker adds to WorkerInfo, and all that can
+// change while it runs.
+type WorkerReport struct {
+	// Machine stays the same across restarts, and is shared by the workers of one box.
+	Machine uuid.UUID
+	Version string
+	Tasks   []TaskType
+	Paths   []PathID
+
+	MemUsed     uint64
+	MemSwapUsed uint64
+	GPUs        []GPU
+
+	// Params says which Groth parameters C2 would use.
+	Params ParamsStatus
+	// Calls are those whose result the miner has not acknowledged.
+	Calls []LiveCall
+	// Warnings are for the operator's eyes.
+	Warnings []string
+}
+
+// ParamsStatus describes the Groth parameters for one sector size.
+type ParamsStatus struct {
+	// Digest is that of the verifying key. Prover and verifier must agree on it.
+	Digest string
+	// Insecure is set unless the key is the official one.
+	Insecure bool
+	// Problem, unless empty, says why there is no usable set and what to do.
+	Problem string
+}
+
+// LiveCall is a call that a worker has taken and not yet handed back.
+type LiveCall struct {
+	ID   CallID
+	Task TaskType
+	// Waiting, unless empty, says what the call is queued for on the worker.
+	Waiting string `json:",omitempty"`
+	// GPUs and CPUs are those that its child was given for itself.
+	GPUs []string `json:",omitempty"`
+	CPUs []int    `json:",omitempty"`
+}
+
+// WorkerStats is a worker's load, as the scheduler counts it.
+type WorkerStats struct {
+	Info    WorkerInfo
+	Tasks   []TaskType
+	Enabled bool
+
+	MemUsedMin uint64
+	MemUsedMax uint64
+	GpuUsed    float64
+	CpuUse     uint64 //nolint:revive // Lotus's JSON name.
+	// TaskCounts counts running tasks, under keys of the form "<proof number>:<task type>".
+	TaskCounts map[string]int
+
+	// Problem says why the worker is not enabled.
+	Problem string `json:",omitempty"`
+	// Report is the latest from a Sealyard worker, and nil for a stock one.
+	Report *WorkerReport `json:",omitempty"`
+}
+
+// The values of WorkerJob.RunWait. Above RunWaitAssigned, they count later windows.
+const (
+	RunWaitRunning  = 0
+	RunWaitPrepared = 1
+	RunWaitAssigned = 2
+)
+
+// WorkerJob is a task that a worker has been given.
+type WorkerJob struct {
+	// ID is zero until the worker has a call for the task.
+	ID       CallID
+	Sector   abi.SectorID
+	Task     TaskType
+	RunWait  int
+	Start    time.Time
+	Hostname string `json:",omitempty"`
+}
