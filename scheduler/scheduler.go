@@ -1,0 +1,192 @@
+package scheduler
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
+
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// The values that a zero Config stands for.
+const (
+	DefaultHeartbeat     = 10 * time.Second
+	DefaultWorkerTimeout = 10 * time.Minute
+)
+
+// Config holds the scheduler's timings.
+type Config struct {
+	// Heartbeat is how often each session is checked. A check gets half of it.
+	Heartbeat time.Duration
+	// WorkerTimeout is how long a worker may be silent before its tasks are given up.
+	WorkerTimeout time.Duration
+}
+
+// A Scheduler is the loop around the core. Its methods are safe for concurrent
+// use, and those without a context never block.
+type Scheduler struct {
+	heartbeat time.Duration
+	events    *mailbox[func()]
+	stopped   chan struct{}
+	helpers   sync.WaitGroup
+
+	// The loop owns the rest.
+	core    *core
+	jobs    map[uuid.UUID]Job
+	drivers map[uuid.UUID]*driver
+	// starting are the drivers that the loop has yet to give a goroutine.
+	starting []*driver
+	// answers are the queries to run once the present events are decided.
+	answers []func()
+}
+
+// New returns a scheduler that queues what it is told until Run is called.
+func New(config Config) *Scheduler {
+	return &Scheduler{
+		heartbeat: cmp.Or(config.Heartbeat, DefaultHeartbeat),
+		events:    newMailbox[func()](),
+		stopped:   make(chan struct{}),
+		core:      newCore(time.Now(), cmp.Or(config.WorkerTimeout, DefaultWorkerTimeout)),
+		jobs:      map[uuid.UUID]Job{},
+		drivers:   map[uuid.UUID]*driver{},
+	}
+}
+
+// Run schedules until ctx ends, then closes every worker and waits for every job.
+func (s *Scheduler) Run(ctx context.Context) {
+	defer s.helpers.Wait()
+	defer close(s.stopped)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.events.ready:
+		}
+		// A burst of events is folded into one decision.
+		s.core.advance(time.Now())
+		for _, event := range s.events.take() {
+			event()
+		}
+		for _, d := range s.starting {
+			s.helpers.Go(func() { d.run(ctx) })
+		}
+		for _, effect := range s.core.decide() {
+			s.carryOut(effect)
+		}
+		for _, answer := range s.answers {
+			answer()
+		}
+		s.starting, s.answers = nil, nil
+	}
+}
+
+func (s *Scheduler) carryOut(e effect) {
+	job := s.jobs[e.task]
+	if e.action == doFinish {
+		delete(s.jobs, e.task)
+		s.helpers.Go(func() { job.Finished(e.err) })
+		return
+	}
+	s.drivers[e.worker].orders.put(order{e, job})
+	if e.action == doDrop {
+		delete(s.drivers, e.worker)
+	}
+}
+
+// ask runs a query on the loop, after every event that was sent before it.
+func ask[T any](ctx context.Context, s *Scheduler, query func() T) (T, error) {
+	reply := make(chan T, 1)
+	s.events.put(func() { s.answers = append(s.answers, func() { reply <- query() }) })
+	var none T
+	select {
+	case answer := <-reply:
+		return answer, nil
+	case <-s.stopped:
+		return none, ErrStopped
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
+}
+
+// Submit queues a task.
+func (s *Scheduler) Submit(task Task, job Job) {
+	s.events.put(func() {
+		s.jobs[task.ID] = job
+		s.core.submit(task)
+	})
+}
+
+// Cancel ends a task with the given cause. An unknown ID is ignored.
+func (s *Scheduler) Cancel(id uuid.UUID, cause error) {
+	s.events.put(func() { s.core.cancel(id, cmp.Or(cause, context.Canceled)) })
+}
+
+// Adopted is a task that a worker is already running when it is added.
+type Adopted struct {
+	Task Task
+	// Job's Run is called at once, to wait for the work.
+	Job Job
+}
+
+// AddWorker starts to schedule on a worker, counting its adopted tasks before
+// anything new is placed there. Adding a known session changes nothing, and
+// closes the new link.
+func (s *Scheduler) AddWorker(session uuid.UUID, worker Worker, description Description, adopted ...Adopted) error {
+	if session == uuid.Nil {
+		return errors.New("the worker is closing")
+	}
+	s.events.put(func() {
+		if s.drivers[session] != nil {
+			s.helpers.Go(worker.Close)
+			return
+		}
+		tasks := make([]Task, len(adopted))
+		for i, a := range adopted {
+			tasks[i], s.jobs[a.Task.ID] = a.Task, a.Job
+		}
+		s.core.addWorker(session, description, tasks)
+		s.drivers[session] = newDriver(s, session, worker)
+		s.starting = append(s.starting, s.drivers[session])
+	})
+	return nil
+}
+
+// CheckWorker checks a worker now instead of at its next heartbeat.
+func (s *Scheduler) CheckWorker(session uuid.UUID) {
+	s.events.put(func() {
+		if d := s.drivers[session]; d != nil {
+			d.checkSoon()
+		}
+	})
+}
+
+// SetPath records a path's settings and its latest health report.
+func (s *Scheduler) SetPath(path Path) { s.events.put(func() { s.core.setPath(path) }) }
+
+// RemovePath forgets a path.
+func (s *Scheduler) RemovePath(id storiface.PathID) { s.events.put(func() { s.core.removePath(id) }) }
+
+// SetFiles records where all of a sector's files are. It keeps the map.
+func (s *Scheduler) SetFiles(sector abi.SectorID, holders Holders) {
+	s.events.put(func() { s.core.setFiles(sector, holders) })
+}
+
+// Workers returns every worker's load, sorted by name.
+func (s *Scheduler) Workers(ctx context.Context) ([]WorkerView, error) {
+	return ask(ctx, s, s.core.viewWorkers)
+}
+
+// Waiting returns the tasks that no worker has been given, in queue order.
+func (s *Scheduler) Waiting(ctx context.Context) ([]Task, error) {
+	return ask(ctx, s, s.core.viewWaiting)
+}
+
+// Why explains why a task is not running.
+func (s *Scheduler) Why(ctx context.Context, id uuid.UUID) (Wait, error) {
+	return ask(ctx, s, func() Wait { return s.core.why(id) })
+}

@@ -1,0 +1,162 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/storiface"
+)
+
+const (
+	// A path that has not reported for this long gets no new files.
+	pathSilenceLimit = 50 * time.Second
+	// A worker subtracts a running task's space from its own reports. The first
+	// report after the start may have been measured before it; the second cannot.
+	reportsToTakeOver = 2
+)
+
+type pathState struct {
+	Path
+	reportedAt time.Time
+	// reserved is the space of tasks that Health does not account for yet.
+	reserved map[*entry]int64
+}
+
+func (p *pathState) free() int64 {
+	free := p.Health.Stat.Available
+	for _, bytes := range p.reserved {
+		free -= bytes
+	}
+	return max(0, free)
+}
+
+func (c *core) setPath(path Path) {
+	id := path.Config.ID
+	if c.paths[id] == nil {
+		c.paths[id] = &pathState{reserved: map[*entry]int64{}}
+	}
+	p := c.paths[id]
+	p.Path, p.reportedAt = path, c.now
+	for e := range p.reserved {
+		if e.stage != running {
+			continue
+		}
+		if e.diskReports[id]++; e.diskReports[id] >= reportsToTakeOver {
+			delete(p.reserved, e)
+		}
+	}
+}
+
+func (c *core) removePath(id storiface.PathID) { delete(c.paths, id) }
+
+// setFiles records where a sector's files are, and places its tasks afresh.
+func (c *core) setFiles(sector abi.SectorID, holders Holders) {
+	if c.files[sector] = holders; len(holders) == 0 {
+		delete(c.files, sector)
+	}
+	for _, e := range c.bySector[sector] {
+		if e.class != nil {
+			c.requeue(e)
+		}
+	}
+}
+
+func (c *core) reserveDisk(e *entry, space map[storiface.PathID]int64) {
+	e.diskReports = map[storiface.PathID]int{}
+	for id, bytes := range space {
+		e.diskReports[id] = 0
+		c.paths[id].reserved[e] = bytes
+	}
+}
+
+func (c *core) releaseDisk(e *entry) {
+	for id := range e.diskReports {
+		if p := c.paths[id]; p != nil {
+			delete(p.reserved, e)
+		}
+	}
+	e.diskReports = nil
+}
+
+// A filePlan is what it takes to have a task's files on one worker.
+type filePlan struct {
+	// fetch is the bytes that would cross the network.
+	fetch int64
+	space map[storiface.PathID]int64
+}
+
+// planFiles applies the rules of files, path filters and disk.
+func (c *core) planFiles(e *entry, w *workerState) (filePlan, *Refusal) {
+	plan := filePlan{space: map[storiface.PathID]int64{}}
+	for _, file := range (e.Reads | e.Writes).Each() {
+		var sources []*pathState
+		if e.Reads.Has(file) {
+			local, remote := c.copiesOf(e, file, w)
+			switch {
+			case slices.ContainsFunc(local, func(p *pathState) bool { return !e.Store || p.Config.CanStore }):
+				continue
+			case len(local) > 0: // moves between two of the worker's own paths
+			case len(remote) == 0:
+				return plan, refuse(RuleFiles, "no path in reach holds the %s file", file)
+			case e.InPlace:
+				return plan, refuse(RuleFiles, "does not hold the %s file", file)
+			default:
+				sources = remote
+				plan.fetch += max(1, file.Space(e.sectorSize(), e.pathType()))
+			}
+		}
+		if refusal := c.planSpace(&plan, e, file, w, sources); refusal != nil {
+			return plan, refusal
+		}
+	}
+	return plan, nil
+}
+
+func (c *core) copiesOf(e *entry, file storiface.SectorFileType, w *workerState) (local, remote []*pathState) {
+	for _, id := range c.files[e.Sector.ID][file] {
+		switch p := c.paths[id]; {
+		case p == nil:
+		case slices.Contains(w.Paths, id):
+			local = append(local, p)
+		case c.reachable[id]:
+			remote = append(remote, p)
+		}
+	}
+	return local, remote
+}
+
+// planSpace finds room for one file, on the path that the worker will choose
+// too: the one with the most free space times weight.
+func (c *core) planSpace(plan *filePlan, e *entry, file storiface.SectorFileType, w *workerState, sources []*pathState) *Refusal {
+	need := file.Space(e.sectorSize(), e.pathType())
+	refusal := refuse(RulePaths, "no healthy %s path may take the %s file", e.pathType(), file)
+	var best *pathState
+	var bestScore float64
+	for _, id := range w.Paths {
+		p := c.paths[id]
+		if p == nil || !c.mayTake(p, e, file, sources) {
+			continue
+		}
+		free := max(0, p.free()-plan.space[id])
+		if need > free && !w.Info.IgnoreResources {
+			refusal = &Refusal{Rule: RuleDisk, Need: float64(need), Free: max(refusal.Free, float64(free))}
+		} else if score := float64(free) * float64(p.Config.Weight); best == nil || score > bestScore {
+			best, bestScore = p, score
+		}
+	}
+	if best == nil {
+		return refusal
+	}
+	plan.space[best.Config.ID] += need
+	return nil
+}
+
+func (c *core) mayTake(p *pathState, e *entry, file storiface.SectorFileType, sources []*pathState) bool {
+	healthy := p.Health.Err == "" && c.now.Sub(p.reportedAt) <= pathSilenceLimit
+	sent := len(sources) == 0 || slices.ContainsFunc(sources, func(source *pathState) bool {
+		return source.Config.SendsTo(p.Config)
+	})
+	return healthy && sent && p.Config.Serves(e.pathType()) && p.Config.Allows(file, e.Sector.ID.Miner)
+}
