@@ -1,0 +1,69 @@
+# Go and cargo know what is out of date, so every target here is phony.
+.PHONY: all library test test-proofs demo lint clean help
+.NOTPARALLEL:
+
+export GPU MULTICORE PORTABLE FETCH
+
+ifeq ($(FETCH),1)
+TAGS := ffi,nofvm,prebuilt
+GET_PARAMS := fetch
+else
+TAGS := ffi,nofvm
+GET_PARAMS := generate
+endif
+
+# Through the environment, these also reach the builds that tests start.
+export GOWORK := $(CURDIR)/.build/go.work
+export GOFLAGS := $(GOFLAGS) -buildvcs=false -tags=$(TAGS)
+export CGO_ENABLED := 1
+# What an editor, or `go vet` in a fresh clone, sees.
+WITHOUT_FFI := env GOWORK=off GOFLAGS="$(filter-out -tags=$(TAGS),$(GOFLAGS))"
+
+BUILD := github.com/sealyard/sealyard/build
+COMMIT := $(shell git describe --always --dirty --exclude='*' 2>/dev/null || echo unknown)
+SCRIPTS = .ci/run $(shell find . -name '*.sh' -not -path './.*')
+
+all: library ## Build bin/miner and bin/worker
+	go build -ldflags "-X $(BUILD).commit=$(COMMIT) -X $(BUILD).features=$$(cat .build/features)" \
+		-o bin/ ./cmd/miner ./cmd/worker
+
+library: ## Build only the proofs library, into the user's cache directory
+	@tools/proofs/build.sh link
+
+test: library ## Run every test that needs no Groth parameters, with the race detector
+	go test -race -count=1 -timeout=20m ./...
+
+test-proofs: all ## Get the 2KiB parameters, then run the end-to-end tests with real proofs
+	bin/worker params $(GET_PARAMS)
+	SEALYARD_TEST_PROOFS=1 go test -race -count=1 -timeout=40m ./test/...
+
+demo: all ## Seal a file on a miner and two workers, verify it and read it back
+ifeq ($(FETCH),1)
+	bin/worker params fetch
+endif
+	bin/miner demo
+
+lint: library ## Check the Go, the shell scripts and the Rust
+	@command -v golangci-lint >/dev/null || { echo "golangci-lint is missing: see https://golangci-lint.run" >&2; exit 1; }
+	@command -v shellcheck >/dev/null || { echo "shellcheck is missing: apt-get install shellcheck" >&2; exit 1; }
+	@unformatted=$$(gofmt -l .) && [ -z "$$unformatted" ] || { echo "run gofmt -w on:" $$unformatted >&2; exit 1; }
+	shellcheck $(SCRIPTS)
+	go vet ./...
+	$(WITHOUT_FFI) go vet ./...
+	golangci-lint run --build-tags $(TAGS)
+	$(WITHOUT_FFI) golangci-lint run
+	tools/proofs/build.sh check
+
+clean: ## Remove bin/ and .build/; the cached library and parameters stay
+	rm -rf bin .build
+
+help: ## Show this list
+	@echo "Targets:"
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-17s%s\n", $$1, $$2 }' Makefile
+	@echo
+	@echo "Options, to be repeated with every target:"
+	@printf '  %-17s%s\n' \
+		"GPU=cuda|opencl" "Build trees and proofs on a GPU" \
+		"MULTICORE=1" "Include multicore SDR; needs hwloc" \
+		"PORTABLE=1" "Run on CPUs other than this one" \
+		"FETCH=1" "Download upstream's library, and the official parameters where needed"

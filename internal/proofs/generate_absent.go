@@ -1,0 +1,14 @@
+//go:build !ffi || prebuilt
+
+package proofs
+
+import (
+	"errors"
+
+	"github.com/filecoin-project/go-state-types/abi"
+)
+
+// GenerateParams always fails: only a library compiled by make holds the generator.
+func GenerateParams(_ abi.SectorSize, _, _ string) error {
+	return errors.New("this binary has no parameter generator: build it with `make`, without FETCH=1, or run `params fetch`")
+}
