@@ -1,0 +1,71 @@
+package params
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/storiface"
+)
+
+var errInsecureTooLarge = fmt.Errorf("insecure parameters are refused for sectors above %s", largestInsecure.ShortString())
+
+func (s supply) find(size abi.SectorSize, use Use) Set {
+	c, err := s.manifest.circuit(size)
+	if err != nil {
+		return unusable(err.Error())
+	}
+	var damage string
+	for _, locate := range []func() (string, error){officialDir, insecureDir} {
+		dir, err := locate()
+		if err != nil {
+			continue // such a directory holds nothing, and Generate or Fetch says why
+		}
+		set, err := c.inspect(dir, use)
+		if err == nil {
+			return set
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			damage = cmp.Or(damage, fmt.Sprintf(" (in %s, %v)", dir, err))
+		}
+	}
+	return unusable(fmt.Sprintf("no %s for %s sectors%s: %s", use, size.ShortString(), damage, advice(size, use)))
+}
+
+// inspect returns the set in dir, or what is wrong with it.
+func (c circuit) inspect(dir string, use Use) (Set, error) {
+	key, err := readKey(filepath.Join(dir, c.keyName))
+	if err != nil {
+		return Set{}, err
+	}
+	status := storiface.ParamsStatus{Digest: digest(key)}
+	status.Insecure = status.Digest != c.officialDigest
+	if status.Insecure && c.size > largestInsecure {
+		return Set{}, fmt.Errorf("the key is not the official one, and %w", errInsecureTooLarge)
+	}
+	if use == Proving {
+		if err := checkParams(filepath.Join(dir, c.paramsName), key); err != nil {
+			return Set{}, err
+		}
+	}
+	return Set{ParamsStatus: status, Dir: dir}, nil
+}
+
+func unusable(problem string) Set {
+	return Set{ParamsStatus: storiface.ParamsStatus{Problem: problem}}
+}
+
+func advice(size abi.SectorSize, use Use) string {
+	if size > largestInsecure {
+		return "run " + command("fetch", size, use)
+	}
+	return fmt.Sprintf("run %s, or for development %s", command("fetch", size, use), command("generate", size, use))
+}
+
+func command(verb string, size abi.SectorSize, use Use) string {
+	return fmt.Sprintf("`%s params %s --sector-size %s`", use.program(), verb, size.ShortString())
+}
