@@ -1,0 +1,85 @@
+package execute
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// Limits on how much of a child's words an error or a warning quotes.
+const (
+	maxQuoteSize = 2048
+	maxTailLines = 10
+)
+
+var (
+	// gpuFallback matches the warnings of bellperson and storage-proofs.
+	gpuFallback = regexp.MustCompile(`(Cannot instantiate GPU|GPU \S+ failed! Falling back to CPU|no GPU found, falling back to CPU).*`)
+	colourCode  = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+)
+
+// gpuWarnings reports the first sign in a log that the CPU did a GPU's work.
+func gpuWarnings(task storiface.TaskType, logPath string) []string {
+	log, err := os.Open(logPath)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = log.Close() }()
+	lines := bufio.NewReaderSize(log, 64<<10) // longer lines come in parts
+	for err == nil || errors.Is(err, bufio.ErrBufferFull) {
+		var line []byte
+		line, err = lines.ReadSlice('\n')
+		if match := gpuFallback.Find(line); match != nil {
+			return []string{fmt.Sprintf("%s was given a GPU but fell back to the CPU: %s", taskName(task), oneLine(string(match)))}
+		}
+	}
+	return nil
+}
+
+// logTail is the end of a log on one line, up to where it repeats the known error.
+func logTail(path, knownError string) string {
+	log, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = log.Close() }()
+	info, err := log.Stat()
+	if err != nil {
+		return ""
+	}
+	buffer := make([]byte, maxQuoteSize)
+	n, _ := log.ReadAt(buffer, max(info.Size()-maxQuoteSize, 0))
+	tail := string(buffer[:n])
+	if repeat := strings.LastIndex(tail, knownError); knownError != "" && repeat >= 0 {
+		tail = tail[:strings.LastIndexByte(tail[:repeat], '\n')+1]
+	}
+	lines := printableLines(tail)
+	return strings.Join(lines[max(len(lines)-maxTailLines, 0):], " | ")
+}
+
+// oneLine makes a child's words short, and safe for a terminal.
+func oneLine(text string) string {
+	return strings.Join(printableLines(text[:min(len(text), maxQuoteSize)]), " | ")
+}
+
+func printableLines(text string) []string {
+	var lines []string
+	for line := range strings.Lines(colourCode.ReplaceAllString(text, "")) {
+		line = strings.TrimSpace(strings.Map(func(r rune) rune {
+			if unicode.IsPrint(r) {
+				return r
+			}
+			return ' '
+		}, line))
+		if line != "" {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}

@@ -1,0 +1,55 @@
+//go:build ffi
+
+package proofs
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	ffi "github.com/filecoin-project/filecoin-ffi"
+	"github.com/filecoin-project/go-state-types/abi"
+)
+
+// ticketKey is where Lotus's workers keep the ticket in PreCommit1's output.
+const ticketKey = "_lotus_SealRandomness"
+
+// PreCommit1 computes a sector's layers from its unsealed file. It replaces
+// whatever is in the sealed file and the cache.
+func PreCommit1(sector Sector, ticket abi.SealRandomness, pieces []abi.PieceInfo) ([]byte, error) {
+	if err := checkLength("ticket", ticket); err != nil {
+		return nil, err
+	}
+	if err := checkPieces(sector.ProofType, pieces); err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(sector.Unsealed); err != nil {
+		return nil, fmt.Errorf("the sector has no unsealed file: %w", err)
+	}
+	if err := startAfresh(sector); err != nil {
+		return nil, err
+	}
+	var output []byte
+	err := defaultParentCache().guard(sector.ProofType, filepath.Join(sector.Cache, firstLayerFile), func() (err error) {
+		output, err = ffi.SealPreCommitPhase1(sector.ProofType, sector.Cache, sector.Unsealed, sector.Sealed,
+			sector.ID.Number, sector.ID.Miner, ticket, pieces)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return withTicket(output, ticket)
+}
+
+func withTicket(output []byte, ticket abi.SealRandomness) ([]byte, error) {
+	var fields map[string]json.RawMessage
+	err := json.Unmarshal(output, &fields)
+	if err != nil {
+		return nil, fmt.Errorf("reading the library's output: %w", err)
+	}
+	if fields[ticketKey], err = json.Marshal(ticket); err != nil {
+		return nil, err
+	}
+	return json.Marshal(fields)
+}
