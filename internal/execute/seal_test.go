@@ -1,0 +1,223 @@
+//go:build ffi
+
+package execute
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/sealyard/sealyard/internal/piece"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// sealing is a 2 KiB sector on its way through real tasks.
+type sealing struct {
+	Request
+	t *testing.T
+}
+
+func privateParentCache(t *testing.T) { t.Setenv("FIL_PROOFS_PARENT_CACHE", t.TempDir()) }
+
+// newSealing adds one piece of data and one of filler.
+func newSealing(t *testing.T, proof abi.RegisteredSealProof) *sealing {
+	dir := filepath.Join(t.TempDir(), "disk [1] *")
+	must(t, os.Mkdir(dir, 0o700))
+	s := &sealing{t: t, Request: Request{
+		Sector:   storiface.SectorRef{ID: abi.SectorID{Miner: 1000, Number: 1}, ProofType: proof},
+		Unsealed: filepath.Join(dir, "unsealed"), Sealed: filepath.Join(dir, "sealed"), Cache: filepath.Join(dir, "cache"),
+		Ticket: bytes.Repeat([]byte{0xff}, 32), Seed: bytes.Repeat([]byte{9}, 32),
+		PieceSize: 1016, Data: strings.NewReader(strings.Repeat("sealyard", 127)),
+	}}
+	s.Pieces = append(s.Pieces, s.do(storiface.TTAddPiece).Piece)
+	s.Existing, s.Data = []abi.UnpaddedPieceSize{1016}, piece.Zeros(1016)
+	s.Pieces = append(s.Pieces, s.do(storiface.TTAddPiece).Piece)
+	return s
+}
+
+func (s *sealing) try(task storiface.TaskType) (Result, error) {
+	req := s.Request
+	req.Task = task
+	return run(s.t, "", req)
+}
+
+func (s *sealing) do(task storiface.TaskType) Result {
+	s.t.Helper()
+	result, err := s.try(task)
+	must(s.t, err)
+	return result
+}
+
+func (s *sealing) preCommit() *sealing {
+	s.Input = s.do(storiface.TTPreCommit1).Output
+	s.Cids = s.do(storiface.TTPreCommit2).Cids
+	return s
+}
+
+func preCommitted(t *testing.T) *sealing {
+	privateParentCache(t)
+	return newSealing(t, abi.RegisteredSealProof_StackedDrg2KiBV1_1).preCommit()
+}
+
+func TestSealAndFinalize(t *testing.T) {
+	privateParentCache(t)
+	for _, proof := range []abi.RegisteredSealProof{
+		abi.RegisteredSealProof_StackedDrg2KiBV1_1, abi.RegisteredSealProof_StackedDrg2KiBV1_1_Feat_SyntheticPoRep,
+	} {
+		s := newSealing(t, proof).preCommit()
+		if want := `"_lotus_SealRandomness":"` + strings.Repeat("/", 42) + `8="`; !strings.Contains(string(s.Input), want) {
+			t.Errorf("PC1's output lacks %s: %s", want, s.Input)
+		}
+		if output := s.do(storiface.TTCommit1).Output; !json.Valid(output) {
+			t.Errorf("C1's output is not JSON: %.100s", output)
+		}
+
+		s.do(storiface.TTFinalize)
+		s.do(storiface.TTFinalize)
+		entries, err := os.ReadDir(s.Cache)
+		must(t, err)
+		var names []string
+		for _, entry := range entries {
+			names = append(names, entry.Name())
+		}
+		if diff := cmp.Diff([]string{"p_aux", "sc-02-data-tree-r-last.dat", "t_aux"}, names); diff != "" {
+			t.Errorf("the finalized cache differs:\n%s", diff)
+		}
+		_, err = s.try(storiface.TTPreCommit2)
+		wantError(t, err, "the sector is finalized")
+
+		s.Keep = []storiface.Range{{Size: 1016}}
+		s.do(storiface.TTFinalizeUnsealed)
+		for offset, want := range map[abi.UnpaddedPieceSize]bool{0: true, 1016: false} {
+			if held, err := piece.Holds(s.Unsealed, 2048, offset, 1016); err != nil || held != want {
+				t.Errorf("offset %d: got %t, %v", offset, held, err)
+			}
+		}
+	}
+}
+
+func TestPreCommit2IsRepeatable(t *testing.T) {
+	s := preCommitted(t)
+	must(t, os.Remove(s.Unsealed))
+	if again := s.do(storiface.TTPreCommit2).Cids; again != s.Cids {
+		t.Errorf("after a whole run: got %v, want %v", again, s.Cids)
+	}
+	for _, name := range []string{"p_aux", "t_aux", "sc-02-data-tree-r-last.dat"} {
+		must(t, os.Remove(filepath.Join(s.Cache, name)))
+	}
+	must(t, os.WriteFile(s.Sealed, bytes.Repeat([]byte{1}, 2048), 0o600))
+	if again := s.do(storiface.TTPreCommit2).Cids; again != s.Cids {
+		t.Errorf("after half a run: got %v, want %v", again, s.Cids)
+	}
+}
+
+func TestPreCommit1IgnoresTheLayersOfAnotherTicket(t *testing.T) {
+	s := preCommitted(t)
+	first := s.Cids
+	s.Ticket = bytes.Repeat([]byte{1}, 32)
+	if second := s.preCommit().Cids; second.Sealed == first.Sealed || second.Unsealed != first.Unsealed {
+		t.Errorf("got %v after %v", second, first)
+	}
+}
+
+func TestPreCommit2FindsADamagedLayer(t *testing.T) {
+	s := preCommitted(t)
+	must(t, os.WriteFile(filepath.Join(s.Cache, "sc-02-data-layer-1.dat"), make([]byte, 2048), 0o600))
+	_, err := s.try(storiface.TTPreCommit2)
+	wantError(t, err, "failed a trial challenge")
+}
+
+func TestFirstPreCommit1sRunTogether(t *testing.T) {
+	privateParentCache(t)
+	var sectors []*sealing
+	for range 4 {
+		sectors = append(sectors, newSealing(t, abi.RegisteredSealProof_StackedDrg2KiBV1_1))
+	}
+	var running sync.WaitGroup
+	for _, s := range sectors {
+		running.Go(func() {
+			result, err := s.try(storiface.TTPreCommit1)
+			if s.Input = result.Output; err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	running.Wait()
+	for _, s := range sectors {
+		if s.Cids = s.do(storiface.TTPreCommit2).Cids; s.Cids != sectors[0].Cids {
+			t.Errorf("got %v, want %v", s.Cids, sectors[0].Cids)
+		}
+	}
+}
+
+func TestBadRequestsLeaveTheSectorWhole(t *testing.T) {
+	s := preCommitted(t)
+	for _, test := range []struct {
+		task  storiface.TaskType
+		spoil func(*sealing)
+		want  string
+	}{
+		{storiface.TTPreCommit1, func(s *sealing) { s.Ticket = s.Ticket[:31] }, "the ticket has 31 bytes"},
+		{storiface.TTPreCommit1, func(s *sealing) { s.Pieces = s.Pieces[:1] }, "fill only 1024 of the sector's 2048"},
+		{storiface.TTPreCommit1, func(s *sealing) { s.Pieces = slices.Repeat(s.Pieces, 2) }, "piece 3 ends beyond"},
+		{storiface.TTPreCommit1, func(s *sealing) { s.Unsealed += "-missing" }, "no unsealed file"},
+		{storiface.TTPreCommit2, func(s *sealing) { s.Input = []byte("{}") }, "not the output of PC1"},
+		{storiface.TTCommit1, func(s *sealing) { s.Seed = make([]byte, 33) }, "the seed has 33 bytes"},
+		{storiface.TTCommit1, func(s *sealing) { s.Seed = make([]byte, 32) }, "the seed is all zeros"},
+		{storiface.TTUnseal, func(*sealing) {}, "cannot perform"},
+	} {
+		spoilt := *s
+		test.spoil(&spoilt)
+		_, err := spoilt.try(test.task)
+		wantError(t, err, test.want)
+	}
+	s.do(storiface.TTCommit1)
+}
+
+func TestMissingParametersAreNotABadProof(t *testing.T) {
+	s := preCommitted(t)
+	s.ParamsDir, s.Input = t.TempDir(), s.do(storiface.TTCommit1).Output
+	_, err := s.try(storiface.TTCommit2)
+	wantError(t, err, "No cached parameters", s.ParamsDir)
+
+	s.Input = make([]byte, 192)
+	if _, err := s.try(TaskVerify); err == nil || errors.Is(err, ErrBadProof) {
+		t.Errorf("without a key: got %v", err)
+	}
+	s.Input = make([]byte, 191)
+	if _, err := s.try(TaskVerify); !errors.Is(err, ErrBadProof) {
+		t.Errorf("a short proof: got %v", err)
+	}
+}
+
+func TestProveAndVerify(t *testing.T) {
+	params := os.Getenv("SEALYARD_TEST_PARAMS")
+	if params == "" {
+		t.Skip("set SEALYARD_TEST_PARAMS to a directory with the parameters for 2 KiB sectors")
+	}
+	s := preCommitted(t)
+	s.ParamsDir, s.Input = params, s.do(storiface.TTCommit1).Output
+	s.Input = s.do(storiface.TTCommit2).Output
+	s.do(TaskVerify)
+
+	for name, spoil := range map[string]func(*sealing){
+		"another sector": func(s *sealing) { s.Sector.ID.Number++ },
+		"another ticket": func(s *sealing) { s.Ticket = s.Seed },
+		"garbled points": func(s *sealing) { s.Input = make([]byte, 192) },
+	} {
+		spoilt := *s
+		spoil(&spoilt)
+		if _, err := spoilt.try(TaskVerify); !errors.Is(err, ErrBadProof) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}

@@ -1,0 +1,45 @@
+package piece
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"testing"
+	"testing/iotest"
+)
+
+func randomBytes(length int) []byte {
+	data := make([]byte, length)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	return data
+}
+
+func TestPadInsertsTwoZeroBitsAfterEvery254(t *testing.T) {
+	plain := randomBytes(10 * plainBlock)
+	want := make([]byte, 10*paddedBlock)
+	for from := range len(plain) * 8 {
+		to := from + from/254*2
+		want[to/8] |= plain[from/8] >> (from % 8) & 1 << (to % 8)
+	}
+	if got := pad(nil, plain); !bytes.Equal(got, want) {
+		t.Errorf("got  %x\nwant %x", got, want)
+	}
+}
+
+func TestUnpadInvertsPad(t *testing.T) {
+	plain := randomBytes(20 * plainBlock)
+	padded := pad(nil, plain)
+	for _, source := range []io.Reader{bytes.NewReader(padded), iotest.OneByteReader(bytes.NewReader(padded))} {
+		if err := iotest.TestReader(Unpad(source), plain); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestUnpadRefusesAPartialBlock(t *testing.T) {
+	plain, err := io.ReadAll(Unpad(Zeros(200)))
+	if len(plain) != plainBlock || !errors.Is(err, io.ErrUnexpectedEOF) {
+		t.Errorf("got %d bytes and error %v", len(plain), err)
+	}
+}
