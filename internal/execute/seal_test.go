@@ -211,7 +211,7 @@ func TestProveAndVerify(t *testing.T) {
 
 	for name, spoil := range map[string]func(*sealing){
 		"another sector": func(s *sealing) { s.Sector.ID.Number++ },
-		"another ticket": func(s *sealing) { s.Ticket = s.Seed },
+		"another ticket": func(s *sealing) { s.Ticket = make([]byte, 32) },
 		"garbled points": func(s *sealing) { s.Input = make([]byte, 192) },
 	} {
 		spoilt := *s
