@@ -1,0 +1,191 @@
+package storage
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// tidyLimit bounds the calls to the index that follow work which has already ended.
+const tidyLimit = 5 * time.Second
+
+// Announce attaches every path to the index and declares its files. It can be
+// repeated. A path that cannot be read is attached as failing, and ReportHealth
+// declares its files once it is back.
+func (l *Local) Announce(ctx context.Context) error {
+	l.editing.Lock()
+	defer l.editing.Unlock()
+	var errs []error
+	for _, p := range l.mounted() {
+		errs = append(errs, l.announce(ctx, p))
+	}
+	return joinErrors(errs...)
+}
+
+func (l *Local) announce(ctx context.Context, p *localPath) error {
+	p.withdrawn.Store(false)
+	p.unscanned.Store(true)
+	if err := l.attach(ctx, p); err != nil {
+		return err
+	}
+	return l.declareAll(ctx, p)
+}
+
+func (l *Local) attach(ctx context.Context, p *localPath) error {
+	health := p.health()
+	info := storiface.StorageInfo{PathConfig: p.config(), URLs: []string{l.url}}
+	if err := l.peers.Index.StorageAttach(ctx, info, health.Stat); err != nil {
+		return fmt.Errorf("attaching %s: %w", p.dir, err)
+	}
+	if health.Err != "" {
+		return l.peers.Index.StorageReportHealth(ctx, p.id, health)
+	}
+	return nil
+}
+
+func (l *Local) withdraw(ctx context.Context, p *localPath) error {
+	p.withdrawn.Store(true)
+	return l.peers.Index.StorageDetach(ctx, p.id, l.url)
+}
+
+// declareAll declares a path's finished files. Only long-term copies are
+// primary: one in scratch space may have been overtaken while this host was away.
+func (l *Local) declareAll(ctx context.Context, p *localPath) error {
+	files, err := scan(p.dir)
+	if err = joinErrors(p.checkMounted(), err); err != nil {
+		log.Warnw("cannot list a path's files", "error", err)
+		return nil
+	}
+	for _, file := range files {
+		if p.isWriting(file) {
+			continue
+		}
+		err := l.peers.Index.StorageDeclareSector(ctx, p.id, file.sector, file.fileType, p.config().CanStore)
+		if err == nil {
+			err = l.dropIfGone(ctx, p, file) // it may have been deleted since the scan
+		}
+		if err != nil {
+			return fmt.Errorf("declaring %s: %w", file.in(p.dir), err)
+		}
+	}
+	p.unscanned.Store(false)
+	return nil
+}
+
+func (l *Local) dropIfGone(ctx context.Context, p *localPath, file sectorFile) error {
+	if !absent(file.in(p.dir)) {
+		return nil
+	}
+	if err := p.checkMounted(); err != nil {
+		return err
+	}
+	return l.drop(ctx, p, file)
+}
+
+func (l *Local) drop(ctx context.Context, p *localPath, file sectorFile) error {
+	return l.peers.Index.StorageDropSector(ctx, p.id, file.sector, file.fileType)
+}
+
+// declare does not wait for Announce if the miner has restarted and forgotten the path.
+func (l *Local) declare(ctx context.Context, p *localPath, file sectorFile, primary bool) error {
+	declare := func() error {
+		return l.peers.Index.StorageDeclareSector(ctx, p.id, file.sector, file.fileType, primary)
+	}
+	err := declare()
+	if err != nil && !p.withdrawn.Load() && l.attach(ctx, p) == nil {
+		err = declare()
+	}
+	if err != nil {
+		return fmt.Errorf("declaring %s: %w", file, err)
+	}
+	return nil
+}
+
+// Redeclare reads a path's settings and files again; with a nil id, every
+// path's. dropMissing has the index forget the files that are no longer there.
+func (l *Local) Redeclare(ctx context.Context, id *storiface.PathID, dropMissing bool) error {
+	l.editing.Lock()
+	defer l.editing.Unlock()
+	paths := l.mounted()
+	if id != nil {
+		if paths = []*localPath{l.path(cleanID(*id))}; paths[0] == nil {
+			return fmt.Errorf("no path %q is attached to this host", *id)
+		}
+	}
+	var errs []error
+	for _, p := range paths {
+		errs = append(errs, l.redeclare(ctx, p, dropMissing))
+	}
+	return joinErrors(errs...)
+}
+
+func (l *Local) redeclare(ctx context.Context, p *localPath, dropMissing bool) error {
+	if err := p.reload(); err != nil {
+		return err
+	}
+	if err := l.announce(ctx, p); err != nil || !dropMissing {
+		return err
+	}
+	declared, err := l.peers.Index.StorageList(ctx)
+	if err != nil {
+		return err
+	}
+	for _, decl := range declared[p.id] {
+		for _, fileType := range decl.SectorFileType.Each() {
+			if err := l.dropIfGone(ctx, p, sectorFile{decl.SectorID, fileType}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// ReportHealth sends every path's space, or its failure, to the index. A mount
+// that hangs holds up neither the other paths nor, past ctx, the caller.
+func (l *Local) ReportHealth(ctx context.Context) error {
+	paths := l.mounted()
+	results := make(chan error, len(paths))
+	for _, p := range paths {
+		go func() { results <- l.report(ctx, p) }()
+	}
+	var errs []error
+	for range paths {
+		select {
+		case err := <-results:
+			errs = append(errs, err)
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return joinErrors(errs...)
+}
+
+func (l *Local) report(ctx context.Context, p *localPath) error {
+	if p.withdrawn.Load() {
+		return nil
+	}
+	if err := p.reporting.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer p.reporting.Release(1)
+	health := p.health()
+	if err := l.peers.Index.StorageReportHealth(ctx, p.id, health); err != nil {
+		return err
+	}
+	if health.Err == "" && p.unscanned.Load() {
+		return l.declareAll(ctx, p)
+	}
+	return nil
+}
+
+// tidy tells the index of something that has happened, even if ctx has ended.
+// A failure is only logged: the next heartbeat or Announce makes up for it.
+func (l *Local) tidy(ctx context.Context, tell func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyLimit)
+	defer cancel()
+	if err := tell(ctx); err != nil {
+		log.Debugw("cannot update the index", "error", err)
+	}
+}

@@ -1,0 +1,76 @@
+package storage
+
+import (
+	"archive/tar"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// The cache of a 64 GiB sector has 46 files.
+const maxArchiveEntries = 256
+
+// writeArchive sends a cache as Lotus does: flat, under bare names.
+func writeArchive(to io.Writer, dir string, names []string) error {
+	archive := tar.NewWriter(to)
+	for _, name := range names {
+		if err := writeEntry(archive, dir, name); err != nil {
+			return err
+		}
+	}
+	return archive.Flush()
+}
+
+func writeEntry(archive *tar.Writer, dir, name string) error {
+	file, err := os.Open(filepath.Join(dir, name))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	header := &tar.Header{Typeflag: tar.TypeReg, Name: name, Size: info.Size(), Mode: 0o644, ModTime: info.ModTime()}
+	if err := archive.WriteHeader(header); err != nil {
+		return err
+	}
+	_, err = copyInBulk(archive, file)
+	return err
+}
+
+// extractArchive makes dir from a flat archive of plain files, of limit bytes
+// at most. It reads the stream to its end, where a transfer's failure shows.
+func extractArchive(from io.Reader, dir string, limit int64) error {
+	if err := os.Mkdir(dir, 0o755); err != nil {
+		return err
+	}
+	archive := tar.NewReader(from)
+	for entries, room := 0, limit; ; entries++ {
+		header, err := archive.Next()
+		switch {
+		case errors.Is(err, io.EOF):
+			_, err = io.Copy(io.Discard, from)
+			return err
+		case err != nil:
+			return err
+		case entries == maxArchiveEntries:
+			return fmt.Errorf("the archive has more than %d entries", maxArchiveEntries)
+		case header.Typeflag != tar.TypeReg || !isBareName(header.Name):
+			return fmt.Errorf("the archive's entry %.100q is not a plain file with a bare name", header.Name)
+		case header.Size > room:
+			return tooLarge(limit)
+		}
+		room -= header.Size
+		if err := writeFile(filepath.Join(dir, header.Name), archive); err != nil {
+			return err
+		}
+	}
+}
+
+func isBareName(name string) bool {
+	return name != "." && filepath.IsLocal(name) && !strings.ContainsRune(name, '/')
+}

@@ -1,0 +1,125 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/zeebo/xxh3"
+)
+
+const (
+	dialLimit = 10 * time.Second
+	// stallLimit is how long a peer may send nothing. It allows for a loaded disk,
+	// and for deleting half a terabyte.
+	stallLimit = 2 * time.Minute
+	// A client asks for a checksum with this header, and gets it in a trailer of
+	// the same name. A stock peer neither asks nor answers.
+	checksumField = "Sealyard-Xxh3"
+	maxErrorText  = 512
+)
+
+var (
+	errStalled  = fmt.Errorf("the peer sent nothing for %s", stallLimit)
+	errChecksum = errors.New("the checksum does not match: the data was damaged on its way")
+
+	// direct uses no proxy, whatever the environment says, and follows no
+	// redirect: tokens and sectors stay on the LAN.
+	direct http.RoundTripper = &http.Transport{
+		DialContext:        (&net.Dialer{Timeout: dialLimit}).DialContext,
+		DisableCompression: true,
+		DisableKeepAlives:  true,
+	}
+)
+
+// A reply is the body of a response. It gives up on a peer that stalls, and
+// returns io.EOF only after the whole body, with the right checksum if it has one.
+type reply struct {
+	response *http.Response
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	watchdog *time.Timer
+	// hash is nil unless the peer has promised a checksum.
+	hash *xxh3.Hasher
+}
+
+// request returns a successful reply. byteRange is empty, or such as "0-99".
+func (p Peers) request(ctx context.Context, method, url, byteRange string) (*reply, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	request, err := http.NewRequestWithContext(ctx, method, url, nil)
+	if err != nil {
+		cancel(nil)
+		return nil, err
+	}
+	maps.Copy(request.Header, p.Header)
+	request.Header.Set(checksumField, "1")
+	if byteRange != "" {
+		request.Header.Set("Range", "bytes="+byteRange)
+	}
+
+	r := &reply{ctx: ctx, cancel: cancel, watchdog: time.AfterFunc(stallLimit, func() { cancel(errStalled) })}
+	r.response, err = cmp.Or(p.transport, direct).RoundTrip(request)
+	r.watchdog.Stop()
+	if err != nil {
+		defer cancel(nil)
+		return nil, fmt.Errorf("%s: %w", request.URL.Host, cmp.Or(context.Cause(ctx), err))
+	}
+	if _, promised := r.response.Trailer[checksumField]; promised {
+		r.hash = xxh3.New()
+	}
+	if err := r.checkStatus(byteRange); err != nil {
+		_ = r.Close() // the status is the failure
+		return nil, fmt.Errorf("%s: %w", request.URL.Host, err)
+	}
+	return r, nil
+}
+
+func (r *reply) checkStatus(byteRange string) error {
+	status := r.response.StatusCode
+	switch sent := r.response.Header.Get("Content-Range"); {
+	case status >= http.StatusMultipleChoices:
+		text, _ := io.ReadAll(io.LimitReader(r, maxErrorText)) // the status says enough without it
+		return fmt.Errorf("answered %d %s: %q", status, http.StatusText(status), strings.TrimSpace(string(text)))
+	case byteRange == "" && status != http.StatusOK:
+		return fmt.Errorf("answered %d %s instead of 200", status, http.StatusText(status))
+	case byteRange != "" && !strings.HasPrefix(sent, "bytes "+byteRange+"/"):
+		return fmt.Errorf("answered with the range %q instead of bytes %s", sent, byteRange)
+	}
+	return nil
+}
+
+// Read times only the peer, not a caller who is slow to come back.
+func (r *reply) Read(buffer []byte) (int, error) {
+	r.watchdog.Reset(stallLimit)
+	n, err := r.response.Body.Read(buffer)
+	r.watchdog.Stop()
+	if r.hash != nil {
+		_, _ = r.hash.Write(buffer[:n]) // a hash takes everything
+	}
+	switch {
+	case err == nil:
+	case !errors.Is(err, io.EOF):
+		err = cmp.Or(context.Cause(r.ctx), err)
+	case r.hash != nil && r.response.Trailer.Get(checksumField) != checksum(r.hash):
+		err = errChecksum
+	}
+	return n, err
+}
+
+func (r *reply) Close() error {
+	defer r.cancel(nil)
+	return r.response.Body.Close()
+}
+
+func checksum(hash *xxh3.Hasher) string {
+	sum := hash.Sum128().Bytes()
+	return hex.EncodeToString(sum[:])
+}

@@ -1,0 +1,13 @@
+// Package storage keeps sector files: on a host's own paths ([Local]), on any
+// host's ([Peers]), and in the miner's record of them all ([Index]). The layout
+// on disk and the /remote routes are Lotus's.
+//
+// Where a file has a primary copy, only primary copies count, and the others
+// are stale. A file moves in an order that leaves a whole copy at every step:
+// it is staged in fetching/, synced, renamed and declared, and only then are
+// the other copies deleted.
+package storage
+
+import logging "github.com/ipfs/go-log/v2"
+
+var log = logging.Logger("storage")

@@ -1,0 +1,245 @@
+package storage
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// A path that has not reported for this long gets no new files.
+const silenceLimit = 50 * time.Second
+
+// An Observer hears of each change to an Index, in order. It is called with the
+// index locked, so it must neither block nor call back.
+type Observer interface {
+	PathChanged(storiface.PathConfig, storiface.HealthReport)
+	PathRemoved(storiface.PathID)
+	// FilesChanged is given a fresh map of all of the sector's files. Where a
+	// type has primary copies, only those are listed.
+	FilesChanged(abi.SectorID, map[storiface.SectorFileType][]storiface.PathID)
+}
+
+// An Index records the cluster's paths and the files on them. It lives in
+// memory, and hosts fill it again after the miner restarts.
+type Index struct {
+	observer Observer
+	locks    lockTable
+
+	mu      sync.Mutex
+	paths   map[storiface.PathID]*indexedPath
+	sectors map[abi.SectorID]holdings
+}
+
+type indexedPath struct {
+	storiface.StorageInfo
+	health     storiface.HealthReport
+	reportedAt time.Time
+}
+
+// holdings says which of one sector's files each path has.
+type holdings map[storiface.PathID]holding
+
+type holding struct {
+	types, primary storiface.SectorFileType
+}
+
+// NewIndex returns an empty index.
+func NewIndex(observer Observer) *Index {
+	return &Index{observer: observer, paths: map[storiface.PathID]*indexedPath{}, sectors: map[abi.SectorID]holdings{}}
+}
+
+// API returns the index's methods, to serve or to call directly.
+func (x *Index) API() api.Index {
+	return api.Index{
+		StorageAttach:        x.attach,
+		StorageDetach:        x.detach,
+		StorageReportHealth:  x.reportHealth,
+		StorageDeclareSector: x.declare,
+		StorageDropSector:    x.drop,
+		StorageInfo:          x.info,
+		StorageList:          x.list,
+		StorageFindSector:    x.find,
+		StorageBestAlloc:     x.bestAlloc,
+		StorageLock:          x.lockForCall,
+		StorageTryLock:       x.tryLockForCall,
+		StorageGetLocks:      func(context.Context) (storiface.SectorLocks, error) { return x.locks.list(), nil },
+	}
+}
+
+// Lock waits until it can take all of these files together. Readers share a
+// file, and a writer has it alone. The lock lasts until unlock is called.
+func (x *Index) Lock(ctx context.Context, sector abi.SectorID, read, write storiface.SectorFileType) (unlock func(), err error) {
+	return x.locks.lock(ctx, sector, read, write)
+}
+
+func (x *Index) lockForCall(ctx context.Context, sector abi.SectorID, read, write storiface.SectorFileType) error {
+	unlock, err := x.Lock(ctx, sector, read, write)
+	if err == nil {
+		context.AfterFunc(ctx, unlock)
+	}
+	return err
+}
+
+func (x *Index) tryLockForCall(ctx context.Context, sector abi.SectorID, read, write storiface.SectorFileType) (bool, error) {
+	if err := checkTypes(read | write); err != nil {
+		return false, err
+	}
+	unlock, _ := x.locks.try(sector, read, write)
+	if unlock != nil {
+		context.AfterFunc(ctx, unlock)
+	}
+	return unlock != nil, nil
+}
+
+func (x *Index) attach(_ context.Context, info storiface.StorageInfo, stat storiface.FsStat) error {
+	if err := checkAttachable(info); err != nil {
+		return err
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	// The newest address goes first: an older one may be that of a dead process.
+	info.URLs = slices.Clone(info.URLs)
+	if known := x.paths[info.ID]; known != nil {
+		for _, address := range known.URLs {
+			if !slices.Contains(info.URLs, address) {
+				info.URLs = append(info.URLs, address)
+			}
+		}
+	}
+	x.paths[info.ID] = &indexedPath{StorageInfo: info}
+	x.setHealth(x.paths[info.ID], storiface.HealthReport{Stat: stat})
+	return nil
+}
+
+func checkAttachable(info storiface.StorageInfo) error {
+	if err := checkID(info.ID); err != nil {
+		return err
+	}
+	if len(info.URLs) == 0 {
+		return fmt.Errorf("path %s has no URL", info.ID)
+	}
+	for _, address := range info.URLs {
+		if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || (parsed.Scheme != "http" && parsed.Scheme != "https") {
+			return fmt.Errorf("path %s: %q is not an HTTP URL", info.ID, address)
+		}
+	}
+	return nil
+}
+
+// detach removes one URL, and with the last one the path and its declarations.
+func (x *Index) detach(_ context.Context, id storiface.PathID, address string) error {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	p := x.paths[id]
+	if p == nil {
+		return nil
+	}
+	// Earlier answers may share the slice.
+	p.URLs = slices.DeleteFunc(slices.Clone(p.URLs), func(other string) bool { return other == address })
+	if len(p.URLs) > 0 {
+		return nil
+	}
+	for sector := range x.sectors {
+		x.setHolding(sector, id, holding{})
+	}
+	delete(x.paths, id)
+	x.observer.PathRemoved(id)
+	return nil
+}
+
+func (x *Index) reportHealth(_ context.Context, id storiface.PathID, report storiface.HealthReport) error {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	p, err := x.path(id)
+	if err == nil {
+		x.setHealth(p, report)
+	}
+	return err
+}
+
+func (x *Index) setHealth(p *indexedPath, report storiface.HealthReport) {
+	// Lotus's CLI divides by the capacity.
+	report.Stat.Capacity = max(1, report.Stat.Capacity)
+	p.health, p.reportedAt = report, time.Now()
+	x.observer.PathChanged(p.PathConfig, report)
+}
+
+func (x *Index) declare(_ context.Context, id storiface.PathID, sector abi.SectorID, types storiface.SectorFileType, primary bool) error {
+	if err := checkTypes(types); err != nil {
+		return err
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if _, err := x.path(id); err != nil {
+		return err
+	}
+	held := x.sectors[sector][id]
+	held.types |= types
+	if primary {
+		held.primary |= types
+	}
+	x.setHolding(sector, id, held)
+	return nil
+}
+
+func (x *Index) drop(_ context.Context, id storiface.PathID, sector abi.SectorID, types storiface.SectorFileType) error {
+	if err := checkTypes(types); err != nil {
+		return err
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	held := x.sectors[sector][id]
+	x.setHolding(sector, id, holding{types: held.types &^ types, primary: held.primary &^ types})
+	return nil
+}
+
+func (x *Index) setHolding(sector abi.SectorID, id storiface.PathID, held holding) {
+	all := x.sectors[sector]
+	if all[id] == held {
+		return
+	}
+	if all == nil {
+		all = holdings{}
+		x.sectors[sector] = all
+	}
+	if all[id] = held; held.types == storiface.FTNone {
+		delete(all, id)
+	}
+	if len(all) == 0 {
+		delete(x.sectors, sector)
+	}
+	x.observer.FilesChanged(sector, all.current())
+}
+
+// current lists the copies that count.
+func (h holdings) current() map[storiface.SectorFileType][]storiface.PathID {
+	var withPrimary storiface.SectorFileType
+	for _, held := range h {
+		withPrimary |= held.primary
+	}
+	files := map[storiface.SectorFileType][]storiface.PathID{}
+	for id, held := range h {
+		for _, file := range (held.primary | held.types&^withPrimary).Each() {
+			files[file] = append(files[file], id)
+		}
+	}
+	for _, ids := range files {
+		slices.Sort(ids)
+	}
+	return files
+}
+
+func (x *Index) path(id storiface.PathID) (*indexedPath, error) {
+	if p := x.paths[id]; p != nil {
+		return p, nil
+	}
+	return nil, fmt.Errorf("no path %q is attached", id)
+}

@@ -1,0 +1,213 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/zeebo/xxh3"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/sealyard/sealyard/storiface"
+)
+
+const defaultFetchLimit = 5
+
+// Config says where a host's paths are listed, and how it meets the cluster.
+type Config struct {
+	// Repo is the directory that has storage.json.
+	Repo string
+	// URL is where peers find this host's Handler, ending in /remote.
+	URL   string
+	Peers Peers
+	// FetchLimit caps the transfers that run at once. Zero means 5.
+	FetchLimit int
+}
+
+// Local is the paths of one host. Its methods are safe for concurrent use.
+type Local struct {
+	repo, url string
+	peers     Peers
+	// owner marks this repo's downloads.
+	owner string
+
+	fetchSlots *semaphore.Weighted
+	// writers keeps two tasks of this host from fetching or creating one file.
+	writers lockTable
+	// allocating makes measuring the paths and reserving on one a single step.
+	allocating sync.Mutex
+	// editing orders the changes to the set of paths.
+	editing sync.Mutex
+
+	mu    sync.Mutex
+	paths []*localPath
+}
+
+// Open reads a repo's paths and deletes its unfinished downloads, so no other
+// process may be using the repo. It talks to nobody.
+func Open(config Config) (*Local, error) {
+	if config.FetchLimit < 0 {
+		return nil, errors.New("the fetch limit cannot be negative")
+	}
+	repo, err := filepath.Abs(config.Repo)
+	if err != nil {
+		return nil, err
+	}
+	dirs, err := readRepoConfig(repo)
+	if err != nil {
+		return nil, err
+	}
+	host, _ := os.Hostname() // without one, the repo alone tells owners apart
+	l := &Local{
+		repo: repo, url: config.URL, peers: config.Peers,
+		owner:      fmt.Sprintf("%016x", xxh3.HashString(host+":"+repo)),
+		fetchSlots: semaphore.NewWeighted(int64(cmp.Or(config.FetchLimit, defaultFetchLimit))),
+	}
+	for _, dir := range dirs {
+		p, err := l.openNew(dir)
+		if err != nil {
+			return nil, fmt.Errorf("%w (it is listed in %s)", err, filepath.Join(repo, repoConfigName))
+		}
+		discardStaged(dir, l.owner)
+		l.paths = append(l.paths, p)
+	}
+	return l, nil
+}
+
+// openNew opens a path that is not attached yet, under this or any other name.
+func (l *Local) openNew(dir string) (*localPath, error) {
+	p, err := openPath(dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, other := range l.mounted() {
+		switch {
+		case other.dir == dir:
+			return nil, fmt.Errorf("%s is attached already", dir)
+		case other.id == p.id || sameDir(other.dir, dir):
+			return nil, fmt.Errorf("%s is path %s, which is attached already as %s", dir, p.id, other.dir)
+		}
+	}
+	return p, nil
+}
+
+// mounted returns the paths in a slice that nobody changes.
+func (l *Local) mounted() []*localPath {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.paths
+}
+
+// path returns nil unless this host has the path.
+func (l *Local) path(id storiface.PathID) *localPath {
+	for _, p := range l.mounted() {
+		if p.id == id {
+			return p
+		}
+	}
+	return nil
+}
+
+// Paths lists the host's paths, without touching them.
+func (l *Local) Paths() []storiface.StoragePath {
+	paths := []storiface.StoragePath{}
+	for _, p := range l.mounted() {
+		config := p.config()
+		paths = append(paths, storiface.StoragePath{
+			ID: p.id, LocalPath: p.dir, Weight: config.Weight, CanSeal: config.CanSeal, CanStore: config.CanStore,
+		})
+	}
+	return paths
+}
+
+// Attach adds the path in an absolute directory to the index and to storage.json.
+func (l *Local) Attach(ctx context.Context, dir string) error {
+	dir, err := resolveDir(dir)
+	if err != nil {
+		return err
+	}
+	l.editing.Lock()
+	defer l.editing.Unlock()
+	p, err := l.openNew(dir)
+	if err != nil {
+		return err
+	}
+	if err = l.announce(ctx, p); err == nil {
+		err = l.setPaths(append(slices.Clone(l.mounted()), p))
+	}
+	if err != nil {
+		l.tidy(ctx, func(ctx context.Context) error { return l.withdraw(ctx, p) })
+	}
+	return err
+}
+
+// Detach takes an idle path out of the index and of storage.json. Its files stay.
+func (l *Local) Detach(ctx context.Context, dir string) error {
+	dir, err := resolveDir(dir)
+	if err != nil {
+		return err
+	}
+	l.editing.Lock()
+	defer l.editing.Unlock()
+	paths := l.mounted()
+	at := slices.IndexFunc(paths, func(p *localPath) bool { return p.dir == dir })
+	if at < 0 {
+		at = slices.IndexFunc(paths, func(p *localPath) bool { return sameDir(p.dir, dir) })
+	}
+	if at < 0 {
+		return fmt.Errorf("%s is not attached", dir)
+	}
+	p := paths[at]
+	if p.users.Load() > 0 || len(p.reserved()) > 0 {
+		return fmt.Errorf("%s is in use: detach it once its tasks have ended", dir)
+	}
+	if err := l.setPaths(slices.Delete(slices.Clone(paths), at, at+1)); err != nil {
+		return err
+	}
+	if err := l.withdraw(ctx, p); err != nil {
+		p.withdrawn.Store(false)
+		return joinErrors(err, l.setPaths(paths))
+	}
+	return nil
+}
+
+// DetachAll takes every path out of the index until the next Announce. They
+// stay in storage.json.
+func (l *Local) DetachAll(ctx context.Context) error {
+	var errs []error
+	for _, p := range l.mounted() {
+		errs = append(errs, l.withdraw(ctx, p))
+	}
+	return joinErrors(errs...)
+}
+
+func (l *Local) setPaths(paths []*localPath) error {
+	dirs := make([]string, len(paths))
+	for i, p := range paths {
+		dirs[i] = p.dir
+	}
+	if err := writeRepoConfig(l.repo, dirs); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.paths = paths
+	return nil
+}
+
+// joinErrors is errors.Join on one line.
+func joinErrors(errs ...error) (joined error) {
+	for _, err := range errs {
+		if joined == nil {
+			joined = err
+		} else if err != nil {
+			joined = fmt.Errorf("%w; %w", joined, err)
+		}
+	}
+	return joined
+}
