@@ -1,7 +1,10 @@
 // Package build holds the version numbers of Sealyard and of the APIs it speaks.
 package build
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Version is Sealyard's release.
 const Version = "0.1.0"
@@ -15,6 +18,11 @@ var (
 // UserVersion is the release, its commit and the proofs library's features.
 func UserVersion() string {
 	return fmt.Sprintf("%s (commit %s, proofs %s)", Version, commit, features)
+}
+
+// UsesGPU reports whether the proofs library was built to use GPUs.
+func UsesGPU() bool {
+	return strings.Contains(features, "cuda") || strings.Contains(features, "opencl")
 }
 
 // An APIVersion is major<<16 | minor<<8 | patch.

@@ -1,0 +1,90 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/golang-jwt/jwt/v5"
+)
+
+// A Permission is one entry of a token's Allow list.
+type Permission string
+
+// A Role is what a token's permissions amount to.
+type Role string
+
+// The roles. An admin may do everything, and the others what names them.
+const (
+	// RoleAnyone is that of a caller without a token.
+	RoleAnyone Role = "anyone"
+	RoleRead   Role = "read"
+	// RoleWorker does a worker's job at the miner, and fetches files from peers.
+	RoleWorker Role = "worker"
+	// RoleDispatch is the miner's when it calls a worker. At the miner it opens only /remote.
+	RoleDispatch Role = "dispatch"
+	RoleAdmin    Role = "admin"
+)
+
+// lotusLadder has Lotus's permissions. A token for one of them has those before it too.
+var lotusLadder = []Permission{"read", "write", "sign", "admin"}
+
+// Permissions returns the Allow list of a new token for admin, worker or read.
+// Lotus's write and sign are accepted, and open no more than read does.
+func Permissions(role string) ([]Permission, error) {
+	name := Permission(strings.ToLower(strings.TrimSpace(role)))
+	if name == Permission(RoleWorker) {
+		return []Permission{Permission(RoleRead), name}, nil
+	}
+	if rung := slices.Index(lotusLadder, name); rung >= 0 {
+		return slices.Clone(lotusLadder[:rung+1]), nil
+	}
+	return nil, fmt.Errorf("%q is not a permission: use admin, worker or read", role)
+}
+
+// A scope beats admin, which scoped tokens report only for the sake of stock peers.
+func roleOf(permissions []Permission) Role {
+	for _, role := range []Role{RoleDispatch, RoleWorker, RoleAdmin, RoleRead} {
+		if slices.Contains(permissions, Permission(role)) {
+			return role
+		}
+	}
+	return RoleAnyone
+}
+
+func (r Role) mayActAs(roles []Role) bool {
+	return r == RoleAdmin || slices.Contains(roles, r) || slices.Contains(roles, RoleAnyone)
+}
+
+// A Secret signs and verifies tokens. Only the miner has it.
+type Secret []byte
+
+type claims struct {
+	Allow []Permission
+	jwt.RegisteredClaims
+}
+
+// Sign makes a token.
+func (s Secret) Sign(permissions []Permission) (string, error) {
+	for _, p := range permissions {
+		if !slices.Contains(lotusLadder, p) && Role(p) != RoleWorker && Role(p) != RoleDispatch {
+			return "", fmt.Errorf("%q is not a permission", p)
+		}
+	}
+	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims{Allow: permissions}).SignedString([]byte(s))
+}
+
+// Verify returns a token's permissions. A worker or dispatch token also reports
+// admin, since a stock peer accepts nothing less.
+func (s Secret) Verify(token string) ([]Permission, error) {
+	var parsed claims
+	key := func(*jwt.Token) (any, error) { return []byte(s), nil }
+	if _, err := jwt.ParseWithClaims(token, &parsed, key, jwt.WithValidMethods([]string{"HS256"})); err != nil {
+		return nil, errors.New("the token is not one that this miner signed")
+	}
+	if role := roleOf(parsed.Allow); role == RoleWorker || role == RoleDispatch {
+		return append(parsed.Allow, Permission(RoleAdmin)), nil
+	}
+	return parsed.Allow, nil
+}

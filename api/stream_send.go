@@ -1,0 +1,90 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/google/uuid"
+	logging "github.com/ipfs/go-log/v2"
+
+	"github.com/sealyard/sealyard/internal/piece"
+)
+
+var log = logging.Logger("api")
+
+const (
+	pushRoute = "/rpc/streams/v0/push/"
+	// streamWait is how long a stream and its call wait for each other.
+	streamWait   = 30 * time.Second
+	maxRedirects = 8
+)
+
+// A streamRef is how an io.Reader travels in a call.
+type streamRef struct {
+	Type string
+	Info string
+}
+
+const (
+	streamOfZeros = "null" // Info is their number
+	streamAtURL   = "http"
+	streamPushed  = "push" // Info is the ID under which the sender offers it
+)
+
+// push offers data to the peer, until it is taken, stop is called or the connection is closed.
+func (c *connection) push(data io.Reader) (ref streamRef, stop func()) {
+	if count, ok := piece.ZeroCount(data); ok || data == nil {
+		return streamRef{streamOfZeros, strconv.FormatInt(count, 10)}, func() {}
+	}
+	ref = streamRef{streamPushed, uuid.NewString()}
+	ctx, stop := context.WithCancel(c.lifetime)
+	go func() {
+		defer stop()
+		// The receiver fails its call over a missing stream, so this is only a detail.
+		if err := offer(ctx, c.endpoint.URL(pushRoute+ref.Info), data); err != nil {
+			log.Debugw("stream not delivered", "peer", c.endpoint.Host(), "error", err)
+		}
+	}()
+	return ref, stop
+}
+
+// offer holds a HEAD until the receiver wants the data, declines it or hands it on.
+func offer(ctx context.Context, url string, data io.Reader) error {
+	for range maxRedirects {
+		response, err := exchange(ctx, http.MethodHead, url, http.NoBody)
+		if err != nil {
+			return err
+		}
+		switch response.StatusCode {
+		case http.StatusFound:
+			url = response.Header.Get("Location")
+		case http.StatusNoContent:
+			return nil
+		case http.StatusOK:
+			// The caller owns data, so net/http must not find its Close.
+			_, err := exchange(ctx, http.MethodPost, url, io.NopCloser(data))
+			return err
+		default:
+			return fmt.Errorf("the receiver answered %s", response.Status)
+		}
+	}
+	return fmt.Errorf("handed on more than %d times", maxRedirects)
+}
+
+// exchange returns a response whose body is closed.
+func exchange(ctx context.Context, method, url string, body io.Reader) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, url, body)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/octet-stream")
+	response, err := direct.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	return response, response.Body.Close()
+}

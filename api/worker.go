@@ -1,0 +1,58 @@
+package api
+
+import (
+	"context"
+	"io"
+
+	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
+
+	"github.com/sealyard/sealyard/build"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// Worker is a worker's API. Methods that a stock lotus-worker lacks are marked
+// as extensions.
+type Worker struct {
+	Version func(ctx context.Context) (build.APIVersion, error) `roles:"anyone"`
+	// Session is an error while the worker is disabled, and zeros while it closes.
+	Session        func(ctx context.Context) (uuid.UUID, error)                       `roles:"worker,dispatch"`
+	ProcessSession func(ctx context.Context) (uuid.UUID, error)                       `roles:"worker,dispatch"`
+	Enabled        func(ctx context.Context) (bool, error)                            `roles:"worker,dispatch"`
+	Info           func(ctx context.Context) (storiface.WorkerInfo, error)            `roles:"worker,dispatch"`
+	TaskTypes      func(ctx context.Context) (map[storiface.TaskType]struct{}, error) `roles:"worker,dispatch"`
+	Paths          func(ctx context.Context) ([]storiface.StoragePath, error)         `roles:"worker,dispatch"`
+	// Report is an extension.
+	Report func(ctx context.Context) (storiface.WorkerReport, error) `roles:"worker,dispatch"`
+
+	// These start a call and return at once. The result comes back through Returns.
+	DataCid         func(ctx context.Context, size abi.UnpaddedPieceSize, data io.Reader) (storiface.CallID, error)                                                                                                   `roles:"dispatch"`
+	AddPiece        func(ctx context.Context, sector storiface.SectorRef, existing []abi.UnpaddedPieceSize, size abi.UnpaddedPieceSize, data io.Reader) (storiface.CallID, error)                                     `roles:"dispatch"`
+	SealPreCommit1  func(ctx context.Context, sector storiface.SectorRef, ticket abi.SealRandomness, pieces []abi.PieceInfo) (storiface.CallID, error)                                                                `roles:"dispatch"`
+	SealPreCommit2  func(ctx context.Context, sector storiface.SectorRef, preCommit1 []byte) (storiface.CallID, error)                                                                                                `roles:"dispatch"`
+	SealCommit1     func(ctx context.Context, sector storiface.SectorRef, ticket abi.SealRandomness, seed abi.InteractiveSealRandomness, pieces []abi.PieceInfo, cids storiface.SectorCids) (storiface.CallID, error) `roles:"dispatch"`
+	SealCommit2     func(ctx context.Context, sector storiface.SectorRef, commit1 []byte) (storiface.CallID, error)                                                                                                   `roles:"dispatch"`
+	FinalizeSector  func(ctx context.Context, sector storiface.SectorRef) (storiface.CallID, error)                                                                                                                   `roles:"dispatch"`
+	ReleaseUnsealed func(ctx context.Context, sector storiface.SectorRef, keep []storiface.Range) (storiface.CallID, error)                                                                                           `roles:"dispatch"`
+	MoveStorage     func(ctx context.Context, sector storiface.SectorRef, types storiface.SectorFileType) (storiface.CallID, error)                                                                                   `roles:"dispatch"`
+	Fetch           func(ctx context.Context, sector storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, mode storiface.AcquireMode) (storiface.CallID, error)                              `roles:"dispatch"`
+	// CallCancel, an extension, stops a call, which then returns a failure.
+	CallCancel func(ctx context.Context, call storiface.CallID) error `roles:"dispatch"`
+	// Remove deletes a sector's files from the worker's own paths.
+	Remove func(ctx context.Context, sector abi.SectorID) error `roles:"dispatch"`
+
+	TaskEnable  func(ctx context.Context, task storiface.TaskType) error
+	TaskDisable func(ctx context.Context, task storiface.TaskType) error
+	SetEnabled  func(ctx context.Context, enabled bool) error
+	// WaitQuiet returns once the worker has no call.
+	WaitQuiet func(ctx context.Context) error
+	Shutdown  func(ctx context.Context) error
+	// ResourceSettings, an extension, lists the worker's table with each value's source.
+	ResourceSettings func(ctx context.Context) ([]storiface.Setting, error)
+
+	StorageLocal          func(ctx context.Context) (map[storiface.PathID]string, error)
+	StorageAddLocal       func(ctx context.Context, dir string) error
+	StorageDetachLocal    func(ctx context.Context, dir string) error
+	StorageDetachAll      func(ctx context.Context) error
+	StorageRedeclareLocal func(ctx context.Context, id *storiface.PathID, dropMissing bool) error
+}
