@@ -21,6 +21,8 @@ type Host struct {
 	// MemSwap and MemSwapUsed are the same for swap.
 	MemSwap     uint64
 	MemSwapUsed uint64
+	// MachineMemory is what is installed, whatever the cgroup allows.
+	MachineMemory uint64
 }
 
 // ReadHost measures the host. It is cheap enough to call every few seconds.
@@ -33,11 +35,13 @@ func ReadHost() (Host, error) {
 	if err != nil {
 		return Host{}, fmt.Errorf("reading the machine's memory: %w", err)
 	}
-	return hostWithin(rootFS(), os.Getpid(), capacity{
+	host, err := hostWithin(rootFS(), os.Getpid(), capacity{
 		cpus:   len(cpus),
 		memory: pool{size: memory.Total, free: memory.Available},
 		swap:   pool{size: memory.SwapTotal, free: memory.SwapFree},
 	})
+	host.MachineMemory = memory.Total
+	return host, err
 }
 
 // hostWithin narrows the machine's capacity to what the process self may use.

@@ -1,0 +1,97 @@
+package calls
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/storage"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// A Method is an asynchronous method of api.Worker.
+type Method string
+
+// The methods. The journal stores these names.
+const (
+	DataCid         Method = "DataCid"
+	AddPiece        Method = "AddPiece"
+	SealPreCommit1  Method = "SealPreCommit1"
+	SealPreCommit2  Method = "SealPreCommit2"
+	SealCommit1     Method = "SealCommit1"
+	SealCommit2     Method = "SealCommit2"
+	FinalizeSector  Method = "FinalizeSector"
+	ReleaseUnsealed Method = "ReleaseUnsealed"
+	MoveStorage     Method = "MoveStorage"
+	Fetch           Method = "Fetch"
+)
+
+// A Result is the outcome of a call of any method.
+type Result struct {
+	Piece   abi.PieceInfo
+	Cids    storiface.SectorCids
+	Output  []byte
+	Failure *storiface.CallError
+}
+
+// Send hands a result to the Return method that matches the call.
+func Send(ctx context.Context, to *api.Returns, method Method, id storiface.CallID, r Result) error {
+	switch method {
+	case DataCid:
+		return to.ReturnDataCid(ctx, id, r.Piece, r.Failure)
+	case AddPiece:
+		return to.ReturnAddPiece(ctx, id, r.Piece, r.Failure)
+	case SealPreCommit1:
+		return to.ReturnSealPreCommit1(ctx, id, r.Output, r.Failure)
+	case SealPreCommit2:
+		return to.ReturnSealPreCommit2(ctx, id, r.Cids, r.Failure)
+	case SealCommit1:
+		return to.ReturnSealCommit1(ctx, id, r.Output, r.Failure)
+	case SealCommit2:
+		return to.ReturnSealCommit2(ctx, id, r.Output, r.Failure)
+	case FinalizeSector:
+		return to.ReturnFinalizeSector(ctx, id, r.Failure)
+	case ReleaseUnsealed:
+		return to.ReturnReleaseUnsealed(ctx, id, r.Failure)
+	case MoveStorage:
+		return to.ReturnMoveStorage(ctx, id, r.Failure)
+	case Fetch:
+		return to.ReturnFetch(ctx, id, r.Failure)
+	}
+	return fmt.Errorf("%q is not an asynchronous method", method)
+}
+
+// Receive is the other end of Send: handlers that pass every result to one function.
+func Receive(accept func(context.Context, storiface.CallID, Result) error) api.Returns {
+	piece := func(ctx context.Context, id storiface.CallID, piece abi.PieceInfo, failure *storiface.CallError) error {
+		return accept(ctx, id, Result{Piece: piece, Failure: failure})
+	}
+	output := func(ctx context.Context, id storiface.CallID, output []byte, failure *storiface.CallError) error {
+		return accept(ctx, id, Result{Output: output, Failure: failure})
+	}
+	cids := func(ctx context.Context, id storiface.CallID, cids storiface.SectorCids, failure *storiface.CallError) error {
+		return accept(ctx, id, Result{Cids: cids, Failure: failure})
+	}
+	nothing := func(ctx context.Context, id storiface.CallID, failure *storiface.CallError) error {
+		return accept(ctx, id, Result{Failure: failure})
+	}
+	return api.Returns{
+		ReturnDataCid: piece, ReturnAddPiece: piece,
+		ReturnSealPreCommit1: output, ReturnSealPreCommit2: cids, ReturnSealCommit1: output, ReturnSealCommit2: output,
+		ReturnFinalizeSector: nothing, ReturnReleaseUnsealed: nothing, ReturnMoveStorage: nothing, ReturnFetch: nothing,
+	}
+}
+
+// failed gives an error the code by which the miner tells "not now" from "broken".
+func failed(err error) Result {
+	failure := &storiface.CallError{Message: err.Error()}
+	if coded, ok := errors.AsType[*storiface.CallError](err); ok {
+		failure.Code = coded.Code
+	} else if errors.Is(err, storage.ErrNoSpace) {
+		failure.Code = storiface.ErrTempAllocateSpace
+	}
+	return Result{Failure: failure}
+}

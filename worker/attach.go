@@ -1,0 +1,131 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/sealyard/sealyard/api"
+)
+
+const (
+	watchInterval  = time.Second
+	healthInterval = 10 * time.Second
+	// leaveTimeout bounds the goodbye to a miner that may not be there.
+	leaveTimeout = 2 * time.Second
+)
+
+// An attachment is the worker's standing with one miner process.
+type attachment struct {
+	session    uuid.UUID
+	reportedAt time.Time
+}
+
+// stayAttached watches the miner's session, and attaches to each new one at
+// once, busy or not. A refusal stops only a worker that has never attached:
+// after that it may hold hours of work.
+func (w *worker) stayAttached(ctx context.Context) error {
+	var current attachment
+	var waiting complaint
+	for {
+		err := w.checkIn(ctx, &current)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if current.session == uuid.Nil && errors.Is(err, api.ErrUnauthorized) {
+			return fmt.Errorf("%w; `miner auth api-info --perm worker` prints a MINER_API_INFO", err)
+		}
+		if current.session == uuid.Nil && errors.Is(err, errWrongMiner) {
+			return err
+		}
+		waiting.about(err)
+
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(watchInterval):
+		case <-w.miner.changed:
+			w.tellChanged(ctx)
+		}
+	}
+}
+
+func (w *worker) checkIn(ctx context.Context, current *attachment) error {
+	session, err := w.miner.sync(ctx)
+	if err != nil {
+		return err
+	}
+	if session != current.session {
+		if err := w.attach(ctx); err != nil {
+			return err
+		}
+		*current = attachment{session: session, reportedAt: time.Now()}
+	}
+	if time.Since(current.reportedAt) < healthInterval {
+		return nil
+	}
+	current.reportedAt = time.Now()
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	return w.local.ReportHealth(ctx)
+}
+
+func (w *worker) attach(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*askTimeout)
+	defer cancel()
+	if w.currentPhase() == starting {
+		if err := w.calls.WaitQuiet(ctx); err != nil {
+			return fmt.Errorf("handing back the calls from before the restart: %w", err)
+		}
+		w.enter(serving)
+	}
+	// A stock miner never redials a ws:// URL. Ours opens websockets to any.
+	if err := w.miner.control.WorkerConnect(ctx, w.miner.self.URL("/rpc/v0")); err != nil {
+		return err
+	}
+	log.Infow("attached to the miner", "miner", w.miner.endpoint.Host())
+	if problem := w.paramsStatus().Problem; problem != "" {
+		log.Warn("C2 cannot run here yet: ", problem)
+	}
+	return nil
+}
+
+// tellChanged is a courtesy: a stock miner lacks the method, and ours asks at its next heartbeat anyway.
+func (w *worker) tellChanged(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
+	defer cancel()
+	if err := w.miner.control.WorkerChanged(ctx, w.session); err != nil {
+		log.Debugw("news not delivered", "error", err)
+	}
+}
+
+// leave stops all work, and takes the worker and its paths out of the cluster.
+func (w *worker) leave() {
+	attached := w.currentPhase() == serving
+	w.enter(closing)
+	w.calls.Close()
+	if !attached {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
+	defer cancel()
+	if err := w.local.DetachAll(ctx); err != nil {
+		log.Warnw("paths not detached from the miner", "error", err)
+	}
+	w.tellChanged(ctx)
+}
+
+func (w *worker) currentPhase() phase {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.phase
+}
+
+func (w *worker) enter(next phase) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.phase = next
+}

@@ -1,0 +1,161 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/sealyard/sealyard/build"
+	"github.com/sealyard/sealyard/internal/hardware"
+	"github.com/sealyard/sealyard/internal/slots"
+	"github.com/sealyard/sealyard/internal/units"
+)
+
+const (
+	hostInterval = 5 * time.Second
+	// maxIncidents is how many warnings about past tasks stay on show.
+	maxIncidents = 5
+)
+
+// A box is the machine under the worker: what it has, and who is using it.
+type box struct {
+	machine      uuid.UUID
+	noSwap       bool
+	gpus         *hardware.GPUMonitor
+	slots        *slots.Allocator
+	registration *slots.Registration
+	changed      func()
+
+	mu   sync.Mutex
+	host hardware.Host
+	// conditions hold at present; incidents happened to a task.
+	conditions, incidents []string
+}
+
+func openBox(config Config, changed func()) (*box, error) {
+	b := &box{noSwap: config.NoSwap, changed: changed}
+	id, err := hardware.MachineID()
+	if err != nil {
+		return nil, err
+	}
+	if b.machine, err = uuid.Parse(id); err != nil {
+		return nil, err
+	}
+	if b.host, err = b.readHost(); err != nil {
+		return nil, err
+	}
+	if b.slots, err = slots.New(slots.Options{}); err != nil {
+		return nil, err
+	}
+	self := slots.Worker{Name: config.Name, MachineID: id, Memory: b.host.MemPhysical}
+	if b.registration, err = slots.Register(slots.DefaultLockDir(), self); err != nil {
+		return nil, err
+	}
+	b.gpus = hardware.NewGPUMonitor(hardware.GPUOptions{Ignore: config.IgnoreGPUs, Poll: config.GPUPoll})
+	b.slots.SetGPUs(b.gpus.Report().GPUs)
+	b.refresh()
+	return b, nil
+}
+
+func (b *box) close() {
+	b.gpus.Close()
+	b.registration.Close()
+}
+
+func (b *box) readHost() (hardware.Host, error) {
+	host, err := hardware.ReadHost()
+	if b.noSwap {
+		host.MemSwap, host.MemSwapUsed = 0, 0
+	}
+	return host, err
+}
+
+// watch keeps the figures and the GPUs current until ctx ends.
+func (b *box) watch(ctx context.Context) {
+	var monitor sync.WaitGroup
+	defer monitor.Wait()
+	monitor.Go(func() {
+		b.gpus.Run(ctx, func(report hardware.GPUReport) {
+			b.slots.SetGPUs(report.GPUs)
+			b.refresh()
+			b.changed()
+		})
+	})
+	for pause(ctx, hostInterval) {
+		b.refresh()
+	}
+}
+
+func (b *box) refresh() {
+	conditions := b.gpuConditions()
+	host, err := b.readHost()
+	if err != nil {
+		conditions = append(conditions, err.Error())
+	}
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if err == nil {
+		b.host = host
+	}
+	conditions = append(conditions, b.overcommitment()...)
+	for _, condition := range conditions {
+		if !slices.Contains(b.conditions, condition) {
+			log.Warn(condition)
+		}
+	}
+	b.conditions = conditions
+}
+
+func (b *box) gpuConditions() []string {
+	report := b.gpus.Report()
+	conditions := slices.Clone(report.Problems)
+	for _, gpu := range report.GPUs {
+		if gpu.Fault != "" {
+			conditions = append(conditions, fmt.Sprintf("%s is out of service: %s", gpu.UUID, gpu.Fault))
+		}
+	}
+	if len(report.GPUs) > 0 && !build.UsesGPU() {
+		conditions = append(conditions, "this box has GPUs, but this is a CPU-only build and will not use them: rebuild with `make GPU=cuda` or `make GPU=opencl`")
+	}
+	return conditions
+}
+
+// overcommitment warns if the workers of this machine together offer more memory than it has.
+func (b *box) overcommitment() []string {
+	neighbours, err := b.registration.Neighbours()
+	if err != nil {
+		return []string{"cannot look for other workers on this machine: " + err.Error()}
+	}
+	offered := b.host.MemPhysical
+	var names []string
+	for _, neighbour := range neighbours {
+		offered += neighbour.Memory
+		names = append(names, neighbour.Name)
+	}
+	if offered <= b.host.MachineMemory {
+		return nil
+	}
+	return []string{fmt.Sprintf("this machine also runs the workers %q, and together they can overcommit its memory (%s offered, %s installed): run one worker, or give each a cgroup limit",
+		names, units.Bytes(offered), units.Bytes(b.host.MachineMemory))}
+}
+
+// noteIncident shows a warning about one task, here and on the miner.
+func (b *box) noteIncident(text string) {
+	log.Error(text)
+	b.mu.Lock()
+	b.incidents = append(b.incidents, text)
+	b.incidents = b.incidents[max(0, len(b.incidents)-maxIncidents):]
+	b.mu.Unlock()
+	b.changed()
+}
+
+func (b *box) state() (host hardware.Host, warnings []string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.host, slices.Concat(b.conditions, b.incidents)
+}

@@ -1,0 +1,195 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/build"
+	"github.com/sealyard/sealyard/internal/calls"
+	"github.com/sealyard/sealyard/internal/lan"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+const (
+	// retryDelay is the pause between tries at a miner that is away.
+	retryDelay = 500 * time.Millisecond
+	// askTimeout bounds a small call to the miner.
+	askTimeout = 10 * time.Second
+)
+
+// errWrongMiner is a refusal that trying again cannot cure.
+var errWrongMiner = errors.New("cannot work for this miner")
+
+// A minerLink is the worker's way to its miner, across the miner's restarts.
+type minerLink struct {
+	endpoint api.Endpoint
+	// self is where the miner and other workers reach us.
+	self api.Endpoint
+	// Results can be large, and travel apart so that nothing queues behind them.
+	control, results *api.Miner
+	close            func()
+
+	// announce tells the miner's index about our paths and files.
+	announce func(context.Context) error
+	// changed has a value when the miner should hear our news before its next heartbeat.
+	changed chan struct{}
+
+	// turn is a lock that a context can give up on. It guards announcedTo.
+	turn        chan struct{}
+	announcedTo uuid.UUID
+	sectorSize  atomic.Uint64
+}
+
+// findMiner waits until the miner's address is known and routed. It returns nil if ctx ends first.
+func findMiner(ctx context.Context, locate func() (api.Endpoint, error), listener net.Listener) (*minerLink, error) {
+	var waiting complaint
+	for {
+		endpoint, err := locate()
+		if err == nil && endpoint.Token == "" {
+			return nil, fmt.Errorf("%w: MINER_API_INFO has no token; `miner auth api-info --perm worker` prints one", errWrongMiner)
+		}
+		if err == nil {
+			self, routeErr := lan.SeenFrom(listener, endpoint.Host())
+			if err = routeErr; err == nil {
+				return newMinerLink(endpoint, api.EndpointAt(self.String(), "")), nil
+			}
+		}
+		waiting.about(err)
+		if !pause(ctx, retryDelay) {
+			return nil, nil
+		}
+	}
+}
+
+func newMinerLink(endpoint, self api.Endpoint) *minerLink {
+	control, closeControl := api.DialMiner(endpoint)
+	results, closeResults := api.DialMiner(endpoint)
+	return &minerLink{
+		endpoint: endpoint, self: self, control: control, results: results,
+		close:   func() { closeControl(); closeResults() },
+		changed: make(chan struct{}, 1), turn: make(chan struct{}, 1),
+	}
+}
+
+func (m *minerLink) nudge() {
+	select {
+	case m.changed <- struct{}{}:
+	default:
+	}
+}
+
+// sync returns the miner's session, once that process knows our paths and files.
+func (m *minerLink) sync(ctx context.Context) (uuid.UUID, error) {
+	ask, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	session, err := m.control.Session(ask)
+	if err != nil {
+		return session, err
+	}
+
+	select {
+	case m.turn <- struct{}{}:
+		defer func() { <-m.turn }()
+	case <-ctx.Done():
+		return session, ctx.Err()
+	}
+	if session == m.announcedTo {
+		return session, nil
+	}
+	if err := m.greet(ctx); err != nil {
+		return session, err
+	}
+	if err := m.announce(ctx); err != nil {
+		return session, fmt.Errorf("attaching our paths: %w", err)
+	}
+	m.announcedTo = session
+	return session, nil
+}
+
+func (m *minerLink) greet(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	version, err := m.control.Version(ctx)
+	if err != nil {
+		return err
+	}
+	if !version.APIVersion.CompatibleWith(build.MinerAPIVersion) {
+		return fmt.Errorf("%w: it speaks API %s, and we speak %s", errWrongMiner, version.APIVersion, build.MinerAPIVersion)
+	}
+	permissions, err := m.control.AuthVerify(ctx, m.endpoint.Token)
+	if err != nil {
+		return err
+	}
+	if !grantsAdmin(permissions) {
+		return fmt.Errorf("%w: the token lacks the worker permission; `miner auth api-info --perm worker` prints one that has it", errWrongMiner)
+	}
+	actor, err := m.control.ActorAddress(ctx)
+	if err != nil {
+		return err
+	}
+	size, err := m.control.ActorSectorSize(ctx, actor)
+	m.sectorSize.Store(uint64(size))
+	return err
+}
+
+// size is the miner's sector size, or zero before we have met it.
+func (m *minerLink) size() abi.SectorSize { return abi.SectorSize(m.sectorSize.Load()) }
+
+// patiently runs a step that uses the miner's index, and runs it again if the
+// miner was away or restarted meanwhile. Hours of work must not fail for that.
+func (m *minerLink) patiently(ctx context.Context, step func() error) error {
+	for {
+		if before, err := m.sync(ctx); err == nil {
+			if err = step(); err == nil {
+				return nil
+			}
+			after, syncErr := m.sync(ctx)
+			if syncErr == nil && after == before && !errors.Is(err, api.ErrUnreachable) {
+				return err
+			}
+		}
+		if !pause(ctx, retryDelay) {
+			return ctx.Err()
+		}
+	}
+}
+
+// deliver sends a result only to a miner that knows the files which it refers to.
+func (m *minerLink) deliver(ctx context.Context, method calls.Method, id storiface.CallID, result calls.Result) error {
+	if _, err := m.sync(ctx); err != nil {
+		return err
+	}
+	return calls.Send(ctx, &m.results.Returns, method, id, result)
+}
+
+// pause reports whether the time passed before ctx ended.
+func pause(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-time.After(duration):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// A complaint logs a problem with the miner once, not at every try.
+type complaint string
+
+func (c *complaint) about(err error) {
+	var text complaint
+	if err != nil {
+		text = complaint(err.Error())
+	}
+	if text != "" && text != *c {
+		log.Warnw("waiting for the miner", "reason", string(text))
+	}
+	*c = text
+}
