@@ -1,0 +1,34 @@
+package miner
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/sealyard/sealyard/internal/execute"
+	"github.com/sealyard/sealyard/internal/params"
+	"github.com/sealyard/sealyard/internal/pipeline"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+func (m *miner) keyStatus() storiface.ParamsStatus {
+	return params.Find(m.identity.SectorSize, params.Verifying).ParamsStatus
+}
+
+// verifyProof uses a child, because the proofs library can end its process and reads its key only once.
+func (m *miner) verifyProof(ctx context.Context, claim pipeline.Claim) (insecure bool, err error) {
+	key := params.Find(m.identity.SectorSize, params.Verifying)
+	if key.Problem != "" {
+		return false, errors.New(key.Problem)
+	}
+	dir, err := os.MkdirTemp("", "sealyard-verify-")
+	if err != nil {
+		return false, err
+	}
+	defer func() { _ = os.RemoveAll(dir) }() // it holds only a log
+	_, err = execute.Child{Dir: dir}.Run(ctx, execute.Request{
+		Task: execute.TaskVerify, Sector: claim.Sector, Ticket: claim.Ticket, Seed: claim.Seed,
+		Cids: claim.Cids, Input: claim.Proof, ParamsDir: key.Dir,
+	})
+	return key.Insecure, err
+}

@@ -1,0 +1,143 @@
+package pipeline
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/renameio/v2"
+
+	"github.com/sealyard/sealyard/internal/piece"
+	"github.com/sealyard/sealyard/internal/store"
+)
+
+// staging has a directory for each unsealed sector, with its files as they were
+// uploaded and C1's output. With them the miner can seal it again from nothing.
+type staging string
+
+const (
+	uploadPrefix = "upload-"
+	commit1File  = "commit1"
+)
+
+var errNoCommit1 = errors.New("C1's output is missing from the miner's repo")
+
+func (s staging) dir(number abi.SectorNumber) string {
+	return filepath.Join(string(s), number.String())
+}
+
+func pieceFile(p store.Piece) string { return fmt.Sprintf("piece-at-%d", p.Offset) }
+
+// tidy deletes what a miner that was killed has left half done.
+func (s staging) tidy(sectors []store.Sector) error {
+	if err := os.MkdirAll(string(s), 0o700); err != nil {
+		return err
+	}
+	finished := map[string]bool{}
+	for _, sector := range sectors {
+		finished[strconv.FormatUint(uint64(sector.Number), 10)] = sector.Step == store.StepSealed || sector.Step == store.StepRemoved
+	}
+	entries, err := os.ReadDir(string(s))
+	for _, entry := range entries {
+		if name := entry.Name(); finished[name] || strings.HasPrefix(name, uploadPrefix) {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(string(s), name)))
+		}
+	}
+	return err
+}
+
+// upload splits a stream into the pieces' files, in a directory that has no sector yet.
+func (s staging) upload(pieces []store.Piece, data io.Reader) (dir string, err error) {
+	if dir, err = os.MkdirTemp(string(s), uploadPrefix); err != nil {
+		return "", err
+	}
+	for _, p := range pieces {
+		if p.Length == 0 {
+			continue
+		}
+		if err := receive(filepath.Join(dir, pieceFile(p)), data, p.Length); err != nil {
+			return dir, fmt.Errorf("receiving %q: %w", p.Name, err)
+		}
+	}
+	if extra, _ := io.CopyN(io.Discard, data, 1); extra > 0 {
+		return dir, errors.New("there is more data than the files' sizes: did one grow while it was sent?")
+	}
+	return dir, syncDir(dir)
+}
+
+func receive(path string, data io.Reader, length int64) error {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if got, err := io.CopyN(file, data, length); errors.Is(err, io.EOF) {
+		return fmt.Errorf("it ended after %d of %d bytes", got, length)
+	} else if err != nil {
+		return err
+	}
+	return file.Sync()
+}
+
+// adopt gives an upload to a sector whose number is unused.
+func (s staging) adopt(upload string, number abi.SectorNumber) error {
+	if err := s.remove(number); err != nil {
+		return err
+	}
+	if err := os.Rename(upload, s.dir(number)); err != nil {
+		return err
+	}
+	return syncDir(string(s))
+}
+
+func (s staging) remove(number abi.SectorNumber) error { return os.RemoveAll(s.dir(number)) }
+
+func (s staging) open(number abi.SectorNumber, p store.Piece) (*os.File, error) {
+	return os.Open(filepath.Join(s.dir(number), pieceFile(p)))
+}
+
+// openPadded streams a piece at its full size, with zeros after its file.
+func (s staging) openPadded(number abi.SectorNumber, p store.Piece) (data io.Reader, closeData func(), err error) {
+	zeros := piece.Zeros(int64(p.Size.Unpadded()) - p.Length)
+	if p.Length == 0 {
+		return zeros, func() {}, nil
+	}
+	file, err := s.open(number, p)
+	if err != nil {
+		return nil, nil, fmt.Errorf("the miner's copy of %q: %w", p.Name, err)
+	}
+	return io.MultiReader(file, zeros), func() { _ = file.Close() }, nil
+}
+
+func (s staging) writeCommit1(number abi.SectorNumber, output []byte) error {
+	if len(output) == 0 {
+		return errors.New("C1's output is empty")
+	}
+	if err := os.MkdirAll(s.dir(number), 0o700); err != nil {
+		return err
+	}
+	return renameio.WriteFile(filepath.Join(s.dir(number), commit1File), output, 0o600)
+}
+
+func (s staging) readCommit1(number abi.SectorNumber) ([]byte, error) {
+	output, err := os.ReadFile(filepath.Join(s.dir(number), commit1File))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errNoCommit1
+	}
+	return output, err
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync()
+}

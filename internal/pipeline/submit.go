@@ -1,0 +1,92 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/store"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// Submit starts sectors. It returns once they and their data are on the miner's disk.
+func (p *Pipeline) Submit(ctx context.Context, request api.SealRequest, data io.Reader) ([]abi.SectorNumber, error) {
+	records, err := plan(request, p.SectorSize)
+	if err != nil {
+		return nil, err
+	}
+	var upload string
+	if len(request.Files) > 0 {
+		// A used number is refused before the upload, and again after it.
+		if _, err := p.number(ctx, records, request.Number); err != nil {
+			return nil, err
+		}
+		upload, err = p.staging.upload(records[0].Pieces, data)
+		defer func() { _ = os.RemoveAll(upload) }() // gone already, unless the request failed
+		if err != nil {
+			return nil, err
+		}
+	}
+
+	p.admitting.Lock()
+	defer p.admitting.Unlock()
+	numbers, err := p.number(ctx, records, request.Number)
+	if err != nil {
+		return nil, err
+	}
+	if upload != "" {
+		if err := p.staging.adopt(upload, numbers[0]); err != nil {
+			return nil, err
+		}
+	}
+	if err := p.Store.AddSectors(p.lifetime, records); err != nil {
+		return nil, errors.Join(err, p.staging.remove(numbers[0]))
+	}
+	p.advanceAll(p.track(records))
+	return numbers, nil
+}
+
+// number gives the records consecutive numbers from first, or else the next free ones.
+func (p *Pipeline) number(ctx context.Context, records []store.Sector, first *abi.SectorNumber) ([]abi.SectorNumber, error) {
+	p.mu.Lock()
+	next := p.highest + 1
+	p.mu.Unlock()
+	if first != nil {
+		next = *first
+	}
+	var numbers []abi.SectorNumber
+	for ; len(numbers) < len(records); next++ {
+		if next > abi.MaxSectorNumber {
+			return nil, fmt.Errorf("sector number %d is above the largest, %d", next, abi.MaxSectorNumber)
+		}
+		err := p.checkUnused(ctx, next)
+		if err != nil && first != nil {
+			return nil, err
+		}
+		if err == nil {
+			records[len(numbers)].Number = next
+			numbers = append(numbers, next)
+		}
+	}
+	return numbers, nil
+}
+
+// checkUnused also looks at the paths, since sealing would overwrite a sector that another program left there.
+func (p *Pipeline) checkUnused(ctx context.Context, number abi.SectorNumber) error {
+	p.mu.Lock()
+	_, used := p.sectors[number]
+	p.mu.Unlock()
+	if used {
+		return fmt.Errorf("sector number %d is already used", number)
+	}
+	copies, err := p.Peers.Index.StorageFindSector(ctx, p.id(number), storiface.FTAll, 0, false)
+	if len(copies) > 0 {
+		return fmt.Errorf("sector number %d is already used: path %s has its files", number, copies[0].ID)
+	}
+	return err
+}

@@ -1,0 +1,30 @@
+package store
+
+import (
+	"context"
+
+	"github.com/filecoin-project/go-state-types/abi"
+)
+
+// Identity is what a miner's first run fixes for good.
+type Identity struct {
+	Actor      abi.ActorID
+	SectorSize abi.SectorSize
+	// Secret signs tokens.
+	Secret []byte
+}
+
+func (i *Identity) fields() []any { return []any{&i.Actor, &i.SectorSize, &i.Secret} }
+
+// Identify returns the stored identity, after storing this one if there is none.
+func (s *Store) Identify(ctx context.Context, first Identity) (Identity, error) {
+	_, err := s.db.ExecContext(ctx, `
+		INSERT INTO identity (only_row, actor, sector_size, secret) VALUES (1, $1, $2, $3)
+		ON CONFLICT DO NOTHING`, first.fields()...)
+	if err != nil {
+		return Identity{}, err
+	}
+	var stored Identity
+	err = s.db.QueryRowContext(ctx, `SELECT actor, sector_size, secret FROM identity`).Scan(stored.fields()...)
+	return stored, err
+}
