@@ -1,0 +1,163 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
+	urfave "github.com/urfave/cli/v2"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/cli"
+	"github.com/sealyard/sealyard/internal/units"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// A jobView is a task that a worker has been given.
+type jobView struct {
+	// Call is zeros until the worker has a call for the task.
+	Call    uuid.UUID
+	Sector  abi.SectorNumber
+	Task    string
+	Worker  string
+	Session uuid.UUID
+	State   string
+	Start   time.Time
+
+	job storiface.WorkerJob
+}
+
+func jobsCommand() *urfave.Command {
+	return &urfave.Command{
+		Name:  "jobs",
+		Usage: "List the tasks that workers have been given",
+		Flags: []urfave.Flag{cli.Switch("show-ret-done", "accepted as in Lotus; sectors status has the finished attempts"), cli.JSONFlag()},
+		Action: cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {
+			jobs, err := listJobs(c.Context, miner)
+			if err != nil {
+				return err
+			}
+			return cli.Show(c, jobs, printJobs)
+		}),
+	}
+}
+
+func listJobs(ctx context.Context, miner *api.Miner) ([]jobView, error) {
+	bySession, err := miner.WorkerJobs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	workers, err := miner.WorkerStats(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var jobs []jobView
+	for session, given := range bySession {
+		for _, job := range given {
+			worker := cmp.Or(job.Hostname, workers[session].Info.Hostname)
+			jobs = append(jobs, jobView{job.ID.ID, job.Sector.Number, job.Task.Short(), worker, session, jobState(job), job.Start, job})
+		}
+	}
+	slices.SortFunc(jobs, func(a, b jobView) int {
+		return cmp.Or(cmp.Compare(a.job.RunWait, b.job.RunWait), a.Start.Compare(b.Start), cmp.Compare(a.Sector, b.Sector))
+	})
+	return jobs, nil
+}
+
+func jobState(job storiface.WorkerJob) string {
+	switch {
+	case job.RunWait == storiface.RunWaitRunning:
+		return "running"
+	case job.RunWait == storiface.RunWaitPrepared:
+		return "prepared"
+	case job.RunWait >= storiface.RunWaitAssigned:
+		return "assigned"
+	}
+	return "returning"
+}
+
+func printJobs(p *cli.Printer, jobs []jobView) {
+	var rows [][]any
+	for _, job := range jobs {
+		rows = append(rows, []any{shortCall(job.Call), job.Sector, job.Task, job.Worker, job.State, elapsed(job.Start, time.Now())})
+	}
+	p.Table([]any{"Call", "Sector", "Task", "Worker", "State", "Time"}, rows)
+}
+
+func shortCall(call uuid.UUID) string {
+	if call == uuid.Nil {
+		return "-"
+	}
+	return call.String()[:8]
+}
+
+func abortCommand() *urfave.Command {
+	return &urfave.Command{
+		Name:      "abort",
+		Usage:     "Stop a running task, which fails its sector until `sectors retry`",
+		ArgsUsage: "CALL",
+		Description: "CALL is as much of an ID in `sealing jobs` as makes it unique.\n\n" +
+			cli.Examples("miner sealing abort 3f2a9c", "miner sealing abort --sched 81d0"),
+		Flags: []urfave.Flag{cli.Switch("sched", "fail a queued task instead, named by its ID in sched-diag")},
+		Action: cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {
+			if c.Bool("sched") {
+				return abortRequest(c, miner)
+			}
+			return abortCall(c, miner)
+		}),
+	}
+}
+
+func abortCall(c *urfave.Context, miner *api.Miner) error {
+	jobs, err := listJobs(c.Context, miner)
+	if err != nil {
+		return err
+	}
+	job, err := byPrefix(c.Args().First(), "call", jobs, func(job jobView) uuid.UUID { return job.Call })
+	if err != nil {
+		return err
+	}
+	if err := miner.SealingAbort(c.Context, job.job.ID); err != nil {
+		return err
+	}
+	return cli.Donef(c, "Aborted %s of sector %d on %s.", job.Task, job.Sector, job.Worker)
+}
+
+func abortRequest(c *urfave.Context, miner *api.Miner) error {
+	diag, err := miner.SealingSchedDiag(c.Context, false)
+	if err != nil {
+		return err
+	}
+	request, err := byPrefix(c.Args().First(), "queued task", diag.SchedInfo.Requests, func(r api.SchedRequest) uuid.UUID { return r.SchedID })
+	if err != nil {
+		return err
+	}
+	if err := miner.SealingRemoveRequest(c.Context, request.SchedID); err != nil {
+		return err
+	}
+	return cli.Donef(c, "Took %s of sector %d out of the queue.", request.TaskType.Short(), request.Sector.Number)
+}
+
+// byPrefix finds the one item whose ID starts with prefix.
+func byPrefix[T any](prefix, what string, items []T, id func(T) uuid.UUID) (found T, err error) {
+	prefix = strings.ToLower(units.Trim(prefix))
+	matches := 0
+	for _, item := range items {
+		if prefix != "" && id(item) != uuid.Nil && strings.HasPrefix(id(item).String(), prefix) {
+			found = item
+			matches++
+		}
+	}
+	switch matches {
+	case 0:
+		return found, fmt.Errorf("no %s has an ID that starts with %q", what, prefix)
+	case 1:
+		return found, nil
+	}
+	return found, fmt.Errorf("%d %ss have an ID that starts with %q: give more of it", matches, what, prefix)
+}

@@ -1,0 +1,44 @@
+// Miner runs a Sealyard cluster's scheduler, and is the client that operates it.
+package main
+
+import (
+	"os"
+
+	urfave "github.com/urfave/cli/v2"
+
+	"github.com/sealyard/sealyard/internal/cli"
+	"github.com/sealyard/sealyard/internal/params"
+)
+
+func main() { os.Exit(cli.Main(newApp())) }
+
+func newApp() *urfave.App {
+	return &urfave.App{
+		Name:  "miner",
+		Usage: "Seal Filecoin sectors across a cluster of workers",
+		Description: "Commands talk to the miner that MINER_API_INFO names, or else to the one in --repo.\n\n" + cli.Examples(
+			"miner demo",
+			"miner run --listen 0.0.0.0:2345",
+			"miner auth api-info --perm worker",
+			"miner sectors seal --wait notes.txt"),
+		Flags: []urfave.Flag{&urfave.PathFlag{
+			Name:    "repo",
+			Aliases: []string{"miner-repo"},
+			EnvVars: []string{cli.Miner.RepoVariable},
+			Value:   cli.Miner.DefaultRepo,
+			Usage:   "the miner's `DIR`",
+		}},
+		Commands: []*urfave.Command{
+			runCommand(),
+			stopCommand(),
+			demoCommand(),
+			sectorsCommand(),
+			sealingCommand(),
+			storageCommand(),
+			machinesCommand(),
+			authCommand(),
+			cli.ParamsCommand(params.Verifying, "verifying keys"),
+			cli.ExecuteCommand(true),
+		},
+	}
+}

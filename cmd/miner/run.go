@@ -1,0 +1,101 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	urfave "github.com/urfave/cli/v2"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/cli"
+	"github.com/sealyard/sealyard/internal/demo"
+	"github.com/sealyard/sealyard/internal/miner"
+)
+
+func runCommand() *urfave.Command {
+	return &urfave.Command{
+		Name:  "run",
+		Usage: "Run the miner",
+		Description: "The first run creates the repo, which is also a long-term path.\n\n" +
+			cli.Examples("miner run --listen 0.0.0.0:2345 --actor f01234 --sector-size 32GiB"),
+		Flags: []urfave.Flag{
+			&urfave.StringFlag{Name: "listen", Value: "127.0.0.1:2345", Usage: "serve at `HOST:PORT`; port 0 picks a free one"},
+			&urfave.StringFlag{Name: "actor", Value: "f01000", Usage: "the miner's `ADDRESS`, fixed at the first run"},
+			cli.SectorSizeFlag("the `SIZE` of its sectors, fixed at the first run"),
+			&urfave.DurationFlag{Name: "heartbeat", Value: 10 * time.Second, Usage: "check each worker once in this `TIME`"},
+			&urfave.DurationFlag{Name: "worker-timeout", Value: 10 * time.Minute, Usage: "drop a worker that is silent for this `TIME`"},
+		},
+		Action: func(c *urfave.Context) error {
+			config, err := minerConfig(c)
+			if err != nil {
+				return err
+			}
+			if err := cli.PrepareDaemon(); err != nil {
+				return err
+			}
+			return miner.Run(c.Context, config)
+		},
+	}
+}
+
+func minerConfig(c *urfave.Context) (config miner.Config, err error) {
+	config = miner.Config{
+		Listen:        c.String("listen"),
+		Heartbeat:     c.Duration("heartbeat"),
+		WorkerTimeout: c.Duration("worker-timeout"),
+	}
+	if config.Repo, err = cli.Path(c.Path("repo")); err != nil {
+		return config, err
+	}
+	if c.IsSet("actor") {
+		actor, err := cli.ParseActor(c.String("actor"))
+		if err != nil {
+			return config, err
+		}
+		config.Actor = &actor
+	}
+	if c.IsSet("sector-size") {
+		size, err := cli.ParseSectorSize(c.String("sector-size"))
+		if err != nil {
+			return config, err
+		}
+		config.SectorSize = &size
+	}
+	return config, cli.RequirePositive(c, "heartbeat", "worker-timeout")
+}
+
+func stopCommand() *urfave.Command {
+	return &urfave.Command{
+		Name:  "stop",
+		Usage: "Stop the miner; workers finish their tasks and wait for it",
+		Action: cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {
+			if err := miner.Shutdown(c.Context); err != nil {
+				return err
+			}
+			return cli.Miner.AwaitStop(c, func(ctx context.Context) error {
+				_, err := miner.Version(ctx)
+				return err
+			})
+		}),
+	}
+}
+
+func demoCommand() *urfave.Command {
+	return &urfave.Command{
+		Name:      "demo",
+		Usage:     "Seal a file on a cluster that lasts for this command only",
+		ArgsUsage: "[FILE]",
+		Description: "Starts a miner and two workers on loopback, seals FILE (at most 2032 bytes) into a 2KiB sector,\n" +
+			"verifies the proof, reads the file back and cleans up. The first run also makes insecure\n" +
+			"parameters, which takes some minutes.",
+		Action: func(c *urfave.Context) (err error) {
+			var file string
+			if c.Args().Present() {
+				if file, err = cli.Path(c.Args().First()); err != nil {
+					return err
+				}
+			}
+			return demo.Run(c.Context, file, c.App.Writer)
+		},
+	}
+}

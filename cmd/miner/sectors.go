@@ -1,0 +1,129 @@
+package main
+
+import (
+	"encoding/hex"
+	"fmt"
+	"strings"
+
+	"github.com/filecoin-project/go-state-types/abi"
+	urfave "github.com/urfave/cli/v2"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/cli"
+	"github.com/sealyard/sealyard/internal/units"
+)
+
+const insecureProof = "made with INSECURE development parameters; no network accepts it"
+
+func sectorsCommand() *urfave.Command {
+	return &urfave.Command{
+		Name:  "sectors",
+		Usage: "Seal sectors, and look after them",
+		Subcommands: []*urfave.Command{sealCommand(), pledgeCommand(), {
+			Name:      "seed",
+			Usage:     "Give a sector the seed that it waits for",
+			ArgsUsage: "N HEX",
+			Flags:     []urfave.Flag{waitFlag()},
+			Action:    onSector(seedSector),
+		}, {
+			Name:   "list",
+			Usage:  "List all sectors",
+			Flags:  []urfave.Flag{cli.JSONFlag()},
+			Action: cli.OnMiner(listSectors),
+		}, {
+			Name:      "status",
+			Usage:     "Show a sector with its pieces and attempts",
+			ArgsUsage: "N",
+			Flags:     []urfave.Flag{cli.JSONFlag()},
+			Action:    onSector(showSector),
+		}, {
+			Name:      "verify",
+			Usage:     "Check a sector's proof again",
+			ArgsUsage: "N",
+			Flags:     []urfave.Flag{cli.JSONFlag()},
+			Action:    onSector(verifySector),
+		}, readCommand(), {
+			Name:      "retry",
+			Usage:     "Resume a failed sector",
+			ArgsUsage: "N",
+			Flags:     []urfave.Flag{waitFlag()},
+			Action:    onSector(retrySector),
+		}, {
+			Name:      "remove",
+			Usage:     "Stop a sector's work, and delete it with its files",
+			ArgsUsage: "N",
+			Flags:     []urfave.Flag{cli.ReallyDoItFlag()},
+			Action:    onSector(removeSector),
+		}},
+	}
+}
+
+// onSector makes an action of a function about the sector that the first argument names.
+func onSector(action func(*urfave.Context, *api.Miner, abi.SectorNumber) error) urfave.ActionFunc {
+	return cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {
+		number, err := cli.ParseSectorNumber(c.Args().First())
+		if err != nil {
+			return err
+		}
+		return action(c, miner, number)
+	})
+}
+
+func seedSector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
+	seed, err := parseSeed(c.Args().Get(1))
+	if err != nil {
+		return err
+	}
+	if err := miner.SectorSeed(c.Context, number, seed); err != nil {
+		return err
+	}
+	if err := cli.Donef(c, "Sector %d has its seed.", number); err != nil {
+		return err
+	}
+	return waitIfAsked(c, miner, number)
+}
+
+// parseSeed leaves the length for the miner to judge.
+func parseSeed(text string) ([]byte, error) {
+	seed, err := hex.DecodeString(strings.TrimPrefix(strings.ToLower(units.Trim(text)), "0x"))
+	if err != nil {
+		return nil, fmt.Errorf("the seed must be 64 hex digits, not %q", text)
+	}
+	return seed, nil
+}
+
+type verdict struct {
+	Number abi.SectorNumber
+	Valid  bool
+	api.Verification
+}
+
+func verifySector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
+	verification, err := miner.SectorVerify(c.Context, number)
+	if err != nil {
+		return err
+	}
+	return cli.Show(c, verdict{number, true, verification}, func(p *cli.Printer, result verdict) {
+		p.Linef("The proof of sector %d is %s.", number, cli.Good("valid"))
+		if result.InsecureParams {
+			p.Linef("It was %s.", cli.Notice(insecureProof))
+		}
+	})
+}
+
+func retrySector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
+	if err := miner.SectorRetry(c.Context, number); err != nil {
+		return err
+	}
+	if err := cli.Donef(c, "Sector %d is resumed.", number); err != nil {
+		return err
+	}
+	return waitIfAsked(c, miner, number)
+}
+
+func removeSector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
+	if err := miner.SectorRemove(c.Context, number); err != nil {
+		return err
+	}
+	return cli.Donef(c, "Removed sector %d.", number)
+}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/filecoin-project/go-state-types/abi"
+	urfave "github.com/urfave/cli/v2"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/cli"
+	"github.com/sealyard/sealyard/internal/units"
+)
+
+const sectorsPerPage = 1000
+
+func listSectors(c *urfave.Context, miner *api.Miner) error {
+	var sectors []api.Sector
+	for from := abi.SectorNumber(0); ; {
+		page, err := miner.SectorList(c.Context, from, sectorsPerPage)
+		if err != nil {
+			return err
+		}
+		sectors = append(sectors, page...)
+		if len(page) < sectorsPerPage {
+			return cli.Show(c, sectors, printSectors)
+		}
+		from = page[len(page)-1].Number + 1
+	}
+}
+
+func printSectors(p *cli.Printer, sectors []api.Sector) {
+	var rows [][]any
+	for _, sector := range sectors {
+		var data int64
+		for _, piece := range sector.Pieces {
+			data += piece.Size
+		}
+		note := activity(sector)
+		if sector.InsecureParams && note == "" {
+			note = "insecure parameters"
+		}
+		rows = append(rows, []any{sector.Number, styledState(sector.State), len(sector.Pieces), units.Bytes(data), note})
+	}
+	p.Table([]any{"Sector", "State", "Files", "Data", "Note"}, rows)
+}
+
+// activity says what is being done for a sector, or why nothing is.
+func activity(sector api.Sector) string {
+	if sector.State == api.StateFailed {
+		return sector.Error
+	}
+	for _, attempt := range sector.Attempts {
+		if attempt.Outcome == api.OutcomeRunning && sector.Waiting == "" {
+			return attempt.Task + " on " + attempt.Worker
+		}
+	}
+	return sector.Waiting
+}
+
+func styledState(state api.SectorState) any {
+	switch state {
+	case api.StateSealed:
+		return cli.Good(state)
+	case api.StateFailed:
+		return cli.Bad(state)
+	}
+	return state
+}
+
+func showSector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
+	sector, err := miner.SectorInfo(c.Context, number)
+	if err != nil {
+		return err
+	}
+	return cli.Show(c, sector, func(p *cli.Printer, sector api.Sector) {
+		printSummary(p, sector)
+		printPieces(p, sector.Pieces)
+		printAttempts(p, sector.Attempts)
+	})
+}
+
+func printSummary(p *cli.Printer, sector api.Sector) {
+	p.Linef("Sector %d: %s", sector.Number, styledState(sector.State))
+	for _, field := range [][2]string{
+		{"Error", sector.Error}, {"Waiting", sector.Waiting},
+		{"Ticket", sector.Ticket}, {"Seed", sector.Seed},
+		{"CommD", sector.CommD}, {"CommR", sector.CommR},
+	} {
+		if field[1] != "" {
+			printField(p, field[0], field[1])
+		}
+	}
+	if sector.Priority != 0 {
+		printField(p, "Priority", sector.Priority)
+	}
+	if len(sector.Proof) > 0 {
+		origin := cli.Styled("made with the official parameters")
+		if sector.InsecureParams {
+			origin = cli.Notice(insecureProof)
+		}
+		printField(p, "Proof", cli.Sprintf("%d bytes, verified; %s", len(sector.Proof), origin))
+	}
+}
+
+func printPieces(p *cli.Printer, pieces []api.Piece) {
+	var rows [][]any
+	for i, piece := range pieces {
+		rows = append(rows, []any{i, piece.Name, units.Bytes(piece.Size), piece.Offset, piece.PieceCID})
+	}
+	if len(rows) > 0 {
+		p.Linef("")
+		p.Table([]any{"Piece", "File", "Size", "Offset", "CID"}, rows)
+	}
+}
+
+func printAttempts(p *cli.Printer, attempts []api.Attempt) {
+	var rows [][]any
+	for _, attempt := range attempts {
+		took := elapsed(attempt.Started, cmp.Or(attempt.Ended, time.Now()))
+		rows = append(rows, []any{attempt.Task, attempt.Worker, shortCall(attempt.Call), attempt.Outcome, took, attempt.Error})
+	}
+	if len(rows) > 0 {
+		p.Linef("")
+		p.Table([]any{"Task", "Worker", "Call", "Outcome", "Time", "Error"}, rows)
+	}
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/filecoin-project/go-state-types/abi"
+	urfave "github.com/urfave/cli/v2"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/cli"
+)
+
+const (
+	// maxWatched bounds the miner's load. Later sectors are watched as earlier ones settle.
+	maxWatched = 32
+	// minerPatience lets a wait of hours outlast a restart of the miner.
+	minerPatience = 2 * time.Minute
+)
+
+func waitFlag() urfave.Flag {
+	return cli.Switch("wait", "show progress until it is sealed, fails, or needs its seed")
+}
+
+// waitIfAsked follows sectors under --wait. One that fails does not end the wait for the others.
+func waitIfAsked(c *urfave.Context, miner *api.Miner, numbers ...abi.SectorNumber) error {
+	if !c.Bool("wait") {
+		return nil
+	}
+	var group errgroup.Group
+	group.SetLimit(maxWatched)
+	for _, number := range numbers {
+		group.Go(func() error { return follow(c, miner, number) })
+	}
+	err := group.Wait()
+	if err != nil && c.Err() != nil {
+		return errors.New("interrupted; the sealing goes on")
+	}
+	return err
+}
+
+func follow(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
+	var shown cli.Styled
+	sector, err := miner.SectorInfo(c.Context, number)
+	for ; err == nil; sector, err = nextRevision(c, miner, sector) {
+		if sector.State == api.StateFailed {
+			return fmt.Errorf("sector %d failed: %s", number, sector.Error)
+		}
+		if line := progressLine(sector); line != shown {
+			cli.Notef(c, "%s", line)
+			shown = line
+		}
+		if sector.State == api.StateSealed || sector.State == api.StateWaitSeed && sector.Seed == "" {
+			return nil
+		}
+	}
+	return err
+}
+
+func progressLine(sector api.Sector) cli.Styled {
+	if doing := activity(sector); doing != "" {
+		return cli.Sprintf("sector %d: %s (%s)", sector.Number, sector.State, doing)
+	}
+	return cli.Sprintf("sector %d: %s", sector.Number, sector.State)
+}
+
+func nextRevision(c *urfave.Context, miner *api.Miner, known api.Sector) (api.Sector, error) {
+	sector, err := miner.SectorWatch(c.Context, known.Number, known.Revision)
+	if !cli.IsGone(err) || c.Err() != nil {
+		return sector, err
+	}
+	cli.Notef(c, "sector %d: the miner is away; waiting up to %s for it", known.Number, minerPatience)
+	for deadline := time.Now().Add(minerPatience); cli.IsGone(err) && time.Now().Before(deadline); {
+		if err := cli.Pause(c.Context, time.Second); err != nil {
+			return known, err
+		}
+		sector, err = miner.SectorInfo(c.Context, known.Number)
+	}
+	return sector, err
+}

@@ -1,0 +1,176 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	urfave "github.com/urfave/cli/v2"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/cli"
+	"github.com/sealyard/sealyard/internal/units"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+const (
+	watchInterval = time.Second
+	clearScreen   = "\x1b[H\x1b[2J"
+)
+
+// A workerView is a worker's load, with the cells of its table that are not the defaults.
+type workerView struct {
+	Session uuid.UUID
+	Name    string
+	storiface.WorkerStats
+	Overrides []storiface.Setting
+}
+
+func workersCommand() *urfave.Command {
+	return &urfave.Command{
+		Name:        "workers",
+		Usage:       "Show each worker's tasks, load, GPUs and overrides",
+		Description: "In a bar, | is what tasks have reserved, and = what other programs use.\n\n" + cli.Examples("miner sealing workers --watch"),
+		Flags:       []urfave.Flag{cli.Switch("watch", "show it again every second, until interrupted"), cli.JSONFlag()},
+		Action: cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {
+			if c.Bool("watch") {
+				return watchWorkers(c, miner)
+			}
+			return showWorkers(c, miner)
+		}),
+	}
+}
+
+// watchWorkers writes each frame in one piece, so that the screen does not flicker.
+func watchWorkers(c *urfave.Context, miner *api.Miner) error {
+	var frame bytes.Buffer
+	screen := c.App.Writer
+	c.App.Writer = &frame
+	for c.Err() == nil {
+		if cli.IsTerminal(screen) && !c.Bool("json") {
+			frame.WriteString(clearScreen)
+		}
+		if err := showWorkers(c, miner); err != nil && c.Err() == nil {
+			return err
+		}
+		if _, err := io.Copy(screen, &frame); err != nil {
+			return err
+		}
+		_ = cli.Pause(c.Context, watchInterval) // being interrupted is how a watch ends
+	}
+	return nil
+}
+
+func showWorkers(c *urfave.Context, miner *api.Miner) error {
+	stats, err := miner.WorkerStats(c.Context)
+	if err != nil {
+		return err
+	}
+	var workers []workerView
+	for session, worker := range stats {
+		workers = append(workers, workerView{session, worker.Info.Hostname, worker, worker.Info.Resources.Resources.Changed()})
+	}
+	slices.SortFunc(workers, func(a, b workerView) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), bytes.Compare(a.Session[:], b.Session[:]))
+	})
+	return cli.Show(c, workers, func(p *cli.Printer, workers []workerView) {
+		for _, worker := range workers {
+			printWorker(p, worker)
+			p.Linef("")
+		}
+	})
+}
+
+func printWorker(p *cli.Printer, worker workerView) {
+	state := cli.Good("enabled")
+	if !worker.Enabled {
+		state = cli.Bad("disabled")
+	}
+	p.Linef("Worker %s  %s  %s", cli.Bold(worker.Name), worker.Session, state)
+	if worker.Problem != "" {
+		printField(p, "Problem", cli.Bad(worker.Problem))
+	}
+	printField(p, "Takes", strings.Join(cli.TaskNames(worker.Tasks), " "))
+	printField(p, "Running", runningTasks(worker.TaskCounts))
+	printLoad(p, worker.WorkerStats)
+	printWorkerGPUs(p, worker.WorkerStats)
+	if worker.Info.IgnoreResources {
+		printField(p, "Override", "--ignore-resources")
+	}
+	for _, setting := range worker.Overrides {
+		printField(p, "Override", cli.Assignment(setting))
+	}
+	if worker.Report != nil {
+		printReport(p, *worker.Report)
+	}
+}
+
+func printField(p *cli.Printer, label string, value any) { p.Linef("  %-9s %v", label, value) }
+
+// runningTasks adds up the counts, whose keys are "<proof number>:<task type>".
+func runningTasks(counts map[string]int) string {
+	byTask := map[storiface.TaskType]int{}
+	for key, count := range counts {
+		if _, task, _ := strings.Cut(key, ":"); count > 0 {
+			byTask[storiface.TaskType(task)] += count
+		}
+	}
+	var parts []string
+	for _, task := range slices.SortedFunc(maps.Keys(byTask), func(a, b storiface.TaskType) int { return a.Order() - b.Order() }) {
+		parts = append(parts, fmt.Sprintf("%d %s", byTask[task], task.Short()))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "nothing")
+}
+
+func printLoad(p *cli.Printer, worker storiface.WorkerStats) {
+	box := worker.Info.Resources
+	printField(p, "CPU", cli.Sprintf("%s %d of %d threads", cli.Bar(0, float64(worker.CpuUse), float64(box.CPUs)), worker.CpuUse, box.CPUs))
+	printField(p, "RAM", memoryBar(box.MemUsed, worker.MemUsedMin, box.MemPhysical))
+	printField(p, "VMEM", memoryBar(box.MemUsed+box.MemSwapUsed, worker.MemUsedMax, box.MemPhysical+box.MemSwap))
+}
+
+func memoryBar(others, tasks, total uint64) cli.Styled {
+	return cli.Sprintf("%s %s of %s, and %s by other programs",
+		cli.Bar(float64(others), float64(tasks), float64(total)), units.Bytes(tasks), units.Bytes(total), units.Bytes(others))
+}
+
+func printWorkerGPUs(p *cli.Printer, worker storiface.WorkerStats) {
+	const indent = "            "
+	models := worker.Info.Resources.GPUs
+	usable := len(models)
+	if worker.Report != nil {
+		usable = len(slices.DeleteFunc(slices.Clone(worker.Report.GPUs), func(gpu storiface.GPU) bool { return gpu.Fault != "" }))
+	}
+	amount := "none"
+	if usable > 0 {
+		amount = fmt.Sprintf("%.4g of %d", worker.GpuUsed, usable)
+	}
+	printField(p, "GPU", cli.Sprintf("%s %s", cli.Bar(0, worker.GpuUsed, float64(usable)), amount))
+	if worker.Report != nil {
+		cli.PrintGPUs(p, indent, worker.Report.GPUs, worker.Report.Calls)
+		return
+	}
+	for _, model := range models {
+		p.Linef("%s%s", indent, model)
+	}
+}
+
+func printReport(p *cli.Printer, report storiface.WorkerReport) {
+	if slices.Contains(report.Tasks, storiface.TTCommit2) {
+		printField(p, "Params", cli.DescribeParams(report.Params))
+	}
+	for _, call := range report.Calls {
+		if call.Waiting != "" {
+			printField(p, "Queued", cli.Sprintf("%s of sector %d: %s", call.Task.Short(), call.ID.Sector.Number, call.Waiting))
+		}
+	}
+	for _, warning := range report.Warnings {
+		printField(p, "Warning", cli.Notice(warning))
+	}
+}

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	urfave "github.com/urfave/cli/v2"
+
+	"github.com/sealyard/sealyard/internal/cli"
+	"github.com/sealyard/sealyard/internal/doctor"
+)
+
+func doctorCommand() *urfave.Command {
+	return &urfave.Command{
+		Name:  "doctor",
+		Usage: "Check this box, with no miner, and say what to mend",
+		Description: "Run it with the environment that the worker gets. It fails if a worker could not do its work here.\n\n" +
+			cli.Examples("worker doctor --sector-size 32GiB"),
+		Flags:  []urfave.Flag{cli.SectorSizeFlag("check for sectors of this `SIZE`"), ignoreGPUFlag(), cli.JSONFlag()},
+		Action: runDoctor,
+	}
+}
+
+func runDoctor(c *urfave.Context) error {
+	size, err := cli.ParseSectorSize(c.String("sector-size"))
+	if err != nil {
+		return err
+	}
+	repo, err := cli.Path(c.Path("repo"))
+	if err != nil {
+		return err
+	}
+	report := doctor.Examine(doctor.Options{Repo: repo, SectorSize: size, IgnoreGPUs: cli.List(c, "ignore-gpu")})
+	if err := cli.Show(c, report, printFindings); err != nil {
+		return err
+	}
+	if failed := report.Failed(); len(failed) > 0 {
+		return fmt.Errorf("this box needs mending: %s", strings.Join(failed, ", "))
+	}
+	return nil
+}
+
+func printFindings(p *cli.Printer, report doctor.Report) {
+	styles := map[doctor.Status]func(any) cli.Styled{doctor.OK: cli.Good, doctor.Warning: cli.Notice, doctor.Failure: cli.Bad}
+	var rows [][]any
+	for _, finding := range report.Findings {
+		rows = append(rows, []any{styles[finding.Status](finding.Status), finding.Check, finding.Detail})
+		if finding.Mend != "" {
+			rows = append(rows, []any{"", "", "mend: " + finding.Mend})
+		}
+	}
+	p.Table(nil, rows)
+	if len(report.GPUs) > 0 {
+		p.Linef("")
+		cli.PrintGPUs(p, "", report.GPUs, nil)
+	}
+}

@@ -1,0 +1,54 @@
+// Worker runs sealing tasks for a Sealyard miner, and is the client that operates one worker.
+package main
+
+import (
+	"os"
+
+	urfave "github.com/urfave/cli/v2"
+
+	"github.com/sealyard/sealyard/internal/cli"
+	"github.com/sealyard/sealyard/internal/params"
+)
+
+func main() { os.Exit(cli.Main(newApp())) }
+
+func newApp() *urfave.App {
+	return &urfave.App{
+		Name:  "worker",
+		Usage: "Run sealing tasks for a miner",
+		Description: "Commands talk to the worker that WORKER_API_INFO names, or else to the one in --repo.\n\n" + cli.Examples(
+			"worker doctor",
+			"MINER_API_INFO=... worker run",
+			"worker tasks disable PC1"),
+		Flags: []urfave.Flag{
+			&urfave.PathFlag{
+				Name:    "repo",
+				Aliases: []string{"worker-repo"},
+				EnvVars: []string{cli.Worker.RepoVariable, "LOTUS_WORKER_PATH"},
+				Value:   cli.Worker.DefaultRepo,
+				Usage:   "the worker's `DIR`",
+			},
+			&urfave.PathFlag{
+				Name:    "miner-repo",
+				EnvVars: []string{cli.Miner.RepoVariable},
+				Value:   cli.Miner.DefaultRepo,
+				Usage:   "the `DIR` of a miner on this box, unless MINER_API_INFO is set",
+			},
+			&urfave.BoolFlag{Name: "enable-gpu-proving", EnvVars: lotusVariable("enable-gpu-proving"), Value: true, Usage: "use this box's GPUs"},
+			&urfave.StringFlag{Name: "panic-reports", Hidden: true},
+		},
+		Commands: []*urfave.Command{
+			runCommand(),
+			stopCommand(),
+			doctorCommand(),
+			infoCommand(),
+			resourcesCommand(),
+			tasksCommand(),
+			storageCommand(),
+			setCommand(),
+			waitQuietCommand(),
+			cli.ParamsCommand(params.Proving, "Groth parameters"),
+			cli.ExecuteCommand(false),
+		},
+	}
+}

@@ -1,0 +1,92 @@
+package doctor
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/internal/cli"
+	"github.com/sealyard/sealyard/internal/hardware"
+	"github.com/sealyard/sealyard/internal/units"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+const (
+	diskCheck   = "disk"
+	sectorFiles = storiface.FTUnsealed | storiface.FTSealed | storiface.FTCache
+)
+
+func checkDisks(repo string, size abi.SectorSize) []Finding {
+	var config struct{ StoragePaths []struct{ Path string } }
+	err := readJSON(filepath.Join(repo, "storage.json"), &config)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		// The first run will make the repo a sealing path.
+		return []Finding{checkSpace(nearestExisting(repo), storiface.PathSealing, size)}
+	case err != nil:
+		return []Finding{{diskCheck, Failure, err.Error(), "correct the repo's storage.json"}}
+	case len(config.StoragePaths) == 0:
+		return []Finding{{diskCheck, Warning, "the repo has no path, so only C2 and DC can run", "worker storage attach --init --seal DIR"}}
+	}
+	var findings []Finding
+	for _, entry := range config.StoragePaths {
+		findings = append(findings, checkPath(entry.Path, size))
+	}
+	return findings
+}
+
+func checkPath(dir string, size abi.SectorSize) Finding {
+	var config storiface.PathConfig
+	dir, err := cli.Path(dir)
+	if err == nil {
+		err = readJSON(filepath.Join(dir, "sectorstore.json"), &config)
+	}
+	switch {
+	case err != nil:
+		return Finding{diskCheck, Failure, err.Error(), "mount it, or take it out of the repo's storage.json"}
+	case config.CanSeal:
+		return checkSpace(dir, storiface.PathSealing, size)
+	}
+	return checkSpace(dir, storiface.PathStorage, size)
+}
+
+func checkSpace(dir string, kind storiface.PathType, size abi.SectorSize) Finding {
+	capacity, available, err := hardware.FreeDisk(dir)
+	if err != nil {
+		return Finding{diskCheck, Failure, err.Error(), "mount it, and let this user write to it"}
+	}
+	need := sectorFiles.Space(size, kind)
+	detail := fmt.Sprintf("%s has %s of %s free; a %s sector takes %s on a %s path",
+		dir, units.Bytes(available), units.Bytes(capacity), size.ShortString(), units.Bytes(need), kind)
+	if available < need {
+		return Finding{diskCheck, Warning, detail, "free some space, or add a disk with `worker storage attach --init`"}
+	}
+	return Finding{diskCheck, OK, detail, ""}
+}
+
+func nearestExisting(dir string) string {
+	for {
+		if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {
+			return dir
+		}
+		dir = filepath.Dir(dir)
+	}
+}
+
+// readJSON stands in for storage.Open, which would disturb a worker that is running.
+func readJSON(name string, value any) error {
+	text, err := os.ReadFile(name)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), value); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}

@@ -1,0 +1,79 @@
+// Package doctor checks whether a box is fit to run a worker. It needs no miner,
+// and each finding that is not in order says what to mend.
+package doctor
+
+import (
+	"os"
+	"slices"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/build"
+	"github.com/sealyard/sealyard/internal/hardware"
+	"github.com/sealyard/sealyard/internal/params"
+	"github.com/sealyard/sealyard/internal/proofs"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// Status is how serious a finding is.
+type Status string
+
+// A worker runs despite a Warning, though slowly or without some task. A Failure stops it or breaks its work.
+const (
+	OK      Status = "ok"
+	Warning Status = "warning"
+	Failure Status = "failure"
+)
+
+// A Finding is one fact about the box.
+type Finding struct {
+	Check  string
+	Status Status
+	Detail string
+	// Mend is what to do, unless Status is OK or Detail says so itself.
+	Mend string
+}
+
+// A Report is all that Examine found.
+type Report struct {
+	Findings []Finding
+	GPUs     []storiface.GPU
+}
+
+// Options describe the worker that is meant to run.
+type Options struct {
+	Repo       string
+	SectorSize abi.SectorSize
+	IgnoreGPUs []string
+}
+
+// Examine checks this box, under this process's environment and limits.
+func Examine(options Options) Report {
+	monitor := hardware.NewGPUMonitor(hardware.GPUOptions{Ignore: options.IgnoreGPUs})
+	defer monitor.Close()
+	gpus := monitor.Report()
+	host, hostErr := hardware.ReadHost()
+	overrides, overridesErr := storiface.ReadOverrides(os.Environ())
+
+	return Report{GPUs: gpus.GPUs, Findings: slices.Concat(
+		[]Finding{checkBuild(proofs.Check()), checkHost(host, hostErr)},
+		checkMachine(host),
+		[]Finding{checkSHA(hardware.HasSHAExtensions())},
+		checkGPUs(gpus, build.UsesGPU()),
+		checkOverrides(overrides, overridesErr),
+		checkMemory(host, overrides.Table, options.SectorSize),
+		[]Finding{checkParams(params.Find(options.SectorSize, params.Proving)), checkOpenFiles(openFileLimit())},
+		checkDisks(options.Repo, options.SectorSize),
+	)}
+}
+
+// Failed names the checks that found a Failure.
+func (r Report) Failed() []string {
+	var checks []string
+	for _, finding := range r.Findings {
+		if finding.Status == Failure {
+			checks = append(checks, finding.Check)
+		}
+	}
+	return slices.Compact(checks)
+}

@@ -1,0 +1,79 @@
+package doctor
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sealyard/sealyard/internal/hardware"
+	"github.com/sealyard/sealyard/internal/params"
+	"github.com/sealyard/sealyard/internal/slots"
+	"github.com/sealyard/sealyard/internal/storage"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+func expect(t *testing.T, status Status, text string, findings ...Finding) {
+	t.Helper()
+	if !slices.ContainsFunc(findings, func(f Finding) bool { return f.Status == status && strings.Contains(f.Detail+f.Mend, text) }) {
+		t.Errorf("want %s with %q, got %+v", status, text, findings)
+	}
+}
+
+func TestGPUFindings(t *testing.T) {
+	healthy := hardware.GPUReport{GPUs: []storiface.GPU{{UUID: "GPU-a"}}}
+	broken := hardware.GPUReport{GPUs: []storiface.GPU{{UUID: "GPU-a", Fault: "lost"}}, Problems: []string{"nvmlInit failed"}}
+	expect(t, OK, "on the CPU", checkGPUs(hardware.GPUReport{}, false)...)
+	expect(t, OK, "1 healthy", checkGPUs(healthy, true)...)
+	expect(t, Warning, "make GPU=cuda", checkGPUs(healthy, false)...)
+	expect(t, Warning, "--ignore-gpu GPU-a", checkGPUs(broken, true)...)
+	expect(t, Warning, "nvmlInit", checkGPUs(broken, true)...)
+}
+
+func TestWorkersMayShareABoxWithinItsMemory(t *testing.T) {
+	workers := []slots.Worker{{Name: "a", Memory: 64 << 30}, {Name: "b", Memory: 64 << 30}}
+	expect(t, OK, "a, b", checkWorkers(workers, nil, hardware.Host{MachineMemory: 128 << 30}))
+	expect(t, Warning, "overcommit", checkWorkers(workers, nil, hardware.Host{MachineMemory: 64 << 30}))
+	expect(t, Failure, "SEALYARD_LOCK_DIR", checkWorkers(nil, errors.New("denied"), hardware.Host{}))
+}
+
+func TestHostFindings(t *testing.T) {
+	expect(t, Warning, "--precommit1=false", checkSHA(false, nil))
+	expect(t, Warning, "LimitNOFILE", checkOpenFiles(1024, nil))
+	expect(t, OK, "100000", checkOpenFiles(wantedOpenFiles, nil))
+	expect(t, Warning, "params fetch", checkParams(params.Set{ParamsStatus: storiface.ParamsStatus{Insecure: true}}))
+}
+
+func TestOverrideFindings(t *testing.T) {
+	check := func(env ...string) []Finding { return checkOverrides(storiface.ReadOverrides(env)) }
+	expect(t, OK, "PC1_MAX_CONCURRENT", check("PC1_MAX_CONCURRENT=2")...)
+	expect(t, Warning, "PC1_MAX_CONCURENT", check("PC1_MAX_CONCURENT=2")...)
+	expect(t, Failure, "PC1_MIN_MEMORY", check("PC1_MIN_MEMORY=lots")...)
+}
+
+func TestTasksThatNeverFitAreNamed(t *testing.T) {
+	findings := checkMemory(hardware.Host{MemPhysical: 128 << 30}, nil, 32<<30)
+	expect(t, Warning, "C2 of a 32GiB sector never fits", findings...)
+	if len(findings) != 1 {
+		t.Errorf("only C2 needs more than 128 GiB, but got %+v", findings)
+	}
+}
+
+func TestDiskFindings(t *testing.T) {
+	parent := t.TempDir()
+	repo := filepath.Join(parent, "new", "repo")
+	expect(t, OK, parent+" has", checkDisks(repo, 2<<10)...)
+
+	if err := storage.InitRepo(repo, &storiface.PathConfig{CanSeal: true}); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, OK, repo+" has", checkDisks(repo, 2<<10)...)
+	expect(t, Warning, "free some space", checkDisks(repo, 1<<50)...)
+
+	if err := os.Remove(filepath.Join(repo, "sectorstore.json")); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, Failure, "mount it", checkDisks(repo, 2<<10)...)
+}
