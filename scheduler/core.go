@@ -25,6 +25,8 @@ const (
 	// The core expects stepEnded or stepNotBegun after doPrepare and doRun.
 	doPrepare action = iota
 	doRun
+	// doAdopt is doRun for work that has begun already, and so cannot be taken back.
+	doAdopt
 	// doStop asks a step to end early. The task keeps its resources until it has.
 	doStop
 	// doFinish tells the job that its task is over.
@@ -44,6 +46,7 @@ type core struct {
 	bySector map[abi.SectorID][]*entry
 	classes  map[classKey]*class
 	arrivals uint64
+	steps    uint64
 
 	// workers is sorted by name, which breaks ties.
 	workers   []*workerState
@@ -78,7 +81,7 @@ func (c *core) register(t Task) *entry {
 		panic("scheduler: task " + t.ID.String() + " was submitted twice")
 	}
 	c.arrivals++
-	e := &entry{Task: t, arrival: c.arrivals, since: c.now}
+	e := &entry{Task: t, order: t.Type.Order(), arrival: c.arrivals, since: c.now}
 	c.tasks[t.ID] = e
 	c.bySector[t.Sector.ID] = append(c.bySector[t.Sector.ID], e)
 	return e
@@ -133,6 +136,9 @@ func (c *core) enqueue(e *entry) {
 }
 
 func (c *core) requeue(e *entry) {
+	if e.stage > assigned {
+		e.since = c.now
+	}
 	c.release(e)
 	c.enqueue(e)
 }
@@ -155,13 +161,12 @@ func (c *core) release(e *entry) {
 			c.repack(w, slices.DeleteFunc(w.assigned(), func(other *entry) bool { return other == e }))
 		}
 	}
-	c.releaseDisk(e)
+	e.releaseDisk()
 }
 
 func (c *core) finish(e *entry, err error) {
 	c.report(e, err)
 	c.release(e)
-	e.overtakers = nil
 	delete(c.tasks, e.ID)
 	sector := e.Sector.ID
 	c.bySector[sector] = slices.DeleteFunc(c.bySector[sector], func(other *entry) bool { return other == e })

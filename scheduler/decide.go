@@ -3,6 +3,8 @@ package scheduler
 import (
 	"cmp"
 	"slices"
+
+	"github.com/sealyard/sealyard/storiface"
 )
 
 // decide starts everything that can start, and returns the effects of that and
@@ -15,11 +17,9 @@ func (c *core) decide() []effect {
 	// Windows are filled first, so that room is held for an urgent task before
 	// others start. Each start can open a window again.
 	for progress := true; progress; {
-		progress = c.sweep(func(cl *class) *queue { return &cl.unassigned }, c.assign)
-		progress = c.sweep(func(cl *class) *queue { return &cl.movable }, c.start) || progress
-		if !progress {
-			progress = c.fetchAhead()
-		}
+		progress = c.assignAll()
+		progress = c.startAll() || progress
+		progress = progress || c.vacateWindows() || c.fetchAhead()
 	}
 	effects := c.effects
 	c.effects = nil
@@ -35,8 +35,19 @@ func (c *core) findReachablePaths() {
 	}
 }
 
-// sweep offers tasks to place in queue order, and leaves each class at its first refusal.
-func (c *core) sweep(queueOf func(*class) *queue, place func(*entry) bool) (progress bool) {
+func (c *core) assignAll() (progress bool) {
+	return c.sweep(func(cl *class) *queue { return &cl.unassigned }, (*workerState).hasWindowFor, c.assign)
+}
+
+func (c *core) startAll() (progress bool) {
+	return c.sweep(func(cl *class) *queue { return &cl.movable }, (*workerState).hasRoomFor, c.start)
+}
+
+// sweep offers tasks to place in queue order, and leaves each class at its first
+// refusal. A worker with no room for one task has none for later ones of its
+// kind, so a busy fleet is looked at once per kind, and not once per class.
+func (c *core) sweep(queueOf func(*class) *queue, hasRoom func(*workerState, *entry) bool, place func(*entry, []*workerState) bool) (progress bool) {
+	withRoom := map[kind][]*workerState{}
 	var heads queue
 	addHead := func(cl *class) {
 		if e := queueOf(cl).first(); e != nil {
@@ -48,7 +59,13 @@ func (c *core) sweep(queueOf func(*class) *queue, place func(*entry) bool) (prog
 	}
 	for e := heads.first(); e != nil; e = heads.first() {
 		heads.remove(e)
-		if cl := e.class; place(e) {
+		workers, seen := withRoom[e.kind()]
+		if !seen {
+			workers = slices.Clone(c.workers)
+		}
+		workers = slices.DeleteFunc(workers, func(w *workerState) bool { return w.offers(e.Type) != nil || !hasRoom(w, e) })
+		withRoom[e.kind()] = workers
+		if cl := e.class; place(e, workers) {
 			progress = true
 			addHead(cl)
 		}
@@ -58,18 +75,28 @@ func (c *core) sweep(queueOf func(*class) *queue, place func(*entry) bool) (prog
 
 var notEnabled = Refusal{Rule: RuleTask, Detail: "not enabled"}
 
-// eligible applies the rules that do not depend on how busy the worker is.
-func (c *core) eligible(e *entry, w *workerState) (filePlan, *Refusal) {
+// offers applies the rules of the task type alone.
+func (w *workerState) offers(task storiface.TaskType) *Refusal {
 	switch {
-	case !slices.Contains(w.Tasks, e.Type):
-		return filePlan{}, &notEnabled
+	case !slices.Contains(w.Tasks, task):
+		return &notEnabled
 	case !w.enabled():
-		return filePlan{}, &Refusal{Rule: RuleDisabled, Detail: w.problem.Error()}
-	case w.Unready[e.Type] != "":
-		return filePlan{}, &Refusal{Rule: RuleTask, Detail: w.Unready[e.Type]}
+		return &Refusal{Rule: RuleDisabled, Detail: w.problem.Error()}
+	case w.Unready[task] != "":
+		return &Refusal{Rule: RuleTask, Detail: w.Unready[task]}
+	}
+	return nil
+}
+
+// eligible applies the rules that do not depend on the worker's ledgers.
+func (c *core) eligible(e *entry, w *workerState) (filePlan, *Refusal) {
+	if refusal := w.offers(e.Type); refusal != nil {
+		return filePlan{}, refusal
 	}
 	return c.planFiles(e, w)
 }
+
+func (w *workerState) hasRoomFor(e *entry) bool { return w.active.admit(&w.Description, e) == nil }
 
 // startable applies every rule to starting a task on a worker now.
 func (c *core) startable(e *entry, w *workerState) (filePlan, *Refusal) {
@@ -96,57 +123,51 @@ type candidate struct {
 
 // best picks the worker that fetches least; then the one that the task is
 // assigned to, whose utilization already counts it; then the least utilized.
-func (c *core) best(e *entry, accepts func(*workerState) (filePlan, bool)) (candidate, bool) {
-	var candidates []candidate
-	for _, w := range c.workers {
-		if plan, ok := accepts(w); ok {
-			candidates = append(candidates, candidate{w, plan})
+func best(e *entry, workers []*workerState, accepts func(*entry, *workerState) (filePlan, *Refusal)) (choice candidate, ok bool) {
+	var leastLoad float64
+	for _, w := range workers {
+		plan, refusal := accepts(e, w)
+		if refusal != nil {
+			continue
+		}
+		load := -1.0
+		if w != e.worker {
+			load = w.utilization()
+		}
+		if !ok || cmp.Or(cmp.Compare(plan.fetch, choice.plan.fetch), cmp.Compare(load, leastLoad)) < 0 {
+			choice, leastLoad, ok = candidate{w, plan}, load, true
 		}
 	}
-	if len(candidates) == 0 {
-		return candidate{}, false
-	}
-	load := func(w *workerState) float64 {
-		if w == e.worker {
-			return -1
-		}
-		return w.utilization()
-	}
-	return slices.MinFunc(candidates, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(a.plan.fetch, b.plan.fetch), cmp.Compare(load(a.worker), load(b.worker)))
-	}), true
+	return choice, ok
 }
 
-func (c *core) assign(e *entry) bool {
-	choice, ok := c.best(e, func(w *workerState) (filePlan, bool) {
-		plan, refusal := c.eligible(e, w)
-		return plan, refusal == nil && w.windowFor(e) != nil
-	})
-	if ok {
+// assign puts a task in a window of one of these workers, which have room in one.
+func (c *core) assign(e *entry, workers []*workerState) bool {
+	if choice, ok := best(e, workers, c.eligible); ok {
 		c.repack(choice.worker, append(choice.worker.assigned(), e))
 	}
 	return e.stage == assigned
 }
 
 // start gives a task to any worker that has room now, whichever window it was in.
-func (c *core) start(e *entry) bool {
-	choice, ok := c.best(e, func(w *workerState) (filePlan, bool) {
-		plan, refusal := c.startable(e, w)
-		return plan, refusal == nil
-	})
+func (c *core) start(e *entry, workers []*workerState) bool {
+	choice, ok := best(e, workers, c.startable)
 	if ok {
 		c.commit(e, choice)
 	}
 	return ok
 }
 
-// fetchAhead prepares one assigned task per busy worker, so that its transfer
-// overlaps the compute before it.
+// fetchAhead prepares one task of each kind on a busy worker, so that its
+// transfer overlaps the compute before it. More would tie tasks to this worker
+// that one which joins later could start sooner.
 func (c *core) fetchAhead() (progress bool) {
 	for _, w := range c.workers {
 		for _, e := range w.assigned() {
-			plan, refusal := c.eligible(e, w)
-			if refusal == nil && plan.fetch > 0 && w.preparing.admit(&w.Description, e) == nil && w.mayOvertake(e) == nil {
+			if w.preparing.count(e.kind()) > 0 || !c.lacksFiles(e, w) || w.preparing.admit(&w.Description, e) != nil {
+				continue
+			}
+			if plan, refusal := c.eligible(e, w); refusal == nil && plan.fetch > 0 && w.mayOvertake(e) == nil {
 				c.commit(e, candidate{w, plan})
 				progress = true
 				break
@@ -159,27 +180,24 @@ func (c *core) fetchAhead() (progress bool) {
 // commit makes a task's place final.
 func (c *core) commit(e *entry, to candidate) {
 	w := to.worker
-	w.noteOvertaking(e)
 	c.release(e)
 	c.reserveDisk(e, to.plan.space)
 	if to.plan.fetch == 0 {
 		c.run(e, w)
 		return
 	}
-	e.stage, e.worker, e.since = preparing, w, c.now
-	w.preparing.add(&w.Description, e)
+	c.beginStep(e, w, preparing, &w.preparing)
 	c.emit(doPrepare, e, nil)
 }
 
 func (c *core) startPrepared(w *workerState) {
 	for _, e := range w.preparing.entries() {
-		if e.stage != prepared {
-			continue
-		}
-		if !slices.Contains(w.Tasks, e.Type) {
+		switch {
+		case e.stage != prepared:
+		case w.offers(e.Type) != nil || new(ledger).admit(&w.Description, e) != nil:
+			// The worker has changed. Room held for this task would be held for ever.
 			c.requeue(e)
-		} else if w.runnable(e) == nil {
-			w.noteOvertaking(e)
+		case w.runnable(e) == nil:
 			w.preparing.remove(e)
 			c.run(e, w)
 		}
@@ -195,7 +213,12 @@ func (w *workerState) runnable(e *entry) *Refusal {
 }
 
 func (c *core) run(e *entry, w *workerState) {
-	e.stage, e.worker, e.since = running, w, c.now
-	w.active.add(&w.Description, e)
+	c.beginStep(e, w, running, &w.active)
 	c.emit(doRun, e, nil)
+}
+
+func (c *core) beginStep(e *entry, w *workerState, next stage, counted *ledger) {
+	c.steps++
+	e.stage, e.worker, e.since, e.step = next, w, c.now, c.steps
+	counted.add(&w.Description, e)
 }

@@ -32,7 +32,9 @@ type driver struct {
 	healthy  bool
 	interval time.Duration
 
-	steps sync.WaitGroup
+	// asking is full while a call of a check is in progress, which may outlive the check.
+	asking chan struct{}
+	calls  sync.WaitGroup
 	// stops holds the context.CancelCauseFunc of each task's present step.
 	stops sync.Map
 }
@@ -40,7 +42,7 @@ type driver struct {
 func newDriver(s *Scheduler, session uuid.UUID, worker Worker) *driver {
 	return &driver{
 		scheduler: s, session: session, worker: worker,
-		orders: newMailbox[order](), checks: make(chan struct{}, 1),
+		orders: newMailbox[order](), checks: make(chan struct{}, 1), asking: make(chan struct{}, 1),
 		healthy: true, interval: s.heartbeat,
 	}
 }
@@ -53,7 +55,7 @@ func (d *driver) checkSoon() {
 }
 
 func (d *driver) run(ctx context.Context) {
-	defer d.steps.Wait()
+	defer d.calls.Wait()
 	defer d.worker.Close()
 	beat := time.NewTimer(d.interval)
 	defer beat.Stop()
@@ -82,40 +84,76 @@ func (d *driver) tell(event func(*core)) {
 	d.scheduler.events.put(func() { event(d.scheduler.core) })
 }
 
+var errOtherSession = errors.New("another session answered")
+
 func (d *driver) check(ctx context.Context) {
+	description, err := d.examine(ctx)
+	d.healthy = err == nil
+	if !errors.Is(err, ErrSilent) {
+		d.interval = d.scheduler.heartbeat
+	}
+	switch {
+	case err == nil:
+		d.tell(func(c *core) { c.checkPassed(d.session, description) })
+	case errors.Is(err, errOtherSession):
+		d.tell(func(c *core) { c.dropWorker(d.session) })
+	default:
+		d.tell(func(c *core) { c.checkFailed(d.session, err) })
+	}
+}
+
+func (d *driver) examine(ctx context.Context) (Description, error) {
 	limit := d.scheduler.heartbeat / 2
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 
-	d.healthy = false
-	var description Description
-	session, err := d.worker.Session(ctx)
-	if err == nil && session != d.session {
-		d.tell(func(c *core) { c.dropWorker(d.session) })
-		return
+	switch session, err := inTime(ctx, d, d.worker.Session); {
+	case err != nil && (ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded)):
+		return Description{}, fmt.Errorf("%w within %s", ErrSilent, limit)
+	case err != nil:
+		return Description{}, err
+	case session != d.session:
+		return Description{}, errOtherSession
 	}
-	if err == nil {
-		description, err = d.worker.Describe(ctx)
-	}
-	if err != nil && ctx.Err() != nil {
-		err = fmt.Errorf("%w within %s", ErrSilent, limit)
-	}
-	if !errors.Is(err, ErrSilent) {
-		d.interval = d.scheduler.heartbeat
-	}
+	description, err := inTime(ctx, d, d.worker.Describe)
 	if err != nil {
-		d.tell(func(c *core) { c.checkFailed(d.session, err) })
-		return
+		// The cause is not wrapped: this worker is alive, and must not count as silent.
+		return Description{}, errors.New("did not describe itself: " + err.Error())
 	}
-	d.healthy = true
-	d.tell(func(c *core) { c.checkPassed(d.session, description) })
+	return description, nil
+}
+
+// inTime returns by ctx's deadline even if the call does not, as one over a
+// websocket may not. No other call is made until that one has returned.
+func inTime[T any](ctx context.Context, d *driver, call func(context.Context) (T, error)) (T, error) {
+	var none, answer T
+	select {
+	case d.asking <- struct{}{}:
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+	done := make(chan error, 1)
+	d.calls.Go(func() {
+		var err error
+		answer, err = call(ctx)
+		<-d.asking
+		done <- err
+	})
+	select {
+	case err := <-done:
+		return answer, err
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
 }
 
 func (d *driver) carryOut(ctx context.Context, o order) {
 	switch o.action {
 	case doPrepare:
-		d.begin(ctx, o.task, o.job.Prepare)
+		d.beginIfHealthy(ctx, o.task, o.job.Prepare)
 	case doRun:
+		d.beginIfHealthy(ctx, o.task, o.job.Run)
+	case doAdopt:
 		d.begin(ctx, o.task, o.job.Run)
 	case doStop:
 		if stop, ok := d.stops.Load(o.task); ok {
@@ -128,15 +166,23 @@ func (d *driver) carryOut(ctx context.Context, o order) {
 	}
 }
 
-func (d *driver) begin(ctx context.Context, task uuid.UUID, step func(context.Context, uuid.UUID) error) {
-	if !d.healthy {
+// A step is a Job's Prepare or Run.
+type step func(context.Context, uuid.UUID) error
+
+// beginIfHealthy hands back an order that was given before a check failed.
+func (d *driver) beginIfHealthy(ctx context.Context, task uuid.UUID, work step) {
+	if d.healthy {
+		d.begin(ctx, task, work)
+	} else {
 		d.tell(func(c *core) { c.stepNotBegun(task) })
-		return
 	}
+}
+
+func (d *driver) begin(ctx context.Context, task uuid.UUID, work step) {
 	ctx, stop := context.WithCancelCause(ctx)
 	d.stops.Store(task, stop)
-	d.steps.Go(func() {
-		err := step(ctx, d.session)
+	d.calls.Go(func() {
+		err := work(ctx, d.session)
 		d.stops.Delete(task)
 		stop(nil)
 		d.tell(func(c *core) { c.stepEnded(task, err) })

@@ -121,6 +121,10 @@ func (l *ledger) add(w *Description, e *entry) {
 			held.gpus, _ = gpushare.Pack(new(ledger).gpuRooms(w), share, 0)
 		}
 	}
+	l.put(e, held)
+}
+
+func (l *ledger) put(e *entry, held claim) {
 	if l.claims == nil {
 		l.claims = map[*entry]claim{}
 	}

@@ -8,20 +8,32 @@ import "sync"
 type mailbox[T any] struct {
 	mu       sync.Mutex
 	messages []T
+	closed   bool
 	// ready has a value whenever there may be messages.
 	ready chan struct{}
 }
 
 func newMailbox[T any]() *mailbox[T] { return &mailbox[T]{ready: make(chan struct{}, 1)} }
 
-func (m *mailbox[T]) put(message T) {
+// put discards the message, and returns false, once the mailbox is closed.
+func (m *mailbox[T]) put(message T) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.closed {
+		return false
+	}
 	m.messages = append(m.messages, message)
 	select {
 	case m.ready <- struct{}{}:
 	default:
 	}
+	return true
+}
+
+func (m *mailbox[T]) close() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.closed = true
 }
 
 func (m *mailbox[T]) take() []T {

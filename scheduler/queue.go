@@ -26,17 +26,18 @@ const (
 // An entry is a task inside the core.
 type entry struct {
 	Task
+	// order is Type.Order(), which sorting would otherwise look up all the time.
+	order   int
 	arrival uint64
 	stage   stage
 	since   time.Time
 	// class is set until the task's place is final, and worker once it is assigned.
 	class  *class
 	worker *workerState
-	// diskReports has the paths where it reserved space, and how many reports
-	// each has sent since it began to run.
-	diskReports map[storiface.PathID]int
-	// overtakers were let past this task while room was held for it.
-	overtakers []*entry
+	// reservedOn has the paths where it may still have space reserved.
+	reservedOn []*pathState
+	// step numbers its latest Prepare or Run among those of all tasks.
+	step uint64
 	// cancelled is why it was told to stop, and reported whether its job knows that it has ended.
 	cancelled error
 	reported  bool
@@ -44,12 +45,20 @@ type entry struct {
 
 func (e *entry) kind() kind { return kind{e.Type, e.Sector.ProofType} }
 
+// tier puts the tasks of negative order, which free space, before all others.
+func (e *entry) tier() int {
+	if e.order < 0 {
+		return 0
+	}
+	return 1
+}
+
 // compareEntries is the queue order.
 func compareEntries(a, b *entry) int {
 	return cmp.Or(
-		cmp.Compare(min(a.Type.Order(), 0), min(b.Type.Order(), 0)),
+		cmp.Compare(a.tier(), b.tier()),
 		cmp.Compare(b.Priority, a.Priority),
-		cmp.Compare(a.Type.Order(), b.Type.Order()),
+		cmp.Compare(a.order, b.order),
 		cmp.Compare(a.Sector.ID.Number, b.Sector.ID.Number),
 		cmp.Compare(a.arrival, b.arrival),
 	)

@@ -64,25 +64,40 @@ func (s *Scheduler) Run(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
-			return
 		case <-s.events.ready:
 		}
-		// A burst of events is folded into one decision.
-		s.core.advance(time.Now())
-		for _, event := range s.events.take() {
-			event()
+		changed := s.takeEvents(ctx)
+		if ctx.Err() != nil {
+			// Steps that end because of the stop must not finish their jobs. The
+			// last events may bring workers, which must be closed too.
+			s.events.close()
+			s.takeEvents(ctx)
+			return
 		}
-		for _, d := range s.starting {
-			s.helpers.Go(func() { d.run(ctx) })
-		}
-		for _, effect := range s.core.decide() {
-			s.carryOut(effect)
+		// A burst of events is folded into one decision, and queries need none.
+		if changed {
+			for _, effect := range s.core.decide() {
+				s.carryOut(effect)
+			}
 		}
 		for _, answer := range s.answers {
 			answer()
 		}
-		s.starting, s.answers = nil, nil
+		s.answers = nil
 	}
+}
+
+func (s *Scheduler) takeEvents(ctx context.Context) (changed bool) {
+	s.core.advance(time.Now())
+	events := s.events.take()
+	for _, event := range events {
+		event()
+	}
+	for _, d := range s.starting {
+		s.helpers.Go(func() { d.run(ctx) })
+	}
+	s.starting = nil
+	return len(events) > len(s.answers) || len(s.core.effects) > 0
 }
 
 func (s *Scheduler) carryOut(e effect) {
@@ -135,12 +150,12 @@ type Adopted struct {
 
 // AddWorker starts to schedule on a worker, counting its adopted tasks before
 // anything new is placed there. Adding a known session changes nothing, and
-// closes the new link.
+// closes the new link. After an error, the link is still the caller's to close.
 func (s *Scheduler) AddWorker(session uuid.UUID, worker Worker, description Description, adopted ...Adopted) error {
 	if session == uuid.Nil {
 		return errors.New("the worker is closing")
 	}
-	s.events.put(func() {
+	accepted := s.events.put(func() {
 		if s.drivers[session] != nil {
 			s.helpers.Go(worker.Close)
 			return
@@ -153,6 +168,9 @@ func (s *Scheduler) AddWorker(session uuid.UUID, worker Worker, description Desc
 		s.drivers[session] = newDriver(s, session, worker)
 		s.starting = append(s.starting, s.drivers[session])
 	})
+	if !accepted {
+		return ErrStopped
+	}
 	return nil
 }
 

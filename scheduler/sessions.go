@@ -39,7 +39,9 @@ func (c *core) addWorker(session uuid.UUID, description Description, adopted []T
 		return cmp.Compare(a.Info.Hostname, b.Info.Hostname)
 	})
 	for _, t := range adopted {
-		c.run(c.register(t), w)
+		e := c.register(t)
+		c.beginStep(e, w, running, &w.active)
+		c.emit(doAdopt, e, nil)
 	}
 }
 

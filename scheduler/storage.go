@@ -12,22 +12,29 @@ import (
 const (
 	// A path that has not reported for this long gets no new files.
 	pathSilenceLimit = 50 * time.Second
-	// A worker subtracts a running task's space from its own reports. The first
-	// report after the start may have been measured before it; the second cannot.
-	reportsToTakeOver = 2
+	// A worker reserves space as a step begins, and subtracts it from its own
+	// reports. One that comes sooner than this may have been measured before that.
+	takeOverDelay = 15 * time.Second
 )
+
+// A diskClaim is the bytes that a task will put on one path, in each of its steps.
+type diskClaim struct {
+	fetch, write int64
+}
+
+func (d diskClaim) total() int64 { return d.fetch + d.write }
 
 type pathState struct {
 	Path
 	reportedAt time.Time
 	// reserved is the space of tasks that Health does not account for yet.
-	reserved map[*entry]int64
+	reserved map[*entry]diskClaim
 }
 
 func (p *pathState) free() int64 {
 	free := p.Health.Stat.Available
-	for _, bytes := range p.reserved {
-		free -= bytes
+	for _, claim := range p.reserved {
+		free -= claim.total()
 	}
 	return max(0, free)
 }
@@ -35,16 +42,17 @@ func (p *pathState) free() int64 {
 func (c *core) setPath(path Path) {
 	id := path.Config.ID
 	if c.paths[id] == nil {
-		c.paths[id] = &pathState{reserved: map[*entry]int64{}}
+		c.paths[id] = &pathState{reserved: map[*entry]diskClaim{}}
 	}
 	p := c.paths[id]
 	p.Path, p.reportedAt = path, c.now
-	for e := range p.reserved {
-		if e.stage != running {
-			continue
-		}
-		if e.diskReports[id]++; e.diskReports[id] >= reportsToTakeOver {
+	for e, claim := range p.reserved {
+		switch {
+		case c.now.Sub(e.since) < takeOverDelay:
+		case e.stage == running:
 			delete(p.reserved, e)
+		default:
+			p.reserved[e] = diskClaim{write: claim.write}
 		}
 	}
 }
@@ -63,33 +71,30 @@ func (c *core) setFiles(sector abi.SectorID, holders Holders) {
 	}
 }
 
-func (c *core) reserveDisk(e *entry, space map[storiface.PathID]int64) {
-	e.diskReports = map[storiface.PathID]int{}
-	for id, bytes := range space {
-		e.diskReports[id] = 0
-		c.paths[id].reserved[e] = bytes
+func (c *core) reserveDisk(e *entry, space map[storiface.PathID]diskClaim) {
+	for id, claim := range space {
+		c.paths[id].reserved[e] = claim
+		e.reservedOn = append(e.reservedOn, c.paths[id])
 	}
 }
 
-func (c *core) releaseDisk(e *entry) {
-	for id := range e.diskReports {
-		if p := c.paths[id]; p != nil {
-			delete(p.reserved, e)
-		}
+func (e *entry) releaseDisk() {
+	for _, p := range e.reservedOn {
+		delete(p.reserved, e)
 	}
-	e.diskReports = nil
+	e.reservedOn = nil
 }
 
 // A filePlan is what it takes to have a task's files on one worker.
 type filePlan struct {
 	// fetch is the bytes that would cross the network.
 	fetch int64
-	space map[storiface.PathID]int64
+	space map[storiface.PathID]diskClaim
 }
 
 // planFiles applies the rules of files, path filters and disk.
 func (c *core) planFiles(e *entry, w *workerState) (filePlan, *Refusal) {
-	plan := filePlan{space: map[storiface.PathID]int64{}}
+	plan := filePlan{space: map[storiface.PathID]diskClaim{}}
 	for _, file := range (e.Reads | e.Writes).Each() {
 		var sources []*pathState
 		if e.Reads.Has(file) {
@@ -114,10 +119,18 @@ func (c *core) planFiles(e *entry, w *workerState) (filePlan, *Refusal) {
 	return plan, nil
 }
 
+// lacksFiles is a quick test of whether a plan would fetch anything.
+func (c *core) lacksFiles(e *entry, w *workerState) bool {
+	return slices.ContainsFunc(e.Reads.Each(), func(file storiface.SectorFileType) bool {
+		local, _ := c.copiesOf(e, file, w)
+		return len(local) == 0
+	})
+}
+
 func (c *core) copiesOf(e *entry, file storiface.SectorFileType, w *workerState) (local, remote []*pathState) {
 	for _, id := range c.files[e.Sector.ID][file] {
 		switch p := c.paths[id]; {
-		case p == nil:
+		case p == nil || p.Health.Err != "":
 		case slices.Contains(w.Paths, id):
 			local = append(local, p)
 		case c.reachable[id]:
@@ -131,7 +144,7 @@ func (c *core) copiesOf(e *entry, file storiface.SectorFileType, w *workerState)
 // too: the one with the most free space times weight.
 func (c *core) planSpace(plan *filePlan, e *entry, file storiface.SectorFileType, w *workerState, sources []*pathState) *Refusal {
 	need := file.Space(e.sectorSize(), e.pathType())
-	refusal := refuse(RulePaths, "no healthy %s path may take the %s file", e.pathType(), file)
+	mostFree := int64(-1)
 	var best *pathState
 	var bestScore float64
 	for _, id := range w.Paths {
@@ -139,18 +152,32 @@ func (c *core) planSpace(plan *filePlan, e *entry, file storiface.SectorFileType
 		if p == nil || !c.mayTake(p, e, file, sources) {
 			continue
 		}
-		free := max(0, p.free()-plan.space[id])
+		free := max(0, p.free()-plan.space[id].total())
 		if need > free && !w.Info.IgnoreResources {
-			refusal = &Refusal{Rule: RuleDisk, Need: float64(need), Free: max(refusal.Free, float64(free))}
+			mostFree = max(mostFree, free)
 		} else if score := float64(free) * float64(p.Config.Weight); best == nil || score > bestScore {
 			best, bestScore = p, score
 		}
 	}
-	if best == nil {
-		return refusal
+	switch {
+	case best != nil:
+		plan.add(best.Config.ID, need, len(sources) > 0)
+		return nil
+	case mostFree >= 0:
+		return &Refusal{Rule: RuleDisk, Need: float64(need), Free: float64(mostFree)}
+	default:
+		return refuse(RulePaths, "no healthy %s path may take the %s file", e.pathType(), file)
 	}
-	plan.space[best.Config.ID] += need
-	return nil
+}
+
+func (plan *filePlan) add(id storiface.PathID, bytes int64, fetched bool) {
+	claim := plan.space[id]
+	if fetched {
+		claim.fetch += bytes
+	} else {
+		claim.write += bytes
+	}
+	plan.space[id] = claim
 }
 
 func (c *core) mayTake(p *pathState, e *entry, file storiface.SectorFileType, sources []*pathState) bool {

@@ -45,9 +45,10 @@ type Worker interface {
 	// Session asks who answers at the worker's address. An error that is neither
 	// ErrSilent nor the context's counts as a reply.
 	Session(ctx context.Context) (uuid.UUID, error)
-	// Describe asks for the worker's present state.
+	// Describe asks for the worker's present state. It follows an answer to
+	// Session, so its failure disables the worker but is not silence.
 	Describe(ctx context.Context) (Description, error)
-	// Close is called once the session is dropped.
+	// Close is called once the session is dropped. It must end any call in progress.
 	Close()
 }
 
@@ -56,7 +57,8 @@ type Description struct {
 	Info  storiface.WorkerInfo
 	Tasks []storiface.TaskType
 	Paths []storiface.PathID
-	GPUs  []storiface.GPU
+	// GPUs must have distinct UUIDs.
+	GPUs []storiface.GPU
 	// Unready gives the reason for each of Tasks that the worker cannot do yet.
 	Unready map[storiface.TaskType]string
 	// Local marks a worker in the miner's own process, whose answers say nothing

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -17,6 +18,8 @@ type WorkerView struct {
 	Tasks   []TaskView
 	// OpenWindows is how many windows it offers: none while it is disabled.
 	OpenWindows int
+	// Lost is set while it has been silent past the worker timeout.
+	Lost bool
 }
 
 // TaskView is a task that a worker has been given.
@@ -43,7 +46,7 @@ type WorkerRefusal struct {
 func (c *core) viewWorkers() []WorkerView {
 	views := make([]WorkerView, 0, len(c.workers))
 	for _, w := range c.workers {
-		view := WorkerView{Session: w.session, Stats: w.stats()}
+		view := WorkerView{Session: w.session, Stats: w.stats(), Lost: w.lost}
 		show := func(l *ledger, runWait int) {
 			for _, e := range l.entries() {
 				view.Tasks = append(view.Tasks, TaskView{Task: e.Task, RunWait: runWait, Since: e.since})
@@ -123,7 +126,7 @@ func (c *core) why(id uuid.UUID) Wait {
 	return wait
 }
 
-// summarize quotes the first worker that does this task at all, and counts the rest.
+// summarize quotes one worker that does this task at all, and counts the rest.
 func summarize(task storiface.TaskType, refusals []WorkerRefusal) string {
 	var able []WorkerRefusal
 	for _, r := range refusals {
@@ -134,7 +137,11 @@ func summarize(task storiface.TaskType, refusals []WorkerRefusal) string {
 	if len(able) == 0 {
 		return fmt.Sprintf("no attached worker has %s enabled", task.Short())
 	}
-	summary := fmt.Sprintf("%s waits: %s: %s", task.Short(), able[0].Worker, able[0].Refusal)
+	// A worker that is only short of room says more than one that cannot take the task.
+	quoted := able[max(0, slices.IndexFunc(able, func(r WorkerRefusal) bool {
+		return !slices.Contains([]Rule{RuleDisabled, RuleTask, RuleFiles, RulePaths}, r.Refusal.Rule)
+	}))]
+	summary := fmt.Sprintf("%s waits: %s: %s", task.Short(), quoted.Worker, quoted.Refusal)
 	if len(able) > 1 {
 		summary += fmt.Sprintf(" (and %d more)", len(able)-1)
 	}

@@ -1,6 +1,10 @@
 package scheduler
 
-import "slices"
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
 
 const (
 	windowCount = 2
@@ -39,6 +43,33 @@ func (w *workerState) windowFor(e *entry) *ledger {
 	return nil
 }
 
+func (w *workerState) hasWindowFor(e *entry) bool { return w.windowFor(e) != nil }
+
+// vacateWindows sends back the tasks at the front of a window whose files or
+// disk have gone since they were assigned, so that no room is held for them.
+func (c *core) vacateWindows() (progress bool) {
+	for _, w := range c.workers {
+		if next := w.next(); next != nil {
+			if _, refusal := c.eligible(next, w); refusal != nil {
+				c.repack(w, w.assigned())
+				progress = true
+			}
+		}
+	}
+	return progress
+}
+
+// next returns a worker's most urgent assigned task, which queue order puts into
+// its first window, or nil.
+func (w *workerState) next() (next *entry) {
+	for e := range w.windows[0].claims {
+		if next == nil || compareEntries(e, next) < 0 {
+			next = e
+		}
+	}
+	return next
+}
+
 // repack fills a worker's windows afresh with these tasks, each into the first
 // where it fits. That is compaction. Tasks that are left over wait again.
 func (c *core) repack(w *workerState, tasks []*entry) {
@@ -71,9 +102,8 @@ func (w *workerState) holds(e *entry) []*entry {
 	if first := w.firstPrepared(); first != nil && (e.stage != prepared || first != e) {
 		holds = append(holds, first)
 	}
-	// Queue order puts a worker's most urgent task into its first window.
-	if next := w.windows[0].entries(); e.stage != prepared && len(next) > 0 && compareEntries(next[0], e) < 0 {
-		holds = append(holds, next[0])
+	if next := w.next(); e.stage != prepared && next != nil && compareEntries(next, e) < 0 {
+		holds = append(holds, next)
 	}
 	return holds
 }
@@ -87,30 +117,33 @@ func (w *workerState) firstPrepared() *entry {
 	return nil
 }
 
-// mayOvertake lets a task pass one that is held only if the held task would
-// still fit beside all that have passed it. It then waits no longer than for
-// the tasks that were there before it.
+// mayOvertake lets a task pass one that is held only with room that the held
+// task will not need. That one then waits for no more than it did before.
 func (w *workerState) mayOvertake(e *entry) *Refusal {
 	for _, held := range w.holds(e) {
-		past := append(w.overtakersOf(held, e), e)
-		if new(ledger).with(&w.Description, past).admit(&w.Description, held) != nil {
+		beside := w.mayStayBeside(held)
+		beside.add(&w.Description, e)
+		if beside.admit(&w.Description, held) != nil {
 			return refuse(RuleHeld, "room is kept for the %s of sector %d", held.Type.Short(), held.Sector.ID.Number)
 		}
 	}
 	return nil
 }
 
-func (w *workerState) noteOvertaking(e *entry) {
-	for _, held := range w.holds(e) {
-		held.overtakers = append(w.overtakersOf(held, e), e)
+// mayStayBeside counts the tasks that a held task need not wait for. The newest
+// are taken first, since they will be the last to end.
+func (w *workerState) mayStayBeside(held *entry) *ledger {
+	ahead := &w.active
+	if held.stage == assigned {
+		ahead = ahead.with(&w.Description, w.preparing.entries())
 	}
-}
-
-// overtakersOf lists the overtakers that still hold room on this worker, but for one.
-func (w *workerState) overtakersOf(held, except *entry) []*entry {
-	return slices.DeleteFunc(slices.Clone(held.overtakers), func(e *entry) bool {
-		return e == except || e.worker != w || e.stage < preparing
-	})
+	staying := new(ledger)
+	for _, e := range slices.SortedFunc(maps.Keys(ahead.claims), func(a, b *entry) int { return cmp.Compare(b.step, a.step) }) {
+		if staying.put(e, ahead.claims[e]); staying.admit(&w.Description, held) != nil {
+			staying.remove(e)
+		}
+	}
+	return staying
 }
 
 // utilization is the sum over the worker's ledgers and the windows in use.

@@ -1,0 +1,358 @@
+package scheduler
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/datadriven"
+	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
+
+	"github.com/sealyard/sealyard/internal/units"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// TestScenarios plays the scripts in testdata against the core. Its README has
+// the commands; -rewrite records new output.
+func TestScenarios(t *testing.T) {
+	datadriven.Walk(t, "testdata/scenarios", func(t *testing.T, path string) {
+		s := newScenario()
+		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
+			if d.Cmd == "start" {
+				s = newScenario()
+			}
+			s.T = t
+			s.output.Reset()
+			for line := range strings.Lines(d.Input) {
+				s.play(strings.Fields(line))
+			}
+			return s.output.String()
+		})
+	})
+}
+
+const (
+	gib      = 1 << 30
+	proof32G = abi.RegisteredSealProof_StackedDrg32GiBV1_1
+)
+
+var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func idOf(name string) uuid.UUID { return uuid.NewSHA1(uuid.Nil, []byte(name)) }
+
+func sectorID(number int) abi.SectorID {
+	return abi.SectorID{Miner: 1000, Number: abi.SectorNumber(number)}
+}
+
+type scenario struct {
+	*testing.T
+	core    *core
+	names   map[uuid.UUID]string
+	workers map[string]options
+	paths   map[string]options
+	output  strings.Builder
+}
+
+func newScenario() *scenario {
+	return &scenario{
+		core: newCore(epoch, DefaultWorkerTimeout), names: map[uuid.UUID]string{},
+		workers: map[string]options{}, paths: map[string]options{},
+	}
+}
+
+// options are the KEY=VALUE and bare words that follow a command's subject.
+type options map[string]string
+
+func (o options) has(key string) bool { _, ok := o[key]; return ok }
+
+func (o options) list(key string) []string {
+	return strings.FieldsFunc(o[key], func(r rune) bool { return r == ',' })
+}
+
+// over returns these options on top of earlier ones.
+func (o options) over(earlier ...options) options {
+	merged := options{}
+	for _, layer := range append(earlier, o) {
+		maps.Copy(merged, layer)
+	}
+	return merged
+}
+
+// parse reads a value, or gives the zero value for none.
+func parse[T any](s *scenario, read func(string) (T, error), text string) (value T) {
+	s.Helper()
+	if text == "" {
+		return value
+	}
+	value, err := read(text)
+	if err != nil {
+		s.Fatal(err)
+	}
+	return value
+}
+
+func (s *scenario) printf(format string, args ...any) { fmt.Fprintf(&s.output, format+"\n", args...) }
+
+// play applies one line, and then prints what the core decides.
+func (s *scenario) play(words []string) {
+	words = append(words, "")
+	command, subject, o := words[0], words[1], options{}
+	for _, word := range words[2:] {
+		key, value, _ := strings.Cut(word, "=")
+		o[key] = value
+	}
+	if !s.changeFleet(command, subject, o) && !s.changeTasks(command, subject, o) && !s.query(command, subject) {
+		s.Fatalf("unknown command %q", command)
+	}
+	s.printEffects(s.core.decide())
+}
+
+func (s *scenario) changeFleet(command, subject string, o options) (known bool) {
+	switch command {
+	case "worker":
+		s.describeWorker(subject, o)
+	case "silent":
+		s.core.checkFailed(idOf(subject), ErrSilent)
+	case "disabled":
+		s.core.checkFailed(idOf(subject), errors.New("disabled by hand"))
+	case "restarted":
+		s.core.dropWorker(idOf(subject))
+	case "path":
+		s.reportPath(subject, o)
+	case "detach":
+		s.core.removePath(storiface.PathID(subject))
+	case "files":
+		s.placeFiles(subject, o)
+	case "wait":
+		s.core.advance(s.core.now.Add(parse(s, time.ParseDuration, subject)))
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *scenario) changeTasks(command, subject string, o options) (known bool) {
+	event, known := map[string]func(Task){
+		"submit":    s.core.submit,
+		"done":      func(t Task) { s.core.stepEnded(t.ID, nil) },
+		"fail":      func(t Task) { s.core.stepEnded(t.ID, errors.New("failed")) },
+		"not-begun": func(t Task) { s.core.stepNotBegun(t.ID) },
+		"cancel":    func(t Task) { s.core.cancel(t.ID, errors.New("aborted")) },
+	}[command]
+	if known {
+		for _, task := range s.tasks(subject, o) {
+			event(task)
+		}
+	}
+	return known
+}
+
+func (s *scenario) query(command, subject string) (known bool) {
+	switch command {
+	case "why":
+		s.printf("%s: %s", subject, s.core.why(idOf(subject)).Summary)
+	case "ask":
+		for _, r := range s.core.why(idOf(subject)).Workers {
+			s.printf("%s on %s: %s", subject, r.Worker, r.Refusal)
+		}
+	case "show":
+		s.show()
+	case "load":
+		for _, view := range s.core.viewWorkers() {
+			stats := view.Stats
+			s.printf("%s uses %d threads, %s of memory, %s of virtual memory, %g GPUs",
+				stats.Info.Hostname, stats.CpuUse, units.Bytes(stats.MemUsedMin), units.Bytes(stats.MemUsedMax), stats.GpuUsed)
+		}
+	case "space":
+		s.printf("%s has %s free", subject, units.Bytes(s.core.paths[storiface.PathID(subject)].free()))
+	default:
+		return false
+	}
+	return true
+}
+
+// numbers reads 3 or 1-7.
+func (s *scenario) numbers(text string) (numbers []int) {
+	first, last, _ := strings.Cut(text, "-")
+	from := parse(s, strconv.Atoi, first)
+	for n := from; n <= max(from, parse(s, strconv.Atoi, last)); n++ {
+		numbers = append(numbers, n)
+	}
+	return numbers
+}
+
+func (s *scenario) fileTypes(names []string) (types storiface.SectorFileType) {
+	for _, name := range names {
+		types |= parse(s, storiface.ParseFileType, name)
+	}
+	return types
+}
+
+// tasks reads a list such as PC1/1-7,C2/9.
+func (s *scenario) tasks(list string, o options) (tasks []Task) {
+	o = o.over(options{"proof": strconv.Itoa(int(proof32G))})
+	for group := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
+		short, numbers, _ := strings.Cut(group, "/")
+		for _, number := range s.numbers(numbers) {
+			name := fmt.Sprintf("%s/%d", short, number)
+			s.names[idOf(name)] = name
+			tasks = append(tasks, Task{
+				ID: idOf(name), Type: parse(s, storiface.ParseTaskType, short), Priority: parse(s, strconv.Atoi, o["priority"]),
+				Sector: storiface.SectorRef{ID: sectorID(number), ProofType: abi.RegisteredSealProof(parse(s, strconv.Atoi, o["proof"]))},
+				Reads:  s.fileTypes(o.list("reads")), Writes: s.fileTypes(o.list("writes")),
+				InPlace: o.has("in-place"), Store: o.has("store"),
+			})
+		}
+	}
+	return tasks
+}
+
+func (s *scenario) describeWorker(name string, o options) {
+	earlier, known := s.workers[name]
+	o = o.over(options{"cpus": "64", "memory": "512G", "tasks": "AP,PC1,PC2,C1,C2,FIN,GET"}, earlier)
+	s.workers[name], s.names[idOf(name)] = o, name
+
+	size := func(key string) uint64 { return parse(s, units.ParseBytes, o[key]) }
+	d := Description{Local: o.has("local"), Unready: map[storiface.TaskType]string{}, Info: storiface.WorkerInfo{
+		Hostname: name, IgnoreResources: o.has("ignore-resources"),
+		Resources: storiface.WorkerResources{
+			CPUs: size("cpus"), MemPhysical: size("memory"), MemSwap: size("swap"), MemUsed: size("used"), Resources: s.table(o),
+		},
+	}}
+	for _, task := range o.list("tasks") {
+		d.Tasks = append(d.Tasks, parse(s, storiface.ParseTaskType, task))
+	}
+	for _, task := range o.list("unready") {
+		d.Unready[parse(s, storiface.ParseTaskType, task)] = "no parameters"
+	}
+	for _, id := range o.list("paths") {
+		d.Paths = append(d.Paths, storiface.PathID(id))
+	}
+	for i, gpu := range o.list("gpus") {
+		if gpu == "faulty" {
+			d.GPUs = append(d.GPUs, storiface.GPU{UUID: strconv.Itoa(i), Fault: gpu})
+		} else {
+			d.GPUs = append(d.GPUs, storiface.GPU{UUID: strconv.Itoa(i), Memory: new(parse(s, units.ParseBytes, gpu))})
+		}
+	}
+	if known {
+		s.core.checkPassed(idOf(name), d)
+	} else {
+		s.core.addWorker(idOf(name), d, s.tasks(o["adopt"], nil))
+	}
+}
+
+// table has a 32 GiB row for each task that the options override, and no others.
+func (s *scenario) table(o options) storiface.ResourceTable {
+	table := storiface.ResourceTable{}
+	for key, value := range o {
+		short, field, isOverride := strings.Cut(key, "_")
+		if !isOverride {
+			continue
+		}
+		task := parse(s, storiface.ParseTaskType, short)
+		row := table.Need(task, proof32G)
+		switch field {
+		case "MIN_MEMORY":
+			row.MinMemory = parse(s, units.ParseBytes, value)
+		case "MAX_MEMORY":
+			row.MaxMemory = parse(s, units.ParseBytes, value)
+		case "GPU_MEMORY":
+			row.GPUMemory = parse(s, units.ParseBytes, value)
+		case "MAX_PARALLELISM":
+			row.MaxParallelism = parse(s, strconv.Atoi, value)
+		case "MAX_CONCURRENT":
+			row.MaxConcurrent = parse(s, strconv.Atoi, value)
+		case "GPU_UTILIZATION":
+			row.GPUUtilization = parse(s, func(text string) (float64, error) { return strconv.ParseFloat(text, 64) }, value)
+		default:
+			s.Fatalf("unknown override %q", key)
+		}
+		table[task] = map[abi.RegisteredSealProof]storiface.Resources{proof32G: row}
+	}
+	return table
+}
+
+func (s *scenario) reportPath(name string, o options) {
+	o = o.over(options{"free": "100T", "weight": "10"}, s.paths[name])
+	s.paths[name] = o
+	s.core.setPath(Path{
+		Config: storiface.PathConfig{
+			ID: storiface.PathID(name), Weight: parse(s, units.ParseBytes, o["weight"]), CanSeal: !o.has("store"), CanStore: o.has("store"),
+			Groups: o.list("groups"), AllowTo: o.list("allow-to"),
+			AllowTypes: o.list("allow-types"), DenyTypes: o.list("deny-types"),
+			AllowMiners: o.list("allow-miners"), DenyMiners: o.list("deny-miners"),
+		},
+		Health: storiface.HealthReport{Stat: storiface.FsStat{Available: int64(parse(s, units.ParseBytes, o["free"]))}, Err: o["error"]},
+	})
+}
+
+func (s *scenario) placeFiles(sectors string, o options) {
+	for _, number := range s.numbers(sectors) {
+		holders := Holders{}
+		for name := range o {
+			for _, id := range o.list(name) {
+				file := s.fileTypes([]string{name})
+				holders[file] = append(holders[file], storiface.PathID(id))
+			}
+		}
+		s.core.setFiles(sectorID(number), holders)
+	}
+}
+
+// printEffects puts neighbouring effects that differ only in their task on one line.
+func (s *scenario) printEffects(effects []effect) {
+	for len(effects) > 0 {
+		first := effects[0]
+		var tasks []string
+		for len(effects) > 0 && effects[0].action == first.action && effects[0].worker == first.worker && errors.Is(effects[0].err, first.err) {
+			tasks, effects = append(tasks, s.names[effects[0].task]), effects[1:]
+		}
+		line := strings.NewReplacer("WORKER", s.names[first.worker], "TASKS", strings.Join(tasks, " ")).Replace(map[action]string{
+			doPrepare: "WORKER fetches for TASKS", doRun: "WORKER runs TASKS", doAdopt: "WORKER goes on with TASKS",
+			doStop: "WORKER is told to stop TASKS", doFinish: "finished TASKS",
+			doCheckSlowly: "WORKER is lost", doDrop: "WORKER is dropped",
+		}[first.action])
+		if first.action == doFinish && first.err != nil {
+			line += ": " + first.err.Error()
+		}
+		s.printf("%s", line)
+	}
+}
+
+func (s *scenario) show() {
+	for _, view := range s.core.viewWorkers() {
+		var parts []string
+		if !view.Stats.Enabled {
+			parts = append(parts, fmt.Sprintf("%s, %d windows", view.Stats.Problem, view.OpenWindows))
+		}
+		for runWait, label := range []string{"running", "preparing", "window 1", "window 2"} {
+			var names []string
+			for _, task := range view.Tasks {
+				if task.RunWait == runWait {
+					names = append(names, s.names[task.Task.ID])
+				}
+			}
+			if len(names) > 0 {
+				parts = append(parts, label+": "+strings.Join(names, " "))
+			}
+		}
+		if len(parts) == 0 {
+			parts = []string{"idle"}
+		}
+		s.printf("%s", strings.Join(slices.Insert(parts, 0, view.Stats.Info.Hostname), " | "))
+	}
+	var names []string
+	for _, task := range s.core.viewWaiting() {
+		names = append(names, s.names[task.ID])
+	}
+	if len(names) > 0 {
+		s.printf("queue: %s", strings.Join(names, " "))
+	}
+}
