@@ -33,6 +33,8 @@ type WorkerResources struct {
 type WorkerReport struct {
 	// Machine stays the same across restarts, and is shared by the workers of one box.
 	Machine uuid.UUID
+	// Repo is the worker's directory there, which only one process can hold.
+	Repo    string
 	Version string
 	Tasks   []TaskType
 	Paths   []PathID

@@ -16,6 +16,8 @@ const (
 	healthInterval = 10 * time.Second
 	// leaveTimeout bounds the goodbye to a miner that may not be there.
 	leaveTimeout = 2 * time.Second
+	// vetTimeout bounds how long a silent miner delays the start.
+	vetTimeout = 3 * time.Second
 )
 
 // An attachment is the worker's standing with one miner process.
@@ -35,11 +37,11 @@ func (w *worker) stayAttached(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return nil
 		}
-		if current.session == uuid.Nil && errors.Is(err, api.ErrUnauthorized) {
-			return fmt.Errorf("%w; `miner auth api-info --perm worker` prints a MINER_API_INFO", err)
+		if refusal := refusalIn(err); refusal != nil && current.session == uuid.Nil {
+			return refusal
 		}
-		if current.session == uuid.Nil && errors.Is(err, errWrongMiner) {
-			return err
+		if waiting != "" && err == nil {
+			w.miner.nudge() // it may have given us up, and be checking only now and then
 		}
 		waiting.about(err)
 
@@ -51,6 +53,34 @@ func (w *worker) stayAttached(ctx context.Context) error {
 			w.tellChanged(ctx)
 		}
 	}
+}
+
+// vetMiner hears a refusal before the worker has created anything. A miner
+// that is not there yet passes, and is vetted when the worker attaches.
+func vetMiner(ctx context.Context, locate func() (api.Endpoint, error)) error {
+	endpoint, err := locate()
+	if err != nil {
+		return nil
+	}
+	if endpoint.Token == "" {
+		return errNoToken
+	}
+	ctx, cancel := context.WithTimeout(ctx, vetTimeout)
+	defer cancel()
+	link := newMinerLink(endpoint, api.Endpoint{})
+	defer link.close()
+	return refusalIn(link.greet(ctx))
+}
+
+// refusalIn returns nil unless trying again cannot cure the error.
+func refusalIn(err error) error {
+	switch {
+	case errors.Is(err, api.ErrUnauthorized):
+		return fmt.Errorf("%w; `miner auth api-info --perm worker` prints a MINER_API_INFO", err)
+	case errors.Is(err, errWrongMiner):
+		return err
+	}
+	return nil
 }
 
 func (w *worker) checkIn(ctx context.Context, current *attachment) error {

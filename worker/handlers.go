@@ -156,6 +156,7 @@ func (w *worker) report() storiface.WorkerReport {
 	host, warnings := w.box.state()
 	return storiface.WorkerReport{
 		Machine: w.box.machine,
+		Repo:    w.config.Repo,
 		Version: build.UserVersion(),
 		Tasks:   slices.Sorted(maps.Keys(w.taskSet())),
 		Paths:   slices.Sorted(maps.Keys(w.local.Dirs())),

@@ -28,6 +28,8 @@ const (
 // errWrongMiner is a refusal that trying again cannot cure.
 var errWrongMiner = errors.New("cannot work for this miner")
 
+var errNoToken = fmt.Errorf("%w: MINER_API_INFO has no token; `miner auth api-info --perm worker` prints one", errWrongMiner)
+
 // A minerLink is the worker's way to its miner, across the miner's restarts.
 type minerLink struct {
 	endpoint api.Endpoint
@@ -54,7 +56,7 @@ func findMiner(ctx context.Context, locate func() (api.Endpoint, error), listene
 	for {
 		endpoint, err := locate()
 		if err == nil && endpoint.Token == "" {
-			return nil, fmt.Errorf("%w: MINER_API_INFO has no token; `miner auth api-info --perm worker` prints one", errWrongMiner)
+			return nil, errNoToken
 		}
 		if err == nil {
 			self, routeErr := lan.SeenFrom(listener, endpoint.Host())

@@ -111,11 +111,15 @@ func Run(ctx context.Context, config Config) (err error) {
 	ctx, w.shutDown = context.WithCancel(ctx)
 	defer w.shutDown()
 
+	if err := vetMiner(ctx, config.Miner); err != nil {
+		return err
+	}
 	home, err := repo.Open(config.Repo, config.Listen)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, home.Close()) }()
+	w.config.Repo = home.Dir
 
 	if w.miner, err = findMiner(ctx, config.Miner, home.Listener); w.miner == nil {
 		return err

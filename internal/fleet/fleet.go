@@ -29,6 +29,7 @@ const connectTimeout = 20 * time.Second
 type Config struct {
 	Scheduler *scheduler.Scheduler
 	Store     *store.Store
+	Index     *api.Index
 	// Token is shown to workers.
 	Token         string
 	WorkerTimeout time.Duration
@@ -149,8 +150,9 @@ func (f *Fleet) enlist(l *link, description scheduler.Description) error {
 	}
 	f.links[l.session] = l
 	for _, other := range f.links {
-		// An earlier process at the same address need not wait for its heartbeat to be dropped.
-		if other.address == l.address {
+		// An earlier process need not wait for its heartbeat to be dropped.
+		if other != l && (other.address == l.address || other.sharesRepoWith(l)) {
+			other.moved.Store(other.address != l.address)
 			defer f.Scheduler.CheckWorker(other.session)
 		}
 	}

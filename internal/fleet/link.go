@@ -40,6 +40,8 @@ type link struct {
 	stock atomic.Bool
 	// mayHaveStrays is set while the worker may run a call that nobody waits for.
 	mayHaveStrays atomic.Bool
+	// moved is set once a worker with this one's repo has attached from another address.
+	moved atomic.Bool
 
 	hangUp func()
 	closed chan struct{}
@@ -77,10 +79,29 @@ func (silence) Is(target error) bool { return target == scheduler.ErrSilent }
 
 func (l *link) Session(ctx context.Context) (uuid.UUID, error) {
 	session, err := l.control.Session(ctx)
-	if err != nil && !errors.Is(err, api.ErrUnreachable) {
+	silent := errors.Is(err, api.ErrUnreachable)
+	if silent && l.moved.Load() {
+		l.withdrawURLs()
+		return uuid.Nil, nil // nobody is left at this address to say that it has closed
+	}
+	if err != nil && !silent {
 		l.noteContact() // a worker that is disabled by hand is alive
 	}
 	return session, asSilence(err)
+}
+
+func (l *link) sharesRepoWith(other *link) bool {
+	ours, theirs := l.latest.Load(), other.latest.Load()
+	return ours.Repo != "" && ours.Repo == theirs.Repo && ours.Machine == theirs.Machine
+}
+
+// withdrawURLs does what a worker does itself when it is not killed.
+func (l *link) withdrawURLs() {
+	for _, id := range l.latest.Load().Paths {
+		if err := l.fleet.Index.StorageDetach(l.fleet.lifetime, id, "http://"+l.address+"/remote"); err != nil {
+			log.Debugw("old address not detached", "path", id, "error", err)
+		}
+	}
 }
 
 func (l *link) Describe(ctx context.Context) (scheduler.Description, error) {

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/storiface"
 )
 
 // A dead machine stays on show for this many worker timeouts, so that someone sees it.
@@ -38,13 +40,32 @@ func (f *Fleet) saveMachines(ctx context.Context) error {
 	r.flushing.Lock()
 	defer r.flushing.Unlock()
 	r.mu.Lock()
-	batch := slices.Collect(maps.Values(r.unsaved))
+	batch := r.unsaved
 	r.unsaved = nil
 	r.mu.Unlock()
 	if len(batch) == 0 {
 		return nil
 	}
-	return f.Store.SaveMachines(ctx, batch)
+	f.addNeighboursGPUs(batch)
+	return f.Store.SaveMachines(ctx, slices.Collect(maps.Values(batch)))
+}
+
+// addNeighboursGPUs completes the machines whose workers each see only some of the cards.
+func (f *Fleet) addNeighboursGPUs(machines map[uuid.UUID]api.Machine) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, l := range f.links {
+		report := l.latest.Load()
+		machine, ok := machines[report.Machine]
+		if !ok {
+			continue
+		}
+		// The sort is stable, so the latest contact's account of a card is the one kept.
+		gpus := slices.Concat(machine.GPUs, report.GPUs)
+		slices.SortStableFunc(gpus, func(a, b storiface.GPU) int { return cmp.Compare(a.UUID, b.UUID) })
+		machine.GPUs = slices.CompactFunc(gpus, func(a, b storiface.GPU) bool { return a.UUID == b.UUID })
+		machines[report.Machine] = machine
+	}
 }
 
 // Machines lists the machines that workers have run on.

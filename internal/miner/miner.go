@@ -147,7 +147,7 @@ func (m *miner) assemble(ctx context.Context, db *store.Store) error {
 	}
 	self := api.EndpointAt(m.address.String(), dispatchToken)
 
-	m.index = storage.NewIndex(schedulerFeed{m.scheduler})
+	m.index = storage.NewIndex(fleet.IndexFeed(m.scheduler))
 	peers := storage.Peers{Index: new(m.index.API()), Header: self.Header()}
 	if err := storage.InitRepo(m.home.Dir, &storiface.PathConfig{Weight: storage.DefaultWeight, CanStore: true}); err != nil {
 		return err
@@ -160,7 +160,8 @@ func (m *miner) assemble(ctx context.Context, db *store.Store) error {
 	}
 
 	m.fleet = fleet.New(ctx, fleet.Config{
-		Scheduler: m.scheduler, Store: db, Token: dispatchToken, WorkerTimeout: m.config.WorkerTimeout, Key: m.keyStatus,
+		Scheduler: m.scheduler, Store: db, Index: peers.Index,
+		Token: dispatchToken, WorkerTimeout: m.config.WorkerTimeout, Key: m.keyStatus,
 	})
 	m.pipeline, err = pipeline.Open(ctx, pipeline.Config{
 		Actor: m.identity.Actor, SectorSize: m.identity.SectorSize, Dir: filepath.Join(m.home.Dir, "staging"),
@@ -219,17 +220,4 @@ func (m *miner) sweep(ctx context.Context) {
 			log.Warnw("housekeeping failed", "error", err)
 		}
 	}
-}
-
-// schedulerFeed passes the index's changes on to the scheduler.
-type schedulerFeed struct{ *scheduler.Scheduler }
-
-func (f schedulerFeed) PathChanged(config storiface.PathConfig, health storiface.HealthReport) {
-	f.SetPath(scheduler.Path{Config: config, Health: health})
-}
-
-func (f schedulerFeed) PathRemoved(id storiface.PathID) { f.RemovePath(id) }
-
-func (f schedulerFeed) FilesChanged(sector abi.SectorID, holders map[storiface.SectorFileType][]storiface.PathID) {
-	f.SetFiles(sector, holders)
 }

@@ -138,7 +138,7 @@ func (j *job) settleFailure(cause error) error {
 func (j *job) settle(next store.Sector, cause error) error {
 	p := j.pipeline
 	var ended *store.Attempt
-	if j.attempt != nil && !errors.Is(cause, errStranded) {
+	if j.attempt != nil {
 		attempt := *j.attempt
 		attempt.Outcome, attempt.Error, attempt.Ended = outcomeOf(cause), describe(cause), time.Now()
 		ended = &attempt

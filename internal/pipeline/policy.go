@@ -48,7 +48,7 @@ func outcomeOf(err error) api.Outcome {
 		return api.OutcomeDone
 	case errors.Is(err, errAborted):
 		return api.OutcomeAborted
-	case errors.Is(err, scheduler.ErrWorkerLost), errors.Is(err, scheduler.ErrWorkerGone),
+	case errors.Is(err, scheduler.ErrWorkerLost), errors.Is(err, scheduler.ErrWorkerGone), errors.Is(err, errStranded),
 		errors.Is(err, api.ErrUnreachable), codeOf(err) == storiface.ErrTempWorkerRestart:
 		return api.OutcomeLost
 	}

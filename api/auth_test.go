@@ -1,0 +1,43 @@
+package api
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/golang-jwt/jwt/v5"
+)
+
+func TestTokenIsByteForByteThatOfLotus(t *testing.T) {
+	if token := tokenFor(t, " Admin "); !strings.HasSuffix(token, ".ScTxuA6m2BpsCtdfXy_I_7HbNccLJyZSqcZaYgw6eAA") {
+		t.Errorf("got %s", token)
+	}
+}
+
+func TestScopedTokensReportAdminAndAreNot(t *testing.T) {
+	for _, role := range []Role{RoleWorker, RoleDispatch} {
+		permissions, err := testSecret.Verify(tokenFor(t, string(role)))
+		if err != nil || !slices.Contains(permissions, "admin") || roleOf(permissions) != role {
+			t.Errorf("%s: got %v, %v", role, permissions, err)
+		}
+	}
+}
+
+func TestForgedTokensAreRefused(t *testing.T) {
+	admin := claims{Allow: []Permission{"admin"}}
+	unsigned, _ := jwt.NewWithClaims(jwt.SigningMethodNone, admin).SignedString(jwt.UnsafeAllowNoneSignatureType)
+	otherSecret, _ := Secret("another").Sign(admin.Allow)
+	for _, token := range []string{unsigned, otherSecret, "a.b.c"} {
+		if permissions, err := testSecret.Verify(token); err == nil {
+			t.Errorf("%q got %v", token, permissions)
+		}
+	}
+}
+
+func TestOnlyVersionIsOpen(t *testing.T) {
+	for _, m := range slices.Concat(methodsOf(&Miner{}), methodsOf(&Worker{})) {
+		if open := RoleAnyone.mayActAs(m.roles); open != (m.name == "Version") {
+			t.Errorf("%s: open is %v", m.name, open)
+		}
+	}
+}
