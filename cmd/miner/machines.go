@@ -62,7 +62,10 @@ func printMachine(p *cli.Printer, machine api.Machine, calls []storiface.LiveCal
 // elapsed is never negative, although the two times may come from different clocks.
 func elapsed(from, to time.Time) time.Duration {
 	duration := max(to.Sub(from), 0)
-	if duration < time.Minute {
+	switch {
+	case duration < time.Second:
+		return duration.Round(time.Millisecond)
+	case duration < time.Minute:
 		return duration.Round(100 * time.Millisecond)
 	}
 	return duration.Round(time.Second)

@@ -53,6 +53,9 @@ func readPiece(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) err
 	}
 	defer data.Close()
 
+	if sector.Pieces[index].PieceCID == "" {
+		cli.Warnf(c, "only the length can be checked, since the piece has no CID before AP")
+	}
 	write := func(out io.Writer) error { return copyChecked(out, data, sector.Pieces[index]) }
 	if !c.IsSet("output") {
 		return write(c.App.Writer)
@@ -68,8 +71,8 @@ func copyChecked(out io.Writer, data io.Reader, want api.Piece) error {
 		return err
 	case rest.N > 0:
 		return fmt.Errorf("%s ended %d bytes early", want.Name, rest.N)
-	case got.PieceCID.String() != want.PieceCID:
-		return fmt.Errorf("the unsealed copy of %s is damaged: its piece CID is %s, not %s", want.Name, got.PieceCID, want.PieceCID)
+	case want.PieceCID != "" && got.PieceCID.String() != want.PieceCID:
+		return fmt.Errorf("the stored copy of %s is damaged: its piece CID is %s, not %s", want.Name, got.PieceCID, want.PieceCID)
 	}
 	return nil
 }

@@ -136,7 +136,7 @@ func printLoad(p *cli.Printer, worker storiface.WorkerStats) {
 }
 
 func memoryBar(others, tasks, total uint64) cli.Styled {
-	return cli.Sprintf("%s %s of %s, and %s by other programs",
+	return cli.Sprintf("%s %s of %s; other programs use %s",
 		cli.Bar(float64(others), float64(tasks), float64(total)), units.Bytes(tasks), units.Bytes(total), units.Bytes(others))
 }
 

@@ -5,7 +5,6 @@ import (
 	"io"
 	"math"
 	"os"
-	"reflect"
 	"strconv"
 	"strings"
 	"unicode"
@@ -66,18 +65,19 @@ func (p *Printer) Err() error { return p.err }
 func Sprintf(format string, values ...any) Styled {
 	safe := make([]any, len(values))
 	for i, value := range values {
-		safe[i] = value
-		switch value.(type) {
-		case Styled:
-		case error, fmt.Stringer:
-			safe[i] = escape(fmt.Sprint(value))
-		default:
-			if kind := reflect.ValueOf(value).Kind(); kind == reflect.String || kind == reflect.Slice {
-				safe[i] = escape(fmt.Sprint(value))
-			}
+		safe[i] = escaped{value}
+		if _, styled := value.(Styled); styled {
+			safe[i] = value
 		}
 	}
 	return Styled(fmt.Sprintf(format, safe...))
+}
+
+// An escaped value is formatted as usual, and then made safe.
+type escaped struct{ value any }
+
+func (e escaped) Format(state fmt.State, verb rune) {
+	_, _ = io.WriteString(state, escape(fmt.Sprintf(fmt.FormatString(state, verb), e.value)))
 }
 
 // escape puts text on one line, and spells out what is not printable.

@@ -7,7 +7,9 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/go-cmp/cmp"
 	"github.com/jedib0t/go-pretty/v6/text"
 
@@ -31,6 +33,12 @@ func TestEveryKindOfValueIsEscaped(t *testing.T) {
 		if strings.Count(out.String(), escaped) != 2 {
 			t.Errorf("a %T was printed as %q", value, out.String())
 		}
+	}
+}
+
+func TestVerbsKeepTheirMeaning(t *testing.T) {
+	if got := Sprintf("%d|%-4s|%.2s|%s", abi.SectorNumber(7), "a", "abc", time.Second); got != "7|a   |ab|1s" {
+		t.Errorf("got %s", got)
 	}
 }
 
