@@ -93,7 +93,11 @@ func (c *core) eligible(e *entry, w *workerState) (filePlan, *Refusal) {
 	if refusal := w.offers(e.Type); refusal != nil {
 		return filePlan{}, refusal
 	}
-	return c.planFiles(e, w)
+	plan, refusal := c.planFiles(e, w)
+	if refusal == nil {
+		refusal = c.admitSector(e, w, plan)
+	}
+	return plan, refusal
 }
 
 func (w *workerState) hasRoomFor(e *entry) bool { return w.active.admit(&w.Description, e) == nil }

@@ -280,8 +280,9 @@ func (s *scenario) table(o options) storiface.ResourceTable {
 }
 
 func (s *scenario) reportPath(name string, o options) {
-	o = o.over(options{"free": "100T", "weight": "10"}, s.paths[name])
+	o = o.over(options{"size": "100T", "free": "100T", "weight": "10"}, s.paths[name])
 	s.paths[name] = o
+	size := func(key string) int64 { return int64(parse(s, units.ParseBytes, o[key])) }
 	s.core.setPath(Path{
 		Config: storiface.PathConfig{
 			ID: storiface.PathID(name), Weight: parse(s, units.ParseBytes, o["weight"]), CanSeal: !o.has("store"), CanStore: o.has("store"),
@@ -289,7 +290,7 @@ func (s *scenario) reportPath(name string, o options) {
 			AllowTypes: o.list("allow-types"), DenyTypes: o.list("deny-types"),
 			AllowMiners: o.list("allow-miners"), DenyMiners: o.list("deny-miners"),
 		},
-		Health: storiface.HealthReport{Stat: storiface.FsStat{Available: int64(parse(s, units.ParseBytes, o["free"]))}, Err: o["error"]},
+		Health: storiface.HealthReport{Stat: storiface.FsStat{Capacity: size("size"), Available: size("free")}, Err: o["error"]},
 	})
 }
 

@@ -39,6 +39,13 @@ func (p *pathState) free() int64 {
 	return max(0, free)
 }
 
+func (p *pathState) capacity() int64 {
+	if stat := p.Health.Stat; stat.Max > 0 {
+		return min(stat.Max, stat.Capacity)
+	}
+	return p.Health.Stat.Capacity
+}
+
 func (c *core) setPath(path Path) {
 	id := path.Config.ID
 	if c.paths[id] == nil {
