@@ -1,0 +1,61 @@
+//go:build ffi
+
+package test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"testing"
+	"time"
+)
+
+// patience bounds each wait. It only matters when a test is about to fail.
+const patience = 90 * time.Second
+
+// shared holds the binaries and the proofs library's graph cache.
+var shared string
+
+func TestMain(m *testing.M) {
+	if err := run(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func run(m *testing.M) (err error) {
+	if shared, err = os.MkdirTemp("", "sealyard-test-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(shared)
+
+	build := exec.Command("go", "build", "-race", "-tags", ownTags(), "-o", shared, "../cmd/miner", "../cmd/worker")
+	if output, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("building the binaries: %w\n%s", err, output)
+	}
+	m.Run() // its status is the program's once TestMain returns
+	return nil
+}
+
+// ownTags makes the binaries link the same proofs library as the tests do.
+func ownTags() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			if setting.Key == "-tags" {
+				return setting.Value
+			}
+		}
+	}
+	return "ffi,nofvm"
+}
+
+func binary(program string) string { return filepath.Join(shared, program) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

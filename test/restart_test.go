@@ -1,0 +1,103 @@
+//go:build ffi
+
+package test
+
+import (
+	"syscall"
+	"testing"
+
+	"github.com/sealyard/sealyard/api"
+)
+
+func TestAWorkerMayStartBeforeItsMiner(t *testing.T) {
+	c := newCluster(t)
+	box := c.workerShell("box").start("box", "run", "--listen", c.anyPort, "--name", "box")
+	box.awaitLog("waiting for the miner")
+	c.startMiner()
+	box.awaitLog("attached to the miner")
+	c.miner.ok("sectors", "pledge", "--seed", "later", "--wait")
+}
+
+func TestPC1OutlivesAKilledMiner(t *testing.T) {
+	for name, endsWhileAway := range map[string]bool{"still running": false, "ended meanwhile": true} {
+		t.Run(name, func(t *testing.T) {
+			c := startCluster(t)
+			gate := newGate(t)
+			box := c.startWorker("box", gate.on("PC1"))
+			content := c.file("data", 1000)
+			waiting := c.miner.start("seal", "sectors", "seal", "data", "--seed", "later", "--wait")
+			task := gate.next()
+			waiting.awaitLog("PreCommit1")
+
+			c.daemon.stop(syscall.SIGKILL)
+			box.awaitLog("waiting for the miner")
+			if endsWhileAway {
+				task.pass()
+				c.awaitEnd(task)
+			}
+			c.startMiner()
+			box.awaitLog("attached to the miner")
+			if !endsWhileAway {
+				c.awaitWorkers("1 PC1")
+				task.pass()
+			}
+
+			if status := waiting.wait(); status != 0 {
+				t.Errorf("--wait ended with status %d", status)
+			}
+			expectAttempts(t, c.awaitState(1, api.StateWaitSeed), "AP box done", "PC1 box done", "PC2 box done")
+			gate.expectArrivals(1)
+			if c.miner.ok("sectors", "read", "1") != string(content) {
+				t.Error("the file came back changed")
+			}
+		})
+	}
+}
+
+func TestQueuedSectorsOutliveAKilledMiner(t *testing.T) {
+	c := startCluster(t)
+	content := c.file("data", 1000)
+	c.miner.ok("sectors", "seal", "data", "--seed", "later")
+	if c.miner.ok("sectors", "read", "1") != string(content) {
+		t.Error("the file cannot be read while it is queued")
+	}
+	c.daemon.stop(syscall.SIGKILL)
+	c.miner.refuses("no answer", "sectors", "list")
+
+	c.startMiner()
+	c.startWorker("box")
+	c.awaitState(1, api.StateWaitSeed)
+	if c.miner.ok("sectors", "read", "1") != string(content) {
+		t.Error("the file came back changed")
+	}
+}
+
+func TestARestartedWorkerRunsItsTaskAgain(t *testing.T) {
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		t.Run(signal.String(), func(t *testing.T) {
+			c := startCluster(t)
+			gate := newGate(t)
+			box := c.startWorker("box", gate.on("PC1"))
+			c.pledge("1")
+			first := gate.next()
+
+			box.stop(signal)
+			c.startWorker("box", gate.on("PC1"))
+			second := gate.next()
+			if first.alive() {
+				t.Error("two children work on one sector")
+			}
+			second.pass()
+			expectAttempts(t, c.awaitState(1, api.StateWaitSeed), "AP box done", "PC2 box done")
+			if machines := view[[]api.Machine](c.miner, "machines", "list"); len(machines) != 1 {
+				t.Errorf("the machine changed its ID: %+v", machines)
+			}
+		})
+	}
+}
+
+// awaitEnd returns once a task's child has exited.
+func (c *cluster) awaitEnd(task held) {
+	c.t.Helper()
+	c.eventually("the child's end", func() bool { return !task.alive() })
+}
