@@ -93,11 +93,20 @@ func (c *core) eligible(e *entry, w *workerState) (filePlan, *Refusal) {
 	if refusal := w.offers(e.Type); refusal != nil {
 		return filePlan{}, refusal
 	}
+	if w.session == e.Avoid && slices.ContainsFunc(c.workers, func(other *workerState) bool { return other != w && c.couldRun(e, other) }) {
+		return filePlan{}, &Refusal{Rule: RuleTask, Detail: "it failed here, and another worker can run it"}
+	}
 	plan, refusal := c.planFiles(e, w)
 	if refusal == nil {
 		refusal = c.admitSector(e, w, plan)
 	}
 	return plan, refusal
+}
+
+// couldRun reports whether a task would start on a worker that was idle.
+func (c *core) couldRun(e *entry, w *workerState) bool {
+	_, refusal := c.eligible(e, w)
+	return refusal == nil && new(ledger).admit(&w.Description, e) == nil
 }
 
 func (w *workerState) hasRoomFor(e *entry) bool { return w.active.admit(&w.Description, e) == nil }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -130,12 +131,13 @@ type classKey struct {
 	reads, writes  storiface.SectorFileType
 	inPlace, store bool
 	holders        string
+	avoid          uuid.UUID
 }
 
 func classKeyOf(t Task, holders Holders) classKey {
 	key := classKey{
 		kind: kind{t.Type, t.Sector.ProofType}, miner: t.Sector.ID.Miner,
-		reads: t.Reads, writes: t.Writes, inPlace: t.InPlace, store: t.Store,
+		reads: t.Reads, writes: t.Writes, inPlace: t.InPlace, store: t.Store, avoid: t.Avoid,
 	}
 	for _, file := range t.Reads.Each() {
 		key.holders += fmt.Sprintf("%q", holders[file])

@@ -206,7 +206,7 @@ func (s *scenario) tasks(list string, o options) (tasks []Task) {
 				ID: idOf(name), Type: parse(s, storiface.ParseTaskType, short), Priority: parse(s, strconv.Atoi, o["priority"]),
 				Sector: storiface.SectorRef{ID: sectorID(number), ProofType: abi.RegisteredSealProof(parse(s, strconv.Atoi, o["proof"]))},
 				Reads:  s.fileTypes(o.list("reads")), Writes: s.fileTypes(o.list("writes")),
-				InPlace: o.has("in-place"), Store: o.has("store"),
+				InPlace: o.has("in-place"), Store: o.has("store"), Avoid: idOf(o["avoid"]),
 			})
 		}
 	}

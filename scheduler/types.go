@@ -25,6 +25,8 @@ type Task struct {
 	InPlace bool
 	// Store asks for the files to end on a long-term path instead of a sealing one.
 	Store bool
+	// Avoid is the session of a worker that gets the task only if no other could run it.
+	Avoid uuid.UUID
 }
 
 // A Job carries out a Task on the worker with the given session. When their
