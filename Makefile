@@ -33,9 +33,9 @@ library: ## Build only the proofs library, into the user's cache directory
 test: library ## Run every test that needs no Groth parameters, with the race detector
 	go test -race -count=1 -timeout=20m ./...
 
-test-proofs: all ## Get the 2KiB parameters, then run the end-to-end tests with real proofs
+test-proofs: all ## Get the 2KiB parameters, then run the tests that need them
 	bin/worker params $(GET_PARAMS)
-	SEALYARD_TEST_PROOFS=1 go test -race -count=1 -timeout=40m ./test/...
+	SEALYARD_TEST_PROOFS=1 go test -race -count=1 -timeout=40m -p=1 -run=RealProof ./internal/execute ./test
 
 demo: all ## Seal a file on a miner and two workers, verify it and read it back
 ifeq ($(FETCH),1)

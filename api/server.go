@@ -61,9 +61,15 @@ func newRPC(table any, streams *streams, limit int64) *jsonrpc.RPCServer {
 	return rpc
 }
 
-// Handle serves every path that starts with a gorilla/mux pattern, to admins and the given roles.
-func (s *Server) Handle(prefix string, handler http.Handler, roles ...Role) {
-	s.router.PathPrefix(prefix).Handler(s.guard(roles, handler))
+// Handle serves every path that starts with a gorilla/mux pattern, to admins and
+// the given roles. A method may come first, as in "DELETE /remote/". Of several
+// patterns that match, the earliest wins.
+func (s *Server) Handle(pattern string, handler http.Handler, roles ...Role) {
+	route := s.router.NewRoute()
+	if method, prefix, ok := strings.Cut(pattern, " "); ok {
+		route, pattern = route.Methods(method), prefix
+	}
+	route.PathPrefix(pattern).Handler(s.guard(roles, handler))
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.router.ServeHTTP(w, r) }

@@ -9,6 +9,9 @@ import (
 // Version is Sealyard's release.
 const Version = "0.1.0"
 
+// Agent is how a Sealyard miner names its software to peers.
+const Agent = "sealyard"
+
 // Set by make, through the linker.
 var (
 	commit   = "unknown"

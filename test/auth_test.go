@@ -117,6 +117,8 @@ func TestNoSectorFileIsOpenWithoutAToken(t *testing.T) {
 		}
 		refused(c.endpoint, token, http.MethodGet, piece)
 	}
+	refused(c.endpoint, c.token("read", "worker"), http.MethodDelete, "/remote/sealed/s-t01000-1")
+	refused(c.endpoint, c.token("read", "worker"), http.MethodGet, piece)
 
 	if status, _ := request(t, worker, c.token("read", "worker"), http.MethodGet, file, ""); status != http.StatusOK {
 		t.Errorf("a worker token got status %d", status)

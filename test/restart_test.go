@@ -3,6 +3,8 @@
 package test
 
 import (
+	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -94,6 +96,48 @@ func TestARestartedWorkerRunsItsTaskAgain(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCopiesFromBeforeAWorkerWasLostNeverCount(t *testing.T) {
+	c := startCluster(t, "--worker-timeout", "3s")
+	gate := newGate(t)
+	old := c.startWorker("old", gate.on("PC2"))
+	c.pledge("1")
+	gate.next()
+	old.stop(syscall.SIGKILL)
+	c.startWorker("new")
+	c.awaitState(1, api.StateWaitSeed)
+
+	// The miner forgets all that it has not stored.
+	c.daemon.stop(syscall.SIGKILL)
+	old = c.workerAgain(old)
+	c.startMiner()
+	old.awaitLog("attached to the miner")
+	c.eventually("the old copies gone", func() bool {
+		return slices.Equal(c.filesOf(1), []string{"new/cache", "new/sealed", "new/unsealed"})
+	})
+	c.miner.ok("sectors", "seed", "1", someSeed)
+	expectAttempts(t, c.awaitState(1, api.StateCommit2), "C1 new done")
+}
+
+func TestRemoveReachesAWorkerThatReturnsLater(t *testing.T) {
+	c := startCluster(t)
+	box := c.startWorker("box")
+	c.pledge("1")
+	c.awaitState(1, api.StateWaitSeed)
+	box.stop(syscall.SIGTERM)
+	c.miner.ok("sectors", "remove", "1")
+	if len(c.filesOf(1)) == 0 {
+		t.Fatal("the stopped worker has no files to remove")
+	}
+	c.startWorker("box")
+	c.eventually("the files gone", func() bool { return len(c.filesOf(1)) == 0 })
+}
+
+// workerAgain starts a stopped worker with its defaults, and does not wait for it to attach.
+func (c *cluster) workerAgain(w worker) worker {
+	w.process = w.start("again", "run", "--listen", c.anyPort, "--name", filepath.Base(w.repo))
+	return w
 }
 
 // awaitEnd returns once a task's child has exited.

@@ -47,7 +47,10 @@ type minerLink struct {
 	// turn is a lock that a context can give up on. It guards announcedTo.
 	turn        chan struct{}
 	announcedTo uuid.UUID
-	sectorSize  atomic.Uint64
+
+	// What the miner has said of itself.
+	sectorSize       atomic.Uint64
+	deletesOldCopies atomic.Bool
 }
 
 // findMiner waits until the miner's address is known and routed. It returns nil if ctx ends first.
@@ -126,6 +129,7 @@ func (m *minerLink) greet(ctx context.Context) error {
 	if !version.APIVersion.CompatibleWith(build.MinerAPIVersion) {
 		return fmt.Errorf("%w: it speaks API %s, and we speak %s", errWrongMiner, version.APIVersion, build.MinerAPIVersion)
 	}
+	m.deletesOldCopies.Store(version.Agent == build.Agent)
 	permissions, err := m.control.AuthVerify(ctx, m.endpoint.Token)
 	if err != nil {
 		return err

@@ -120,8 +120,9 @@ func (w *worker) runOnFiles(ctx context.Context, call *calls.Call, c computation
 	sector := c.request.Sector
 	var files *storage.Files
 	err := w.miner.patiently(ctx, func() (err error) {
-		if c.creates != storiface.FTNone {
-			// What an earlier attempt left, on any host, must not be taken for this one's.
+		// What an earlier attempt left on any host must not be taken for this one's. A miner that sees
+		// to it is the safer judge, since this very call may have been given up and replaced by now.
+		if c.creates != storiface.FTNone && !w.miner.deletesOldCopies.Load() {
 			if err := w.peers.Remove(ctx, sector.ID, c.creates); err != nil {
 				log.Warnw("an old copy remains", "sector", sector.ID.Number, "error", err)
 			}

@@ -3,7 +3,6 @@ package calls
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -65,7 +64,9 @@ func (j journal) read() ([]record, error) {
 			err = json.Unmarshal(encoded, &r)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("reading the call in %s: %w", dir, err)
+			// The miner gives the call up by itself, and that is no reason to keep the whole box idle.
+			log.Warnw("skipping a call that cannot be read", "dir", dir, "error", err)
+			continue
 		}
 		records = append(records, r)
 	}

@@ -1,8 +1,6 @@
 package doctor
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,8 +9,8 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 
-	"github.com/sealyard/sealyard/internal/cli"
 	"github.com/sealyard/sealyard/internal/hardware"
+	"github.com/sealyard/sealyard/internal/storage"
 	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -23,30 +21,25 @@ const (
 )
 
 func checkDisks(repo string, size abi.SectorSize) []Finding {
-	var config struct{ StoragePaths []struct{ Path string } }
-	err := readJSON(filepath.Join(repo, "storage.json"), &config)
+	dirs, err := storage.ReadRepoConfig(repo)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		// The first run will make the repo a sealing path.
 		return []Finding{checkSpace(nearestExisting(repo), storiface.PathSealing, size)}
 	case err != nil:
 		return []Finding{{diskCheck, Failure, err.Error(), "correct the repo's storage.json"}}
-	case len(config.StoragePaths) == 0:
+	case len(dirs) == 0:
 		return []Finding{{diskCheck, Warning, "the repo has no path, so only C2 and DC can run", "worker storage attach --init --seal DIR"}}
 	}
 	var findings []Finding
-	for _, entry := range config.StoragePaths {
-		findings = append(findings, checkPath(entry.Path, size))
+	for _, dir := range dirs {
+		findings = append(findings, checkPath(dir, size))
 	}
 	return findings
 }
 
 func checkPath(dir string, size abi.SectorSize) Finding {
-	var config storiface.PathConfig
-	dir, err := cli.Path(dir)
-	if err == nil {
-		err = readJSON(filepath.Join(dir, "sectorstore.json"), &config)
-	}
+	config, err := storage.ReadPathConfig(dir)
 	switch {
 	case err != nil:
 		return Finding{diskCheck, Failure, err.Error(), "mount it, or take it out of the repo's storage.json"}
@@ -77,16 +70,4 @@ func nearestExisting(dir string) string {
 		}
 		dir = filepath.Dir(dir)
 	}
-}
-
-// readJSON stands in for storage.Open, which would disturb a worker that is running.
-func readJSON(name string, value any) error {
-	text, err := os.ReadFile(name)
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), value); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	return nil
 }

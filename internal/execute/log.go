@@ -65,6 +65,7 @@ func logTail(path, knownError string) string {
 
 // oneLine makes a child's words short, and safe for a terminal.
 func oneLine(text string) string {
+	text, _, _ = strings.Cut(text, "Stack backtrace:") // the library's, under RUST_BACKTRACE
 	return strings.Join(printableLines(text[:min(len(text), maxQuoteSize)]), " | ")
 }
 

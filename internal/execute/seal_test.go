@@ -16,6 +16,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/sealyard/sealyard/internal/params"
 	"github.com/sealyard/sealyard/internal/piece"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -199,13 +200,16 @@ func TestMissingParametersAreNotABadProof(t *testing.T) {
 	}
 }
 
-func TestProveAndVerify(t *testing.T) {
-	params := os.Getenv("SEALYARD_TEST_PARAMS")
-	if params == "" {
-		t.Skip("set SEALYARD_TEST_PARAMS to a directory with the parameters for 2 KiB sectors")
+func TestARealProofIsForItsSectorAlone(t *testing.T) {
+	if os.Getenv("SEALYARD_TEST_PROOFS") != "1" {
+		t.Skip("needs the 2KiB parameters: run `make test-proofs`")
+	}
+	set := params.Find(2<<10, params.Proving)
+	if set.Problem != "" {
+		t.Fatal(set.Problem)
 	}
 	s := preCommitted(t)
-	s.ParamsDir, s.Input = params, s.do(storiface.TTCommit1).Output
+	s.ParamsDir, s.Input = set.Dir, s.do(storiface.TTCommit1).Output
 	s.Input = s.do(storiface.TTCommit2).Output
 	s.do(TaskVerify)
 

@@ -27,7 +27,9 @@ func (f *Fleet) DataCid(ctx context.Context, size abi.UnpaddedPieceSize, data io
 		return abi.PieceInfo{}, err
 	}
 	// Someone is waiting at a terminal, and would see no reason.
-	if !slices.ContainsFunc(views, func(v scheduler.WorkerView) bool { return slices.Contains(v.Stats.Tasks, storiface.TTDataCid) }) {
+	if !slices.ContainsFunc(views, func(v scheduler.WorkerView) bool {
+		return v.Stats.Enabled && slices.Contains(v.Stats.Tasks, storiface.TTDataCid)
+	}) {
 		return abi.PieceInfo{}, fmt.Errorf("no attached worker has %s enabled", storiface.TTDataCid.Short())
 	}
 

@@ -63,14 +63,14 @@ func (f *Fleet) Diagnose(ctx context.Context) (api.SchedDiag, error) {
 	return api.SchedDiag{SchedInfo: info}, err
 }
 
-// LivePaths returns the paths of the workers that have not been given up.
-func (f *Fleet) LivePaths(ctx context.Context) (map[storiface.PathID]bool, error) {
+// LivePaths maps each path of a worker that has not been given up to all of that worker's paths.
+func (f *Fleet) LivePaths(ctx context.Context) (map[storiface.PathID][]storiface.PathID, error) {
 	views, err := f.Scheduler.Workers(ctx)
-	live := map[storiface.PathID]bool{}
+	live := map[storiface.PathID][]storiface.PathID{}
 	for _, view := range views {
 		if worker, err := f.Identify(view.Session); err == nil && !view.Lost {
 			for _, id := range worker.Paths {
-				live[id] = true
+				live[id] = worker.Paths
 			}
 		}
 	}

@@ -30,11 +30,11 @@ const (
 
 func (m *miner) api() *api.Miner {
 	return &api.Miner{
-		Index:   m.index.API(),
+		Index:   m.guardedIndex(),
 		Returns: m.fleet.Returns(),
 
 		Version: func(context.Context) (api.Version, error) {
-			return api.Version{Version: build.Version, APIVersion: build.MinerAPIVersion, BlockDelay: blockDelay, Agent: "sealyard"}, nil
+			return api.Version{Version: build.Version, APIVersion: build.MinerAPIVersion, BlockDelay: blockDelay, Agent: build.Agent}, nil
 		},
 		Session:         func(context.Context) (uuid.UUID, error) { return m.session, nil },
 		ActorAddress:    m.actorAddress,
@@ -77,6 +77,13 @@ func (m *miner) api() *api.Miner {
 		SectorRetry:  m.pipeline.Retry,
 		SectorRemove: m.pipeline.Remove,
 	}
+}
+
+// guardedIndex is the index as hosts see it: the pipeline vets what they declare.
+func (m *miner) guardedIndex() api.Index {
+	index := m.index.API()
+	index.StorageDeclareSector = m.pipeline.Declare
+	return index
 }
 
 func (m *miner) verifyToken(_ context.Context, token string) ([]api.Permission, error) {

@@ -149,16 +149,6 @@ func (m *miner) assemble(ctx context.Context, db *store.Store) error {
 
 	m.index = storage.NewIndex(fleet.IndexFeed(m.scheduler))
 	peers := storage.Peers{Index: new(m.index.API()), Header: self.Header()}
-	if err := storage.InitRepo(m.home.Dir, &storiface.PathConfig{Weight: storage.DefaultWeight, CanStore: true}); err != nil {
-		return err
-	}
-	if m.local, err = storage.Open(storage.Config{Repo: m.home.Dir, URL: self.URL("/remote"), Peers: peers}); err != nil {
-		return err
-	}
-	if err := m.local.Announce(ctx); err != nil {
-		return err
-	}
-
 	m.fleet = fleet.New(ctx, fleet.Config{
 		Scheduler: m.scheduler, Store: db, Index: peers.Index,
 		Token: dispatchToken, WorkerTimeout: m.config.WorkerTimeout, Key: m.keyStatus,
@@ -167,7 +157,21 @@ func (m *miner) assemble(ctx context.Context, db *store.Store) error {
 		Actor: m.identity.Actor, SectorSize: m.identity.SectorSize, Dir: filepath.Join(m.home.Dir, "staging"),
 		Store: db, Fleet: m.fleet, Index: m.index, Peers: peers, Verify: m.verifyProof,
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	return m.openStorage(ctx, self)
+}
+
+func (m *miner) openStorage(ctx context.Context, self api.Endpoint) (err error) {
+	if err := storage.InitRepo(m.home.Dir, &storiface.PathConfig{Weight: storage.DefaultWeight, CanStore: true}); err != nil {
+		return err
+	}
+	peers := storage.Peers{Index: new(m.guardedIndex()), Header: self.Header()}
+	if m.local, err = storage.Open(storage.Config{Repo: m.home.Dir, URL: self.URL("/remote"), Peers: peers}); err != nil {
+		return err
+	}
+	return m.local.Announce(ctx)
 }
 
 func (m *miner) serve(ctx context.Context, group *errgroup.Group) error {
@@ -178,6 +182,8 @@ func (m *miner) serve(ctx context.Context, group *errgroup.Group) error {
 	defer closeMover()
 
 	server := api.NewServer(m.api(), m.verifyToken)
+	// The miner's paths hold sealed sectors, which no worker has a reason to delete.
+	server.Handle("DELETE /remote/", m.local.Handler(), api.RoleDispatch)
 	server.Handle("/remote/", m.local.Handler(), api.RoleWorker, api.RoleDispatch)
 	server.Handle(api.PieceRoute, m.pieceHandler())
 	group.Go(func() error { return server.Serve(ctx, m.home.Listener, headerTimeout) })

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"io"
 	"path/filepath"
 	"strings"
@@ -39,6 +40,8 @@ type cluster struct {
 	*Pipeline
 	dir  string
 	stop func()
+
+	verifierDown bool
 }
 
 func inCluster(t *testing.T, test func(c *cluster)) {
@@ -71,6 +74,9 @@ func (c *cluster) boot() {
 	c.Pipeline, err = Open(ctx, Config{
 		Actor: 1000, SectorSize: 2048, Dir: filepath.Join(c.dir, "staging"), Store: db, Fleet: workers, Index: index, Peers: peers,
 		Verify: func(_ context.Context, claim Claim) (bool, error) {
+			if c.verifierDown {
+				return false, errors.New("the verifier was killed")
+			}
 			if string(claim.Proof) != goodProof {
 				return false, execute.ErrBadProof
 			}
@@ -88,7 +94,7 @@ func (c *cluster) pass(duration time.Duration) {
 	for range duration / time.Second {
 		time.Sleep(time.Second)
 		c.must(c.Fleet.Sweep(c.Context()))
-		c.must(c.Sweep(c.Context()))
+		_ = c.Sweep(c.Context()) // a double has no /remote, so its strays cannot be deleted
 	}
 	synctest.Wait()
 }
@@ -148,17 +154,11 @@ func (c *cluster) addWorker(name string) *double {
 func (d *double) attach() {
 	path := storiface.PathConfig{ID: storiface.PathID(d.name), Weight: 1, CanSeal: true, CanStore: true}
 	d.must(d.Peers.Index.StorageAttach(d.Context(), storiface.StorageInfo{PathConfig: path, URLs: []string{"http://127.0.0.1:0/remote"}}, roomy))
-	d.declare(d.files)
+	d.must(d.Declare(d.Context(), path.ID, sector1, d.files, false))
 	d.must(d.Fleet.ConnectLocal(d.Context(), d.api()))
 }
 
 var roomy = storiface.FsStat{Capacity: 1 << 30, Available: 1 << 30}
-
-func (d *double) declare(files storiface.SectorFileType) {
-	if d.files |= files; files != storiface.FTNone {
-		d.must(d.Peers.Index.StorageDeclareSector(d.Context(), storiface.PathID(d.name), sector1, files, true))
-	}
-}
 
 func (d *double) setSilent(silent bool) {
 	d.mu.Lock()
@@ -193,8 +193,9 @@ func (d *double) next(method calls.Method) call {
 
 func (d *double) answer(c call) {
 	d.Helper()
-	if c.result.Failure == nil {
-		d.declare(c.writes)
+	if c.result.Failure == nil && c.writes != storiface.FTNone {
+		d.files |= c.writes
+		d.must(d.Declare(d.Context(), storiface.PathID(d.name), sector1, c.writes, true))
 	}
 	d.must(calls.Send(d.Context(), new(d.Fleet.Returns()), c.method, c.id, c.result))
 	d.mu.Lock()

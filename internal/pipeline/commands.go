@@ -109,14 +109,37 @@ func (p *Pipeline) Remove(ctx context.Context, number abi.SectorNumber) error {
 	}
 	defer unlock()
 
-	s.mu.Lock()
-	err = p.save(s, store.Sector{Number: number, Step: store.StepRemoved}, nil)
-	s.mu.Unlock()
+	return p.erase(ctx, s)
+}
+
+// erase leaves of a sector only its number, and where its files have been.
+func (p *Pipeline) erase(ctx context.Context, s *sector) error {
+	live, err := p.Fleet.LivePaths(ctx)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(p.Peers.Remove(ctx, p.id(number), storiface.FTAll), p.staging.remove(number)); err != nil {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	number := s.record.Number
+	tombstone := store.Sector{Number: number, Step: store.StepRemoved, Visited: s.record.Visited}
+	// A sealed sector may have been moved by hand.
+	copies, err := p.Peers.Index.StorageFindSector(ctx, p.id(number), storiface.FTAll, 0, false)
+	if err != nil {
+		return err
+	}
+	for _, c := range copies {
+		tombstone.Visited = union(tombstone.Visited, []storiface.PathID{c.ID})
+	}
+	if err := p.save(s, tombstone, nil); err != nil {
+		return err
+	}
+	if err := errors.Join(p.hideStrays(s), p.staging.remove(number)); err != nil {
 		return fmt.Errorf("sector %d is removed, but some of its files remain: %w", number, err)
+	}
+	purging, cancel := context.WithTimeout(ctx, purgeTimeout)
+	defer cancel()
+	if err := p.purgeLive(purging, s, live); err != nil {
+		log.Warnw("a removed sector's files will be deleted when their worker answers", "error", err)
 	}
 	return nil
 }

@@ -39,6 +39,8 @@ type job struct {
 	// settled is set once the outcome is stored, and pause is the wait that it asks for.
 	settled bool
 	pause   time.Duration
+	// putOff counts how often the miner could not deal with the result.
+	putOff int
 }
 
 // newJob gives a locked sector the job for its step.
@@ -47,6 +49,7 @@ func (p *Pipeline) newJob(s *sector, id uuid.UUID) *job {
 		pipeline: p, sector: s, input: s.record, step: steps[s.record.Step],
 		task: p.taskOf(s.record, id), over: make(chan struct{}),
 	}
+	s.job.task.Avoid = s.failedOn
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.jobs[id] = s.job
@@ -75,14 +78,14 @@ func (p *Pipeline) resume(s *sector, attempt store.Attempt) error {
 
 // Prepare moves the step's files to the worker.
 func (j *job) Prepare(ctx context.Context, session uuid.UUID) error {
-	if err := j.assign(session); err != nil {
-		return err
-	}
 	unlock, err := j.lockFiles(ctx, storiface.FTNone, j.task.Reads)
 	if err != nil {
 		return err
 	}
 	defer unlock()
+	if err := j.assign(session, false); err != nil {
+		return err
+	}
 	kind := storiface.PathSealing
 	if j.task.Store {
 		kind = storiface.PathStorage
@@ -101,9 +104,6 @@ func (j *job) Prepare(ctx context.Context, session uuid.UUID) error {
 
 // Run makes the attempt.
 func (j *job) Run(ctx context.Context, session uuid.UUID) error {
-	if err := j.assign(session); err != nil {
-		return err
-	}
 	// Only PC1 leaves its input as it found it.
 	read, write := storiface.FTNone, j.task.Reads|j.task.Writes
 	if j.task.Type == storiface.TTPreCommit1 {
@@ -114,7 +114,7 @@ func (j *job) Run(ctx context.Context, session uuid.UUID) error {
 		return err
 	}
 	defer unlock()
-	if err := j.record(uuid.Nil); err != nil {
+	if err := j.assign(session, true); err != nil {
 		return err
 	}
 
@@ -180,9 +180,9 @@ func (j *job) addPieces(ctx context.Context, session uuid.UUID) error {
 	return j.store(calls.Result{})
 }
 
-// assign begins the attempt in memory. It is stored only if it runs or fails,
+// assign begins the attempt on a worker. It is stored only if it runs or fails,
 // since a task that has only fetched can still go to another worker.
-func (j *job) assign(session uuid.UUID) error {
+func (j *job) assign(session uuid.UUID, toRun bool) error {
 	worker, err := j.pipeline.Fleet.Identify(session)
 	if err != nil {
 		return err
@@ -197,10 +197,13 @@ func (j *job) assign(session uuid.UUID) error {
 		Worker: worker.Name, Session: session, Machine: worker.Machine,
 		Outcome: api.OutcomeRunning, Started: time.Now(),
 	}
-	return nil
+	if !toRun {
+		return j.pipeline.settleIn(j.sector, j.task.Reads, worker.Paths, false, nil)
+	}
+	return j.pipeline.settleIn(j.sector, j.task.Reads|j.task.Writes, worker.Paths, true, j.attempt)
 }
 
-// record stores the running attempt, with its call if it has one yet.
+// record stores the running attempt's call.
 func (j *job) record(call uuid.UUID) error {
 	j.sector.mu.Lock()
 	defer j.sector.mu.Unlock()

@@ -3,35 +3,37 @@ package pipeline
 import (
 	"cmp"
 	"errors"
-	"maps"
-	"slices"
 	"time"
 
-	"github.com/sealyard/sealyard/api"
+	"github.com/google/uuid"
+
 	"github.com/sealyard/sealyard/internal/calls"
 	"github.com/sealyard/sealyard/internal/fleet"
 	"github.com/sealyard/sealyard/internal/store"
 	"github.com/sealyard/sealyard/scheduler"
-	"github.com/sealyard/sealyard/storiface"
 )
 
 // storeRetryDelay is the pause after the database has refused a write.
 const storeRetryDelay = 5 * time.Second
+
+// maxPutOff is how often a result is asked for again before it is given up.
+const maxPutOff = 600
+
+// A minerError is the miner's own failure to deal with a result that may be good.
+type minerError struct{ error }
 
 // store takes the result of the job's call. Only an error of the miner's own is
 // returned, so that the worker sends the result again.
 func (j *job) store(result calls.Result) error {
 	p, s := j.pipeline, j.sector
 	s.mu.Lock()
-	stale := j.settled
+	late, next := j.settled, s.record
 	s.mu.Unlock()
-	if stale {
-		j.discard(result)
+	if late {
 		return nil
 	}
 
 	// Verifying a proof takes a while, so it is done on a copy, outside the lock.
-	next := j.input
 	var failure error
 	if result.Failure != nil {
 		failure = result.Failure
@@ -47,43 +49,22 @@ func (j *job) store(result calls.Result) error {
 	if j.settled {
 		return nil
 	}
-	if failure = cmp.Or(j.cancelled, failure); failure != nil {
+	failure = cmp.Or(j.cancelled, failure)
+	if _, ours := errors.AsType[minerError](failure); ours && j.putOff < maxPutOff {
+		if j.putOff++; j.putOff == 1 {
+			log.Errorw("cannot take a result yet", "sector", next.Number, "error", failure)
+		}
+		return failure
+	}
+	if failure != nil {
 		return j.settleFailure(failure)
 	}
 	next.Seed, next.Error = s.record.Seed, s.record.Error // what commands change meanwhile
 	if err := j.settle(afterSuccess(next), nil); err != nil {
 		return err
 	}
-	s.setbacks = 0
+	s.setbacks, s.failedOn = 0, uuid.Nil
 	return nil
-}
-
-// discard deletes the files of an attempt that finished after it was given up,
-// so that they cannot pass for its replacement's.
-func (j *job) discard(result calls.Result) {
-	p, s := j.pipeline, j.sector
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if result.Failure != nil || j.attempt.Outcome == api.OutcomeDone || j.task.Writes == storiface.FTNone {
-		return
-	}
-	if s.job != nil && s.job.attempt != nil && s.job.attempt.Session == j.attempt.Session {
-		return // the replacement is on the same worker, and starts by deleting them
-	}
-	worker, err := p.Fleet.Identify(j.attempt.Session)
-	if err != nil {
-		return
-	}
-	paths, err := p.Peers.Index.StorageList(p.lifetime)
-	if err == nil {
-		others := slices.DeleteFunc(slices.Collect(maps.Keys(paths)), func(id storiface.PathID) bool {
-			return slices.Contains(worker.Paths, id)
-		})
-		err = p.Peers.Remove(p.lifetime, j.task.Sector.ID, j.task.Writes, others...)
-	}
-	if err != nil {
-		log.Warnw("the files of a lost attempt remain", "sector", j.input.Number, "error", err)
-	}
 }
 
 // Finished ends the job, and goes on to the sector's next.
@@ -131,6 +112,9 @@ func (j *job) settleFailure(cause error) error {
 		return err
 	}
 	s.setbacks, j.pause = verdict.setbacks, verdict.pause
+	if j.attempt != nil && !isSetback(cause) {
+		s.failedOn = j.attempt.Session
+	}
 	return nil
 }
 

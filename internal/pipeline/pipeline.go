@@ -60,6 +60,8 @@ type Pipeline struct {
 	highest abi.SectorNumber
 	// jobs has each sector's present job, by its task's ID.
 	jobs map[uuid.UUID]*job
+	// littered has the sectors with strays.
+	littered map[*sector]bool
 }
 
 // A sector is a stored one with its live state. Take its lock before the pipeline's.
@@ -73,6 +75,10 @@ type sector struct {
 	setbacks int
 	// missingSince is when the files of its step were first found out of reach.
 	missingSince time.Time
+	// failedOn is the session of the worker on which its step failed last.
+	failedOn uuid.UUID
+	// strays are the old copies of its files that are still to be deleted.
+	strays map[storiface.PathID]storiface.SectorFileType
 
 	revision uint64
 	// changed is closed and replaced at each revision.
@@ -83,7 +89,7 @@ type sector struct {
 func Open(ctx context.Context, config Config) (*Pipeline, error) {
 	p := &Pipeline{
 		Config: config, lifetime: ctx, staging: staging(config.Dir),
-		sectors: map[abi.SectorNumber]*sector{}, jobs: map[uuid.UUID]*job{},
+		sectors: map[abi.SectorNumber]*sector{}, jobs: map[uuid.UUID]*job{}, littered: map[*sector]bool{},
 	}
 	records, err := p.Store.Sectors(ctx)
 	if err != nil {

@@ -96,6 +96,32 @@ func TestABadProofNeverSealsASector(t *testing.T) {
 	})
 }
 
+func TestAProofOutlastsAFaultOfTheVerifier(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		a, pc1 := c.atPreCommit1()
+		a.answer(pc1)
+		a.do(calls.SealPreCommit2, calls.SealCommit1)
+		c2 := a.next(calls.SealCommit2)
+		c.verifierDown = true
+		if err := calls.Send(c.Context(), new(c.Fleet.Returns()), c2.method, c2.id, c2.result); err == nil {
+			c.Fatal("the proof was acknowledged unchecked")
+		}
+		c.verifierDown = false
+		a.answer(c2)
+		c.expect(api.StateFinalize, "C1 a done, C2 a done, FIN a running")
+	})
+}
+
+func TestARetryPrefersAnotherWorker(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		a, _ := c.addWorker("a"), c.addWorker("b")
+		c.seal(wholeSector)
+		a.fail(a.next(calls.AddPiece), storiface.ErrUnknown)
+		c.pass(2 * time.Second)
+		c.expect(api.StateAddPiece, "AP a failed, AP b running")
+	})
+}
+
 func TestAnotherCommDIsAFailure(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		a, pc1 := c.atPreCommit1()
@@ -164,7 +190,7 @@ func TestWorkOnALostWorkerIsRedoneFromTheMinersCopy(t *testing.T) {
 
 		a.answer(pc1) // too late to count
 		c.expect(api.StatePreCommit1, "PC1 a lost, AP b done, PC1 b running")
-		if copies, _ := c.Peers.Index.StorageFindSector(c.Context(), sector1, replica, 0, false); len(copies) > 0 && copies[0].Primary {
+		if copies, _ := c.Peers.Index.StorageFindSector(c.Context(), sector1, replica, 0, false); len(copies) > 0 {
 			c.Errorf("the lost attempt's files still count: %+v", copies)
 		}
 	})
@@ -225,6 +251,11 @@ func TestNumbersAreNeverReused(t *testing.T) {
 		c.must(c.Peers.Index.StorageDeclareSector(c.Context(), "a", foreign, storiface.FTSealed, true))
 		if got, err := c.Submit(c.Context(), api.SealRequest{Count: 1}, nil); err != nil || got[0] != 3 {
 			c.Errorf("got %v, %v; want 3", got, err)
+		}
+		_, err := c.Submit(c.Context(), api.SealRequest{Count: 1, Number: new(abi.SectorNumber(abi.MaxSectorNumber))}, nil)
+		c.must(err)
+		if got, err := c.Submit(c.Context(), api.SealRequest{Count: 1}, nil); err != nil || got[0] != 4 {
+			c.Errorf("after the largest number: got %v, %v; want 4", got, err)
 		}
 	})
 }

@@ -116,9 +116,6 @@ func (s staging) openPadded(number abi.SectorNumber, p store.Piece) (data io.Rea
 }
 
 func (s staging) writeCommit1(number abi.SectorNumber, output []byte) error {
-	if len(output) == 0 {
-		return errors.New("C1's output is empty")
-	}
 	if err := os.MkdirAll(s.dir(number), 0o700); err != nil {
 		return err
 	}

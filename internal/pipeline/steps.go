@@ -14,6 +14,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/calls"
+	"github.com/sealyard/sealyard/internal/execute"
 	"github.com/sealyard/sealyard/internal/store"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
@@ -77,7 +78,13 @@ var steps = map[store.Step]step{
 			return w.SealCommit1(ctx, j.task.Sector, j.input.Ticket, j.input.Seed, pieceInfos(j.input.Pieces), cidsOf(j.input))
 		},
 		keep: func(j *job, result calls.Result, _ *store.Sector) error {
-			return j.pipeline.staging.writeCommit1(j.input.Number, result.Output)
+			if len(result.Output) == 0 {
+				return errors.New("C1's output is empty")
+			}
+			if err := j.pipeline.staging.writeCommit1(j.input.Number, result.Output); err != nil {
+				return minerError{err}
+			}
+			return nil
 		},
 		next: store.StepCommit2,
 	},
@@ -94,6 +101,9 @@ var steps = map[store.Step]step{
 		keep: func(j *job, result calls.Result, into *store.Sector) (err error) {
 			into.Proof = result.Output
 			into.InsecureParams, err = j.pipeline.Verify(j.pipeline.lifetime, j.pipeline.claim(*into))
+			if err != nil && !errors.Is(err, execute.ErrBadProof) {
+				return minerError{err}
+			}
 			return err
 		},
 		next: store.StepFinalize,

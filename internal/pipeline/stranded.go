@@ -12,13 +12,15 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
+// livePaths is as Fleet.LivePaths returns it.
+type livePaths = map[storiface.PathID][]storiface.PathID
+
 // available gives the files of a sector that are on live paths.
-func (p *Pipeline) available(record store.Sector, live map[storiface.PathID]bool) (types storiface.SectorFileType) {
+func (p *Pipeline) available(record store.Sector, live livePaths) (types storiface.SectorFileType) {
 	for _, file := range (unsealed | replica).Each() {
 		// The index is in this process, and fails only for a query that is malformed.
 		copies, _ := p.Peers.Index.StorageFindSector(p.lifetime, p.id(record.Number), file, 0, false)
-		hasPrimary := slices.ContainsFunc(copies, func(c storiface.SectorStorageInfo) bool { return c.Primary })
-		if slices.ContainsFunc(copies, func(c storiface.SectorStorageInfo) bool { return live[c.ID] && c.Primary == hasPrimary }) {
+		if slices.ContainsFunc(copies, func(c storiface.SectorStorageInfo) bool { return live[c.ID] != nil }) {
 			types |= file
 		}
 	}
@@ -42,7 +44,7 @@ func (p *Pipeline) rewindIfStranded(s *sector) {
 }
 
 // Sweep withdraws the tasks that have waited a whole worker timeout for files
-// on a worker that is gone. Call it about once a heartbeat.
+// on a worker that is gone, and deletes stray copies. Call it about once a heartbeat.
 func (p *Pipeline) Sweep(ctx context.Context) error {
 	live, err := p.Fleet.LivePaths(ctx)
 	if err != nil {
@@ -56,10 +58,10 @@ func (p *Pipeline) Sweep(ctx context.Context) error {
 			p.cancel(j, errStranded)
 		}
 	}
-	return nil
+	return p.purgeAll(ctx, live)
 }
 
-func (j *job) strandedFor(live map[storiface.PathID]bool) time.Duration {
+func (j *job) strandedFor(live livePaths) time.Duration {
 	s := j.sector
 	s.mu.Lock()
 	defer s.mu.Unlock()

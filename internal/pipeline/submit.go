@@ -58,6 +58,8 @@ func (p *Pipeline) number(ctx context.Context, records []store.Sector, first *ab
 	p.mu.Unlock()
 	if first != nil {
 		next = *first
+	} else if next > abi.MaxSectorNumber-maxCount {
+		next = 1 // someone took a number at the very top, so fill the gaps
 	}
 	var numbers []abi.SectorNumber
 	for ; len(numbers) < len(records); next++ {

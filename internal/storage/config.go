@@ -90,7 +90,8 @@ func InitRepo(repo string, config *storiface.PathConfig) error {
 	return writeRepoConfig(repo, []string{repo})
 }
 
-func readRepoConfig(repo string) (dirs []string, err error) {
+// ReadRepoConfig lists the directories in a repo's storage.json.
+func ReadRepoConfig(repo string) (dirs []string, err error) {
 	var config repoConfig
 	if err := readJSON(filepath.Join(repo, repoConfigName), &config); err != nil {
 		return nil, err
@@ -113,7 +114,8 @@ func writeRepoConfig(repo string, dirs []string) error {
 	return writeJSON(filepath.Join(repo, repoConfigName), config)
 }
 
-func readPathConfig(dir string) (storiface.PathConfig, error) {
+// ReadPathConfig reads and checks a path's sectorstore.json.
+func ReadPathConfig(dir string) (storiface.PathConfig, error) {
 	var config storiface.PathConfig
 	name := filepath.Join(dir, pathConfigName)
 	if err := readJSON(name, &config); errors.Is(err, fs.ErrNotExist) {

@@ -58,7 +58,7 @@ func Open(config Config) (*Local, error) {
 	if err != nil {
 		return nil, err
 	}
-	dirs, err := readRepoConfig(repo)
+	dirs, err := ReadRepoConfig(repo)
 	if err != nil {
 		return nil, err
 	}

@@ -16,7 +16,7 @@ import (
 func TestConfigAsPeopleSaveIt(t *testing.T) {
 	dir := t.TempDir()
 	write(t, filepath.Join(dir, pathConfigName), "\ufeff{\r\n\"ID\": \" a \",\r\n\"AllowTypes\": [\"Sealed \"], \"DenyMiners\": [\"F01000\"], \"Groups\": [\" rack\"]\r\n}\r\n")
-	got, err := readPathConfig(dir)
+	got, err := ReadPathConfig(dir)
 	must(t, err)
 	equal(t, storiface.PathConfig{ID: "a", AllowTypes: []string{"sealed"}, DenyMiners: []string{"f01000"}, Groups: []string{"rack"}}, got)
 }
@@ -81,7 +81,7 @@ func TestAttachAndDetachAreRemembered(t *testing.T) {
 	h, dir := c.host(sealing("a")), t.TempDir()
 	wantListed := func(want ...string) {
 		t.Helper()
-		dirs, err := readRepoConfig(h.repo)
+		dirs, err := ReadRepoConfig(h.repo)
 		must(t, err)
 		equal(t, want, dirs)
 	}

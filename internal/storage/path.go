@@ -35,7 +35,7 @@ type localPath struct {
 }
 
 func openPath(dir string) (*localPath, error) {
-	config, err := readPathConfig(dir)
+	config, err := ReadPathConfig(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func (p *localPath) config() storiface.PathConfig {
 
 // reload takes up edits to sectorstore.json.
 func (p *localPath) reload() error {
-	config, err := readPathConfig(p.dir)
+	config, err := ReadPathConfig(p.dir)
 	if err != nil {
 		return err
 	}

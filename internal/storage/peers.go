@@ -90,6 +90,23 @@ func (p Peers) remove(ctx context.Context, file sectorFile, keep []storiface.Pat
 	return joinErrors(errs...)
 }
 
+// RemoveAt deletes a sector's files from one path, whether or not they are
+// declared. hostPaths are all the paths of its host, and the others are spared.
+func (p Peers) RemoveAt(ctx context.Context, id storiface.PathID, hostPaths []storiface.PathID, sector abi.SectorID, types storiface.SectorFileType) error {
+	path, err := p.Index.StorageInfo(ctx, id)
+	if err != nil {
+		return err
+	}
+	keep := keepQuery(slices.DeleteFunc(slices.Clone(hostPaths), func(other storiface.PathID) bool { return other == id }))
+	var errs []error
+	for _, fileType := range types.Each() {
+		errs = append(errs, tryEach(ctx, path.URLs, func(base string) error {
+			return p.delete(ctx, sectorFile{sector, fileType}.url(base)+keep)
+		}))
+	}
+	return joinErrors(errs...)
+}
+
 // demote takes two calls, since a declaration can only raise a copy to primary.
 func (p Peers) demote(ctx context.Context, file sectorFile, id storiface.PathID) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyLimit)

@@ -50,6 +50,11 @@ type Sector struct {
 	CommD, CommR   string
 	Proof          []byte
 	InsecureParams bool
+
+	// Homes has, for each file, the paths on which a copy is the current one.
+	Homes map[storiface.SectorFileType][]storiface.PathID
+	// Visited has every path that has been a home.
+	Visited []storiface.PathID
 }
 
 // A Piece is a file or, with a Length of zero, a filler.
@@ -62,12 +67,13 @@ type Piece struct {
 }
 
 const sectorColumns = `number, proof_type, priority, step, failures, error, pieces,
-	ticket, seed, precommit1, comm_d, comm_r, proof, insecure_params`
+	ticket, seed, precommit1, comm_d, comm_r, proof, insecure_params, homes, visited`
 
 func (s *Sector) fields() []any {
 	return []any{
 		&s.Number, &s.ProofType, &s.Priority, &s.Step, &s.Failures, &s.Error, jsonColumn{&s.Pieces},
 		&s.Ticket, &s.Seed, &s.PreCommit1, &s.CommD, &s.CommR, &s.Proof, &s.InsecureParams,
+		jsonColumn{&s.Homes}, jsonColumn{&s.Visited},
 	}
 }
 
@@ -98,7 +104,7 @@ func (a *Attempt) fields() []any {
 func (s *Store) AddSectors(ctx context.Context, sectors []Sector) error {
 	return s.transact(ctx, func(tx *sql.Tx) error {
 		insert, err := tx.PrepareContext(ctx, `INSERT INTO sectors (`+sectorColumns+`)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)`)
 		if err != nil {
 			return err
 		}
@@ -117,7 +123,8 @@ func (s *Store) Save(ctx context.Context, sector Sector, attempt *Attempt) error
 	return s.transact(ctx, func(tx *sql.Tx) error {
 		_, err := tx.ExecContext(ctx, `
 			UPDATE sectors SET proof_type = $2, priority = $3, step = $4, failures = $5, error = $6, pieces = $7,
-				ticket = $8, seed = $9, precommit1 = $10, comm_d = $11, comm_r = $12, proof = $13, insecure_params = $14
+				ticket = $8, seed = $9, precommit1 = $10, comm_d = $11, comm_r = $12, proof = $13, insecure_params = $14,
+				homes = $15, visited = $16
 			WHERE number = $1`, sector.fields()...)
 		if err != nil || attempt == nil {
 			return err

@@ -37,6 +37,7 @@ func TestEverythingSurvivesReopening(t *testing.T) {
 		Number: 1<<63 - 1, ProofType: 5, Priority: -3, Step: StepMove, Failures: 2, Error: "'; DROP TABLE sectors",
 		Pieces: []Piece{{Name: "a", Length: 5, Size: 128, CID: cid.MustParse("baga6ea4seaqfj7zrbb6q2hxmujslf6yo7ticj5tvto2wa23rhmw27cllg57dcfq")}, {Offset: 128, Size: 128}},
 		Ticket: []byte{1}, Seed: []byte{2}, PreCommit1: []byte{3}, CommD: "d", CommR: "r", Proof: []byte{4}, InsecureParams: true,
+		Homes: map[storiface.SectorFileType][]storiface.PathID{storiface.FTCache: {"b"}}, Visited: []storiface.PathID{"a", "b"},
 	}
 	attempt := Attempt{
 		ID: uuid.New(), Sector: sector.Number, Task: storiface.TTFetch, Worker: "box", Session: uuid.New(), Machine: uuid.New(),

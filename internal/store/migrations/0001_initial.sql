@@ -22,7 +22,9 @@ CREATE TABLE sectors (
     comm_d          TEXT NOT NULL,
     comm_r          TEXT NOT NULL,
     proof           BLOB,
-    insecure_params BOOLEAN NOT NULL
+    insecure_params BOOLEAN NOT NULL,
+    homes           TEXT NOT NULL, -- JSON
+    visited         TEXT NOT NULL  -- JSON
 );
 
 CREATE TABLE attempts (
