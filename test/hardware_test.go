@@ -55,6 +55,32 @@ func TestEachGPUTaskGetsItsOwnCard(t *testing.T) {
 	gate.expectArrivals(4)
 }
 
+// Under --ignore-resources the miner sends more than fits, as one that cannot count devices would.
+func TestTheWorkerItselfQueuesForACard(t *testing.T) {
+	c := startCluster(t)
+	driver, gate := nvmltest.Build(t, 1), newGate(t)
+	c.startWorker("box", append(driver.Env(), gate.on("PC2"), "--ignore-resources", "PC2_GPU_UTILIZATION=0.5")...)
+	c.pledge("3")
+
+	first, second := gate.next(), gate.next()
+	c.awaitReason(others(3, first, second)[0], api.StatePreCommit2, "queued on box")
+	gate.expectArrivals(2)
+	first.pass()
+	if card := gate.next().getenv("CUDA_VISIBLE_DEVICES"); card != driver.UUIDs[0] {
+		t.Errorf("the third task was given %q", card)
+	}
+}
+
+func TestWorkThatMissesTheGPUIsReportedOnTheMiner(t *testing.T) {
+	c := startCluster(t)
+	// A CPU-only library never tries the GPU, so the executor says what a GPU build would.
+	const fallBack = `--executor=PC2=echo 'no GPU found, falling back to CPU' >&2; exec "$SEALYARD_EXECUTOR_DEFAULT" execute`
+	c.startWorker("box", append(nvmltest.Build(t, 1).Env(), fallBack, "PC2_GPU_UTILIZATION=1")...)
+	c.pledge("1")
+	c.awaitState(1, api.StateWaitSeed)
+	c.awaitWorkers("CPU-only build", "fell back to the CPU")
+}
+
 func TestPC1ChildrenGetDisjointCores(t *testing.T) {
 	host, err := hardware.ReadHost()
 	must(t, err)
