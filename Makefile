@@ -16,6 +16,8 @@ endif
 export GOWORK := $(CURDIR)/.build/go.work
 export GOFLAGS := $(GOFLAGS) -buildvcs=false -tags=$(TAGS)
 export CGO_ENABLED := 1
+# Its cache names source files by path, so one that clones share can point into a deleted clone.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.build/lint-cache
 # What an editor, or `go vet` in a fresh clone, sees.
 WITHOUT_FFI := env GOWORK=off GOFLAGS="$(filter-out -tags=$(TAGS),$(GOFLAGS))"
 
