@@ -81,8 +81,10 @@ func (p *Pipeline) settleIn(s *sector, files storiface.SectorFileType, paths []s
 	next.Homes = map[storiface.SectorFileType][]storiface.PathID{}
 	maps.Copy(next.Homes, s.record.Homes)
 	for _, file := range files.Each() {
-		if next.Homes[file] = union(next.Homes[file], paths); alone {
+		if alone {
 			next.Homes[file] = paths
+		} else {
+			next.Homes[file] = union(next.Homes[file], paths)
 		}
 		next.Visited = union(next.Visited, paths)
 	}

@@ -7,13 +7,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/renameio/v2"
 
 	"github.com/sealyard/sealyard/internal/piece"
+	"github.com/sealyard/sealyard/internal/storage"
 	"github.com/sealyard/sealyard/internal/store"
 )
 
@@ -41,7 +41,7 @@ func (s staging) tidy(sectors []store.Sector) error {
 	}
 	finished := map[string]bool{}
 	for _, sector := range sectors {
-		finished[strconv.FormatUint(uint64(sector.Number), 10)] = sector.Step == store.StepSealed || sector.Step == store.StepRemoved
+		finished[sector.Number.String()] = sector.Step == store.StepSealed || sector.Step == store.StepRemoved
 	}
 	entries, err := os.ReadDir(string(s))
 	for _, entry := range entries {
@@ -68,7 +68,7 @@ func (s staging) upload(pieces []store.Piece, data io.Reader) (dir string, err e
 	if extra, _ := io.CopyN(io.Discard, data, 1); extra > 0 {
 		return dir, errors.New("there is more data than the files' sizes: did one grow while it was sent?")
 	}
-	return dir, syncDir(dir)
+	return dir, storage.Sync(dir)
 }
 
 func receive(path string, data io.Reader, length int64) error {
@@ -93,7 +93,7 @@ func (s staging) adopt(upload string, number abi.SectorNumber) error {
 	if err := os.Rename(upload, s.dir(number)); err != nil {
 		return err
 	}
-	return syncDir(string(s))
+	return storage.Sync(string(s))
 }
 
 func (s staging) remove(number abi.SectorNumber) error { return os.RemoveAll(s.dir(number)) }
@@ -128,13 +128,4 @@ func (s staging) readCommit1(number abi.SectorNumber) ([]byte, error) {
 		return nil, errNoCommit1
 	}
 	return output, err
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
 }

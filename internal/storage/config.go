@@ -238,5 +238,5 @@ func writeJSON(name string, value any) error {
 	if err := renameio.WriteFile(name, append(text, '\n'), 0o644, renameio.WithTempDir(dir)); err != nil {
 		return err
 	}
-	return syncOne(dir)
+	return Sync(dir)
 }

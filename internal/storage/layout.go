@@ -113,11 +113,12 @@ func syncTree(root string) error {
 		if err != nil || (!entry.IsDir() && !entry.Type().IsRegular()) {
 			return err
 		}
-		return syncOne(name)
+		return Sync(name)
 	})
 }
 
-func syncOne(name string) error {
+// Sync makes one file, or one directory's entries, durable.
+func Sync(name string) error {
 	file, err := os.Open(name)
 	if err != nil {
 		return err
@@ -128,7 +129,7 @@ func syncOne(name string) error {
 // syncParents makes a sector file's name durable, in a type directory that may be new.
 func syncParents(name string) error {
 	typeDir := filepath.Dir(name)
-	return errors.Join(syncOne(typeDir), syncOne(filepath.Dir(typeDir)))
+	return errors.Join(Sync(typeDir), Sync(filepath.Dir(typeDir)))
 }
 
 // cacheEntries lists the files of a cache, which is flat.
