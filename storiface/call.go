@@ -34,6 +34,11 @@ const (
 type CallError struct {
 	Code    ErrorCode
 	Message string
+	// Damaged, an extension, names the sector's files that were missing or
+	// unusable, so that the miner can have them made again.
+	Damaged SectorFileType `json:",omitempty"`
+	// GPUs, an extension, has the UUIDs of those that the call ran on.
+	GPUs []string `json:",omitempty"`
 }
 
 func (e *CallError) Error() string { return e.Message }

@@ -103,6 +103,9 @@ type FsStat struct {
 	// Max and Used are set only on a path with a MaxStorage.
 	Max  int64
 	Used int64
+	// Filesystem, an extension, is the same for all paths that draw on one pool
+	// of free space. It is empty if that is not known.
+	Filesystem string `json:",omitempty"`
 }
 
 // HealthReport is a path's heartbeat. A path with Err set gets no new files.

@@ -2,22 +2,15 @@ package miner
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"slices"
-	"strconv"
 	"time"
 
 	"github.com/filecoin-project/go-address"
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
-	"github.com/gorilla/mux"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/build"
-	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -30,6 +23,9 @@ const (
 
 func (m *miner) api() *api.Miner {
 	return &api.Miner{
+		Auth:    m.authAPI(),
+		Fleet:   m.fleetAPI(),
+		Sectors: m.sectorsAPI(),
 		Index:   m.guardedIndex(),
 		Returns: m.fleet.Returns(),
 
@@ -42,40 +38,11 @@ func (m *miner) api() *api.Miner {
 		MinerInfo:       m.info,
 		Shutdown:        func(context.Context) error { time.AfterFunc(shutdownDelay, m.shutDown); return nil },
 
-		AuthVerify: m.verifyToken,
-		AuthNew: func(_ context.Context, permissions []api.Permission) ([]byte, error) {
-			token, err := m.secret.Sign(permissions)
-			return []byte(token), err
-		},
-
-		WorkerConnect: m.fleet.Connect,
-		WorkerChanged: func(_ context.Context, session uuid.UUID) error { m.scheduler.CheckWorker(session); return nil },
-		WorkerStats:   m.fleet.Stats,
-		WorkerJobs:    m.fleet.Jobs,
-		MachineList:   m.fleet.Machines,
-
-		SealingSchedDiag: func(ctx context.Context, _ bool) (api.SchedDiag, error) { return m.fleet.Diagnose(ctx) },
-		SealingAbort: func(ctx context.Context, call storiface.CallID) error {
-			return m.fleet.Abort(ctx, call, m.pipeline.Abort)
-		},
-		SealingRemoveRequest: m.removeRequest,
-		SealingWhy:           m.pipeline.Why,
-		ComputeDataCid:       m.fleet.DataCid,
-
 		StorageLocal:          func(context.Context) (map[storiface.PathID]string, error) { return m.local.Dirs(), nil },
 		StorageAddLocal:       m.thenCheckMover(m.local.Attach),
 		StorageDetachLocal:    m.thenCheckMover(m.local.Detach),
 		StorageRedeclareLocal: m.local.Redeclare,
 		StorageStat:           func(_ context.Context, id storiface.PathID) (storiface.FsStat, error) { return m.index.Stat(id) },
-
-		SectorSubmit: m.pipeline.Submit,
-		SectorList:   m.pipeline.List,
-		SectorInfo:   m.pipeline.Info,
-		SectorWatch:  m.pipeline.Watch,
-		SectorSeed:   m.pipeline.Seed,
-		SectorVerify: m.pipeline.VerifySector,
-		SectorRetry:  m.pipeline.Retry,
-		SectorRemove: m.pipeline.Remove,
 	}
 }
 
@@ -84,10 +51,6 @@ func (m *miner) guardedIndex() api.Index {
 	index := m.index.API()
 	index.StorageDeclareSector = m.pipeline.Declare
 	return index
-}
-
-func (m *miner) verifyToken(_ context.Context, token string) ([]api.Permission, error) {
-	return m.secret.Verify(token)
 }
 
 func (m *miner) actorAddress(context.Context) (address.Address, error) {
@@ -108,42 +71,9 @@ func (m *miner) info(context.Context) (api.MinerInfo, error) {
 	}, nil
 }
 
-func (m *miner) removeRequest(ctx context.Context, id uuid.UUID) error {
-	waiting, err := m.scheduler.Waiting(ctx)
-	if err != nil {
-		return err
-	}
-	if !slices.ContainsFunc(waiting, func(t scheduler.Task) bool { return t.ID == id }) {
-		return errors.New("no such task is waiting: `miner sealing sched-diag` lists those that are")
-	}
-	m.pipeline.Abort(id)
-	return nil
-}
-
 func (m *miner) thenCheckMover(change func(context.Context, string) error) func(context.Context, string) error {
 	return func(ctx context.Context, dir string) error {
 		defer m.scheduler.CheckWorker(m.session)
 		return change(ctx, dir)
 	}
-}
-
-func (m *miner) pieceHandler() http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		number, numberErr := strconv.ParseUint(mux.Vars(r)["number"], 10, 63)
-		index, indexErr := strconv.Atoi(mux.Vars(r)["index"])
-		err := errors.Join(numberErr, indexErr)
-		if err == nil {
-			err = m.pipeline.ReadPiece(r.Context(), abi.SectorNumber(number), index, func(data io.Reader, length int64) {
-				// With the length announced, the client can tell a stream that was cut.
-				w.Header().Set("Content-Type", "application/octet-stream")
-				w.Header().Set("Content-Length", strconv.FormatInt(length, 10))
-				if _, err := io.Copy(w, data); err != nil {
-					log.Warnw("piece not sent whole", "sector", number, "error", err)
-				}
-			})
-		}
-		if err != nil {
-			api.WriteError(w, http.StatusNotFound, err)
-		}
-	})
 }

@@ -1,81 +1,33 @@
 package api
 
 import (
+	"context"
+	"io"
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
-
-	"github.com/sealyard/sealyard/build"
-	"github.com/sealyard/sealyard/storiface"
 )
 
-// Version is the miner's answer to Version.
-type Version struct {
-	Version    string
-	APIVersion build.APIVersion
-	BlockDelay uint64
-	Agent      string
-}
-
-// MinerInfo describes a running miner.
-type MinerInfo struct {
-	// Address is the host:port at which other boxes reach it, unless LoopbackOnly.
-	Address      string
-	LoopbackOnly bool
-	SectorSize   abi.SectorSize
-	// Key is the state of the key that proofs are verified with.
-	Key storiface.ParamsStatus
-}
-
-// A Machine is a box that has run a worker.
-type Machine struct {
-	ID uuid.UUID
-	// Name and Address are those of the worker that was heard from last.
-	Name    string
-	Address string
-	Version string
-	CPUs    uint64
-	Memory  uint64
-	GPUs    []storiface.GPU
-	// Dead is set once LastContact is more than the worker timeout ago.
-	LastContact time.Time
-	Dead        bool
-}
-
-// SchedDiag is the scheduler's queue.
-type SchedDiag struct {
-	SchedInfo SchedInfo
-}
-
-// SchedInfo lists the tasks that no worker has been given, and the open windows by session.
-type SchedInfo struct {
-	Requests    []SchedRequest
-	OpenWindows []uuid.UUID
-}
-
-// A SchedRequest is a waiting task.
-type SchedRequest struct {
-	Sector   abi.SectorID
-	TaskType storiface.TaskType
-	Priority int
-	SchedID  uuid.UUID `json:"SchedId"`
-}
-
-// A Wait says what a sector waits for.
-type Wait struct {
-	Summary string
-	Workers []WorkerRefusal
-}
-
-// A WorkerRefusal is why one worker does not start a task.
-type WorkerRefusal struct {
-	Worker string
-	Rule   string
-	// Need and Free are in the rule's unit, and zero for a rule without amounts.
-	Need, Free float64
-	// Reason is the rule and the amounts, for people.
-	Reason string
+// Sectors is the part of the miner's API that concerns sectors. All of it is an extension.
+type Sectors struct {
+	// SectorSubmit starts sectors and returns their numbers. data is the
+	// request's files, one after the other. A refused request changes nothing.
+	SectorSubmit func(ctx context.Context, request SealRequest, data io.Reader) ([]abi.SectorNumber, error)
+	// SectorList returns up to limit sectors, from the given number upwards.
+	SectorList func(ctx context.Context, from abi.SectorNumber, limit int) ([]Sector, error) `roles:"read"`
+	SectorInfo func(ctx context.Context, number abi.SectorNumber) (Sector, error)            `roles:"read"`
+	// SectorWatch returns a sector once its Revision differs from the one
+	// given, or after a second or so, since Waiting can change by itself.
+	SectorWatch func(ctx context.Context, number abi.SectorNumber, revision uint64) (Sector, error) `roles:"read"`
+	// SectorSeed gives a sector the seed that it was submitted without.
+	SectorSeed func(ctx context.Context, number abi.SectorNumber, seed []byte) error
+	// SectorVerify checks a sector's proof again. A bad proof is an error.
+	SectorVerify func(ctx context.Context, number abi.SectorNumber) (Verification, error)
+	// SectorRetry resumes a failed sector.
+	SectorRetry func(ctx context.Context, number abi.SectorNumber) error
+	// SectorRemove stops a sector's work and deletes it with its files.
+	SectorRemove func(ctx context.Context, number abi.SectorNumber) error
 }
 
 // A SealRequest asks for one sector of files, or for Count empty ones.
