@@ -100,6 +100,19 @@ func (c *core) cancel(id uuid.UUID, cause error) {
 	}
 }
 
+// prioritize changes a task's place in the queue.
+func (c *core) prioritize(id uuid.UUID, priority int) {
+	switch e := c.tasks[id]; {
+	case e == nil:
+	case e.class == nil:
+		e.Priority = priority
+	default:
+		c.release(e)
+		e.Priority = priority
+		c.enqueue(e)
+	}
+}
+
 // stepEnded records that a task's Prepare or Run has returned.
 func (c *core) stepEnded(id uuid.UUID, err error) {
 	e := c.tasks[id]

@@ -93,8 +93,14 @@ func (c *core) eligible(e *entry, w *workerState) (filePlan, *Refusal) {
 	if refusal := w.offers(e.Type); refusal != nil {
 		return filePlan{}, refusal
 	}
-	if w.session == e.Avoid && slices.ContainsFunc(c.workers, func(other *workerState) bool { return other != w && c.couldRun(e, other) }) {
+	if w.session == e.Avoid && slices.ContainsFunc(c.workers, func(other *workerState) bool { return other != w && !other.Draining && c.couldRun(e, other) }) {
 		return filePlan{}, &Refusal{Rule: RuleTask, Detail: "it failed here, and another worker can run it"}
+	}
+	if (w.Cordoned || w.Draining) && (e.Reads == storiface.FTNone || c.lacksFiles(e, w)) {
+		return filePlan{}, &Refusal{Rule: RuleCordoned, Detail: "it takes no new work"}
+	}
+	if w.Draining && slices.ContainsFunc(c.workers, func(other *workerState) bool { return !other.Draining && c.couldRun(e, other) }) {
+		return filePlan{}, &Refusal{Rule: RuleCordoned, Detail: "it is draining, and another worker can run it"}
 	}
 	plan, refusal := c.planFiles(e, w)
 	if refusal == nil {

@@ -22,6 +22,7 @@ const (
 	RuleFiles         Rule = "files"
 	RulePaths         Rule = "paths"
 	RuleHeld          Rule = "held"
+	RuleCordoned      Rule = "cordoned"
 )
 
 // A Refusal says why a task cannot start on a worker now.

@@ -174,6 +174,27 @@ func (s *Scheduler) AddWorker(session uuid.UUID, worker Worker, description Desc
 	return nil
 }
 
+// Adopt counts tasks that a known worker is already running. If the session is
+// unknown, their jobs finish with ErrWorkerGone.
+func (s *Scheduler) Adopt(session uuid.UUID, adopted ...Adopted) {
+	s.events.put(func() {
+		for _, a := range adopted {
+			s.jobs[a.Task.ID] = a.Job
+			s.core.adopt(session, a.Task)
+		}
+	})
+}
+
+// DropWorker ends a session now, as if another had answered in its place.
+func (s *Scheduler) DropWorker(session uuid.UUID) {
+	s.events.put(func() { s.core.dropWorker(session) })
+}
+
+// Prioritize changes a task's priority. An unknown ID is ignored.
+func (s *Scheduler) Prioritize(id uuid.UUID, priority int) {
+	s.events.put(func() { s.core.prioritize(id, priority) })
+}
+
 // CheckWorker checks a worker now instead of at its next heartbeat.
 func (s *Scheduler) CheckWorker(session uuid.UUID) {
 	s.events.put(func() {
@@ -207,4 +228,10 @@ func (s *Scheduler) Waiting(ctx context.Context) ([]Task, error) {
 // Why explains why a task is not running.
 func (s *Scheduler) Why(ctx context.Context, id uuid.UUID) (Wait, error) {
 	return ask(ctx, s, func() Wait { return s.core.why(id) })
+}
+
+// Reasons gives the one-line reason of each of these tasks, in their order.
+// Tasks that wait alike are worked out once.
+func (s *Scheduler) Reasons(ctx context.Context, ids []uuid.UUID) ([]Reason, error) {
+	return ask(ctx, s, func() []Reason { return s.core.reasons(ids) })
 }

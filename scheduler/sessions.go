@@ -39,10 +39,19 @@ func (c *core) addWorker(session uuid.UUID, description Description, adopted []T
 		return cmp.Compare(a.Info.Hostname, b.Info.Hostname)
 	})
 	for _, t := range adopted {
-		e := c.register(t)
-		c.beginStep(e, w, running, &w.active)
-		c.emit(doAdopt, e, nil)
+		c.adopt(session, t)
 	}
+}
+
+// adopt counts a task that a worker is already running.
+func (c *core) adopt(session uuid.UUID, t Task) {
+	e, w := c.register(t), c.bySession[session]
+	if w == nil {
+		c.finish(e, ErrWorkerGone)
+		return
+	}
+	c.beginStep(e, w, running, &w.active)
+	c.emit(doAdopt, e, nil)
 }
 
 // checkPassed records that a worker answered with its own session.

@@ -66,6 +66,14 @@ type Description struct {
 	// Local marks a worker in the miner's own process, whose answers say nothing
 	// about the network.
 	Local bool
+	// Machine outlives the session, and so does what is learned of its speed.
+	Machine uuid.UUID
+	// Stock marks a lotus-worker, which cannot fetch every cache directory.
+	Stock bool
+	// Cordoned keeps new work away. Tasks whose files are there still run.
+	Cordoned bool
+	// Draining is Cordoned, and also sends those tasks to any other worker that could run them.
+	Draining bool
 }
 
 // A Path is a storage path and its latest health report.

@@ -34,7 +34,26 @@ type TaskView struct {
 type Wait struct {
 	// Summary is one line for people. It is empty for a task that runs.
 	Summary string
+	// NeverFits is set if no known worker could run the task, even when idle.
+	NeverFits bool
+	// ExpectedStart is an estimate from the speeds seen so far, or zero if there is none.
+	ExpectedStart time.Time
+	// Workers has each worker that refuses the task, and Groups sums them up.
 	Workers []WorkerRefusal
+	Groups  []RefusalGroup
+}
+
+// A Reason is the short form of a Wait.
+type Reason struct {
+	Summary   string
+	NeverFits bool
+}
+
+// A RefusalGroup counts the workers that refuse a task by one rule.
+type RefusalGroup struct {
+	Count int
+	// Example is the one that comes closest to taking it.
+	Example WorkerRefusal
 }
 
 // WorkerRefusal is one worker's part in a Wait.
@@ -123,7 +142,36 @@ func (c *core) why(id uuid.UUID) Wait {
 		}
 	}
 	wait.Summary = summarize(e.Type, wait.Workers)
+	wait.NeverFits = !slices.ContainsFunc(c.workers, func(w *workerState) bool {
+		return slices.Contains(w.Tasks, e.Type) && new(ledger).admit(&w.Description, e) == nil
+	})
+	for _, r := range wait.Workers {
+		at := slices.IndexFunc(wait.Groups, func(g RefusalGroup) bool { return g.Example.Refusal.Rule == r.Refusal.Rule })
+		if at < 0 {
+			at, wait.Groups = len(wait.Groups), append(wait.Groups, RefusalGroup{Example: r})
+		}
+		wait.Groups[at].Count++
+	}
 	return wait
+}
+
+func (c *core) reasons(ids []uuid.UUID) []Reason {
+	reasons := make([]Reason, len(ids))
+	known := map[*class]Reason{}
+	for i, id := range ids {
+		e := c.tasks[id]
+		if e == nil {
+			continue
+		}
+		reason, ok := known[e.class]
+		if !ok || e.class == nil {
+			wait := c.why(id)
+			reason = Reason{wait.Summary, wait.NeverFits}
+			known[e.class] = reason
+		}
+		reasons[i] = reason
+	}
+	return reasons
 }
 
 // summarize quotes one worker that does this task at all, and counts the rest.
