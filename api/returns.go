@@ -22,4 +22,12 @@ type Returns struct {
 	ReturnReleaseUnsealed func(ctx context.Context, call storiface.CallID, failure *storiface.CallError) error                            `roles:"worker"`
 	ReturnMoveStorage     func(ctx context.Context, call storiface.CallID, failure *storiface.CallError) error                            `roles:"worker"`
 	ReturnFetch           func(ctx context.Context, call storiface.CallID, failure *storiface.CallError) error                            `roles:"worker"`
+
+	ReturnUnsealPiece               func(ctx context.Context, call storiface.CallID, failure *storiface.CallError) error                                    `roles:"worker"`
+	ReturnDownloadSector            func(ctx context.Context, call storiface.CallID, failure *storiface.CallError) error                                    `roles:"worker"`
+	ReturnReplicaUpdate             func(ctx context.Context, call storiface.CallID, update storiface.ReplicaUpdateOut, failure *storiface.CallError) error `roles:"worker"`
+	ReturnProveReplicaUpdate1       func(ctx context.Context, call storiface.CallID, vanilla [][]byte, failure *storiface.CallError) error                  `roles:"worker"`
+	ReturnProveReplicaUpdate2       func(ctx context.Context, call storiface.CallID, proof []byte, failure *storiface.CallError) error                      `roles:"worker"`
+	ReturnFinalizeReplicaUpdate     func(ctx context.Context, call storiface.CallID, failure *storiface.CallError) error                                    `roles:"worker"`
+	ReturnGenerateSectorKeyFromData func(ctx context.Context, call storiface.CallID, failure *storiface.CallError) error                                    `roles:"worker"`
 }

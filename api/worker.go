@@ -2,10 +2,13 @@ package api
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 
 	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/filecoin-project/go-state-types/proof"
 	"github.com/google/uuid"
+	"github.com/ipfs/go-cid"
 
 	"github.com/sealyard/sealyard/build"
 	"github.com/sealyard/sealyard/storiface"
@@ -36,8 +39,33 @@ type Worker struct {
 	ReleaseUnsealed func(ctx context.Context, sector storiface.SectorRef, keep []storiface.Range) (storiface.CallID, error)                                                                                           `roles:"dispatch"`
 	MoveStorage     func(ctx context.Context, sector storiface.SectorRef, types storiface.SectorFileType) (storiface.CallID, error)                                                                                   `roles:"dispatch"`
 	Fetch           func(ctx context.Context, sector storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, mode storiface.AcquireMode) (storiface.CallID, error)                              `roles:"dispatch"`
-	// CallCancel, an extension, stops a call, which then returns a failure.
+
+	// UnsealPiece makes sure that the unsealed file holds a range, given in unpadded bytes.
+	UnsealPiece func(ctx context.Context, sector storiface.SectorRef, offset uint64, size abi.UnpaddedPieceSize, ticket abi.SealRandomness, commD cid.Cid) (storiface.CallID, error) `roles:"dispatch"`
+	// DownloadSectorData puts files on a long-term path if they are finalized, and on a sealing path if not.
+	DownloadSectorData func(ctx context.Context, sector storiface.SectorRef, finalized bool, from map[storiface.SectorFileType]storiface.SectorLocation) (storiface.CallID, error) `roles:"dispatch"`
+
+	// These are the steps of a snap update. sectorKey is the CommR from before it.
+	ReplicaUpdate             func(ctx context.Context, sector storiface.SectorRef, pieces []abi.PieceInfo) (storiface.CallID, error)                                      `roles:"dispatch"`
+	ProveReplicaUpdate1       func(ctx context.Context, sector storiface.SectorRef, sectorKey, newSealed, newUnsealed cid.Cid) (storiface.CallID, error)                   `roles:"dispatch"`
+	ProveReplicaUpdate2       func(ctx context.Context, sector storiface.SectorRef, sectorKey, newSealed, newUnsealed cid.Cid, vanilla [][]byte) (storiface.CallID, error) `roles:"dispatch"`
+	FinalizeReplicaUpdate     func(ctx context.Context, sector storiface.SectorRef) (storiface.CallID, error)                                                              `roles:"dispatch"`
+	GenerateSectorKeyFromData func(ctx context.Context, sector storiface.SectorRef, commD cid.Cid) (storiface.CallID, error)                                               `roles:"dispatch"`
+
+	// The PoSts answer only when they are done, and stop when ctx ends. If any
+	// sector of a partition cannot be read, the answer has Skipped and no proof.
+	GenerateWinningPoSt func(ctx context.Context, kind abi.RegisteredPoStProof, miner abi.ActorID, sectors []storiface.PostSectorChallenge, randomness abi.PoStRandomness) ([]proof.PoStProof, error)                         `roles:"dispatch"`
+	GenerateWindowPoSt  func(ctx context.Context, kind abi.RegisteredPoStProof, miner abi.ActorID, sectors []storiface.PostSectorChallenge, partition int, randomness abi.PoStRandomness) (storiface.WindowPoStResult, error) `roles:"dispatch"`
+
+	// CallStart, an extension, runs an asynchronous method under an ID of the
+	// miner's choosing: see Keyed. A repeat returns the same ID and starts
+	// nothing, also after the call has ended or was cancelled.
+	CallStart func(ctx context.Context, id uuid.UUID, method string, params []json.RawMessage) (storiface.CallID, error) `roles:"dispatch"`
+	// CallCancel, an extension, stops a call, which then returns a failure. One
+	// that the worker does not have returns nothing, and can no longer be started.
 	CallCancel func(ctx context.Context, call storiface.CallID) error `roles:"dispatch"`
+	// GPUSetAside, an extension, replaces the set of GPUs, by UUID, that get no new task.
+	GPUSetAside func(ctx context.Context, gpus []string) error `roles:"dispatch"`
 	// Remove deletes a sector's files from the worker's own paths.
 	Remove func(ctx context.Context, sector abi.SectorID) error `roles:"dispatch"`
 
@@ -46,7 +74,8 @@ type Worker struct {
 	SetEnabled  func(ctx context.Context, enabled bool) error
 	// WaitQuiet returns once the worker has no call.
 	WaitQuiet func(ctx context.Context) error
-	Shutdown  func(ctx context.Context) error
+	// Shutdown stops the worker. Tasks that run in a child go on, and its next run adopts them.
+	Shutdown func(ctx context.Context) error
 	// ResourceSettings, an extension, lists the worker's table with each value's source.
 	ResourceSettings func(ctx context.Context) ([]storiface.Setting, error)
 

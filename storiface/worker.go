@@ -67,6 +67,12 @@ type LiveCall struct {
 	Task TaskType
 	// Waiting, unless empty, says what the call is queued for on the worker.
 	Waiting string `json:",omitempty"`
+	// Started is when its work began, by the worker's clock. It is zero until then.
+	Started time.Time `json:",omitzero"`
+	// Elapsed is how long the work has run, or ran, for those whose clock differs.
+	Elapsed time.Duration `json:",omitempty"`
+	// Done is set once the work has ended, and only its result remains to be handed back.
+	Done bool `json:",omitempty"`
 	// GPUs and CPUs are those that its child was given for itself.
 	GPUs []string `json:",omitempty"`
 	CPUs []int    `json:",omitempty"`

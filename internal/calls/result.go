@@ -27,13 +27,22 @@ const (
 	ReleaseUnsealed Method = "ReleaseUnsealed"
 	MoveStorage     Method = "MoveStorage"
 	Fetch           Method = "Fetch"
+
+	UnsealPiece               Method = "UnsealPiece"
+	DownloadSectorData        Method = "DownloadSectorData"
+	ReplicaUpdate             Method = "ReplicaUpdate"
+	ProveReplicaUpdate1       Method = "ProveReplicaUpdate1"
+	ProveReplicaUpdate2       Method = "ProveReplicaUpdate2"
+	FinalizeReplicaUpdate     Method = "FinalizeReplicaUpdate"
+	GenerateSectorKeyFromData Method = "GenerateSectorKeyFromData"
 )
 
 // A Result is the outcome of a call of any method.
 type Result struct {
-	Piece   abi.PieceInfo
-	Cids    storiface.SectorCids
-	Output  []byte
+	Piece   abi.PieceInfo        // AP, DC
+	Cids    storiface.SectorCids // PC2, and RU's new commitments
+	Output  []byte               // PC1, C1, C2, PR2
+	Vanilla [][]byte             `json:",omitempty"` // PR1
 	Failure *storiface.CallError
 }
 
@@ -60,6 +69,20 @@ func Send(ctx context.Context, to *api.Returns, method Method, id storiface.Call
 		return to.ReturnMoveStorage(ctx, id, r.Failure)
 	case Fetch:
 		return to.ReturnFetch(ctx, id, r.Failure)
+	case UnsealPiece:
+		return to.ReturnUnsealPiece(ctx, id, r.Failure)
+	case DownloadSectorData:
+		return to.ReturnDownloadSector(ctx, id, r.Failure)
+	case ReplicaUpdate:
+		return to.ReturnReplicaUpdate(ctx, id, storiface.ReplicaUpdateOut{NewSealed: r.Cids.Sealed, NewUnsealed: r.Cids.Unsealed}, r.Failure)
+	case ProveReplicaUpdate1:
+		return to.ReturnProveReplicaUpdate1(ctx, id, r.Vanilla, r.Failure)
+	case ProveReplicaUpdate2:
+		return to.ReturnProveReplicaUpdate2(ctx, id, r.Output, r.Failure)
+	case FinalizeReplicaUpdate:
+		return to.ReturnFinalizeReplicaUpdate(ctx, id, r.Failure)
+	case GenerateSectorKeyFromData:
+		return to.ReturnGenerateSectorKeyFromData(ctx, id, r.Failure)
 	}
 	return fmt.Errorf("%q is not an asynchronous method", method)
 }
@@ -75,6 +98,12 @@ func Receive(accept func(context.Context, storiface.CallID, Result) error) api.R
 	cids := func(ctx context.Context, id storiface.CallID, cids storiface.SectorCids, failure *storiface.CallError) error {
 		return accept(ctx, id, Result{Cids: cids, Failure: failure})
 	}
+	update := func(ctx context.Context, id storiface.CallID, update storiface.ReplicaUpdateOut, failure *storiface.CallError) error {
+		return cids(ctx, id, storiface.SectorCids{Sealed: update.NewSealed, Unsealed: update.NewUnsealed}, failure)
+	}
+	vanilla := func(ctx context.Context, id storiface.CallID, vanilla [][]byte, failure *storiface.CallError) error {
+		return accept(ctx, id, Result{Vanilla: vanilla, Failure: failure})
+	}
 	nothing := func(ctx context.Context, id storiface.CallID, failure *storiface.CallError) error {
 		return accept(ctx, id, Result{Failure: failure})
 	}
@@ -82,6 +111,9 @@ func Receive(accept func(context.Context, storiface.CallID, Result) error) api.R
 		ReturnDataCid: piece, ReturnAddPiece: piece,
 		ReturnSealPreCommit1: output, ReturnSealPreCommit2: cids, ReturnSealCommit1: output, ReturnSealCommit2: output,
 		ReturnFinalizeSector: nothing, ReturnReleaseUnsealed: nothing, ReturnMoveStorage: nothing, ReturnFetch: nothing,
+		ReturnUnsealPiece: nothing, ReturnDownloadSector: nothing,
+		ReturnReplicaUpdate: update, ReturnProveReplicaUpdate1: vanilla, ReturnProveReplicaUpdate2: output,
+		ReturnFinalizeReplicaUpdate: nothing, ReturnGenerateSectorKeyFromData: nothing,
 	}
 }
 
