@@ -40,7 +40,7 @@ func ParamsCommand(use params.Use, what string) *urfave.Command {
 		Name:  "params",
 		Usage: "Get the " + what,
 		Subcommands: []*urfave.Command{
-			command("fetch", "Download and verify the official "+what, params.Fetch),
+			command("fetch", "Download and verify the official "+what, params.Seal.Fetch),
 			command("generate", "Make insecure "+what+" for development (2KiB or 8MiB)", params.Generate),
 		},
 	}

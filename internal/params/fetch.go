@@ -12,8 +12,8 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 )
 
-func (s supply) fetchSet(ctx context.Context, size abi.SectorSize, use Use, progress io.Writer) (Set, error) {
-	c, err := s.manifest.circuit(size)
+func (s supply) fetchSet(ctx context.Context, circuit Circuit, size abi.SectorSize, use Use, progress io.Writer) (Set, error) {
+	c, err := s.manifest.subject(circuit, size)
 	if err != nil {
 		return Set{}, err
 	}
@@ -26,9 +26,9 @@ func (s supply) fetchSet(ctx context.Context, size abi.SectorSize, use Use, prog
 	}
 
 	_, _ = fmt.Fprintf(progress, "Checking the official %s for %s sectors in %s, and downloading what is missing\n",
-		use, size.ShortString(), dir)
+		circuit.Describe(use), size.ShortString(), dir)
 	if err := s.downloadFiles(ctx, c, use); err != nil {
-		return Set{}, fmt.Errorf("fetch the %s: %w", use, err)
+		return Set{}, fmt.Errorf("fetch the %s: %w", circuit.Describe(use), err)
 	}
 	return c.inspect(dir, use)
 }
@@ -49,7 +49,7 @@ func dirToFetchInto() (string, error) {
 	return dir, nil
 }
 
-func (s supply) downloadFiles(ctx context.Context, c circuit, use Use) error {
+func (s supply) downloadFiles(ctx context.Context, c subject, use Use) error {
 	// Given the whole manifest, go-paramfetch would also get every other circuit's files.
 	wanted := manifest{}
 	for _, name := range c.files(use) {

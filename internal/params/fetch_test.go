@@ -57,7 +57,7 @@ func flipped() sample {
 }
 
 func TestFetchDownloadsOnlyWhatIsNeededAndMissing(t *testing.T) {
-	f, c := newFixture(t), circuitOf(t, large)
+	f, c := newFixture(t), sealOf(t, large)
 	g := f.serve(t, officialSample)
 	for _, step := range []struct {
 		use  Use
@@ -67,7 +67,7 @@ func TestFetchDownloadsOnlyWhatIsNeededAndMissing(t *testing.T) {
 		{Proving, []string{c.paramsName + " bytes=0-"}},
 		{Proving, nil},
 	} {
-		set, err := f.fetchSet(t.Context(), large, step.use, io.Discard)
+		set, err := f.fetchSet(t.Context(), Seal, large, step.use, io.Discard)
 		must(t, err)
 		wantSet(t, set, f.official, officialSample)
 		g.wantRequests(t, step.want...)
@@ -78,16 +78,16 @@ func TestFetchResumes(t *testing.T) {
 	f := newFixture(t)
 	g := f.serve(t, officialSample)
 	put(t, f.official, small, sample{officialSample.key, officialSample.params[:2000]})
-	_, err := f.fetchSet(t.Context(), small, Proving, io.Discard)
+	_, err := f.fetchSet(t.Context(), Seal, small, Proving, io.Discard)
 	must(t, err)
-	g.wantRequests(t, circuitOf(t, small).paramsName+" bytes=2000-")
+	g.wantRequests(t, sealOf(t, small).paramsName+" bytes=2000-")
 }
 
 func TestFetchReplacesADamagedFile(t *testing.T) {
-	f, name := newFixture(t), circuitOf(t, small).paramsName
+	f, name := newFixture(t), sealOf(t, small).paramsName
 	g := f.serve(t, officialSample)
 	put(t, f.official, small, flipped())
-	_, err := f.fetchSet(t.Context(), small, Proving, io.Discard)
+	_, err := f.fetchSet(t.Context(), Seal, small, Proving, io.Discard)
 	must(t, err)
 	g.wantRequests(t, name+" bytes=3480-", name+" bytes=0-")
 }
@@ -100,9 +100,9 @@ func TestABadDownloadGivesNoSet(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			f := newFixture(t)
 			f.serve(t, files)
-			_, err := f.fetchSet(t.Context(), small, Proving, io.Discard)
+			_, err := f.fetchSet(t.Context(), Seal, small, Proving, io.Discard)
 			wantError(t, err, want)
-			if set := f.find(small, Proving); set.Problem == "" {
+			if set := f.find(Seal, small, Proving); set.Problem == "" {
 				t.Errorf("found %+v", set)
 			}
 		})
@@ -118,7 +118,7 @@ func TestACancelledFetchFailsThoughTheDownloaderSaysNothing(t *testing.T) {
 		cancel()
 		return nil
 	}
-	_, err := f.fetchSet(ctx, small, Proving, io.Discard)
+	_, err := f.fetchSet(ctx, Seal, small, Proving, io.Discard)
 	wantError(t, err, "canceled")
 }
 
@@ -135,7 +135,7 @@ func TestFetchRefusesBeforeDownloading(t *testing.T) {
 			f := newFixture(t)
 			g := f.serve(t, officialSample)
 			c.arrange(t, f)
-			_, err := f.fetchSet(t.Context(), small, Proving, io.Discard)
+			_, err := f.fetchSet(t.Context(), Seal, small, Proving, io.Discard)
 			wantError(t, err, c.want)
 			g.wantRequests(t)
 		})

@@ -14,8 +14,8 @@ import (
 
 var errInsecureTooLarge = fmt.Errorf("insecure parameters are refused for sectors above %s", largestInsecure.ShortString())
 
-func (s supply) find(size abi.SectorSize, use Use) Set {
-	c, err := s.manifest.circuit(size)
+func (s supply) find(circuit Circuit, size abi.SectorSize, use Use) Set {
+	c, err := s.manifest.subject(circuit, size)
 	if err != nil {
 		return unusable(err.Error())
 	}
@@ -33,11 +33,11 @@ func (s supply) find(size abi.SectorSize, use Use) Set {
 			damage = cmp.Or(damage, fmt.Sprintf(" (in %s, %v)", dir, err))
 		}
 	}
-	return unusable(fmt.Sprintf("no %s for %s sectors%s: %s", use, size.ShortString(), damage, advice(size, use)))
+	return unusable(fmt.Sprintf("no %s for %s sectors%s: %s", circuit.Describe(use), size.ShortString(), damage, c.advice(use)))
 }
 
 // inspect returns the set in dir, or what is wrong with it.
-func (c circuit) inspect(dir string, use Use) (Set, error) {
+func (c subject) inspect(dir string, use Use) (Set, error) {
 	key, err := readKey(filepath.Join(dir, c.keyName))
 	if err != nil {
 		return Set{}, err
@@ -59,13 +59,17 @@ func unusable(problem string) Set {
 	return Set{ParamsStatus: storiface.ParamsStatus{Problem: problem}}
 }
 
-func advice(size abi.SectorSize, use Use) string {
-	if size > largestInsecure {
-		return "run " + command("fetch", size, use)
+func (c subject) advice(use Use) string {
+	if c.size > largestInsecure {
+		return "run " + c.command("fetch", use)
 	}
-	return fmt.Sprintf("run %s, or for development %s", command("fetch", size, use), command("generate", size, use))
+	return fmt.Sprintf("run %s, or for development %s", c.command("fetch", use), c.command("generate", use))
 }
 
-func command(verb string, size abi.SectorSize, use Use) string {
-	return fmt.Sprintf("`%s params %s --sector-size %s`", use.program(), verb, size.ShortString())
+func (c subject) command(verb string, use Use) string {
+	command := fmt.Sprintf("%s params %s --sector-size %s", use.program(), verb, c.size.ShortString())
+	if c.circuit != Seal {
+		command += " --circuits " + string(c.circuit)
+	}
+	return "`" + command + "`"
 }

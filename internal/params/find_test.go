@@ -14,22 +14,22 @@ import (
 func TestFindPrefersAWholeOfficialSet(t *testing.T) {
 	f := newFixture(t)
 	put(t, f.insecure, small, insecureSample)
-	wantSet(t, f.find(small, Verifying), f.insecure, insecureSample)
+	wantSet(t, f.find(Seal, small, Verifying), f.insecure, insecureSample)
 
 	put(t, f.official, small, sample{key: officialSample.key})
-	wantSet(t, f.find(small, Verifying), f.official, officialSample)
-	wantSet(t, f.find(small, Proving), f.insecure, insecureSample)
+	wantSet(t, f.find(Seal, small, Verifying), f.official, officialSample)
+	wantSet(t, f.find(Seal, small, Proving), f.insecure, insecureSample)
 
 	put(t, f.official, small, officialSample)
-	wantSet(t, f.find(small, Proving), f.official, officialSample)
+	wantSet(t, f.find(Seal, small, Proving), f.official, officialSample)
 }
 
 func TestTheKeyAndNotTheDirectoryMakesASetInsecure(t *testing.T) {
 	f := newFixture(t)
 	put(t, f.official, largestInsecure, insecureSample)
-	wantSet(t, f.find(largestInsecure, Proving), f.official, insecureSample)
+	wantSet(t, f.find(Seal, largestInsecure, Proving), f.official, insecureSample)
 	put(t, f.insecure, large, officialSample)
-	wantSet(t, f.find(large, Proving), f.insecure, officialSample)
+	wantSet(t, f.find(Seal, large, Proving), f.insecure, officialSample)
 }
 
 func TestFindSaysWhatIsWrongAndWhatToRun(t *testing.T) {
@@ -57,7 +57,7 @@ func TestFindSaysWhatIsWrongAndWhatToRun(t *testing.T) {
 			if c.files.key != nil {
 				put(t, f.official, c.size, c.files)
 			}
-			if got := f.find(c.size, c.use); !strings.Contains(got.Problem, c.want) || got.Digest != "" {
+			if got := f.find(Seal, c.size, c.use); !strings.Contains(got.Problem, c.want) || got.Digest != "" {
 				t.Errorf("got %+v, want only a problem with %q", got, c.want)
 			}
 		})
@@ -70,7 +70,7 @@ func TestTheInsecureDirectoryDefaultsToTheUsersCache(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", cache)
 	dir := filepath.Join(cache, "sealyard", "insecure-params")
 	put(t, dir, small, insecureSample)
-	wantSet(t, f.find(small, Proving), dir, insecureSample)
+	wantSet(t, f.find(Seal, small, Proving), dir, insecureSample)
 }
 
 func TestTheManifestIsTheLinkedLibrarys(t *testing.T) {
@@ -89,7 +89,7 @@ func TestTheManifestIsTheLinkedLibrarys(t *testing.T) {
 
 func TestEverySectorSizeHasBothFiles(t *testing.T) {
 	for _, info := range abi.SealProofInfos {
-		for _, name := range circuitOf(t, info.SectorSize).files(Proving) {
+		for _, name := range sealOf(t, info.SectorSize).files(Proving) {
 			if file := upstream.manifest[name]; file.CID == "" || file.SectorSize != info.SectorSize {
 				t.Errorf("%s is listed as %+v, want a file for %d bytes", name, file, info.SectorSize)
 			}

@@ -67,9 +67,9 @@ func writeInsecureSample(_ abi.SectorSize, keyPath, paramsPath string) error {
 	return os.WriteFile(paramsPath, insecureSample.params, 0o644)
 }
 
-func circuitOf(t *testing.T, size abi.SectorSize) circuit {
+func sealOf(t *testing.T, size abi.SectorSize) subject {
 	t.Helper()
-	c, err := upstream.manifest.circuit(size)
+	c, err := upstream.manifest.subject(Seal, size)
 	must(t, err)
 	return c
 }
@@ -77,7 +77,7 @@ func circuitOf(t *testing.T, size abi.SectorSize) circuit {
 // put writes those of the sample's files that are not nil.
 func put(t *testing.T, dir string, size abi.SectorSize, s sample) {
 	t.Helper()
-	for _, name := range circuitOf(t, size).files(Proving) {
+	for _, name := range sealOf(t, size).files(Proving) {
 		if content := s.content(name); content != nil {
 			must(t, os.MkdirAll(dir, 0o755))
 			must(t, os.WriteFile(filepath.Join(dir, name), content, 0o644))

@@ -19,13 +19,13 @@ const (
 	stagingPattern = ".generating-*"
 )
 
-func (s supply) generateSet(ctx context.Context, size abi.SectorSize, use Use, progress io.Writer) (Set, error) {
-	c, err := s.manifest.circuit(size)
+func (s supply) generateSet(ctx context.Context, circuit Circuit, size abi.SectorSize, use Use, progress io.Writer) (Set, error) {
+	c, err := s.manifest.subject(circuit, size)
 	if err != nil {
 		return Set{}, err
 	}
 	if size > largestInsecure {
-		return Set{}, fmt.Errorf("%w: run %s", errInsecureTooLarge, command("fetch", size, use))
+		return Set{}, fmt.Errorf("%w: run %s", errInsecureTooLarge, c.command("fetch", use))
 	}
 	dir, err := c.dirToGenerateIn()
 	if err != nil {
@@ -47,15 +47,15 @@ func (s supply) generateSet(ctx context.Context, size abi.SectorSize, use Use, p
 		return set, nil // the lock's last holder made it
 	}
 
-	_, _ = fmt.Fprintf(progress, "Generating the insecure %s for %s sectors in %s\n", use, size.ShortString(), dir)
+	_, _ = fmt.Fprintf(progress, "Generating the insecure %s for %s sectors in %s\n", circuit.Describe(use), size.ShortString(), dir)
 	if err := s.generateFiles(ctx, c, use, dir); err != nil {
-		return Set{}, fmt.Errorf("generate the %s: %w", use, err)
+		return Set{}, fmt.Errorf("generate the %s: %w", circuit.Describe(use), err)
 	}
 	return c.inspect(dir, use)
 }
 
 // dirToGenerateIn is the insecure directory, provided that nothing official is at risk there.
-func (c circuit) dirToGenerateIn() (string, error) {
+func (c subject) dirToGenerateIn() (string, error) {
 	dir, err := insecureDir()
 	if err != nil {
 		return "", err
@@ -87,7 +87,7 @@ func lockDir(ctx context.Context, dir string, progress io.Writer) (io.Closer, er
 
 // generateFiles works in a staging directory, because the proofs library trusts
 // any file that has the right name. The caller holds the lock.
-func (s supply) generateFiles(ctx context.Context, c circuit, use Use, dir string) error {
+func (s supply) generateFiles(ctx context.Context, c subject, use Use, dir string) error {
 	removeStaging(dir) // of runs that were killed
 	defer removeStaging(dir)
 	staging, err := os.MkdirTemp(dir, stagingPattern)

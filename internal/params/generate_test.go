@@ -25,14 +25,14 @@ func wantFiles(t *testing.T, dir string, files ...string) {
 func TestAProvingRunCompletesAVerifyingOne(t *testing.T) {
 	f := newFixture(t)
 	for _, use := range []Use{Verifying, Proving} {
-		set, err := f.generateSet(t.Context(), small, use, io.Discard)
+		set, err := f.generateSet(t.Context(), Seal, small, use, io.Discard)
 		must(t, err)
 		wantSet(t, set, f.insecure, insecureSample)
-		wantFiles(t, f.insecure, circuitOf(t, small).files(use)...)
+		wantFiles(t, f.insecure, sealOf(t, small).files(use)...)
 	}
 
 	f.generate = func(abi.SectorSize, string, string) error { return errors.New("generated again") }
-	_, err := f.generateSet(t.Context(), small, Proving, io.Discard)
+	_, err := f.generateSet(t.Context(), Seal, small, Proving, io.Discard)
 	must(t, err)
 }
 
@@ -43,10 +43,10 @@ func TestGenerateMendsWhatAKilledRunLeft(t *testing.T) {
 	must(t, err)
 	put(t, staging, small, insecureSample)
 
-	_, err = f.generateSet(t.Context(), small, Proving, io.Discard)
+	_, err = f.generateSet(t.Context(), Seal, small, Proving, io.Discard)
 	must(t, err)
-	wantSet(t, f.find(small, Proving), f.insecure, insecureSample)
-	wantFiles(t, f.insecure, circuitOf(t, small).files(Proving)...)
+	wantSet(t, f.find(Seal, small, Proving), f.insecure, insecureSample)
+	wantFiles(t, f.insecure, sealOf(t, small).files(Proving)...)
 }
 
 // pauseGenerator makes the generator wait, with its files written, until resume is called.
@@ -64,7 +64,7 @@ func (f *fixture) pauseGenerator() (runs *atomic.Int32, resume func()) {
 func (f *fixture) startGenerating(ctx context.Context) <-chan error {
 	done := make(chan error, 1)
 	go func() {
-		_, err := f.generateSet(ctx, small, Proving, io.Discard)
+		_, err := f.generateSet(ctx, Seal, small, Proving, io.Discard)
 		done <- err
 	}()
 	synctest.Wait()
@@ -76,7 +76,7 @@ func TestTwoRunsAtOnceGenerateOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		runs, resume := f.pauseGenerator()
 		first, second := f.startGenerating(t.Context()), f.startGenerating(t.Context())
-		if set := f.find(small, Verifying); set.Problem == "" {
+		if set := f.find(Seal, small, Verifying); set.Problem == "" {
 			t.Errorf("found %+v while it was being generated", set)
 		}
 		resume()
@@ -106,14 +106,14 @@ func TestAFailedRunLeavesNothing(t *testing.T) {
 	f.generate = func(size abi.SectorSize, keyPath, _ string) error {
 		return errors.Join(writeInsecureSample(size, keyPath, ""), errors.New("the disk is full"))
 	}
-	_, err := f.generateSet(t.Context(), small, Proving, io.Discard)
+	_, err := f.generateSet(t.Context(), Seal, small, Proving, io.Discard)
 	wantError(t, err, "the disk is full")
 	wantFiles(t, f.insecure)
 }
 
 func TestGenerateRefusesLargeSectors(t *testing.T) {
 	f := newFixture(t)
-	_, err := f.generateSet(t.Context(), 512<<20, Verifying, io.Discard)
+	_, err := f.generateSet(t.Context(), Seal, 512<<20, Verifying, io.Discard)
 	wantError(t, err, "above 8MiB: run `miner params fetch --sector-size 512MiB`")
 	if names := namesIn(f.insecure); names != nil {
 		t.Errorf("the refusal left %q", names)
@@ -135,7 +135,7 @@ func TestGenerateStaysAwayFromOfficialParameters(t *testing.T) {
 			f := newFixture(t)
 			arrange(t, f)
 			before := namesIn(f.insecure)
-			_, err := f.generateSet(t.Context(), small, Proving, io.Discard)
+			_, err := f.generateSet(t.Context(), Seal, small, Proving, io.Discard)
 			wantError(t, err, "is for official parameters")
 			if after := namesIn(f.insecure); !slices.Equal(before, after) {
 				t.Errorf("the directory went from %q to %q", before, after)

@@ -16,8 +16,8 @@ const (
 	countBytes    = 4
 	keyFixedBytes = 3*g1Bytes + 3*g2Bytes
 
-	// maxKeyBytes is far above any seal proof's key.
-	maxKeyBytes = 1 << 20
+	// maxKeyBytes is above the largest key, the 2.4 MB of Window PoSt at 32GiB.
+	maxKeyBytes = 8 << 20
 )
 
 var queryPointBytes = []int64{g1Bytes, g1Bytes, g1Bytes, g1Bytes, g2Bytes}

@@ -1,6 +1,7 @@
 package params
 
 import (
+	"crypto/sha256"
 	_ "embed"
 	"encoding/hex"
 	"encoding/json"
@@ -35,25 +36,42 @@ func upstreamManifest() manifest {
 	return m
 }
 
-// A circuit is the seal proof of one sector size.
-type circuit struct {
+// A subject is one circuit at one sector size.
+type subject struct {
+	circuit             Circuit
 	size                abi.SectorSize
 	keyName, paramsName string
 	officialDigest      string // of the key
 }
 
-func (m manifest) circuit(size abi.SectorSize) (circuit, error) {
+func (m manifest) subject(circuit Circuit, size abi.SectorSize) (subject, error) {
 	for name, file := range m {
 		stem, isKey := strings.CutSuffix(name, ".vk")
-		if isKey && file.SectorSize == size && strings.Contains(stem, "stacked-proof-of-replication") {
-			return circuit{size: size, keyName: name, paramsName: stem + ".params", officialDigest: file.Digest}, nil
+		if isKey && file.SectorSize == size && circuitOfFile(stem, size) == circuit {
+			return subject{circuit, size, name, stem + ".params", file.Digest}, nil
 		}
 	}
-	return circuit{}, fmt.Errorf("there is no seal proof for sectors of %s", units.Bytes(size))
+	return subject{}, fmt.Errorf("there is no %s proof for sectors of %s", circuit, units.Bytes(size))
+}
+
+func circuitOfFile(stem string, size abi.SectorSize) Circuit {
+	// The two PoSts differ only in the hash that ends the name, which is that of the circuit's shape.
+	winning := sha256.Sum256(fmt.Appendf(nil, "FallbackPoSt::PublicParams{sector_size: %d, challenge_count: 1, sector_count: 66}", size))
+	switch {
+	case strings.Contains(stem, "stacked-proof-of-replication"):
+		return Seal
+	case strings.Contains(stem, "empty-sector-update-merkletree"):
+		return Update
+	case strings.HasSuffix(stem, hex.EncodeToString(winning[:])):
+		return WinningPoSt
+	case strings.Contains(stem, "proof-of-spacetime"):
+		return WindowPoSt
+	}
+	return ""
 }
 
 // files names what a use needs. The key comes last, as it is the last to be put in place.
-func (c circuit) files(use Use) []string {
+func (c subject) files(use Use) []string {
 	if use == Verifying {
 		return []string{c.keyName}
 	}

@@ -1,5 +1,5 @@
 // Package params finds, generates and fetches the Groth parameters with which
-// seal proofs are made and verified.
+// proofs are made and verified.
 //
 // Official parameters come from Filecoin's trusted setup. Insecure ones are
 // generated from a public seed, for development: anyone can forge a proof under
@@ -46,7 +46,7 @@ func (u Use) program() string {
 	return "worker"
 }
 
-// A Set is the parameters for one sector size. It is usable unless it has a Problem.
+// A Set is the parameters of one circuit for one sector size. It is usable unless it has a Problem.
 type Set struct {
 	storiface.ParamsStatus
 	// Dir is the absolute path to give the proofs library as its parameter cache.
@@ -67,21 +67,29 @@ var upstream = supply{
 }
 
 // Find returns the set in the official directory if it is whole, or else the one
-// in the insecure directory. It reads a few kilobytes, so it notices a missing,
+// in the insecure directory. It reads little but the key, so it notices a missing,
 // mismatched or truncated file, but not damage inside the proving parameters.
-func Find(size abi.SectorSize, use Use) Set { return upstream.find(size, use) }
+func (c Circuit) Find(size abi.SectorSize, use Use) Set { return upstream.find(c, size, use) }
+
+// Find is Seal.Find.
+func Find(size abi.SectorSize, use Use) Set { return Seal.Find(size, use) }
 
 // Generate makes an insecure set, unless the insecure directory has one. Several
 // processes may call it at once. When ctx ends it cleans up and returns, but the
 // computation cannot be stopped, so the caller should exit. The proofs library
 // writes its percentages to standard error rather than to progress.
+func (c Circuit) Generate(ctx context.Context, size abi.SectorSize, use Use, progress io.Writer) (Set, error) {
+	return upstream.generateSet(ctx, c, size, use, progress)
+}
+
+// Generate is Seal.Generate.
 func Generate(ctx context.Context, size abi.SectorSize, use Use, progress io.Writer) (Set, error) {
-	return upstream.generateSet(ctx, size, use, progress)
+	return Seal.Generate(ctx, size, use, progress)
 }
 
 // Fetch checks the official set against its published digests and downloads what
 // is missing or damaged, from IPFS_GATEWAY if that is set. An interrupted download
 // is resumed. The progress bar goes to standard error rather than to progress.
-func Fetch(ctx context.Context, size abi.SectorSize, use Use, progress io.Writer) (Set, error) {
-	return upstream.fetchSet(ctx, size, use, progress)
+func (c Circuit) Fetch(ctx context.Context, size abi.SectorSize, use Use, progress io.Writer) (Set, error) {
+	return upstream.fetchSet(ctx, c, size, use, progress)
 }

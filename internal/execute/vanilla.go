@@ -1,0 +1,46 @@
+package execute
+
+import (
+	"context"
+	"slices"
+)
+
+// ReadChallenges makes a vanilla proof for each of the request's Replicas, all
+// in one child if it can. Each fails alone: when the library ends the child,
+// the halves are tried apart. An error means that no replica is to blame.
+func (c Child) ReadChallenges(ctx context.Context, req Request) ([]Reading, error) {
+	req.Task = TaskVanilla
+	result, err := c.Run(ctx, req)
+	if err == nil {
+		return result.Readings, nil
+	}
+	idle := req
+	idle.Replicas = nil
+	if _, err := c.Run(ctx, idle); err != nil {
+		return nil, err
+	}
+	return c.isolate(ctx, req, err)
+}
+
+// isolate finds which of the request's replicas made a child fail with cause.
+func (c Child) isolate(ctx context.Context, req Request, cause error) ([]Reading, error) {
+	if ctx.Err() != nil || len(req.Replicas) == 0 {
+		return nil, cause
+	}
+	if len(req.Replicas) == 1 {
+		return []Reading{{Error: cause.Error()}}, nil
+	}
+	var readings []Reading
+	for half := range slices.Chunk(req.Replicas, (len(req.Replicas)+1)/2) {
+		part := req
+		part.Replicas = half
+		result, err := c.Run(ctx, part)
+		if err != nil {
+			if result.Readings, err = c.isolate(ctx, part, err); err != nil {
+				return nil, err
+			}
+		}
+		readings = append(readings, result.Readings...)
+	}
+	return readings, nil
+}
