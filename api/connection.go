@@ -2,155 +2,130 @@ package api
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
-	"strings"
 	"sync"
-
-	"github.com/filecoin-project/go-jsonrpc"
-	"github.com/gorilla/websocket"
+	"sync/atomic"
+	"time"
 )
 
-// go-jsonrpc's error codes.
-const (
-	codeUnknownMethod = -32601
-	codeInvalidParams = -32602
-	codeSocketClosed  = -1111111
-)
+// headStart is how long an address may stay silent before the next is tried beside it.
+const headStart = 300 * time.Millisecond
 
-type rawCall = func(context.Context, jsonrpc.RawParams) (json.RawMessage, error)
-
-// A connection wraps go-jsonrpc's websocket client, whose dial and calls outlive
-// their deadlines and whose reconnection waits up to 5 s for no caller.
+// A connection keeps a socket to whichever address of an endpoint answers.
 type connection struct {
 	endpoint Endpoint
-	// shape is a struct with one rawCall per method, for go-jsonrpc to fill.
-	shape    reflect.Type
 	lifetime context.Context
 	close    func()
+	lastID   atomic.Uint64
 
 	mu     sync.Mutex
+	latest *search
+}
+
+// A search is one round over the addresses. Its fields are set once done is closed.
+type search struct {
+	done   chan struct{}
 	socket *socket
+	err    error
 }
 
-// A socket is one attempt to dial. Its fields are set once dialled is closed.
-type socket struct {
-	dialled chan struct{}
-	calls   reflect.Value
-	err     error
-	hangUp  func()
-}
-
-func newConnection(e Endpoint, methods []method) *connection {
-	fields := make([]reflect.StructField, len(methods))
-	for i, m := range methods {
-		fields[i] = reflect.StructField{Name: m.name, Type: reflect.TypeFor[rawCall]()}
-	}
-	c := &connection{endpoint: e, shape: reflect.StructOf(fields)}
-	c.lifetime, c.close = context.WithCancel(context.Background())
+func newConnection(ctx context.Context, e Endpoint) *connection {
+	c := &connection{endpoint: e}
+	c.lifetime, c.close = context.WithCancel(ctx)
 	return c
 }
 
-func (c *connection) call(ctx context.Context, name string, params []byte) (json.RawMessage, error) {
-	type outcome struct {
-		reply json.RawMessage
-		err   error
+// socket returns the open socket, or dials one. Callers that come meanwhile share the dial.
+func (c *connection) socket(ctx context.Context) (*socket, error) {
+	c.mu.Lock()
+	if c.latest == nil || c.latest.spent() {
+		next := &search{done: make(chan struct{})}
+		go func() {
+			defer close(next.done)
+			next.socket, next.err = dialAny(c.lifetime, c.endpoint)
+		}()
+		c.latest = next
 	}
-	done := make(chan outcome, 1)
-	// An abandoned call ends with its socket, after 30 s of silence at most.
-	go func() {
-		reply, sent, err := c.send(ctx, name, params)
-		if !sent && ctx.Err() == nil {
-			reply, _, err = c.send(ctx, name, params)
-		}
-		done <- outcome{reply, err}
-	}()
+	current := c.latest
+	c.mu.Unlock()
+
 	select {
-	case o := <-done:
-		return o.reply, o.err
+	case <-current.done:
+		return current.socket, current.err
 	case <-ctx.Done():
 		return nil, c.endpoint.unreachable(ctx.Err())
 	}
 }
 
-// send makes one try. sent is false if an idle socket turned out to be closed.
-func (c *connection) send(ctx context.Context, name string, params []byte) (reply json.RawMessage, sent bool, err error) {
-	s := c.open()
-	if <-s.dialled; s.err != nil {
-		return nil, true, s.err
-	}
-	if ctx.Err() != nil {
-		return nil, true, c.endpoint.unreachable(ctx.Err())
-	}
-	reply, err = s.calls.FieldByName(name).Interface().(rawCall)(ctx, params)
-
-	remote, answered := errors.AsType[*jsonrpc.JSONRPCError](err)
-	switch {
-	case err == nil:
-		return reply, true, nil
-	case answered && remote.Code == codeUnknownMethod:
-		return nil, true, fmt.Errorf("%s: %w", name, ErrUnsupported)
-	case answered && remote.Code != codeSocketClosed:
-		return nil, true, errors.New(remote.Message)
-	}
-	c.discard(s)
-	// A call in flight gets codeSocketClosed. Only one that never left gets this.
-	sent = !strings.HasSuffix(err.Error(), "websocket routine exiting")
-	return nil, sent, c.endpoint.unreachable(errors.New("the connection was closed"))
-}
-
-func (c *connection) open() *socket {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.socket == nil {
-		ctx, hangUp := context.WithCancel(c.lifetime)
-		c.socket = &socket{dialled: make(chan struct{}), hangUp: hangUp}
-		go c.dial(ctx, c.socket)
-	}
-	return c.socket
-}
-
-func (c *connection) discard(s *socket) {
-	s.hangUp()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.socket == s {
-		c.socket = nil
+func (s *search) spent() bool {
+	select {
+	case <-s.done:
+		return s.err != nil || s.socket.open.Err() != nil
+	default:
+		return false
 	}
 }
 
-func (c *connection) dial(ctx context.Context, s *socket) {
-	defer close(s.dialled)
-	calls := reflect.New(c.shape)
-	err := ctx.Err()
-	if err == nil {
-		address := strings.Replace(c.endpoint.URL(rpcRoute), "http", "ws", 1)
-		_, err = jsonrpc.NewMergeClient(ctx, address, strings.TrimSuffix(namespace, "."),
-			[]any{calls.Interface()}, c.endpoint.Header(), jsonrpc.WithNoReconnect())
+// dialAny tries the addresses in turn, and keeps the first socket that opens.
+func dialAny(ctx context.Context, e Endpoint) (*socket, error) {
+	if len(e.Standbys) == 0 {
+		return dialSocket(ctx, e, silentPulses)
 	}
-	if err == nil {
-		s.calls = calls.Elem()
-		return
+	peers := append([]Endpoint{e}, e.Standbys...)
+	type outcome struct {
+		peer   int
+		socket *socket
+		err    error
 	}
-	s.err = c.explainDial(ctx, err)
-	c.discard(s)
+	outcomes := make(chan outcome, len(peers))
+	failures := make([]error, len(peers))
+	var cancels []context.CancelFunc
+	for ended := 0; ended < len(peers); {
+		var impatience <-chan time.Time
+		if next := len(cancels); next < len(peers) {
+			attempt, cancel := context.WithCancel(ctx)
+			cancels, impatience = append(cancels, cancel), time.After(headStart)
+			go func() {
+				s, err := dialSocket(attempt, peers[next], silentPulsesStandby)
+				outcomes <- outcome{next, s, err}
+			}()
+		}
+		select {
+		case <-impatience:
+		case o := <-outcomes:
+			if o.err == nil {
+				context.AfterFunc(o.socket.open, cancels[o.peer])
+				cancels[o.peer] = func() {}
+				cancelAll(cancels)
+				return o.socket, nil
+			}
+			failures[o.peer] = o.err
+			ended++
+		}
+	}
+	cancelAll(cancels)
+	return nil, summarize(failures)
 }
 
-// explainDial asks a server that refused the upgrade again, as the library drops its answer.
-func (c *connection) explainDial(ctx context.Context, err error) error {
-	if !errors.Is(err, websocket.ErrBadHandshake) {
-		return c.endpoint.unreachable(err)
+func cancelAll(cancels []context.CancelFunc) {
+	for _, cancel := range cancels {
+		cancel()
 	}
-	ctx, cancel := context.WithTimeout(ctx, streamWait)
-	defer cancel()
-	response, err := c.endpoint.get(ctx, rpcRoute)
-	if err != nil {
-		return err
+}
+
+// summarize prefers a refusal, since it comes from the daemon that is in charge.
+func summarize(failures []error) error {
+	var all error
+	for _, err := range failures {
+		switch {
+		case errors.Is(err, ErrUnauthorized):
+			return err
+		case all == nil:
+			all = err
+		default:
+			all = fmt.Errorf("%w; %w", all, err)
+		}
 	}
-	if err = c.endpoint.refusal(response); errors.Is(err, ErrUnauthorized) {
-		return err
-	}
-	return c.endpoint.unreachable(err)
+	return all
 }

@@ -15,24 +15,58 @@ import (
 	"github.com/sealyard/sealyard/internal/units"
 )
 
+// maxAddresses bounds the addresses of one endpoint.
+const maxAddresses = 16
+
 // An Endpoint is where a daemon listens, and the token to show it.
 type Endpoint struct {
 	Token string
 	// Address is a multiaddr such as /ip4/192.0.2.1/tcp/2345/http, or a base URL.
 	Address string
+	// Standbys are where the daemon may be instead. Clients use whichever answers.
+	Standbys []Endpoint
 }
 
 var (
 	assignment   = regexp.MustCompile(`^(export\s+)?[A-Z_]+_API_INFO=`)
 	tokenPattern = regexp.MustCompile(`^[\w.=-]*$`)
+	hostPattern  = regexp.MustCompile(`^\w[\w.-]{0,252}$`)
 )
 
-// ParseEndpoint reads TOKEN:ADDRESS, as in MINER_API_INFO. Of several that are
-// separated by commas it takes the first. Its errors never quote the token.
+// ParseEndpoint reads TOKEN:ADDRESS, or several with commas between them, as in
+// MINER_API_INFO. An address without a token has that of the one before it. Its
+// errors never quote a token.
 func ParseEndpoint(info string) (Endpoint, error) {
-	info, _, _ = strings.Cut(assignment.ReplaceAllString(units.Trim(info), ""), ",")
-	e := Endpoint{Address: units.Trim(info)}
-	if token, address, ok := strings.Cut(e.Address, ":"); ok && !strings.HasPrefix(token, "/") && !strings.HasPrefix(address, "//") {
+	var all []Endpoint
+	for entry := range strings.SplitSeq(assignment.ReplaceAllString(units.Trim(info), ""), ",") {
+		if entry = units.Trim(entry); entry == "" {
+			continue
+		}
+		e, err := parseEntry(entry)
+		switch {
+		case err != nil && len(all) == 0:
+			return Endpoint{}, err
+		case err != nil:
+			return Endpoint{}, fmt.Errorf("address %d: %w", len(all)+1, err)
+		case len(all) == maxAddresses:
+			return Endpoint{}, fmt.Errorf("a list of more than %d addresses", maxAddresses)
+		case len(all) > 0 && e.UsesTLS() != all[0].UsesTLS():
+			return Endpoint{}, errors.New("a mix of addresses with and without TLS, so a fail-over could send the token in plain text: use TLS for all or none")
+		case len(all) > 0 && e.Token == "":
+			e.Token = all[len(all)-1].Token
+		}
+		all = append(all, e)
+	}
+	if len(all) == 0 {
+		return Endpoint{}, errAddress
+	}
+	all[0].Standbys = append(all[0].Standbys, all[1:]...)
+	return all[0], nil
+}
+
+func parseEntry(entry string) (Endpoint, error) {
+	e := Endpoint{Address: entry}
+	if token, address, ok := strings.Cut(entry, ":"); ok && !strings.HasPrefix(token, "/") && !strings.HasPrefix(address, "//") {
 		e = Endpoint{Token: units.Trim(token), Address: units.Trim(address)}
 	}
 	if _, err := e.base(); err != nil {
@@ -56,12 +90,31 @@ func EndpointAt(hostPort, token string) Endpoint {
 	return Endpoint{Token: token, Address: fmt.Sprintf("/%s/%s/tcp/%s/http", protocol, host, port)}
 }
 
-// String is the inverse of ParseEndpoint, and so shows the token.
-func (e Endpoint) String() string {
-	if e.Token == "" {
-		return e.Address
+// WithTLS returns an endpoint that EndpointAt made, for a daemon that serves TLS.
+func (e Endpoint) WithTLS() Endpoint {
+	if !e.UsesTLS() {
+		e.Address = strings.TrimSuffix(e.Address, "/http") + "/tls/http"
 	}
-	return e.Token + ":" + e.Address
+	return e
+}
+
+// UsesTLS reports whether the address asks for TLS.
+func (e Endpoint) UsesTLS() bool {
+	base, _ := e.base()
+	return base.Scheme == "https"
+}
+
+// String is the inverse of ParseEndpoint, and so shows the token. Each address
+// has its own, as Lotus's clients need.
+func (e Endpoint) String() string {
+	text := e.Address
+	if e.Token != "" {
+		text = e.Token + ":" + text
+	}
+	for _, standby := range e.Standbys {
+		text += "," + standby.String()
+	}
+	return text
 }
 
 // URL returns the HTTP address of a route.
@@ -92,6 +145,10 @@ func (e Endpoint) base() (url.URL, error) {
 		if err != nil || base.Host == "" || !slices.Contains([]string{"http", "https", "ws", "wss"}, base.Scheme) {
 			return url.URL{}, errAddress
 		}
+		// A secret in these parts would reach logs and error texts.
+		if base.User != nil || strings.ContainsAny(e.Address, "?#") {
+			return url.URL{}, errAddress
+		}
 		base.Scheme = strings.Replace(base.Scheme, "ws", "http", 1)
 		return *base, nil
 	}
@@ -100,10 +157,11 @@ func (e Endpoint) base() (url.URL, error) {
 	if len(parts) < 4 || parts[1] == "" || parts[2] != "tcp" {
 		return url.URL{}, errAddress
 	}
-	_, ipErr := netip.ParseAddr(parts[1])
+	ip, ipErr := netip.ParseAddr(parts[1])
 	_, portErr := strconv.ParseUint(parts[3], 10, 16)
-	isIP := (parts[0] == "ip4" || parts[0] == "ip6") && ipErr == nil
-	if portErr != nil || (!isIP && !slices.Contains([]string{"dns", "dns4", "dns6"}, parts[0])) {
+	isIP := (parts[0] == "ip4" || parts[0] == "ip6") && ipErr == nil && ip.Zone() == ""
+	isName := slices.Contains([]string{"dns", "dns4", "dns6"}, parts[0]) && hostPattern.MatchString(parts[1])
+	if portErr != nil || (!isIP && !isName) {
 		return url.URL{}, errAddress
 	}
 	base := url.URL{Scheme: "http", Host: net.JoinHostPort(parts[1], parts[3])}

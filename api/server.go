@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -12,12 +11,6 @@ import (
 
 	"github.com/filecoin-project/go-jsonrpc"
 	"github.com/gorilla/mux"
-)
-
-const (
-	// maxMessage is Lotus's limit, and leaves room for C1's 50 MB in base64.
-	maxMessage          = 100 << 20
-	maxAnonymousMessage = 16 << 10
 )
 
 // A Verifier returns a token's permissions. If it cannot tell, its error wraps ErrUnreachable.
@@ -128,15 +121,4 @@ func (s *Server) identify(r *http.Request) (Role, error) {
 	}
 	permissions, err := s.verify(r.Context(), token)
 	return roleOf(permissions), err
-}
-
-type httpError struct {
-	Error string
-}
-
-// WriteError refuses an HTTP request in the form that clients read.
-func WriteError(w http.ResponseWriter, status int, err error) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(httpError{Error: err.Error()}) // the caller may have gone
 }

@@ -35,21 +35,27 @@ const (
 	streamPushed  = "push" // Info is the ID under which the sender offers it
 )
 
-// push offers data to the peer, until it is taken, stop is called or the connection is closed.
-func (c *connection) push(data io.Reader) (ref streamRef, stop func()) {
+func refTo(data io.Reader) streamRef {
 	if count, ok := piece.ZeroCount(data); ok || data == nil {
-		return streamRef{streamOfZeros, strconv.FormatInt(count, 10)}, func() {}
+		return streamRef{streamOfZeros, strconv.FormatInt(count, 10)}
 	}
-	ref = streamRef{streamPushed, uuid.NewString()}
-	ctx, stop := context.WithCancel(c.lifetime)
+	return streamRef{streamPushed, uuid.NewString()}
+}
+
+// push offers data to a peer, until it is taken, stop is called or ctx ends.
+func push(ctx context.Context, peer Endpoint, ref streamRef, data io.Reader) (stop func()) {
+	if ref.Type != streamPushed {
+		return func() {}
+	}
+	ctx, stop = context.WithCancel(ctx)
 	go func() {
 		defer stop()
 		// The receiver fails its call over a missing stream, so this is only a detail.
-		if err := offer(ctx, c.endpoint.URL(pushRoute+ref.Info), data); err != nil {
-			log.Debugw("stream not delivered", "peer", c.endpoint.Host(), "error", err)
+		if err := offer(ctx, peer.URL(pushRoute+ref.Info), data); err != nil {
+			log.Debugw("stream not delivered", "peer", peer.Host(), "error", innermost(err))
 		}
 	}()
-	return ref, stop
+	return stop
 }
 
 // offer holds a HEAD until the receiver wants the data, declines it or hands it on.
@@ -61,7 +67,14 @@ func offer(ctx context.Context, url string, data io.Reader) error {
 		}
 		switch response.StatusCode {
 		case http.StatusFound:
-			url = response.Header.Get("Location")
+			next, err := response.Location()
+			if err != nil {
+				return err
+			}
+			if response.TLS != nil && next.Scheme != "https" {
+				return fmt.Errorf("handed on to %s, which does not use TLS", next.Host)
+			}
+			url = next.String()
 		case http.StatusNoContent:
 			return nil
 		case http.StatusOK:

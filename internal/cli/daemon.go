@@ -31,6 +31,9 @@ var (
 // says, as in Lotus, or else through the repo. A malformed variable is an error
 // at once, whereas a repo may come to life later.
 func (d Daemon) Locate(repoDir string) (func() (api.Endpoint, error), error) {
+	if err := trustCAOfVariable(); err != nil {
+		return nil, err
+	}
 	if info := units.Trim(os.Getenv(d.infoVariable)); info != "" {
 		endpoint, err := api.ParseEndpoint(info)
 		if err != nil {
