@@ -2,9 +2,11 @@
 # Provides libfilcrypto to Go. Run it through make, from the repository's root.
 #
 #   build.sh link    build or fetch the library, once per user, and point .build/go.work at it
+#   build.sh peer    the same for the module in peer/: .build/peer.work, or peer-fvm.work with FVM=1
 #   build.sh check   run rustfmt, clippy and the tests on our Rust
 #
 # GPU=cuda|opencl, MULTICORE=1 and PORTABLE=1 choose features; FETCH=1 takes upstream's build.
+# FVM=1 adds the virtual machine, which only a Lotus full node needs.
 set -euo pipefail
 
 readonly module=github.com/filecoin-project/filecoin-ffi
@@ -35,7 +37,7 @@ switched_on() {
 # Every checkout shares the cache. The lock is held until this script ends.
 lock_cache() {
 	mkdir -p "$cache"
-	exec 9>"$cache/build.lock"
+	exec 9>"$cache/build$variant.lock"
 	flock --nonblock 9 || { echo "Waiting for another build of libfilcrypto." >&2 && flock 9; }
 }
 
@@ -63,6 +65,9 @@ choose_features() {
 	if switched_on PORTABLE; then
 		features+=(blst-portable)
 	fi
+	if switched_on FVM; then
+		features=("${features[@]%-no-fvm}" fvm)
+	fi
 }
 
 # Lays out filecoin-ffi's crate with ours as a member, so that both build under its lock file.
@@ -72,9 +77,9 @@ prepare_workspace() {
 	minor=$(cd / && cargo --version | cut -d. -f2)
 	((minor >= oldest_rust)) || die "Rust 1.$minor is too old: run rustup update to get 1.$oldest_rust or newer"
 
-	local workspace=$cache/cargo/src
+	local workspace=$cache/cargo$variant/src
 	rm -rf "$workspace"
-	mkdir -p "$cache/cargo"
+	mkdir -p "$cache/cargo$variant"
 	# Upstream's files keep their times, so cargo does not compile them again.
 	cp -Rp "$source/rust" "$workspace"
 	chmod -R u+w "$workspace"
@@ -87,7 +92,7 @@ prepare_workspace() {
 	if grep -qvxFf Cargo.lock "$source/rust/Cargo.lock"; then
 		die "tools/proofs/Cargo.toml moves a version that filecoin-ffi has locked"
 	fi
-	export CARGO_TARGET_DIR=$cache/cargo/target RUSTFLAGS="--print native-static-libs"
+	export CARGO_TARGET_DIR=$cache/cargo$variant/target RUSTFLAGS="--print native-static-libs"
 }
 
 compile() (
@@ -143,8 +148,9 @@ install_module() {
 # Replaces the file $1 by standard input in one step, since a running build may be reading it.
 publish() { cat >"$1.$$" && mv "$1.$$" "$1"; }
 
-link() {
-	local provide library
+# Sets library, the directory of a filecoin-ffi that links, and flavour, what it was built with.
+provide_library() {
+	local provide
 	if switched_on FETCH; then
 		[[ -z ${GPU:-} ]] || die "FETCH=1 takes upstream's OpenCL build: leave out GPU=$GPU"
 		need_library hwloc libhwloc-dev
@@ -160,11 +166,23 @@ link() {
 		library=$cache/ffi-$version-$(uname -m)-${flavour//,/+}-${ours:0:12}
 	fi
 	[[ -d $library ]] || install_module "$library" "$provide"
-
 	mkdir -p .build
+}
+
+# Prints a Go workspace of the module in the directory $1, with the library as its filecoin-ffi.
+go_workspace() {
+	printf 'go %s\n\nuse %s\n\nreplace %s => "%s"\n' "$(go list -m -f '{{.GoVersion}}')" "$1" "$module" "$library"
+}
+
+link() {
+	provide_library
 	publish .build/features <<<"$flavour"
-	printf 'go %s\n\nuse ..\n\nreplace %s => "%s"\n' \
-		"$(go list -m -f '{{.GoVersion}}')" "$module" "$library" | publish .build/go.work
+	go_workspace .. | publish .build/go.work
+}
+
+peer() {
+	provide_library
+	go_workspace ../peer | publish ".build/peer$variant.work"
 }
 
 check() {
@@ -175,11 +193,15 @@ check() {
 	cargo test --release --locked --package sealyard-proofs --lib
 }
 
-[[ ${1:-} == link || ${1:-} == check ]] || die "usage: build.sh link|check"
+[[ ${1:-} =~ ^(link|peer|check)$ ]] || die "usage: build.sh link|peer|check"
 need_tool go "install Go 1.26 or newer from https://go.dev/dl"
 need_tool cc "apt-get install build-essential"
 need_tool pkg-config "apt-get install pkg-config"
 need_tool flock "apt-get install util-linux"
+
+# The FVM takes far longer to build than the rest, so it has a lock and a cargo directory of its own.
+variant=
+if switched_on FVM; then variant=-fvm; fi
 
 go mod download "$module"
 version=$(go list -m -f '{{.Version}}' "$module")
