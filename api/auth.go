@@ -1,12 +1,9 @@
 package api
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/golang-jwt/jwt/v5"
 )
 
 // A Permission is one entry of a token's Allow list.
@@ -55,36 +52,4 @@ func roleOf(permissions []Permission) Role {
 
 func (r Role) mayActAs(roles []Role) bool {
 	return r == RoleAdmin || slices.Contains(roles, r) || slices.Contains(roles, RoleAnyone)
-}
-
-// A Secret signs and verifies tokens. Only the miner has it.
-type Secret []byte
-
-type claims struct {
-	Allow []Permission
-	jwt.RegisteredClaims
-}
-
-// Sign makes a token.
-func (s Secret) Sign(permissions []Permission) (string, error) {
-	for _, p := range permissions {
-		if !slices.Contains(lotusLadder, p) && Role(p) != RoleWorker && Role(p) != RoleDispatch {
-			return "", fmt.Errorf("%q is not a permission", p)
-		}
-	}
-	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims{Allow: permissions}).SignedString([]byte(s))
-}
-
-// Verify returns a token's permissions. A worker or dispatch token also reports
-// admin, since a stock peer accepts nothing less.
-func (s Secret) Verify(token string) ([]Permission, error) {
-	var parsed claims
-	key := func(*jwt.Token) (any, error) { return []byte(s), nil }
-	if _, err := jwt.ParseWithClaims(token, &parsed, key, jwt.WithValidMethods([]string{"HS256"})); err != nil {
-		return nil, errors.New("the token is not one that this miner signed")
-	}
-	if role := roleOf(parsed.Allow); role == RoleWorker || role == RoleDispatch {
-		return append(parsed.Allow, Permission(RoleAdmin)), nil
-	}
-	return parsed.Allow, nil
 }

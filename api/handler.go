@@ -26,7 +26,7 @@ func (e paramsError) Error() string { return string(e) }
 // Call checks the caller, decodes the parameters and runs the method.
 func (h *handler) Call(ctx context.Context, raw jsonrpc.RawParams) (value any, err error) {
 	m := h.method
-	if !callerOf(ctx).mayActAs(m.roles) {
+	if !Caller(ctx).mayActAs(m.roles) {
 		weakest := append(m.roles[:len(m.roles):len(m.roles)], RoleAdmin)[0]
 		return nil, fmt.Errorf("missing permission to invoke '%s' (need '%s')", m.name, weakest)
 	}

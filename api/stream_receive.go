@@ -17,8 +17,17 @@ import (
 	"github.com/sealyard/sealyard/internal/piece"
 )
 
-// maxEarlySenders bounds the senders, who show no token, that wait for their call.
-const maxEarlySenders = 1024
+const (
+	// maxEarlySenders bounds the senders, who show no token, that wait for their call.
+	maxEarlySenders = 1024
+	// maxPendingStreams bounds the streams of calls whose data has not begun to come.
+	maxPendingStreams = 4096
+)
+
+var (
+	errNoCall       = errors.New("no call expects this stream")
+	errEarlySenders = fmt.Errorf("%d streams wait for their calls already, which is the limit", maxEarlySenders)
+)
 
 // streams joins pushed data with the calls that it belongs to. Either may come first.
 type streams struct {
@@ -117,11 +126,11 @@ func (r *streams) open(param []byte) (io.Reader, error) {
 func (s *stream) download(url string) error {
 	request, err := http.NewRequestWithContext(s.open, http.MethodGet, url, http.NoBody)
 	if err != nil {
-		return err
+		return errors.New("the data's address is not a URL")
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return errors.New("fetching the data: " + err.Error())
+		return fmt.Errorf("fetching the data from %s: %s", request.Host, innermost(err).Error())
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
@@ -136,6 +145,9 @@ func (r *streams) expect(id uuid.UUID) (io.Reader, error) {
 	defer r.mu.Unlock()
 	if r.pending[id] != nil {
 		return nil, fmt.Errorf("stream %s belongs to another call", id)
+	}
+	if len(r.pending) == maxPendingStreams {
+		return nil, fmt.Errorf("%d calls wait for their streams already, which is the limit", maxPendingStreams)
 	}
 	s := newStream()
 	r.pending[id] = s
@@ -170,17 +182,21 @@ func (r *streams) find(id uuid.UUID) (*stream, <-chan struct{}) {
 	return r.pending[id], r.opened
 }
 
-// await returns a stream once its call has come, or nil.
-func (r *streams) await(ctx context.Context, id uuid.UUID) *stream {
+// await returns a stream once its call has come.
+func (r *streams) await(ctx context.Context, name string) (uuid.UUID, *stream, error) {
+	id, err := uuid.Parse(name)
+	if err != nil {
+		return id, nil, errNoCall
+	}
 	s, opened := r.find(id)
 	if s != nil {
-		return s
+		return id, s, nil
 	}
 	select {
 	case r.early <- struct{}{}:
 		defer func() { <-r.early }()
 	default:
-		return nil
+		return id, nil, errEarlySenders
 	}
 	ctx, cancel := context.WithTimeout(ctx, streamWait)
 	defer cancel()
@@ -189,30 +205,31 @@ func (r *streams) await(ctx context.Context, id uuid.UUID) *stream {
 		case <-opened:
 			s, opened = r.find(id)
 		case <-ctx.Done():
-			return nil
+			return id, nil, errNoCall
 		}
 	}
-	return s
+	return id, s, nil
 }
 
 func (r *streams) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	var s *stream
-	id, err := uuid.Parse(mux.Vars(request)["id"])
+	id, s, err := r.await(request.Context(), mux.Vars(request)["id"])
 	if err == nil {
-		s = r.await(request.Context(), id)
+		leaveLobby(request.Context())
 	}
 	switch {
-	case s != nil && request.Method == http.MethodHead:
+	case errors.Is(err, errEarlySenders):
+		WriteError(w, http.StatusTooManyRequests, err)
+	case err == nil && request.Method == http.MethodHead:
 		select {
 		case <-s.wanted:
 		case <-s.open.Done():
 			w.WriteHeader(http.StatusNoContent)
 		case <-request.Context().Done():
 		}
-	case s != nil && r.take(id):
+	case err == nil && r.take(id):
 		close(s.fed)
 		s.copyFrom(request.Body)
 	default:
-		WriteError(w, http.StatusNotFound, errors.New("no call expects this stream"))
+		WriteError(w, http.StatusNotFound, errNoCall)
 	}
 }

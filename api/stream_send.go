@@ -20,7 +20,8 @@ const (
 	pushRoute = "/rpc/streams/v0/push/"
 	// streamWait is how long a stream and its call wait for each other.
 	streamWait   = 30 * time.Second
-	maxRedirects = 8
+	crowdedPause = time.Second
+	maxOffers    = 16
 )
 
 // A streamRef is how an io.Reader travels in a call.
@@ -60,7 +61,7 @@ func push(ctx context.Context, peer Endpoint, ref streamRef, data io.Reader) (st
 
 // offer holds a HEAD until the receiver wants the data, declines it or hands it on.
 func offer(ctx context.Context, url string, data io.Reader) error {
-	for range maxRedirects {
+	for range maxOffers {
 		response, err := exchange(ctx, http.MethodHead, url, http.NoBody)
 		if err != nil {
 			return err
@@ -75,6 +76,9 @@ func offer(ctx context.Context, url string, data io.Reader) error {
 				return fmt.Errorf("handed on to %s, which does not use TLS", next.Host)
 			}
 			url = next.String()
+		case http.StatusTooManyRequests:
+			// Strangers fill the places for early senders. Once our call is there, we need none.
+			time.Sleep(crowdedPause)
 		case http.StatusNoContent:
 			return nil
 		case http.StatusOK:
@@ -85,7 +89,7 @@ func offer(ctx context.Context, url string, data io.Reader) error {
 			return fmt.Errorf("the receiver answered %s", response.Status)
 		}
 	}
-	return fmt.Errorf("handed on more than %d times", maxRedirects)
+	return fmt.Errorf("not taken after %d offers", maxOffers)
 }
 
 // exchange returns a response whose body is closed.

@@ -27,9 +27,9 @@ func TestTokenCache(t *testing.T) {
 			{"the owner needs no miner", 0, api.ErrUnreachable, "owner", true},
 			{"a stranger does", 0, api.ErrUnreachable, "peer", false},
 			{"the miner vouches", 0, nil, "peer", true},
-			{"its word holds for a while", tokenLifetime - time.Second, refused, "peer", true},
+			{"its word holds for a while", verdictLifetime - time.Second, refused, "peer", true},
 			{"and for as long as it is away", time.Hour, api.ErrUnreachable, "peer", true},
-			{"then it is asked again", 0, refused, "peer", false},
+			{"then it is asked again", renewPause, refused, "peer", false},
 			{"and a refusal is not undone by its absence", 0, api.ErrUnreachable, "peer", false},
 		} {
 			time.Sleep(step.after) // virtual time

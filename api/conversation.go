@@ -1,0 +1,170 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gorilla/websocket"
+)
+
+const (
+	// maxCalls bounds the calls that run at once on one websocket.
+	maxCalls = 4096
+	// A caller without a token can only ask for the version.
+	maxAnonymousCalls   = 8
+	maxAnonymousSockets = 64
+	anonymousLifetime   = time.Minute
+
+	// recheckInterval bounds how long an idle socket, or a running call, outlasts its token.
+	recheckInterval = 5 * time.Second
+	closeTimeout    = time.Second
+	// maxCloseText is what fits a websocket's closing frame.
+	maxCloseText = 123
+)
+
+var upgrader = websocket.Upgrader{WriteBufferSize: writeBuffer, WriteBufferPool: &writeBuffers}
+
+// A conversation is the server's end of a websocket. go-jsonrpc's own bounds no
+// calls, never looks at the token again, and hangs up on a message that is too large.
+type conversation struct {
+	*rpc
+	conn  *websocket.Conn
+	token string
+	limit int
+	// slots has a value for each running call.
+	slots chan struct{}
+	open  context.Context
+	end   func()
+
+	writing sync.Mutex
+	// cancels holds a context.CancelFunc for each running call, by its ID as JSON.
+	cancels sync.Map
+}
+
+func (p *rpc) serveSocket(w http.ResponseWriter, r *http.Request, limit int) {
+	ctx, calls := r.Context(), maxCalls
+	if Caller(ctx) == RoleAnyone {
+		defer p.anonymous.Add(-1)
+		if p.anonymous.Add(1) > maxAnonymousSockets {
+			WriteError(w, http.StatusTooManyRequests, fmt.Errorf("%d websockets without a token are open, which is the limit", maxAnonymousSockets))
+			return
+		}
+		var cancel func()
+		ctx, cancel = context.WithTimeout(ctx, anonymousLifetime)
+		defer cancel()
+		calls = maxAnonymousCalls
+	}
+	conn, err := upgrader.Upgrade(w, r, nil)
+	if err != nil {
+		return // Upgrade has answered
+	}
+	defer leaveLobby(ctx) // net/http reports no end of a connection that it has handed over
+
+	c := &conversation{rpc: p, conn: conn, limit: limit, slots: make(chan struct{}, calls)}
+	c.token, _ = tokenOf(r) // it was admitted
+	c.open, c.end = context.WithCancel(ctx)
+	defer c.end()
+	context.AfterFunc(c.open, func() { _ = conn.Close() })
+	c.keepChecking()
+	for err == nil {
+		err = c.receive()
+	}
+}
+
+func (c *conversation) keepChecking() {
+	time.AfterFunc(recheckInterval, func() {
+		if c.open.Err() == nil && c.tokenHolds() {
+			c.keepChecking()
+		}
+	})
+}
+
+// tokenHolds ends the conversation, with the reason, once its token has expired or is revoked.
+func (c *conversation) tokenHolds() bool {
+	if c.token == "" {
+		return true
+	}
+	_, err := c.verify(c.open, c.token)
+	if err == nil || errors.Is(err, ErrUnreachable) {
+		return true
+	}
+	reason := err.Error()
+	reason = strings.ToValidUTF8(reason[:min(len(reason), maxCloseText)], "")
+	goodbye := websocket.FormatCloseMessage(websocket.ClosePolicyViolation, reason)
+	_ = c.conn.WriteControl(websocket.CloseMessage, goodbye, time.Now().Add(closeTimeout)) // it ends either way
+	c.end()
+	return false
+}
+
+func (c *conversation) receive() error {
+	_, r, err := c.conn.NextReader()
+	if err != nil {
+		return err
+	}
+	message, err := readMessage(r, c.limit)
+	if err != nil {
+		return err
+	}
+	o := outlineOf(message)
+	if err = o.check(len(message), c.limit); err == nil {
+		err = c.start(o, message)
+	}
+	if err != nil {
+		c.send(refusalOf(o, err))
+	}
+	_, err = io.Copy(io.Discard, r) // the rest of a message that is too large
+	return err
+}
+
+func (c *conversation) start(o outline, message []byte) error {
+	if string(o.method) == `"`+cancelMethod+`"` {
+		c.cancel(message)
+		return nil
+	}
+	select {
+	case c.slots <- struct{}{}:
+	default:
+		return fmt.Errorf("%d calls are running on this connection, which is the limit", cap(c.slots))
+	}
+	id := string(o.id)
+	ctx, cancel := context.WithCancel(c.open)
+	c.cancels.Store(id, cancel)
+	go func() {
+		var reply bytes.Buffer
+		if c.tokenHolds() {
+			c.methods.HandleRequest(ctx, bytes.NewReader(message), &reply)
+		}
+		c.cancels.Delete(id)
+		cancel()
+		c.send(reply.Bytes())
+		<-c.slots // only now, so that a caller who reads no replies cannot pile them up
+	}()
+	return nil
+}
+
+func (c *conversation) cancel(notice []byte) {
+	var parsed struct{ Params [1]json.RawMessage }
+	if json.Unmarshal(notice, &parsed) != nil {
+		return
+	}
+	if cancel, ok := c.cancels.Load(string(parsed.Params[0])); ok {
+		cancel.(context.CancelFunc)()
+	}
+}
+
+// send sends nothing for a notification, whose reply is empty.
+func (c *conversation) send(reply []byte) {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	if len(reply) > 0 && c.open.Err() == nil && c.conn.WriteMessage(websocket.TextMessage, reply) != nil {
+		c.end()
+	}
+}
