@@ -14,6 +14,8 @@ type Identity struct {
 	Secret []byte
 }
 
+const selectIdentity = `SELECT actor, sector_size, secret FROM identity`
+
 func (i *Identity) fields() []any { return []any{&i.Actor, &i.SectorSize, &i.Secret} }
 
 // Identify returns the stored identity, after storing this one if there is none.
@@ -25,6 +27,6 @@ func (s *Store) Identify(ctx context.Context, first Identity) (Identity, error) 
 		return Identity{}, err
 	}
 	var stored Identity
-	err = s.db.QueryRowContext(ctx, `SELECT actor, sector_size, secret FROM identity`).Scan(stored.fields()...)
+	err = s.db.QueryRowContext(ctx, selectIdentity).Scan(stored.fields()...)
 	return stored, err
 }

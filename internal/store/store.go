@@ -1,87 +1,101 @@
-// Package store is the miner's state in SQL. A write that has returned is on disk.
+// Package store is the miner's state in SQL: in a SQLite file, or in PostgreSQL
+// where the miner must survive its machine. A write that has returned is on disk.
+//
+// Writes take turns on one connection, and those that wait together are
+// committed together. Reads have connections of their own.
 package store
 
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
-	"embed"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io/fs"
-	"net/url"
-	"os"
+	"sync"
 	"time"
-
-	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // the driver
 )
 
-//go:embed migrations/*.sql
-var migrations embed.FS
+const (
+	maxReaders = 4
+	// retryPause is the wait between tries at a database that is away.
+	retryPause = 100 * time.Millisecond
+)
 
 // A Store is safe for concurrent use.
 type Store struct {
-	db *sql.DB
+	db    *database
+	close func() error
 }
 
-// Open opens a SQLite file, or creates it, and brings its schema up to date.
-func Open(ctx context.Context, path string) (*Store, error) {
-	// It holds the signing secret. SQLite gives its side files the same mode.
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if err := file.Close(); err != nil {
-		return nil, err
-	}
-
-	pragmas := url.Values{"_pragma": {"journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)", "busy_timeout(10000)"}}
-	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: pragmas.Encode()}).String())
-	if err != nil {
-		return nil, err
-	}
-	db.SetMaxOpenConns(1) // SQLite has one writer, and a queue here is fairer than its busy loop
-	if err := migrate(ctx, db); err != nil {
-		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), db.Close())
-	}
-	return &Store{db}, nil
+// An engine is what differs between SQLite and PostgreSQL once they are open.
+type engine interface {
+	// commit runs body in a transaction, and returns once that is durable.
+	commit(body func(*sql.Tx) error) error
+	held() error
+	// term ends when held begins to fail.
+	term() context.Context
+	close() error
 }
 
-func migrate(ctx context.Context, db *sql.DB) error {
-	files, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, db, files)
-	if err != nil {
-		return err
-	}
-	current, known, err := provider.GetVersions(ctx)
-	if err != nil {
-		return err
-	}
-	if current > known {
-		return fmt.Errorf("its schema is version %d, and this release knows only %d: run a newer release", current, known)
-	}
-	_, err = provider.Up(ctx)
-	return err
+// A database sends each statement to the writer or to a reader.
+type database struct {
+	engine  engine
+	writes  *committer
+	readers *sql.DB
 }
 
-// Close closes the database.
-func (s *Store) Close() error { return s.db.Close() }
+func newStore(e engine, readers *sql.DB) *Store {
+	readers.SetMaxOpenConns(maxReaders)
+	readers.SetMaxIdleConns(maxReaders)
+	db := &database{engine: e, writes: startCommitter(e.commit), readers: readers}
+	return &Store{db: db, close: sync.OnceValue(func() error {
+		db.writes.stop()
+		return errors.Join(readers.Close(), e.close())
+	})}
+}
 
+// Close waits for the writes that are under way. On PostgreSQL it lets a standby
+// take over at once, so all that acts for this miner must have stopped.
+func (s *Store) Close() error { return s.close() }
+
+// Held fails with ErrDeposed once another miner may be in charge. It reads the
+// clock, so it is right even in a process that has only just been thawed. Ask it
+// before any change that the database cannot fence.
+func (s *Store) Held() error { return s.db.engine.held() }
+
+// Term returns a context that ends when Held begins to fail.
+func (s *Store) Term() context.Context { return s.db.engine.term() }
+
+// transact stores all that body writes, or none of it. body may run more than
+// once, must return every error that it meets, and must not call the store.
 func (s *Store) transact(ctx context.Context, body func(*sql.Tx) error) error {
-	tx, err := s.db.BeginTx(ctx, nil)
-	if err != nil {
+	return s.db.writes.do(ctx, body)
+}
+
+// ExecContext is a write of one statement.
+func (d *database) ExecContext(ctx context.Context, statement string, args ...any) (result sql.Result, err error) {
+	err = d.writes.do(ctx, func(tx *sql.Tx) (err error) {
+		result, err = tx.ExecContext(ctx, statement, args...)
 		return err
+	})
+	return result, err
+}
+
+// QueryRowContext is a read of one row.
+func (d *database) QueryRowContext(ctx context.Context, statement string, args ...any) (row *sql.Row) {
+	_ = d.read(ctx, func() error { // the row carries the error
+		row = d.readers.QueryRowContext(ctx, statement, args...)
+		return row.Err()
+	})
+	return row
+}
+
+// read tries again for as long as the miner can sit out an outage.
+func (d *database) read(ctx context.Context, try func() error) error {
+	for {
+		err := try()
+		if !isOutage(err) || d.engine.held() != nil || !pause(ctx, retryPause) {
+			return err
+		}
 	}
-	if err := body(tx); err != nil {
-		_ = tx.Rollback() // the cause matters more
-		return err
-	}
-	return tx.Commit()
 }
 
 // A row lists pointers to its fields in the order of its table's columns. They
@@ -91,8 +105,16 @@ type row[T any] interface {
 	fields() []any
 }
 
-func query[T any, R row[T]](ctx context.Context, s *Store, statement string, args ...any) ([]T, error) {
-	rows, err := s.db.QueryContext(ctx, statement, args...)
+func query[T any, R row[T]](ctx context.Context, s *Store, statement string, args ...any) (all []T, err error) {
+	err = s.db.read(ctx, func() (err error) {
+		all, err = scanAll[T, R](ctx, s.db.readers, statement, args...)
+		return err
+	})
+	return all, err
+}
+
+func scanAll[T any, R row[T]](ctx context.Context, db *sql.DB, statement string, args ...any) ([]T, error) {
+	rows, err := db.QueryContext(ctx, statement, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -108,37 +130,12 @@ func query[T any, R row[T]](ctx context.Context, s *Store, statement string, arg
 	return all, rows.Err()
 }
 
-// jsonColumn stores what a pointer points to as JSON.
-type jsonColumn struct{ target any }
-
-func (c jsonColumn) Value() (driver.Value, error) {
-	encoded, err := json.Marshal(c.target)
-	return string(encoded), err
-}
-
-func (c jsonColumn) Scan(value any) error {
-	var text sql.NullString
-	if err := text.Scan(value); err != nil {
-		return err
+// pause reports whether the time passed before ctx ended.
+func pause(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-time.After(duration):
+		return true
+	case <-ctx.Done():
+		return false
 	}
-	return json.Unmarshal([]byte(text.String), c.target)
-}
-
-// timeColumn stores a time as Unix nanoseconds, and the zero time as 0.
-type timeColumn struct{ target *time.Time }
-
-func (c timeColumn) Value() (driver.Value, error) {
-	if c.target.IsZero() {
-		return int64(0), nil
-	}
-	return c.target.UnixNano(), nil
-}
-
-func (c timeColumn) Scan(value any) error {
-	var nanoseconds sql.NullInt64
-	err := nanoseconds.Scan(value)
-	if nanoseconds.Int64 != 0 {
-		*c.target = time.Unix(0, nanoseconds.Int64)
-	}
-	return err
 }

@@ -1,9 +1,6 @@
 package store
 
 import (
-	"os"
-	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -15,23 +12,12 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func open(t *testing.T, path string) *Store {
-	t.Helper()
-	s, err := Open(t.Context(), path)
-	must(t, err)
-	t.Cleanup(func() { must(t, s.Close()) })
-	return s
-}
-
 func TestEverythingSurvivesReopening(t *testing.T) {
-	ctx, path := t.Context(), filepath.Join(t.TempDir(), "a miner?#%20.db")
+	eachEngine(t, everythingSurvivesReopening)
+}
+
+func everythingSurvivesReopening(t *testing.T, open func() *Store) {
+	ctx := t.Context()
 	identity := Identity{Actor: 1000, SectorSize: 2048, Secret: []byte("secret")}
 	sector := Sector{
 		Number: 1<<63 - 1, ProofType: 5, Priority: -3, Step: StepMove, Failures: 2, Error: "'; DROP TABLE sectors",
@@ -44,7 +30,7 @@ func TestEverythingSurvivesReopening(t *testing.T) {
 		Outcome: api.OutcomeRunning, Started: time.Now(),
 	}
 
-	first := open(t, path)
+	first := open()
 	_, err := first.Identify(ctx, identity)
 	must(t, err)
 	must(t, first.AddSectors(ctx, []Sector{{Number: sector.Number}}))
@@ -53,7 +39,7 @@ func TestEverythingSurvivesReopening(t *testing.T) {
 	must(t, first.Save(ctx, sector, &attempt))
 	must(t, first.Close())
 
-	second := open(t, path)
+	second := open()
 	gotIdentity, err := second.Identify(ctx, Identity{Actor: 1, SectorSize: 1, Secret: []byte("other")})
 	must(t, err)
 	sectors, err := second.Sectors(ctx)
@@ -64,30 +50,48 @@ func TestEverythingSurvivesReopening(t *testing.T) {
 	if diff := cmp.Diff(want, got, cmp.Comparer(cid.Cid.Equals)); diff != "" {
 		t.Error(diff)
 	}
-	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 || info.Size() == 0 {
-		t.Errorf("the file with the secret: %v, %v", info, err)
-	}
 }
 
 func TestAddSectorsIsAllOrNothing(t *testing.T) {
-	s := open(t, filepath.Join(t.TempDir(), "miner.db"))
-	err := s.AddSectors(t.Context(), []Sector{{Number: 1}, {Number: 1}})
-	if sectors, _ := s.Sectors(t.Context()); err == nil || len(sectors) != 0 {
-		t.Errorf("got %v, and %d sectors", err, len(sectors))
-	}
+	eachEngine(t, func(t *testing.T, open func() *Store) {
+		s := open()
+		if err := s.AddSectors(t.Context(), []Sector{{Number: 1}, {Number: 1}}); err == nil {
+			t.Error("a number was used twice")
+		}
+		expectNumbers(t, s)
+	})
 }
 
-func TestANewerSchemaIsRefused(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "miner.db")
-	_, err := open(t, path).db.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, 1)`)
-	must(t, err)
-	if _, err := Open(t.Context(), path); err == nil || !strings.Contains(err.Error(), "newer release") {
-		t.Errorf("got %v", err)
-	}
+func TestNoTextIsRefused(t *testing.T) {
+	eachEngine(t, func(t *testing.T, open func() *Store) {
+		const odd, stored = "a\x00b\xffc ünï", "a\uFFFDb\uFFFDc ünï"
+		ctx, s := t.Context(), open()
+		sector := Sector{Number: 1, Error: odd, Pieces: []Piece{{Name: "a\x00b"}}, Ticket: []byte(odd)}
+		places := []Place{{ID: "id", Kind: PlacePath, Dir: "/mnt/\xff"}}
+		must(t, s.AddSectors(ctx, []Sector{sector}))
+		must(t, s.Save(ctx, sector, &Attempt{ID: uuid.New(), Sector: 1, Worker: odd, Error: odd}))
+		must(t, s.SetPlaces(ctx, places))
+
+		sectors, err := s.Sectors(ctx)
+		must(t, err)
+		attempts, err := s.Attempts(ctx, 1)
+		must(t, err)
+		gotPlaces, err := s.Places(ctx)
+		must(t, err)
+		want := []any{stored, "a\x00b", odd, stored, stored, places}
+		got := []any{sectors[0].Error, sectors[0].Pieces[0].Name, string(sectors[0].Ticket), attempts[0].Worker, attempts[0].Error, gotPlaces}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Error(diff)
+		}
+	})
 }
 
 func TestOnlySilentMachinesThatNothingRefersToAreForgotten(t *testing.T) {
-	ctx, s := t.Context(), open(t, filepath.Join(t.TempDir(), "miner.db"))
+	eachEngine(t, onlySilentMachinesAreForgotten)
+}
+
+func onlySilentMachinesAreForgotten(t *testing.T, open func() *Store) {
+	ctx, s := t.Context(), open()
 	then, now := time.Unix(1000, 0), time.Unix(9000, 0)
 	machine := func(name string) api.Machine { return api.Machine{ID: uuid.New(), Name: name, LastContact: then} }
 	alive, idle, needed := machine("alive"), machine("idle"), machine("needed")

@@ -1,0 +1,25 @@
+package api
+
+import "reflect"
+
+// Guard makes every method of a table ask permit first, and fail with its error.
+// It returns the table.
+func Guard[Table Miner | Worker | Index](table *Table, permit func() error) *Table {
+	for _, m := range methodsOf(table) {
+		if m.fn.IsNil() {
+			continue
+		}
+		signature, inner := m.fn.Type(), reflect.ValueOf(m.fn.Interface())
+		m.fn.Set(reflect.MakeFunc(signature, func(args []reflect.Value) []reflect.Value {
+			err := permit()
+			if err == nil {
+				return inner.Call(args)
+			}
+			if m.returnsValue() {
+				return []reflect.Value{reflect.Zero(signature.Out(0)), reflect.ValueOf(&err).Elem()}
+			}
+			return []reflect.Value{reflect.ValueOf(&err).Elem()}
+		}))
+	}
+	return table
+}
