@@ -96,7 +96,8 @@ type FsStat struct {
 	Capacity int64
 	// Available is what new work may use: FSAvailable, or what is left under
 	// Max if that is less, without Reserved.
-	Available   int64
+	Available int64
+	// FSAvailable includes what cut transfers have left, which gives way to new work.
 	FSAvailable int64
 	// Reserved is what running tasks have yet to write.
 	Reserved int64

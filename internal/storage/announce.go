@@ -1,15 +1,22 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/sealyard/sealyard/storiface"
 )
 
-// tidyLimit bounds the calls to the index that follow work which has already ended.
-const tidyLimit = 5 * time.Second
+const (
+	// tidyLimit bounds the calls to the index that follow work which has already ended.
+	tidyLimit = 5 * time.Second
+	// parallelDeclarations hides the round trips of a path with 100,000 sectors.
+	parallelDeclarations = 16
+)
 
 // Announce attaches every path to the index and declares its files. It can be
 // repeated. A path that cannot be read is attached as failing, and ReportHealth
@@ -34,7 +41,7 @@ func (l *Local) announce(ctx context.Context, p *localPath) error {
 }
 
 func (l *Local) attach(ctx context.Context, p *localPath) error {
-	health := p.health()
+	health := l.health(p)
 	info := storiface.StorageInfo{PathConfig: p.config(), URLs: []string{l.url}}
 	if err := l.peers.Index.StorageAttach(ctx, info, health.Stat); err != nil {
 		return fmt.Errorf("attaching %s: %w", p.dir, err)
@@ -58,19 +65,36 @@ func (l *Local) declareAll(ctx context.Context, p *localPath) error {
 		log.Warnw("cannot list a path's files", "error", err)
 		return nil
 	}
+	var signed storiface.SectorFileType
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelDeclarations)
 	for _, file := range files {
-		if p.isWriting(file) {
-			continue
+		if !signed.Has(file.fileType) {
+			p.sign(file.fileType)
+			signed |= file.fileType
 		}
-		err := l.peers.Index.StorageDeclareSector(ctx, p.id, file.sector, file.fileType, p.config().CanStore)
-		if err == nil {
-			err = l.dropIfGone(ctx, p, file) // it may have been deleted since the scan
-		}
-		if err != nil {
-			return fmt.Errorf("declaring %s: %w", file.in(p.dir), err)
+		if groupCtx.Err() == nil {
+			group.Go(func() error { return l.declareScanned(ctx, p, file) })
 		}
 	}
+	if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
+		return err
+	}
 	p.unscanned.Store(false)
+	return nil
+}
+
+func (l *Local) declareScanned(ctx context.Context, p *localPath, file sectorFile) error {
+	if p.isWriting(file.in(p.dir)) {
+		return nil
+	}
+	err := l.peers.Index.StorageDeclareSector(ctx, p.id, file.sector, file.fileType, p.config().CanStore)
+	if err == nil {
+		err = l.dropIfGone(ctx, p, file) // it may have been deleted since the scan
+	}
+	if err != nil {
+		return fmt.Errorf("declaring %s: %w", file.in(p.dir), err)
+	}
 	return nil
 }
 
@@ -90,6 +114,7 @@ func (l *Local) drop(ctx context.Context, p *localPath, file sectorFile) error {
 
 // declare does not wait for Announce if the miner has restarted and forgotten the path.
 func (l *Local) declare(ctx context.Context, p *localPath, file sectorFile, primary bool) error {
+	p.sign(file.fileType)
 	declare := func() error {
 		return l.peers.Index.StorageDeclareSector(ctx, p.id, file.sector, file.fileType, primary)
 	}
@@ -142,13 +167,19 @@ func (l *Local) redeclare(ctx context.Context, p *localPath, dropMissing bool) e
 	return nil
 }
 
-// ReportHealth sends every path's space, or its failure, to the index. A mount
-// that hangs holds up neither the other paths nor, past ctx, the caller.
-func (l *Local) ReportHealth(ctx context.Context) error {
+// ReportHealth sends every path's space, or its failure, to the index, and deletes
+// stale partial copies. A mount that hangs holds up neither the other paths nor,
+// past ctx, the caller.
+func (l *Local) ReportHealth(ctx context.Context) error { return l.reportAll(ctx, true) }
+
+// reportSpace follows work that has taken or freed space.
+func (l *Local) reportSpace(ctx context.Context) error { return l.reportAll(ctx, false) }
+
+func (l *Local) reportAll(ctx context.Context, sweep bool) error {
 	paths := l.mounted()
 	results := make(chan error, len(paths))
 	for _, p := range paths {
-		go func() { results <- l.report(ctx, p) }()
+		go func() { results <- l.report(ctx, p, sweep) }()
 	}
 	var errs []error
 	for range paths {
@@ -162,7 +193,7 @@ func (l *Local) ReportHealth(ctx context.Context) error {
 	return joinErrors(errs...)
 }
 
-func (l *Local) report(ctx context.Context, p *localPath) error {
+func (l *Local) report(ctx context.Context, p *localPath, sweep bool) error {
 	if p.withdrawn.Load() {
 		return nil
 	}
@@ -170,12 +201,15 @@ func (l *Local) report(ctx context.Context, p *localPath) error {
 		return err
 	}
 	defer p.reporting.Release(1)
-	health := p.health()
+	health := l.health(p)
 	if err := l.peers.Index.StorageReportHealth(ctx, p.id, health); err != nil {
 		return err
 	}
 	if health.Err == "" && p.unscanned.Load() {
 		return l.declareAll(ctx, p)
+	}
+	if health.Err == "" && sweep {
+		l.sweep(ctx, p)
 	}
 	return nil
 }

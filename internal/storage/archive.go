@@ -10,8 +10,11 @@ import (
 	"strings"
 )
 
-// The cache of a 64 GiB sector has 46 files.
-const maxArchiveEntries = 256
+const (
+	// The cache of a 64 GiB sector has 46 files.
+	maxArchiveEntries = 256
+	maxNameLength     = 255
+)
 
 // writeArchive sends a cache as Lotus does: flat, under bare names.
 func writeArchive(to io.Writer, dir string, names []string) error {
@@ -42,35 +45,36 @@ func writeEntry(archive *tar.Writer, dir, name string) error {
 	return err
 }
 
-// extractArchive makes dir from a flat archive of plain files, of limit bytes
-// at most. It reads the stream to its end, where a transfer's failure shows.
-func extractArchive(from io.Reader, dir string, limit int64) error {
-	if err := os.Mkdir(dir, 0o755); err != nil {
-		return err
-	}
+// readArchive passes each entry of a flat archive of plain files, of limit bytes
+// at most, to use. It reads the stream to its end, where a transfer's failure shows.
+func readArchive(from io.Reader, limit int64, use func(name string, content io.Reader) error) error {
 	archive := tar.NewReader(from)
 	for entries, room := 0, limit; ; entries++ {
 		header, err := archive.Next()
-		switch {
-		case errors.Is(err, io.EOF):
+		if errors.Is(err, io.EOF) {
 			_, err = io.Copy(io.Discard, from)
 			return err
-		case err != nil:
+		} else if err != nil {
 			return err
+		}
+		// `tar -C DIR .` puts ./ before each name, and lists the directory itself.
+		switch name := strings.TrimPrefix(header.Name, "./"); {
 		case entries == maxArchiveEntries:
 			return fmt.Errorf("the archive has more than %d entries", maxArchiveEntries)
-		case header.Typeflag != tar.TypeReg || !isBareName(header.Name):
+		case header.Typeflag == tar.TypeDir && name == "":
+		case header.Typeflag != tar.TypeReg || !isBareName(name):
 			return fmt.Errorf("the archive's entry %.100q is not a plain file with a bare name", header.Name)
 		case header.Size > room:
 			return tooLarge(limit)
-		}
-		room -= header.Size
-		if err := writeFile(filepath.Join(dir, header.Name), archive); err != nil {
-			return err
+		default:
+			room -= header.Size
+			if err := use(name, archive); err != nil {
+				return err
+			}
 		}
 	}
 }
 
 func isBareName(name string) bool {
-	return name != "." && filepath.IsLocal(name) && !strings.ContainsRune(name, '/')
+	return name != "." && len(name) <= maxNameLength && filepath.IsLocal(name) && !strings.ContainsAny(name, "/\x00")
 }

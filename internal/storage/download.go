@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"mime"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
 
@@ -19,7 +21,6 @@ import (
 const (
 	fileMediaType    = "application/octet-stream"
 	archiveMediaType = "application/x-tar"
-	copyBufferSize   = 1 << 20
 	// downloadSlack covers the files whose size does not follow a small sector's.
 	downloadSlack = 64 << 20
 )
@@ -29,20 +30,30 @@ func downloadLimit(fileType storiface.SectorFileType, size abi.SectorSize) int64
 	return 2*fileType.Space(size, storiface.PathSealing) + downloadSlack
 }
 
-// download writes a peer's file to target, which is whole only if it succeeds.
-func (p Peers) download(ctx context.Context, url string, file sectorFile, size abi.SectorSize, target string) error {
-	body, err := p.request(ctx, http.MethodGet, url, "")
-	if err != nil {
-		return err
-	}
-	defer body.Close()
-	if err := save(body, file, downloadLimit(file.fileType, size), target); err != nil {
-		return fmt.Errorf("from %s: %w", url, err)
-	}
-	return nil
+func tooLarge(limit int64) error {
+	return fmt.Errorf("it is above the limit of %s", units.Bytes(limit))
 }
 
-func save(body *reply, file sectorFile, limit int64, target string) error {
+// save writes a whole file, as a stock host or a web server sends it, in place of target.
+func (p Peers) save(ctx context.Context, body *reply, file sectorFile, limit int64, target string, allowed func(entry string) bool) error {
+	if err := os.RemoveAll(target); err != nil {
+		return err
+	}
+	if file.isDir() {
+		if err := os.Mkdir(target, 0o755); err != nil {
+			return err
+		}
+	}
+	return p.unpack(ctx, body, file, limit, func(name string, content io.Reader) error {
+		if file.isDir() && !allowed(name) {
+			return fmt.Errorf("the archive's entry %.100q is not a file of a sector's cache", name)
+		}
+		return writeFile(filepath.Join(target, name), content)
+	})
+}
+
+// unpack passes each entry of a whole file to use.
+func (p Peers) unpack(ctx context.Context, body *reply, file sectorFile, limit int64, use func(name string, content io.Reader) error) error {
 	response := body.response
 	if response.ContentLength < 0 && !slices.Contains(response.TransferEncoding, "chunked") {
 		return errors.New("the reply has no length, so a cut could not be told from its end")
@@ -51,16 +62,21 @@ func save(body *reply, file sectorFile, limit int64, target string) error {
 	if file.isDir() {
 		want = archiveMediaType
 	}
-	if got, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type")); got != want {
+	if got := body.mediaType(); got != want {
 		return fmt.Errorf("the reply is of type %q, not %s", got, want)
 	}
+	if response.ContentLength > limit {
+		return tooLarge(limit)
+	}
 
-	limited := &io.LimitedReader{R: body, N: limit + 1}
+	resuming := &resumingBody{peers: p, ctx: ctx, first: response, current: body}
+	defer func() { _ = resuming.current.Close() }()
+	limited := &io.LimitedReader{R: resuming, N: limit + 1}
 	var err error
 	if file.isDir() {
-		err = extractArchive(limited, target, limit)
+		err = readArchive(limited, limit, use)
 	} else {
-		err = writeFile(target, limited)
+		err = use("", limited)
 	}
 	if limited.N == 0 {
 		return tooLarge(limit)
@@ -68,21 +84,53 @@ func save(body *reply, file sectorFile, limit int64, target string) error {
 	return err
 }
 
-func tooLarge(limit int64) error {
-	return fmt.Errorf("it is above the limit of %s", units.Bytes(limit))
+// A resumingBody asks for the rest of a reply that is cut, provided that the
+// server can vouch that the file is still the same.
+type resumingBody struct {
+	peers   Peers
+	ctx     context.Context
+	first   *http.Response
+	current *reply
+	offset  int64
+	retry   retrier
 }
 
-// writeFile refuses a name that exists.
-func writeFile(name string, content io.Reader) error {
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if err != nil {
+func (b *resumingBody) Read(buffer []byte) (int, error) {
+	n, err := b.current.Read(buffer)
+	b.offset += int64(n)
+	for isPeerFault(err) && b.offset < b.first.ContentLength && validator(b.first) != "" && b.retry.again(b.ctx, b.offset) {
+		err = b.reopen()
+	}
+	return n, err
+}
+
+func (b *resumingBody) reopen() error {
+	version, peers := validator(b.first), b.peers
+	peers.Header, peers.HeaderFor = b.first.Request.Header.Clone(), nil
+	peers.Header.Set("If-Range", version)
+	rest, err := peers.request(b.ctx, http.MethodGet, b.first.Request.URL.String(), fmt.Sprintf("%d-%d", b.offset, b.first.ContentLength-1))
+	if errors.Is(err, errWrongRange) {
+		return fmt.Errorf("%w, or cannot be resumed: %w", errChanged, err)
+	} else if err != nil {
 		return err
 	}
-	_, err = copyInBulk(file, content)
-	return joinErrors(err, file.Close())
+	_ = b.current.Close() // it has failed already
+	if b.current = rest; validator(rest.response) != version {
+		return errChanged
+	}
+	return nil
 }
 
-// copyInBulk hides the shortcuts by which io.CopyBuffer would fall back to 32 KiB at a time.
-func copyInBulk(to io.Writer, from io.Reader) (int64, error) {
-	return io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, make([]byte, copyBufferSize))
+// validator is what would differ for any other version of a reply, or empty.
+func validator(response *http.Response) string {
+	if tag := response.Header.Get("ETag"); strings.HasPrefix(tag, `"`) {
+		return tag
+	}
+	// Times are in seconds, so a file that has just changed could do so again unseen.
+	modified, modifiedErr := http.ParseTime(response.Header.Get("Last-Modified"))
+	now, nowErr := http.ParseTime(response.Header.Get("Date"))
+	if modifiedErr != nil || nowErr != nil || now.Sub(modified) <= time.Second {
+		return ""
+	}
+	return response.Header.Get("Last-Modified")
 }

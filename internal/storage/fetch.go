@@ -14,13 +14,18 @@ import (
 
 // Fetch brings a sector's files to this host. For PathStorage they end on a
 // CanStore path, also if they were on another of this host's paths. Nothing is
-// declared or deleted until all of them have arrived.
+// declared or deleted until all of them have arrived. See Missing and ErrNoSpace
+// for the errors.
 func (l *Local) Fetch(ctx context.Context, ref storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, mode storiface.AcquireMode) error {
 	if mode != storiface.AcquireMove && mode != storiface.AcquireCopy {
 		return fmt.Errorf("%q is not a way to fetch: use %s or %s", mode, storiface.AcquireMove, storiface.AcquireCopy)
 	}
-	_, err := l.fetch(ctx, ref, types, kind, mode)
+	_, err := l.fetch(ctx, ref, types, kind, mode == storiface.AcquireMove)
 	return err
+}
+
+func (l *Local) fetch(ctx context.Context, ref storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, move bool) (map[storiface.SectorFileType]*localPath, error) {
+	return l.bring(ctx, ref, types, kind, move, func(f fetcher, a *arrival) error { return f.plan(ctx, a) })
 }
 
 // A fetcher brings some files of one sector here.
@@ -34,17 +39,23 @@ type fetcher struct {
 // An arrival is how one file gets here.
 type arrival struct {
 	file sectorFile
-	to   *localPath
-	// staging is nil if the file is in place already.
-	staging *reservation
-	// It comes from another path of this host, or else from one of these URLs.
-	from *localPath
-	urls []string
 	// copies are all that the index knew beforehand.
 	copies []storiface.SectorStorageInfo
+	to     *localPath
+	// inPlace means that a copy which counts is here already.
+	inPlace bool
+	// Unless the right bytes are here, copyTo writes them to the target of staging.
+	staging *reservation
+	copyTo  func(target string) error
+	// resumable means that what is staged is worth keeping after a failure.
+	resumable bool
+	// twin, unless empty, is a stock host's path whose copy may be the very file that is here.
+	twin storiface.PathID
 }
 
-func (l *Local) fetch(ctx context.Context, ref storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, mode storiface.AcquireMode) (map[storiface.SectorFileType]*localPath, error) {
+func (l *Local) bring(ctx context.Context, ref storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, move bool,
+	plan func(fetcher, *arrival) error,
+) (paths map[storiface.SectorFileType]*localPath, err error) {
 	size, err := ref.ProofType.SectorSize()
 	if err := cmp.Or(err, checkKind(kind)); err != nil {
 		return nil, err
@@ -55,20 +66,26 @@ func (l *Local) fetch(ctx context.Context, ref storiface.SectorRef, types storif
 	}
 	defer unlock()
 
-	f := fetcher{Local: l, sectorSize: size, kind: kind, move: mode == storiface.AcquireMove}
-	var arrivals []arrival
-	defer func() { f.cleanUp(ctx, arrivals) }()
+	f := fetcher{Local: l, sectorSize: size, kind: kind, move: move}
+	var arrivals []*arrival
+	defer func() {
+		err = noteFull(err)
+		f.cleanUp(ctx, arrivals, err)
+	}()
 	for _, fileType := range types.Each() {
-		a, err := f.plan(ctx, sectorFile{ref.ID, fileType})
-		if err != nil {
+		a := &arrival{file: sectorFile{ref.ID, fileType}}
+		arrivals = append(arrivals, a)
+		if a.copies, err = l.peers.copies(ctx, a.file); err != nil {
 			return nil, err
 		}
-		arrivals = append(arrivals, a)
+		if err := plan(f, a); err != nil {
+			return nil, err
+		}
 	}
 	return f.carryOut(ctx, arrivals)
 }
 
-func (f fetcher) carryOut(ctx context.Context, arrivals []arrival) (map[storiface.SectorFileType]*localPath, error) {
+func (f fetcher) carryOut(ctx context.Context, arrivals []*arrival) (map[storiface.SectorFileType]*localPath, error) {
 	for _, a := range arrivals {
 		if err := f.stage(ctx, a); err != nil {
 			return nil, fmt.Errorf("fetching %s: %w", a.file, err)
@@ -83,121 +100,52 @@ func (f fetcher) carryOut(ctx context.Context, arrivals []arrival) (map[storifac
 	}
 	if f.move {
 		for _, a := range arrivals {
-			f.removeOthers(ctx, a)
+			if err := f.removeOthers(ctx, a); err != nil {
+				log.Warnw("a moved file's old copy stays behind", "file", a.file.String(), "error", err)
+			}
 		}
 	}
 	return paths, nil
 }
 
-func (f fetcher) plan(ctx context.Context, file sectorFile) (a arrival, err error) {
-	a.file = file
-	if a.copies, err = f.peers.copies(ctx, file); err != nil {
-		return a, err
-	}
-	sources := current(a.copies)
-	for _, source := range sources {
-		p := f.path(source.ID)
-		if p == nil || absent(file.in(p.dir)) {
-			continue
-		}
-		if f.kind != storiface.PathStorage || p.config().CanStore {
-			a.to = p
-			return a, nil
-		}
-		a.from = p
-	}
-	if a.from != nil {
-		err = f.reserveFor(&a, nil)
-	} else {
-		err = f.planDownload(ctx, &a, sources)
-	}
-	return a, err
-}
-
-// planDownload chooses a path that some source may send to, and lists those sources.
-func (f fetcher) planDownload(ctx context.Context, a *arrival, sources []storiface.SectorStorageInfo) error {
-	if len(sources) == 0 {
-		return fmt.Errorf("no attached path holds %s", a.file)
-	}
-	var senders []storiface.StorageInfo
-	for _, source := range sources {
-		sender, err := f.peers.Index.StorageInfo(ctx, source.ID)
-		if err != nil {
-			return err
-		}
-		sender.URLs = slices.DeleteFunc(slices.Clone(sender.URLs), func(base string) bool { return base == f.url })
-		if len(sender.URLs) > 0 {
-			senders = append(senders, sender)
-		}
-	}
-	if len(senders) == 0 {
-		return fmt.Errorf("%s is declared on path %s of this host, but is not there: check the mount, or redeclare the path", a.file, sources[0].ID)
-	}
-	err := f.reserveFor(a, func(to storiface.PathConfig) bool {
-		return slices.ContainsFunc(senders, func(sender storiface.StorageInfo) bool { return sender.SendsTo(to) })
-	})
-	if err != nil {
-		return err
-	}
-	for _, sender := range senders {
-		if sender.SendsTo(a.to.config()) {
-			for _, base := range sender.URLs {
-				a.urls = append(a.urls, a.file.url(base))
-			}
-		}
-	}
-	return nil
-}
-
-func (f fetcher) reserveFor(a *arrival, accepts func(storiface.PathConfig) bool) (err error) {
-	a.staging, err = f.reserve(spaceRequest{file: a.file, sectorSize: f.sectorSize, kind: f.kind, download: true, accepts: accepts})
-	if err == nil {
-		a.to = a.staging.path
-	}
-	return err
-}
-
-// stage leaves a whole and durable copy in fetching/.
-func (f fetcher) stage(ctx context.Context, a arrival) error {
-	if a.staging == nil {
+// stage leaves a whole and durable copy in fetching/, unless there is one in place.
+func (f fetcher) stage(ctx context.Context, a *arrival) error {
+	switch {
+	case a.inPlace:
 		return nil
+	case a.staging == nil:
+		return syncTree(a.file.in(a.to.dir))
 	}
 	if err := f.fetchSlots.Acquire(ctx, 1); err != nil {
 		return context.Cause(ctx)
 	}
 	defer f.fetchSlots.Release(1)
-
-	target := a.staging.target
-	attempt := func(transfer func() error) error {
-		if err := os.RemoveAll(target); err != nil {
-			return err
-		}
-		if err := transfer(); err != nil {
-			return err
-		}
-		return syncTree(target)
+	if err := a.copyTo(a.staging.target); err != nil {
+		return err
 	}
-	if a.from != nil {
-		return attempt(func() error { return duplicate(ctx, a.file, a.file.in(a.from.dir), target, f.move) })
-	}
-	return tryEach(ctx, a.urls, func(url string) error {
-		return attempt(func() error { return f.peers.download(ctx, url, a.file, f.sectorSize, target) })
-	})
+	// After a failed sync, the cache can show bytes that the disk does not have.
+	err := syncTree(a.staging.target)
+	a.resumable = a.resumable && err == nil
+	return err
 }
 
 // install puts a staged file in its place, over any stale copy, and declares it.
-func (f fetcher) install(ctx context.Context, a arrival) error {
-	if a.staging == nil {
+func (f fetcher) install(ctx context.Context, a *arrival) error {
+	if a.inPlace {
 		return nil
 	}
 	name := a.file.in(a.to.dir)
-	if err := os.RemoveAll(name); err != nil {
-		return err
+	if a.staging != nil {
+		if a.file.isDir() {
+			if err := os.RemoveAll(name); err != nil {
+				return err
+			}
+		}
+		if err := os.Rename(a.staging.target, name); err != nil {
+			return err
+		}
+		a.staging.free()
 	}
-	if err := os.Rename(a.staging.target, name); err != nil {
-		return err
-	}
-	a.staging.free()
 	if err := syncParents(name); err != nil {
 		return err
 	}
@@ -206,39 +154,46 @@ func (f fetcher) install(ctx context.Context, a arrival) error {
 
 // removeOthers ends a move. The file is here, so a copy that stays behind is no
 // failure: it is left as one that does not count.
-func (f fetcher) removeOthers(ctx context.Context, a arrival) {
+func (f fetcher) removeOthers(ctx context.Context, a *arrival) error {
+	if a.inPlace && len(a.copies) == 1 {
+		return nil
+	}
+	// Only a primary copy here proves that this move, or one that was cut short,
+	// counts: the miner does not list what a worker brings that it has given up.
+	copies, err := f.peers.copies(ctx, a.file)
+	if !slices.ContainsFunc(copies, func(c storiface.SectorStorageInfo) bool { return c.ID == a.to.id && c.Primary }) {
+		return err
+	}
 	keep := []storiface.PathID{a.to.id}
-	if a.staging == nil {
-		// An earlier move may have been cut short. Only a primary copy proves
-		// that, and long-term copies may be there on purpose.
-		for _, c := range a.copies {
-			if c.ID == a.to.id && !c.Primary {
-				return
-			}
-			if c.CanStore {
-				keep = append(keep, c.ID)
-			}
-		}
-		if len(a.copies) == 1 {
-			return
+	for _, c := range copies {
+		// If nothing has moved, long-term copies may be there on purpose.
+		if a.inPlace && c.CanStore && c.ID != a.to.id {
+			keep = append(keep, c.ID)
 		}
 	}
-	localErr := f.remove(ctx, a.file, keep)
-	if err := joinErrors(localErr, f.peers.remove(ctx, a.file, keep)); err != nil {
-		log.Warnw("a moved file's old copy stays behind", "file", a.file.String(), "error", err)
+	if a.twin != "" {
+		log.Warnw("a stock host's copy is forgotten but not deleted, since its path may share our directory", "file", a.file.String(), "path", a.twin)
+		keep, err = append(keep, a.twin), f.peers.Index.StorageDropSector(ctx, a.twin, a.file.sector, a.file.fileType)
 	}
+	err = joinErrors(err, f.remove(ctx, a.file, keep))
+	elsewhere := slices.DeleteFunc(copies, func(c storiface.SectorStorageInfo) bool { return f.path(c.ID) != nil })
+	return joinErrors(err, f.peers.removeListed(ctx, a.file, elsewhere, keep))
 }
 
-func (f fetcher) cleanUp(ctx context.Context, arrivals []arrival) {
+// cleanUp keeps what a later call can resume, unless the disk is full: other sectors need that room to finish.
+func (f fetcher) cleanUp(ctx context.Context, arrivals []*arrival, failure error) {
+	hopeless := failure == nil || isFull(failure) || Missing(failure) != storiface.FTNone
 	var changed bool
 	for _, a := range arrivals {
 		if a.staging != nil {
-			discard(a.staging.target)
+			if hopeless || !a.resumable {
+				discard(a.staging.target)
+			}
 			a.staging.free()
 		}
 		changed = changed || a.staging != nil || len(a.copies) > 1
 	}
 	if changed {
-		f.tidy(ctx, f.ReportHealth)
+		f.tidy(ctx, f.reportSpace)
 	}
 }

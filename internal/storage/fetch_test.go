@@ -132,7 +132,7 @@ func TestNothingMovesUnlessAllArrives(t *testing.T) {
 	wantError(t, b.move(t, sealed|cache), "no attached path holds cache/s-t01000-1")
 	c.peer("broken", cache, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "bad\ndisk", 500) })
 	wantError(t, b.move(t, sealed|cache), `500 Internal Server Error: "bad\ndisk"`)
-	c.wantDisk("a/sealed/s-t01000-1=x")
+	c.wantDisk("a/sealed/s-t01000-1=x", "b/sealed/fetching/s-t01000-1.a."+b.owner+"=x")
 	c.wantCopies(sealed, "a*")
 	equal(t, 0, c.stat("b").Reserved)
 }
@@ -184,7 +184,7 @@ func TestMoveFromAStockPeer(t *testing.T) {
 		_, _ = w.Write(archiveOf(t, tar.Header{Name: "p_aux"}))
 	})
 	must(t, c.host(sealing("b")).move(t, cache))
-	equal(t, []string{"GET /remote/cache/s-t01000-1 Bearer test", "DELETE /remote/cache/s-t01000-1?keep=b Bearer test"}, requests)
+	equal(t, []string{"GET /remote/cache/s-t01000-1?path=stock&send=manifest Bearer test", "DELETE /remote/cache/s-t01000-1?keep=b Bearer test"}, requests)
 	c.wantDisk("b/cache/s-t01000-1/p_aux=")
 }
 
@@ -261,7 +261,8 @@ func TestStalledPeerTimesOut(t *testing.T) {
 	for _, answer := range []string{"", "HTTP/1.1 200 OK\r\nContent-Type: application/octet-stream\r\nContent-Length: 9\r\n\r\npart"} {
 		synctest.Test(t, func(t *testing.T) {
 			began := time.Now()
-			err := Peers{transport: pipedPeer(answer)}.download(t.Context(), urlA, sectorFile{sector, sealed}, 2048, filepath.Join(t.TempDir(), "file"))
+			stalled := transfer{Peers: Peers{transport: pipedPeer(answer)}, target: filepath.Join(t.TempDir(), "file"), limit: 2048}
+			err := stalled.run(t.Context(), []source{{sectorFile{sector, sealed}, "a", urlA}})
 			equal(t, true, errors.Is(err, errStalled))
 			equal(t, stallLimit, time.Since(began))
 		})

@@ -31,11 +31,6 @@ func (f sectorFile) in(dir string) string { return filepath.Join(dir, f.String()
 
 func (f sectorFile) url(base string) string { return strings.TrimSuffix(base, "/") + "/" + f.String() }
 
-// stagedIn names a download. The owner keeps apart the hosts that share a mount.
-func (f sectorFile) stagedIn(dir, owner string) string {
-	return filepath.Join(dir, f.fileType.String(), stagingDir, storiface.SectorName(f.sector)+"."+owner)
-}
-
 func (f sectorFile) isDir() bool { return f.fileType.Has(storiface.FTCache | storiface.FTUpdateCache) }
 
 // scan lists the sector files in a path, skipping whatever else is there.
@@ -53,17 +48,6 @@ func scan(dir string) ([]sectorFile, error) {
 		}
 	}
 	return files, nil
-}
-
-// discardStaged deletes the downloads that an earlier process left unfinished.
-func discardStaged(dir, owner string) {
-	for _, fileType := range storiface.FTAll.Each() {
-		// The only error is a bad pattern, and paths have no glob characters.
-		names, _ := filepath.Glob(filepath.Join(dir, fileType.String(), stagingDir, "*."+owner))
-		for _, name := range names {
-			discard(name)
-		}
-	}
 }
 
 // discard deletes something whose survival would cost only space.
@@ -95,8 +79,8 @@ func diskUsage(name string) (bytes int64) {
 	if info.IsDir() {
 		return dirUsage(name)
 	}
-	const blockSize = 512
-	return min(info.Size(), info.Sys().(*syscall.Stat_t).Blocks*blockSize)
+	const statBlock = 512
+	return min(info.Size(), info.Sys().(*syscall.Stat_t).Blocks*statBlock)
 }
 
 func dirUsage(dir string) (bytes int64) {

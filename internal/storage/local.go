@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/semaphore"
@@ -27,14 +28,18 @@ type Config struct {
 	Peers Peers
 	// FetchLimit caps the transfers that run at once. Zero means 5.
 	FetchLimit int
+	Prover     Prover
 }
 
 // Local is the paths of one host. Its methods are safe for concurrent use.
 type Local struct {
 	repo, url string
 	peers     Peers
+	prover    Prover
 	// owner marks this repo's downloads.
 	owner string
+
+	fetched, served atomic.Int64
 
 	fetchSlots *semaphore.Weighted
 	// writers keeps two tasks of this host from fetching or creating one file.
@@ -48,8 +53,8 @@ type Local struct {
 	paths []*localPath
 }
 
-// Open reads a repo's paths and deletes its unfinished downloads, so no other
-// process may be using the repo. It talks to nobody.
+// Open reads a repo's paths and deletes the downloads that cannot be resumed, so
+// no other process may be using the repo. It talks to nobody.
 func Open(config Config) (*Local, error) {
 	if config.FetchLimit < 0 {
 		return nil, errors.New("the fetch limit cannot be negative")
@@ -64,16 +69,17 @@ func Open(config Config) (*Local, error) {
 	}
 	host, _ := os.Hostname() // without one, the repo alone tells owners apart
 	l := &Local{
-		repo: repo, url: config.URL, peers: config.Peers,
+		repo: repo, url: config.URL, peers: config.Peers, prover: config.Prover,
 		owner:      fmt.Sprintf("%016x", xxh3.HashString(host+":"+repo)),
 		fetchSlots: semaphore.NewWeighted(int64(cmp.Or(config.FetchLimit, defaultFetchLimit))),
 	}
+	l.peers.received = &l.fetched
 	for _, dir := range dirs {
 		p, err := l.openNew(dir)
 		if err != nil {
 			return nil, fmt.Errorf("%w (it is listed in %s)", err, filepath.Join(repo, repoConfigName))
 		}
-		discardStaged(dir, l.owner)
+		l.discardPartials(p, func(d partial) bool { return d.source == "" })
 		l.paths = append(l.paths, p)
 	}
 	return l, nil
@@ -124,6 +130,9 @@ func (l *Local) Paths() []storiface.StoragePath {
 	}
 	return paths
 }
+
+// Traffic is the bytes that this host has read from others, and sent to them, since Open.
+func (l *Local) Traffic() (fetched, served int64) { return l.fetched.Load(), l.served.Load() }
 
 // Attach adds the path in an absolute directory to the index and to storage.json.
 func (l *Local) Attach(ctx context.Context, dir string) error {
@@ -198,16 +207,4 @@ func (l *Local) setPaths(paths []*localPath) error {
 	defer l.mu.Unlock()
 	l.paths = paths
 	return nil
-}
-
-// joinErrors is errors.Join on one line.
-func joinErrors(errs ...error) (joined error) {
-	for _, err := range errs {
-		if joined == nil {
-			joined = err
-		} else if err != nil {
-			joined = fmt.Errorf("%w; %w", joined, err)
-		}
-	}
-	return joined
 }

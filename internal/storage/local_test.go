@@ -112,11 +112,12 @@ func TestOpenDiscardsOnlyItsOwnDownloads(t *testing.T) {
 	c := newCluster(t)
 	h := c.host(sealing("a"))
 	file := sectorFile{sector, sealed}
-	write(t, file.stagedIn(c.dirs["a"], h.owner), "ours")
-	write(t, file.stagedIn(c.dirs["a"], "other"), "theirs")
+	write(t, file.stagedIn(c.dirs["a"], "", h.owner), "ours")
+	write(t, file.stagedIn(c.dirs["a"], "b", h.owner), "resumable")
+	write(t, file.stagedIn(c.dirs["a"], "", "other"), "theirs")
 	_, err := Open(Config{Repo: h.repo})
 	must(t, err)
-	c.wantDisk("a/sealed/fetching/s-t01000-1.other=theirs")
+	c.wantDisk("a/sealed/fetching/s-t01000-1..other=theirs", "a/sealed/fetching/s-t01000-1.b."+h.owner+"=resumable")
 }
 
 func TestMissingMountIsNotAnEmptyDisk(t *testing.T) {

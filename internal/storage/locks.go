@@ -115,3 +115,10 @@ func checkTypes(types storiface.SectorFileType) error {
 	}
 	return nil
 }
+
+func checkOneType(fileType storiface.SectorFileType) error {
+	if checkTypes(fileType) != nil || len(fileType.Each()) != 1 {
+		return fmt.Errorf("%d is not a single sector file type", int(fileType))
+	}
+	return nil
+}

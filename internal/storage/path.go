@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -10,7 +11,6 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/sealyard/sealyard/internal/hardware"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -27,6 +27,8 @@ type localPath struct {
 	withdrawn atomic.Bool
 	// users counts the tasks and transfers that have files here.
 	users atomic.Int64
+	// filesystem is as last measured.
+	filesystem atomic.Pointer[filesystem]
 
 	// mu is never held across I/O, which hangs on a dead network mount.
 	mu           sync.Mutex
@@ -39,10 +41,16 @@ func openPath(dir string) (*localPath, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &localPath{
+	disk, err := findFilesystem(dir, nil)
+	if err != nil {
+		return nil, err
+	}
+	p := &localPath{
 		id: config.ID, dir: dir, settings: config,
 		reporting: semaphore.NewWeighted(1), reservations: map[*reservation]struct{}{},
-	}, nil
+	}
+	p.filesystem.Store(disk)
+	return p, nil
 }
 
 func (p *localPath) config() storiface.PathConfig {
@@ -90,40 +98,19 @@ func (p *localPath) reserved() []*reservation {
 	return slices.Collect(maps.Keys(p.reservations))
 }
 
-// isWriting reports whether a task has yet to finish this file.
-func (p *localPath) isWriting(file sectorFile) bool {
-	return slices.ContainsFunc(p.reserved(), func(r *reservation) bool { return r.target == file.in(p.dir) })
+// isWriting reports whether a task or a transfer has yet to finish the file of this name.
+func (p *localPath) isWriting(name string) bool {
+	return slices.ContainsFunc(p.reserved(), func(r *reservation) bool { return r.unfinished && r.target == name })
 }
 
-func (p *localPath) stat() (storiface.FsStat, error) {
-	var stat storiface.FsStat
-	if err := p.checkMounted(); err != nil {
-		return stat, err
+// checkHolds returns nil if the path has a finished copy, and errAbsent if it is known to have none.
+func (p *localPath) checkHolds(file sectorFile) error {
+	name := file.in(p.dir)
+	if p.isWriting(name) {
+		return fmt.Errorf("%s is still being written on path %s", file, p.id)
 	}
-	// Reservations are measured first, so that what is written meanwhile counts
-	// twice rather than not at all.
-	for _, r := range p.reserved() {
-		stat.Reserved += max(0, r.size-diskUsage(r.target))
+	if absent(name) {
+		return cmp.Or(p.checkMounted(), errAbsent)
 	}
-	capacity, free, err := hardware.FreeDisk(p.dir)
-	if err != nil {
-		return storiface.FsStat{}, err
-	}
-	stat.Capacity, stat.FSAvailable = max(1, capacity), free
-	if stat.Max = int64(p.config().MaxStorage); stat.Max > 0 {
-		for _, fileType := range storiface.FTAll.Each() {
-			stat.Used += dirUsage(filepath.Join(p.dir, fileType.String()))
-		}
-		free = min(free, stat.Max-stat.Used)
-	}
-	stat.Available = max(0, free-stat.Reserved)
-	return stat, nil
-}
-
-func (p *localPath) health() storiface.HealthReport {
-	stat, err := p.stat()
-	if err != nil {
-		return storiface.HealthReport{Stat: storiface.FsStat{Capacity: 1}, Err: err.Error()}
-	}
-	return storiface.HealthReport{Stat: stat}
+	return nil
 }

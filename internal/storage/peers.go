@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/filecoin-project/go-state-types/abi"
 
@@ -23,9 +24,13 @@ type Peers struct {
 	Index *api.Index
 	// Header is sent with every request, and carries the token.
 	Header http.Header
+	// HeaderFor, if set, replaces Header for a caller whose token depends on the peer's host:port.
+	HeaderFor func(host string) http.Header
 
 	// transport, unless nil, stands in for the network.
 	transport http.RoundTripper
+	// received, unless nil, counts the bytes of replies.
+	received *atomic.Int64
 }
 
 // copies lists every copy of a file, in the order in which to try them: lowest
@@ -62,11 +67,43 @@ func (p Peers) Remove(ctx context.Context, sector abi.SectorID, types storiface.
 	return joinErrors(errs...)
 }
 
+// RemoveCopies deletes the copies that are not primary, of those files that have a primary one.
+func (p Peers) RemoveCopies(ctx context.Context, sector abi.SectorID, types storiface.SectorFileType) error {
+	errs := []error{checkTypes(types)}
+	for _, fileType := range types.Each() {
+		file := sectorFile{sector, fileType}
+		copies, err := p.copies(ctx, file)
+		if primaries := current(copies); len(primaries) < len(copies) {
+			err = p.removeListed(ctx, file, copies, pathIDs(primaries))
+		}
+		errs = append(errs, err)
+	}
+	return joinErrors(errs...)
+}
+
+func pathIDs(copies []storiface.SectorStorageInfo) []storiface.PathID {
+	ids := make([]storiface.PathID, len(copies))
+	for i, c := range copies {
+		ids[i] = c.ID
+	}
+	return ids
+}
+
+// Has reports whether any path is declared to hold any of the files.
+func (p Peers) Has(ctx context.Context, sector abi.SectorID, types storiface.SectorFileType) (bool, error) {
+	copies, err := p.copies(ctx, sectorFile{sector, types})
+	return len(copies) > 0, err
+}
+
 func (p Peers) remove(ctx context.Context, file sectorFile, keep []storiface.PathID) error {
 	copies, err := p.copies(ctx, file)
 	if err != nil {
 		return err
 	}
+	return p.removeListed(ctx, file, copies, keep)
+}
+
+func (p Peers) removeListed(ctx context.Context, file sectorFile, copies []storiface.SectorStorageInfo, keep []storiface.PathID) error {
 	// One request clears all of a host's paths, and a stock host fails a second.
 	answers := map[string]error{}
 	askOnce := func(url string) error {
@@ -144,7 +181,7 @@ func (p Peers) delete(ctx context.Context, url string) error {
 // short or corrupted ends with an error in place of its last bytes.
 func (p Peers) OpenRange(ctx context.Context, sector abi.SectorID, fileType storiface.SectorFileType, offset, length int64) (io.ReadCloser, error) {
 	file := sectorFile{sector, fileType}
-	if checkTypes(fileType) != nil || len(fileType.Each()) != 1 || file.isDir() {
+	if checkOneType(fileType) != nil || file.isDir() {
 		return nil, fmt.Errorf("%s is not a single plain file", file)
 	}
 	if offset < 0 || length <= 0 || length > math.MaxInt64-offset {
@@ -196,18 +233,4 @@ func (r *rangeReader) Read(buffer []byte) (int, error) {
 		return 0, err
 	}
 	return n, err
-}
-
-// tryEach stops at the first URL that works.
-func tryEach(ctx context.Context, urls []string, try func(url string) error) error {
-	errs := make([]error, len(urls))
-	for i, url := range urls {
-		if errs[i] = try(url); errs[i] == nil {
-			return nil
-		}
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-	}
-	return joinErrors(errs...)
 }

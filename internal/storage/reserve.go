@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,15 +11,14 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
-// ErrNoSpace means that no path may take a file, or that none has room for it.
-var ErrNoSpace = errors.New("no space")
-
 // A reservation keeps room for a file while it is written.
 type reservation struct {
 	path *localPath
 	// target is where the file grows.
 	target string
 	size   int64
+	// unfinished means that the file is of no use until the reservation ends.
+	unfinished bool
 }
 
 // A spaceRequest asks for room for one file.
@@ -30,7 +28,9 @@ type spaceRequest struct {
 	kind       storiface.PathType
 	// A download is staged, and must go where one of its sources may send it.
 	download bool
-	accepts  func(storiface.PathConfig) bool
+	// source is the path that a resumable download comes from.
+	source  storiface.PathID
+	accepts func(storiface.PathConfig) bool
 }
 
 func (q spaceRequest) size() int64 { return q.file.fileType.Space(q.sectorSize, q.kind) }
@@ -43,21 +43,50 @@ func (q spaceRequest) allows(config storiface.PathConfig) bool {
 func (l *Local) reserve(request spaceRequest) (*reservation, error) {
 	l.allocating.Lock()
 	defer l.allocating.Unlock()
-	p, err := l.choosePath(request)
-	if err != nil {
+	p, target := l.findPartial(request)
+	if p == nil {
+		var err error
+		if p, err = l.choosePath(request); err != nil {
+			return nil, err
+		}
+		if target = request.file.in(p.dir); request.download {
+			target = request.file.stagedIn(p.dir, request.source, l.owner)
+		}
+	}
+	r := p.claim(target, request.size(), true)
+	l.evict(p)
+	if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
+		r.free()
 		return nil, err
 	}
-	r := &reservation{path: p, target: request.file.in(p.dir), size: request.size()}
-	if request.download {
-		r.target = request.file.stagedIn(p.dir, l.owner)
+	return r, nil
+}
+
+// findPartial returns what a download can go on from, if its path has room for the rest.
+func (l *Local) findPartial(request spaceRequest) (_ *localPath, name string) {
+	for _, p := range l.mounted() {
+		if request.source == "" || !request.allows(p.config()) {
+			continue
+		}
+		for _, d := range l.partials(p) {
+			if d.file != request.file || d.source == "" {
+				continue
+			}
+			if stat, _, err := l.measure(p); err == nil && stat.Available >= request.size() {
+				return p, d.name
+			}
+		}
 	}
-	if err := os.MkdirAll(filepath.Dir(r.target), 0o755); err != nil {
-		return nil, err
-	}
+	return nil, ""
+}
+
+// claim records a reservation, whether or not there is room for it.
+func (p *localPath) claim(target string, size int64, unfinished bool) *reservation {
+	r := &reservation{path: p, target: target, size: size, unfinished: unfinished}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.reservations[r] = struct{}{}
-	return r, nil
+	return r
 }
 
 func (l *Local) choosePath(request spaceRequest) (*localPath, error) {
@@ -70,7 +99,7 @@ func (l *Local) choosePath(request spaceRequest) (*localPath, error) {
 		if !request.allows(config) {
 			continue
 		}
-		stat, err := p.stat()
+		stat, _, err := l.measure(p)
 		switch {
 		case err != nil:
 			if mostFree < 0 {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -23,9 +24,14 @@ type sender struct {
 	promised, sent int64
 }
 
-func newSender(w http.ResponseWriter, r *http.Request, mediaType string) *sender {
+// newPlainSender is for a body that has its own checksums.
+func newPlainSender(w http.ResponseWriter, mediaType string) *sender {
 	w.Header().Set("Content-Type", mediaType)
-	s := &sender{ResponseWriter: w, promised: -1}
+	return &sender{ResponseWriter: w, promised: -1}
+}
+
+func newSender(w http.ResponseWriter, r *http.Request, mediaType string) *sender {
+	s := newPlainSender(w, mediaType)
 	if r.Header.Get(checksumField) != "" {
 		s.hash = xxh3.New()
 	}
@@ -77,3 +83,18 @@ func (s *sender) finish(err error) {
 		s.Header().Set(checksumField, checksum(s.hash))
 	}
 }
+
+// A meter counts the bytes of a response.
+type meter struct {
+	http.ResponseWriter
+	sent *atomic.Int64
+}
+
+func (m meter) Write(data []byte) (int, error) {
+	n, err := m.ResponseWriter.Write(data)
+	m.sent.Add(int64(n))
+	return n, err
+}
+
+// Unwrap lets an http.ResponseController reach the connection.
+func (m meter) Unwrap() http.ResponseWriter { return m.ResponseWriter }

@@ -18,14 +18,20 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
+var errNotHeld = errors.New("this host does not hold")
+
 // Handler serves the /remote routes. The caller checks tokens.
 func (l *Local) Handler() http.Handler {
 	router := mux.NewRouter()
 	router.HandleFunc("/remote/stat/{id}", l.serveStat).Methods(http.MethodGet)
 	router.Handle("/remote/{type:unsealed}/{sector}/{proof}/allocated/{offset}/{size}", fileHandler(l.serveAllocated)).Methods(http.MethodGet)
+	router.Handle("/remote"+postRoute, serveProof[PoStRequest](l)).Methods(http.MethodPost)
+	router.Handle("/remote"+porepRoute, serveProof[PoRepRequest](l)).Methods(http.MethodPost)
+	router.Handle("/remote/{type}/{sector}", fileHandler(l.serveCopy)).Methods(http.MethodGet).
+		Queries("send", "{send:"+sendManifest+"|"+sendDigests+"|"+sendBlocks+"}")
 	router.Handle("/remote/{type}/{sector}", fileHandler(l.serveFile)).Methods(http.MethodGet)
 	router.Handle("/remote/{type}/{sector}", fileHandler(l.serveDelete)).Methods(http.MethodDelete)
-	return router
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { router.ServeHTTP(meter{w, &l.served}, r) })
 }
 
 // A fileHandler answers a request about the file that its URL names. It returns
@@ -39,6 +45,9 @@ func (handle fileHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		err = handle(w, r, sectorFile{sector, fileType})
 	}
+	if errors.Is(err, errAbsent) {
+		w.Header().Set(absentField, "1")
+	}
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 	}
@@ -50,7 +59,7 @@ func (l *Local) serveStat(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "this host has no such path", http.StatusNotFound)
 		return
 	}
-	stat, err := p.stat()
+	stat, _, err := l.measure(p)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
@@ -72,11 +81,11 @@ func (l *Local) locate(ctx context.Context, file sectorFile) (*localPath, error)
 		}
 	}
 	for _, c := range current(own) {
-		if p := l.path(c.ID); p != nil && !absent(file.in(p.dir)) {
+		if p := l.path(c.ID); p != nil && p.checkHolds(file) == nil {
 			return p, nil
 		}
 	}
-	return nil, fmt.Errorf("this host does not hold %s", file)
+	return nil, fmt.Errorf("%w %s", errNotHeld, file)
 }
 
 func (l *Local) serveFile(w http.ResponseWriter, r *http.Request, file sectorFile) error {

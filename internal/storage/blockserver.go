@@ -1,0 +1,105 @@
+package storage
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/gorilla/mux"
+
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// Our extension of GET /remote/{type}/{sector} is a query, which a stock host
+// ignores, answering with the file. It names a path, and what to send of the copy there:
+//
+//	send=manifest                      the manifest, as JSON
+//	send=digests&version=&first=&end=  the digest of each of those blocks
+//	send=blocks&version=&first=&end=   each of those blocks, followed by its digest
+//
+// A copy that is not of that version, before or after it is read, is never sent to its end.
+const (
+	sendManifest = "manifest"
+	sendDigests  = "digests"
+	sendBlocks   = "blocks"
+
+	manifestMediaType = "application/vnd.sealyard.manifest+json"
+	// absentField marks the failure of a request for a file that is known not to be there.
+	absentField = "Sealyard-Absent"
+	// digestFlushInterval keeps a client from taking a slow disk for a stall.
+	digestFlushInterval = 5 * time.Second
+)
+
+var errChanged = errors.New("the file changed while it was being read")
+
+func (l *Local) serveCopy(w http.ResponseWriter, r *http.Request, file sectorFile) error {
+	query := r.URL.Query()
+	p := l.path(storiface.PathID(query.Get("path")))
+	if p == nil {
+		return fmt.Errorf("this host has no path %.128q", query.Get("path"))
+	}
+	p.users.Add(1)
+	defer p.users.Add(-1)
+	if err := p.checkHolds(file); err != nil {
+		return err
+	}
+	root := file.in(p.dir)
+	m, err := describe(file, root)
+	if err != nil {
+		return err
+	}
+	send := mux.Vars(r)["send"]
+	if send == sendManifest {
+		out := newSender(w, r, manifestMediaType)
+		out.WriteHeader(http.StatusOK)
+		out.finish(json.NewEncoder(out).Encode(m))
+		return nil
+	}
+	first, end, err := m.requested(query)
+	if err != nil {
+		return err
+	}
+
+	length := (end - first) * digestSize
+	if send == sendBlocks {
+		length += m.bytesBefore(end) - m.bytesBefore(first)
+	}
+	out := newPlainSender(w, fileMediaType)
+	out.Header().Set("Content-Length", strconv.FormatInt(length, 10))
+	out.WriteHeader(http.StatusOK)
+	left, flushed := end-first, time.Now()
+	out.finish(m.read(root, first, end, func(block []byte) error {
+		if left--; left == 0 {
+			if now, err := describe(file, root); err != nil || now.Version != m.Version {
+				return cmp.Or(err, errChanged)
+			}
+		}
+		sum := digestOf(block)
+		if send == sendDigests {
+			block = block[:0]
+		}
+		_, err := out.Write(append(block, sum[:]...))
+		if err == nil && time.Since(flushed) > digestFlushInterval {
+			flushed, err = time.Now(), http.NewResponseController(w).Flush()
+		}
+		return cmp.Or(err, r.Context().Err())
+	}))
+	return nil
+}
+
+func (m manifest) requested(query url.Values) (first, end int64, err error) {
+	if query.Get("version") != m.Version {
+		return 0, 0, errChanged
+	}
+	first, firstErr := strconv.ParseInt(query.Get("first"), 10, 64)
+	end, endErr := strconv.ParseInt(query.Get("end"), 10, 64)
+	if firstErr != nil || endErr != nil || first < 0 || first > end || end > m.blocks() {
+		return 0, 0, fmt.Errorf("first and end are not a range within the file's %d blocks", m.blocks())
+	}
+	return first, end, nil
+}

@@ -1,0 +1,114 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sealyard/sealyard/storiface"
+)
+
+const (
+	// partialLifetime is how long a cut transfer waits to be resumed.
+	partialLifetime = time.Hour
+	// sweepLimit bounds the questions of one sweep, which rides on a heartbeat.
+	sweepLimit = 2 * time.Second
+)
+
+// A partial is what a transfer has left in fetching/. Its space counts as free,
+// and it is deleted as soon as other work needs that space.
+type partial struct {
+	name string
+	file sectorFile
+	// source is the path that it came from, or empty if it cannot be resumed.
+	source storiface.PathID
+}
+
+// stagedIn names a download SECTOR.SOURCE.OWNER. The owner keeps apart the hosts that share a mount.
+func (f sectorFile) stagedIn(dir string, source storiface.PathID, owner string) string {
+	return filepath.Join(dir, f.fileType.String(), stagingDir, storiface.SectorName(f.sector)+"."+string(source)+"."+owner)
+}
+
+// partials lists this host's downloads on a path that no transfer is writing.
+func (l *Local) partials(p *localPath) []partial {
+	var found []partial
+	for _, fileType := range storiface.FTAll.Each() {
+		dir := filepath.Join(p.dir, fileType.String(), stagingDir)
+		entries, _ := os.ReadDir(dir) // what cannot be listed can be neither resumed nor deleted
+		for _, entry := range entries {
+			rest, ours := strings.CutSuffix(entry.Name(), "."+l.owner)
+			sectorName, source, _ := strings.Cut(rest, ".")
+			name := filepath.Join(dir, entry.Name())
+			if sector, err := storiface.ParseSectorName(sectorName); err == nil && ours && !p.isWriting(name) {
+				found = append(found, partial{name, sectorFile{sector, fileType}, storiface.PathID(source)})
+			}
+		}
+	}
+	return found
+}
+
+// lastWritten is the zero time for a partial that has gone.
+func (d partial) lastWritten() (latest time.Time) {
+	names, _ := filepath.Glob(filepath.Join(d.name, "*")) // paths have no glob characters
+	for _, name := range append(names, d.name) {
+		if info, err := os.Lstat(name); err == nil && info.ModTime().After(latest) {
+			latest = info.ModTime()
+		}
+	}
+	return latest
+}
+
+// discardPartials deletes those of a path's partials that match.
+func (l *Local) discardPartials(p *localPath, matches func(partial) bool) {
+	for _, d := range l.partials(p) {
+		if !matches(d) {
+			continue
+		}
+		l.allocating.Lock()
+		if !p.isWriting(d.name) {
+			discard(d.name)
+		}
+		l.allocating.Unlock()
+	}
+}
+
+// evict deletes partials, the oldest first, until the path's reservations are
+// covered by space that is really free. The caller holds l.allocating.
+func (l *Local) evict(p *localPath) {
+	partials := l.partials(p)
+	slices.SortFunc(partials, func(a, b partial) int { return a.lastWritten().Compare(b.lastWritten()) })
+	for _, d := range partials {
+		if _, spare, err := l.measure(p); err != nil || spare >= 0 {
+			return
+		}
+		discard(d.name)
+	}
+}
+
+// sweep deletes the partials that will not be resumed: the old ones, and those
+// whose source has lost the file, because its sector was removed or has moved on.
+func (l *Local) sweep(ctx context.Context, p *localPath) {
+	ctx, cancel := context.WithTimeout(ctx, sweepLimit)
+	defer cancel()
+	l.discardPartials(p, func(d partial) bool {
+		return d.source == "" || time.Since(d.lastWritten()) > partialLifetime || l.peers.hasLost(ctx, d.source, d.file)
+	})
+}
+
+// hasLost asks the host itself, since the index also lacks a file while it is being refilled.
+func (p Peers) hasLost(ctx context.Context, id storiface.PathID, file sectorFile) bool {
+	copies, err := p.copies(ctx, file)
+	if err != nil || slices.ContainsFunc(copies, func(c storiface.SectorStorageInfo) bool { return c.ID == id }) {
+		return false
+	}
+	// The sector has gone on from another copy.
+	if slices.ContainsFunc(copies, func(c storiface.SectorStorageInfo) bool { return c.Primary }) {
+		return true
+	}
+	_, err = p.Size(ctx, id, file.sector, file.fileType)
+	return errors.Is(err, errAbsent)
+}

@@ -1,0 +1,46 @@
+package storage
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// Links or mounts can give two paths one directory, on hosts that cannot see
+// each other's. Each would take its file for a second copy, and delete the only
+// one. So a path signs a directory before it declares a file there, with an
+// empty directory in fetching/, where Lotus does not look.
+const signaturePrefix = "path."
+
+func signature(p *localPath, fileType storiface.SectorFileType, signer storiface.PathID) string {
+	return filepath.Join(p.dir, fileType.String(), stagingDir, signaturePrefix+string(signer))
+}
+
+func (p *localPath) sign(fileType storiface.SectorFileType) {
+	// A directory that takes no signature is read-only, or too full to be moved to.
+	if err := os.MkdirAll(signature(p, fileType, p.id), 0o755); err != nil {
+		log.Debugw("cannot sign a directory", "error", err)
+	}
+}
+
+// sharesDirectory reports whether a path's copy is the very file that one of the others has.
+func (l *Local) sharesDirectory(p *localPath, file sectorFile, others []storiface.PathID) bool {
+	return slices.ContainsFunc(others, func(id storiface.PathID) bool {
+		if other := l.path(id); other != nil {
+			return other != p && oneDirectory(file, p, other)
+		}
+		return checkID(id) == nil && !absent(signature(p, file.fileType, id))
+	})
+}
+
+func oneDirectory(file sectorFile, a, b *localPath) bool {
+	return sameDir(filepath.Dir(file.in(a.dir)), filepath.Dir(file.in(b.dir)))
+}
+
+// cosigned reports whether any other path has signed the directory of a file.
+func (p *localPath) cosigned(file sectorFile) bool {
+	signatures, _ := filepath.Glob(signature(p, file.fileType, "*")) // paths have no glob characters
+	return slices.ContainsFunc(signatures, func(name string) bool { return name != signature(p, file.fileType, p.id) })
+}

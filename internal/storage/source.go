@@ -1,0 +1,105 @@
+package storage
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// maxManifestSize has room for the most entries, with the longest names.
+const maxManifestSize = 512 << 10
+
+// A source is one way to one copy of a file.
+type source struct {
+	file sectorFile
+	path storiface.PathID
+	// base is the /remote route of a host that has the path.
+	base string
+}
+
+func sourcesOn(path storiface.StorageInfo, file sectorFile) []source {
+	sources := make([]source, len(path.URLs))
+	for i, base := range path.URLs {
+		sources[i] = source{file, path.ID, base}
+	}
+	return sources
+}
+
+func (s source) url(query url.Values) string {
+	query.Set("path", string(s.path))
+	return s.file.url(s.base) + "?" + query.Encode()
+}
+
+// open asks for a copy's manifest. A stock host answers with the whole file
+// instead, and the caller must close that.
+func (p Peers) open(ctx context.Context, s source, limit int64) (m manifest, whole *reply, err error) {
+	body, err := p.request(ctx, http.MethodGet, s.url(url.Values{"send": {sendManifest}}), "")
+	if err != nil {
+		return m, nil, err
+	}
+	if body.mediaType() != manifestMediaType {
+		return m, body, nil
+	}
+	defer body.Close()
+	m, err = readManifest(body, s.file, limit)
+	return m, nil, err
+}
+
+func readManifest(from io.Reader, file sectorFile, limit int64) (m manifest, err error) {
+	text, err := readAtMost(from, maxManifestSize)
+	if err == nil {
+		err = json.Unmarshal(text, &m)
+	}
+	if err != nil {
+		return m, fmt.Errorf("reading the manifest: %w", err)
+	}
+	return m, m.check(file, limit)
+}
+
+// stream asks for digests or blocks.
+func (p Peers) stream(ctx context.Context, s source, send string, m manifest, first, end int64) (*reply, error) {
+	return p.request(ctx, http.MethodGet, s.url(url.Values{
+		"send": {send}, "version": {m.Version}, "first": {strconv.FormatInt(first, 10)}, "end": {strconv.FormatInt(end, 10)},
+	}), "")
+}
+
+// trySources stops at the first source that works. The file is missing if every
+// path has said so.
+func trySources(ctx context.Context, sources []source, try func(source) error) error {
+	lacks := map[storiface.PathID]bool{}
+	err := tryEach(ctx, sources, func(s source) error {
+		err := try(s)
+		lacks[s.path] = lacks[s.path] || errors.Is(err, errAbsent)
+		return err
+	})
+	for _, s := range sources {
+		if err == nil || !lacks[s.path] {
+			return err
+		}
+	}
+	if err == nil {
+		return errors.New("no host serves it")
+	}
+	return &MissingError{sources[0].file.fileType, err}
+}
+
+// tryEach stops at the first choice that works, or when our own disk is full.
+func tryEach[T any](ctx context.Context, choices []T, try func(T) error) error {
+	errs := make([]error, len(choices))
+	for i, choice := range choices {
+		if errs[i] = try(choice); errs[i] == nil || isFull(errs[i]) {
+			return errs[i]
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+	}
+	return joinErrors(errs...)
+}
