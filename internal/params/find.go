@@ -67,7 +67,7 @@ func (c subject) advice(use Use) string {
 }
 
 func (c subject) command(verb string, use Use) string {
-	command := fmt.Sprintf("%s params %s --sector-size %s", use.program(), verb, c.size.ShortString())
+	command := fmt.Sprintf("%s params %s --sector-size %s", use.Program(), verb, c.size.ShortString())
 	if c.circuit != Seal {
 		command += " --circuits " + string(c.circuit)
 	}

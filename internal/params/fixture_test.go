@@ -60,7 +60,7 @@ func (s sample) content(name string) []byte {
 	return s.params
 }
 
-func writeInsecureSample(_ abi.SectorSize, keyPath, paramsPath string) error {
+func writeInsecureSample(_ string, _ abi.SectorSize, keyPath, paramsPath string) error {
 	if err := os.WriteFile(keyPath, insecureSample.key, 0o644); err != nil || paramsPath == "" {
 		return err
 	}

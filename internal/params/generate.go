@@ -100,7 +100,7 @@ func (s supply) generateFiles(ctx context.Context, c subject, use Use, dir strin
 		paramsPath = filepath.Join(staging, c.paramsName)
 	}
 	done := make(chan error, 1)
-	go func() { done <- s.generate(c.size, filepath.Join(staging, c.keyName), paramsPath) }()
+	go func() { done <- s.generate(string(c.circuit), c.size, filepath.Join(staging, c.keyName), paramsPath) }()
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)

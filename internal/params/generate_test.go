@@ -31,7 +31,7 @@ func TestAProvingRunCompletesAVerifyingOne(t *testing.T) {
 		wantFiles(t, f.insecure, sealOf(t, small).files(use)...)
 	}
 
-	f.generate = func(abi.SectorSize, string, string) error { return errors.New("generated again") }
+	f.generate = func(string, abi.SectorSize, string, string) error { return errors.New("generated again") }
 	_, err := f.generateSet(t.Context(), Seal, small, Proving, io.Discard)
 	must(t, err)
 }
@@ -52,10 +52,10 @@ func TestGenerateMendsWhatAKilledRunLeft(t *testing.T) {
 // pauseGenerator makes the generator wait, with its files written, until resume is called.
 func (f *fixture) pauseGenerator() (runs *atomic.Int32, resume func()) {
 	runs, resumed := new(atomic.Int32), make(chan struct{})
-	f.generate = func(size abi.SectorSize, keyPath, paramsPath string) error {
+	f.generate = func(circuit string, size abi.SectorSize, keyPath, paramsPath string) error {
 		runs.Add(1)
 		defer func() { <-resumed }()
-		return writeInsecureSample(size, keyPath, paramsPath)
+		return writeInsecureSample(circuit, size, keyPath, paramsPath)
 	}
 	return runs, func() { close(resumed) }
 }
@@ -103,8 +103,8 @@ func TestInterruptedRunsLeaveNothing(t *testing.T) {
 
 func TestAFailedRunLeavesNothing(t *testing.T) {
 	f := newFixture(t)
-	f.generate = func(size abi.SectorSize, keyPath, _ string) error {
-		return errors.Join(writeInsecureSample(size, keyPath, ""), errors.New("the disk is full"))
+	f.generate = func(circuit string, size abi.SectorSize, keyPath, _ string) error {
+		return errors.Join(writeInsecureSample(circuit, size, keyPath, ""), errors.New("the disk is full"))
 	}
 	_, err := f.generateSet(t.Context(), Seal, small, Proving, io.Discard)
 	wantError(t, err, "the disk is full")

@@ -38,8 +38,8 @@ func (u Use) String() string {
 	return "proving parameters"
 }
 
-// program is the one that has this use.
-func (u Use) program() string {
+// Program is the one that has this use.
+func (u Use) Program() string {
 	if u == Verifying {
 		return "miner"
 	}
@@ -56,7 +56,7 @@ type Set struct {
 // A supply is where parameters come from. Tests use one with small files.
 type supply struct {
 	manifest manifest
-	generate func(size abi.SectorSize, keyPath, paramsPath string) error
+	generate func(circuit string, size abi.SectorSize, keyPath, paramsPath string) error
 	download func(ctx context.Context, params, srs []byte, size uint64) error
 }
 

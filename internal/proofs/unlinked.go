@@ -36,3 +36,6 @@ func Verify(Sector, abi.SealRandomness, abi.InteractiveSealRandomness, storiface
 
 // Finalize needs the proofs library.
 func Finalize(Sector) error { return Check() }
+
+// GenerateParams needs the proofs library.
+func GenerateParams(_ string, _ abi.SectorSize, _, _ string) error { return Check() }

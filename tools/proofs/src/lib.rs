@@ -1,9 +1,10 @@
 //! libfilcrypto as Sealyard links it: all of filecoin-ffi's exports, plus a
-//! generator of insecure Groth16 parameters for development.
+//! generator of insecure Groth16 parameters for development, and CommR's hash.
 
 // Linking the crate is what puts its C exports into the archive.
 extern crate filcrypto;
 
+mod circuits;
 mod fixed_base;
 mod qap;
 mod setup;
@@ -13,24 +14,21 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::panic::catch_unwind;
 
-use anyhow::{anyhow, bail, Context, Result};
-use filecoin_proofs::{parameters::public_params, DefaultPieceHasher, SectorShapeBase};
-use filecoin_proofs_api::RegisteredSealProof;
-use rand_chacha::{rand_core::SeedableRng, ChaCha20Rng};
-use storage_proofs_core::compound_proof::CompoundProof;
-use storage_proofs_porep::stacked::{StackedCompound, StackedDrg};
+use anyhow::{anyhow, Context, Result};
+use blstrs::Scalar;
+use filecoin_hashers::{poseidon::PoseidonFunction, HashFunction};
 
-use setup::{Setup, Trapdoor};
-
-/// Writes the PoRep verifying key for `sector_size` to `key_path` and, unless
-/// `params_path` is null, the proving parameters to that. Progress and errors
-/// go to standard error. Returns whether it succeeded.
+/// Writes the verifying key of `circuit` (seal, update, window or winning) for
+/// `sector_size` to `key_path` and, unless `params_path` is null, the proving
+/// parameters to that. Progress and errors go to standard error. Returns
+/// whether it succeeded.
 ///
 /// # Safety
 ///
-/// `key_path` is a NUL-terminated string, and `params_path` is one or null.
+/// `circuit` and `key_path` are NUL-terminated strings, and `params_path` is one or null.
 #[no_mangle]
-pub unsafe extern "C" fn sealyard_generate_porep_params(
+pub unsafe extern "C" fn sealyard_generate_params(
+    circuit: *const c_char,
     sector_size: u64,
     key_path: *const c_char,
     params_path: *const c_char,
@@ -40,7 +38,13 @@ pub unsafe extern "C" fn sealyard_generate_porep_params(
             true => None,
             false => Some(CStr::from_ptr(params_path).to_str()?),
         };
-        generate_porep(sector_size, CStr::from_ptr(key_path).to_str()?, params_path)
+        let circuit = CStr::from_ptr(circuit).to_str()?;
+        generate(
+            circuit,
+            sector_size,
+            CStr::from_ptr(key_path).to_str()?,
+            params_path,
+        )
     });
     outcome
         .unwrap_or_else(|_| Err(anyhow!("the generator panicked")))
@@ -48,26 +52,27 @@ pub unsafe extern "C" fn sealyard_generate_porep_params(
         .is_ok()
 }
 
-fn generate_porep(sector_size: u64, key_path: &str, params_path: Option<&str>) -> Result<()> {
-    let proof = match sector_size {
-        0x800 => RegisteredSealProof::StackedDrg2KiBV1_1,
-        0x80_0000 => RegisteredSealProof::StackedDrg8MiBV1_1,
-        _ => bail!("no insecure parameters for sectors of {sector_size} bytes"),
+/// Computes CommR from the content of a `p_aux` file: CommC, then the root of
+/// tree-r-last. Returns false if either is not a field element.
+#[no_mangle]
+pub extern "C" fn sealyard_comm_r(roots: &[[u8; 32]; 2], comm_r: &mut [u8; 32]) -> bool {
+    let parse = |root| Option::<Scalar>::from(Scalar::from_bytes_le(root));
+    let (Some(comm_c), Some(comm_r_last)) = (parse(&roots[0]), parse(&roots[1])) else {
+        return false;
     };
-    let public = public_params::<SectorShapeBase>(&proof.as_v1_config())?;
-    let circuit = || {
-        <StackedCompound<SectorShapeBase, DefaultPieceHasher> as CompoundProof<
-            StackedDrg<'_, SectorShapeBase, DefaultPieceHasher>,
-            _,
-        >>::blank_circuit(&public)
-    };
+    let hash = PoseidonFunction::hash2(&comm_c.into(), &comm_r_last.into());
+    *comm_r = Scalar::from(hash).to_bytes_le();
+    true
+}
 
-    // A public seed makes every box generate the same set. It is also why the
-    // set is insecure: anyone can recompute the trapdoor and forge proofs.
-    let trapdoor = Trapdoor::random(&mut ChaCha20Rng::seed_from_u64(sector_size));
-
+fn generate(
+    circuit: &str,
+    sector_size: u64,
+    key_path: &str,
+    params_path: Option<&str>,
+) -> Result<()> {
     eprintln!("  evaluating the circuit");
-    let setup = Setup::new(circuit, trapdoor)?;
+    let setup = circuits::setup(circuit, sector_size)?;
     write_file(key_path, |out| setup.verifying_key().write(out))?;
     let Some(params_path) = params_path else {
         return Ok(());
