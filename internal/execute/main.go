@@ -63,7 +63,11 @@ func readRequest(input io.Reader) (requestLine, error) {
 }
 
 func perform(req Request) (result Result, err error) {
-	sector := proofs.Sector{SectorRef: req.Sector, Unsealed: req.Unsealed, Sealed: req.Sealed, Cache: req.Cache}
+	sector := proofs.Sector{
+		SectorRef: req.Sector, Unsealed: req.Unsealed, Sealed: req.Sealed, Cache: req.Cache,
+		Update: req.Update, UpdateCache: req.UpdateCache, Scratch: req.Scratch,
+	}
+	post := proofs.PoSt{Proof: req.PoStProof, SealProof: req.Sector.ProofType, Miner: req.Sector.ID.Miner, Randomness: req.Randomness}
 	size, err := req.Sector.ProofType.SectorSize()
 	if err != nil {
 		return result, err
@@ -76,7 +80,7 @@ func perform(req Request) (result Result, err error) {
 	case storiface.TTPreCommit1:
 		result.Output, err = proofs.PreCommit1(sector, req.Ticket, req.Pieces)
 	case storiface.TTPreCommit2:
-		result.Cids, err = proofs.PreCommit2(sector, req.Input)
+		result.Cids, err = proofs.PreCommit2(sector, req.Input, req.ExternalPC2)
 	case storiface.TTCommit1:
 		result.Output, err = proofs.Commit1(sector, req.Ticket, req.Seed, req.Pieces, req.Cids)
 	case storiface.TTCommit2:
@@ -87,6 +91,28 @@ func perform(req Request) (result Result, err error) {
 		err = proofs.Finalize(sector)
 	case storiface.TTFinalizeUnsealed:
 		err = piece.Trim(req.Unsealed, size, req.Keep)
+	case storiface.TTUnseal:
+		err = proofs.Unseal(sector, req.Range, req.Ticket, req.Cids.Unsealed)
+	case storiface.TTReplicaUpdate:
+		result.Cids, err = proofs.EncodeUpdate(sector, req.Pieces)
+	case storiface.TTProveReplicaUpdate1:
+		result.Proofs, err = proofs.ProveUpdate1(sector, req.SectorKey, req.Cids)
+	case storiface.TTProveReplicaUpdate2:
+		result.Output, err = proofs.ProveUpdate2(sector, req.SectorKey, req.Cids, req.Proofs)
+	case TaskVerifyUpdate:
+		err = proofs.VerifyUpdate(sector, req.SectorKey, req.Cids, req.Input)
+	case storiface.TTFinalizeReplicaUpdate:
+		err = proofs.FinalizeUpdate(sector)
+	case storiface.TTRegenSectorKey:
+		err = proofs.RecoverKey(sector, req.Cids.Unsealed)
+	case TaskChallenge:
+		result.Replicas, err = post.Challenge(req.Replicas)
+	case TaskVanilla:
+		result.Readings = answerAll(req, post.Answer)
+	case storiface.TTWindowPoSt, storiface.TTWinningPoSt:
+		result.Output, err = post.Prove(req.Proofs, req.Partition)
+	case TaskVerifyPoSt:
+		result.Output, err = post.Verify(req.Replicas, req.Proofs)
 	default:
 		err = fmt.Errorf("this executor cannot perform the task %q", req.Task)
 	}

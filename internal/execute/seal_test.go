@@ -174,7 +174,7 @@ func TestBadRequestsLeaveTheSectorWhole(t *testing.T) {
 		{storiface.TTPreCommit2, func(s *sealing) { s.Input = []byte("{}") }, "not the output of PC1"},
 		{storiface.TTCommit1, func(s *sealing) { s.Seed = make([]byte, 33) }, "the seed has 33 bytes"},
 		{storiface.TTCommit1, func(s *sealing) { s.Seed = make([]byte, 32) }, "the seed is all zeros"},
-		{storiface.TTUnseal, func(*sealing) {}, "cannot perform"},
+		{storiface.TTFetch, func(*sealing) {}, "cannot perform"},
 	} {
 		spoilt := *s
 		test.spoil(&spoilt)

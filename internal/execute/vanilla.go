@@ -2,7 +2,10 @@ package execute
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"sync"
+	"time"
 )
 
 // ReadChallenges makes a vanilla proof for each of the request's Replicas, all
@@ -43,4 +46,47 @@ func (c Child) isolate(ctx context.Context, req Request, cause error) ([]Reading
 		readings = append(readings, result.Readings...)
 	}
 	return readings, nil
+}
+
+// answerAll is the child's side of ReadChallenges.
+func answerAll(req Request, answer func(Replica) ([]byte, error)) []Reading {
+	readings := make([]Reading, len(req.Replicas))
+	limit := req.ParallelReads
+	if limit <= 0 {
+		limit = len(req.Replicas)
+	}
+	turns := make(chan struct{}, limit)
+	var running sync.WaitGroup
+	for i, replica := range req.Replicas {
+		turns <- struct{}{}
+		running.Go(func() {
+			defer func() { <-turns }()
+			readings[i] = answerWithin(req.ReadTimeout, replica, answer)
+		})
+	}
+	running.Wait()
+	return readings
+}
+
+// answerWithin abandons a read that hangs: it ends with the process.
+func answerWithin(timeout time.Duration, replica Replica, answer func(Replica) ([]byte, error)) Reading {
+	done := make(chan Reading, 1)
+	go func() {
+		proof, err := answer(replica)
+		if err != nil {
+			done <- Reading{Error: oneLine(err.Error())}
+			return
+		}
+		done <- Reading{Proof: proof}
+	}()
+	var expired <-chan time.Time
+	if timeout > 0 {
+		expired = time.After(timeout)
+	}
+	select {
+	case reading := <-done:
+		return reading
+	case <-expired:
+		return Reading{Error: fmt.Sprintf("reading %s took longer than %s", replica.Sealed, timeout)}
+	}
 }

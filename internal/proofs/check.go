@@ -4,10 +4,15 @@ package proofs
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 
+	commcid "github.com/filecoin-project/go-fil-commcid"
 	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/ipfs/go-cid"
+
+	"github.com/sealyard/sealyard/storiface"
 )
 
 // Check returns nil, as this binary has the proofs library.
@@ -32,6 +37,31 @@ func checkRandomness(ticket abi.SealRandomness, seed abi.InteractiveSealRandomne
 		return errors.New("the seed is all zeros")
 	}
 	return nil
+}
+
+// The two kinds of commitment, by the function that unwraps each.
+var (
+	commDOf = commcid.CIDToDataCommitmentV1
+	commROf = commcid.CIDToReplicaCommitmentV1
+)
+
+// checkCommitment keeps a caller's mistake from being taken for damage to a file.
+func checkCommitment(name string, commitment cid.Cid, unwrap func(cid.Cid) ([]byte, error)) error {
+	if !commitment.Defined() {
+		return fmt.Errorf("the request has no %s", name)
+	}
+	if _, err := unwrap(commitment); err != nil {
+		return fmt.Errorf("%s is not a %s: %w", commitment, name, err)
+	}
+	return nil
+}
+
+func checkCids(cids storiface.SectorCids) error {
+	return cmp.Or(checkCommitment("CommR", cids.Sealed, commROf), checkCommitment("CommD", cids.Unsealed, commDOf))
+}
+
+func checkUpdateCids(key cid.Cid, updated storiface.SectorCids) error {
+	return cmp.Or(checkCommitment("sector key", key, commROf), checkCids(updated))
 }
 
 // checkPieces requires aligned pieces that fill the sector exactly.

@@ -3,29 +3,56 @@
 package proofs
 
 import (
-	"bytes"
-	"encoding/hex"
 	"fmt"
 
 	ffi "github.com/filecoin-project/filecoin-ffi"
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/filecoin-project/go-state-types/proof"
+	"github.com/ipfs/go-cid"
 
 	"github.com/sealyard/sealyard/storiface"
 )
 
 // Commit1 answers the seed's challenges from the sealed file and the cache.
+// The pieces may be left out.
 func Commit1(sector Sector, ticket abi.SealRandomness, seed abi.InteractiveSealRandomness,
 	pieces []abi.PieceInfo, cids storiface.SectorCids,
 ) ([]byte, error) {
 	if err := checkRandomness(ticket, seed); err != nil {
 		return nil, err
 	}
+	size, err := sector.ProofType.SectorSize()
+	if err != nil {
+		return nil, err
+	}
+	if err := checkCids(cids); err != nil {
+		return nil, err
+	}
+	if len(pieces) == 0 {
+		pieces = wholeSector(size, cids.Unsealed)
+	}
 	if err := checkPieces(sector.ProofType, pieces); err != nil {
 		return nil, err
 	}
-	return ffi.SealCommitPhase1(sector.ProofType, cids.Sealed, cids.Unsealed, sector.Cache, sector.Sealed,
+	if err := checkReplica(sealedFiles, sector.Sealed, sector.Cache, size, cids.Sealed); err != nil {
+		return nil, err
+	}
+	if !abi.Synthetic[sector.ProofType] {
+		if err := checkLayers(sector.Cache, size); err != nil {
+			return nil, err
+		}
+	}
+	output, err := ffi.SealCommitPhase1(sector.ProofType, cids.Sealed, cids.Unsealed, sector.Cache, sector.Sealed,
 		sector.ID.Number, sector.ID.Miner, ticket, seed, pieces)
+	if err != nil {
+		return nil, blame(sealedFiles, fmt.Errorf("the sealed file and the cache gave no proof: %w", err))
+	}
+	return output, nil
+}
+
+// wholeSector stands in for pieces that are not known: one that spans the sector has the same root.
+func wholeSector(size abi.SectorSize, commD cid.Cid) []abi.PieceInfo {
+	return []abi.PieceInfo{{Size: abi.PaddedPieceSize(size), PieceCID: commD}}
 }
 
 // Commit2 turns Commit1's output into a Groth16 proof. It needs the parameters
@@ -46,38 +73,11 @@ func Verify(sector Sector, ticket abi.SealRandomness, seed abi.InteractiveSealRa
 	if err != nil {
 		return err
 	}
-	if uint64(len(sealProof)) != size {
-		return fmt.Errorf("%w: it has %d bytes instead of %d", ErrBadProof, len(sealProof), size)
-	}
-	info := proof.SealVerifyInfo{
-		SealProof: sector.ProofType, SectorID: sector.ID, Proof: sealProof,
-		Randomness: ticket, InteractiveRandomness: seed,
-		SealedCID: cids.Sealed, UnsealedCID: cids.Unsealed,
-	}
-	valid, err := ffi.VerifySeal(info)
-	switch {
-	case err != nil && canVerify(info):
-		return fmt.Errorf("%w: %w", ErrBadProof, err)
-	case err != nil:
-		return fmt.Errorf("the proof could not be checked: %w", err)
-	case !valid:
-		return ErrBadProof
-	}
-	return nil
-}
-
-// The generators of BLS12-381's two groups, compressed.
-const (
-	generatorG1 = "97f1d3a73197d7942695638c4fa9ac0fc3688c4f9774b905a14e3a3f171bac586c55e83ff97a1aeffb3af00adb22c6bb"
-	generatorG2 = "93e02b6052719f607dacd3a088274f65596bd0d09920b61ab5da61bbdc7f5049334cf11213945d57e5ac7d055d042b7e" +
-		"024aa2b2f08f0a91260805272dc51051c6e47ad4fa403b02b4510b647ae3d1770bac0326a805bbefd48056c8c121bdb8"
-)
-
-// canVerify reports whether the library reaches a verdict on well-formed points.
-// Its errors alone do not tell a garbled proof from a garbled key.
-func canVerify(info proof.SealVerifyInfo) bool {
-	partition, _ := hex.DecodeString(generatorG1 + generatorG2 + generatorG1)
-	info.Proof = bytes.Repeat(partition, len(info.Proof)/len(partition))
-	_, err := ffi.VerifySeal(info)
-	return err == nil
+	return judge(sealProof, int(size), func(snark []byte) (bool, error) {
+		return ffi.VerifySeal(proof.SealVerifyInfo{
+			SealProof: sector.ProofType, SectorID: sector.ID, Proof: snark,
+			Randomness: ticket, InteractiveRandomness: seed,
+			SealedCID: cids.Sealed, UnsealedCID: cids.Unsealed,
+		})
+	})
 }

@@ -4,12 +4,15 @@ package proofs
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 
 	ffi "github.com/filecoin-project/filecoin-ffi"
 	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/storiface"
 )
 
 // ticketKey is where Lotus's workers keep the ticket in PreCommit1's output.
@@ -24,22 +27,34 @@ func PreCommit1(sector Sector, ticket abi.SealRandomness, pieces []abi.PieceInfo
 	if err := checkPieces(sector.ProofType, pieces); err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(sector.Unsealed); err != nil {
-		return nil, fmt.Errorf("the sector has no unsealed file: %w", err)
+	size, err := sector.ProofType.SectorSize()
+	if err != nil {
+		return nil, err
 	}
-	if err := startAfresh(sector); err != nil {
+	if _, err := sizeOf(storiface.FTUnsealed, sector.Unsealed); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(emptyDir(sector.Cache), os.WriteFile(sector.Sealed, nil, 0o644)); err != nil {
 		return nil, err
 	}
 	var output []byte
-	err := defaultParentCache().guard(sector.ProofType, filepath.Join(sector.Cache, firstLayerFile), func() (err error) {
+	err = defaultParentCache().guard(sector.ProofType, filepath.Join(sector.Cache, firstLayerFile), func() (err error) {
 		output, err = ffi.SealPreCommitPhase1(sector.ProofType, sector.Cache, sector.Unsealed, sector.Sealed,
 			sector.ID.Number, sector.ID.Miner, ticket, pieces)
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return nil, diagnose(err, func() error { return checkUnsealed(sector, size, pieces) })
 	}
 	return withTicket(output, ticket)
+}
+
+func checkUnsealed(sector Sector, size abi.SectorSize, pieces []abi.PieceInfo) error {
+	commD, err := ffi.GenerateUnsealedCID(sector.ProofType, pieces)
+	if err != nil {
+		return err
+	}
+	return blame(storiface.FTUnsealed, checkData(sector.Unsealed, size, commD))
 }
 
 func withTicket(output []byte, ticket abi.SealRandomness) ([]byte, error) {

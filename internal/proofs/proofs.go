@@ -41,6 +41,15 @@ type Sector struct {
 	Scratch string
 }
 
+// A PoSt is one Window or Winning proof that a miner still has its replicas.
+type PoSt struct {
+	Proof abi.RegisteredPoStProof
+	// SealProof is any seal proof of the sectors' size.
+	SealProof  abi.RegisteredSealProof
+	Miner      abi.ActorID
+	Randomness abi.PoStRandomness
+}
+
 // A Replica is a sector as a PoSt sees it.
 type Replica struct {
 	Number    abi.SectorNumber
