@@ -20,6 +20,8 @@ type WorkerView struct {
 	OpenWindows int
 	// Lost is set while it has been silent past the worker timeout.
 	Lost bool
+	// Cordoned and Draining are as in its latest Description.
+	Cordoned, Draining bool
 }
 
 // TaskView is a task that a worker has been given.
@@ -65,7 +67,7 @@ type WorkerRefusal struct {
 func (c *core) viewWorkers() []WorkerView {
 	views := make([]WorkerView, 0, len(c.workers))
 	for _, w := range c.workers {
-		view := WorkerView{Session: w.session, Stats: w.stats(), Lost: w.lost}
+		view := WorkerView{Session: w.session, Stats: w.stats(), Lost: w.lost, Cordoned: w.Cordoned, Draining: w.Draining}
 		show := func(l *ledger, runWait int) {
 			for _, e := range l.entries() {
 				view.Tasks = append(view.Tasks, TaskView{Task: e.Task, RunWait: runWait, Since: e.since})
