@@ -32,3 +32,28 @@ func TestBytes(t *testing.T) {
 		}
 	}
 }
+
+func TestDurations(t *testing.T) {
+	for text, want := range map[string]string{
+		"3h30m": "3h30m", "3.5 H": "3h30m", "1 day 6 hours": "30h", "90 s": "1m30s", "12 min": "12m", "0": "0s", "250ms": "250ms",
+		"": "", "12": "", "3:30": "", "1 30m": "", "3,5h": "", "-1h": "", "3h30": "", "5 months": "", "99999999999999h": "",
+	} {
+		got, err := ParseDuration(text)
+		if (err != nil) != (want == "") || err == nil && Duration(got) != want {
+			t.Errorf("%q: got %s, %v, want %q", text, Duration(got), err, want)
+		}
+	}
+}
+
+func TestRates(t *testing.T) {
+	for text, want := range map[string]string{
+		"10Gbit": "10Gbit", "10 gbps": "10Gbit", "10 Gb/s": "10Gbit", "25GbE": "25Gbit", "2.5G": "2.5Gbit", "10GBIT/S": "10Gbit",
+		"1000 Mbps": "1Gbit", "1.25 GB/s": "10Gbit", "100MiB/s": "839Mbit",
+		"10": "", "10GB": "", "10GBPS": "", "2,5G": "", "1 0G": "", "fast": "",
+	} {
+		got, err := ParseRate(text)
+		if (err != nil) != (want == "") || err == nil && Rate(got) != want {
+			t.Errorf("%q: got %s, %v, want %q", text, Rate(got), err, want)
+		}
+	}
+}
