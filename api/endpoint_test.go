@@ -25,9 +25,19 @@ func TestParseEndpoint(t *testing.T) {
 }
 
 func TestParseEndpointRefusesWithoutQuotingTheToken(t *testing.T) {
-	for _, info := range []string{"", "s3cret", "s3cret:", "s3cret:192.0.2.1:2345", "s3cret:/ip4/box/tcp/1", "s3cret:/ip4/192.0.2.1/tcp/99999", "s3cret:ftp://box", "s3cret\nx:/ip4/192.0.2.1/tcp/1"} {
+	for _, info := range []string{
+		"", "s3cret", "s3cret:", "s3cret:192.0.2.1:2345", "s3cret:/ip4/box/tcp/1", "s3cret:/ip4/192.0.2.1/tcp/99999", "s3cret:ftp://box", "s3cret\nx:/ip4/192.0.2.1/tcp/1",
+		"http://box/?token=s3cret", "http://me:s3cret@box", "a:http://box,s3cret", "s3cret:https://box,http://other", strings.Repeat("s3cret:http://box,", 17),
+	} {
 		if e, err := ParseEndpoint(info); err == nil || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%q: got %v, %v", info, e, err)
 		}
+	}
+}
+
+func TestAnAddressWithoutATokenHasTheOneBefore(t *testing.T) {
+	e, err := ParseEndpoint("a:http://one, /dns/two/tcp/2 ,b:http://three,http://four,\r\n")
+	if want := "a:http://one,a:/dns/two/tcp/2,b:http://three,b:http://four"; err != nil || e.String() != want {
+		t.Errorf("got %s, %v", e, err)
 	}
 }

@@ -65,7 +65,7 @@ func (c listeningConn) Read(p []byte) (int, error) {
 func dialSocket(ctx context.Context, peer Endpoint, patience int) (*socket, error) {
 	s := &socket{peer: peer, waiting: map[uint64]chan<- []byte{}}
 	s.open, s.end = context.WithCancelCause(ctx)
-	dial := dialTCP
+	dial := dialPlain
 	if peer.UsesTLS() {
 		dial = dialTLS
 	}

@@ -46,11 +46,16 @@ func readPEM(file string) ([]byte, error) {
 func Transport() http.RoundTripper { return direct.Transport }
 
 var direct = &http.Client{
-	Transport:     &http.Transport{DialContext: dialTCP, DialTLSContext: dialTLS, DisableCompression: true, DisableKeepAlives: true},
+	Transport:     &http.Transport{DialContext: dialPlain, DialTLSContext: dialTLS, DisableCompression: true, DisableKeepAlives: true},
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
+// dialTCP is a variable so that tests can run on a network in memory.
 var dialTCP = (&net.Dialer{Timeout: dialTimeout}).DialContext
+
+func dialPlain(ctx context.Context, network, address string) (net.Conn, error) {
+	return dialTCP(ctx, network, address)
+}
 
 func dialTLS(ctx context.Context, network, address string) (net.Conn, error) {
 	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: &tls.Config{RootCAs: clusterCA.Load()}}

@@ -1,0 +1,87 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+func TestHealthAndOrigins(t *testing.T) {
+	server := NewServer(sessionWorker(), verifyTestToken)
+	server.Ready = func(context.Context) error { return errors.New("not attached") }
+	for _, c := range []struct {
+		path, origin string
+		status       int
+		text         string
+	}{
+		{"/health/livez", "", http.StatusOK, "ok"},
+		{"/health/readyz", "", http.StatusServiceUnavailable, "not attached"},
+		{"/debug/pprof/goroutine?debug=1", "", http.StatusOK, "goroutine profile"},
+		{rpcRoute, "http://box:1", http.StatusOK, testSession.String()},
+		{rpcRoute, "http://box:2", http.StatusForbidden, "another origin"},
+		{rpcRoute, "null", http.StatusForbidden, "another origin"},
+	} {
+		request, reply := httptest.NewRequest(http.MethodGet, "http://box:1"+c.path, strings.NewReader(callText(1, "Session", ""))), httptest.NewRecorder()
+		request.Header = http.Header{"Origin": {c.origin}, "Authorization": {"bearer " + tokenFor(t, "admin")}}
+		if server.ServeHTTP(reply, request); reply.Code != c.status || !strings.Contains(reply.Body.String(), c.text) {
+			t.Errorf("%+v: got %d %.200s", c, reply.Code, reply.Body)
+		}
+	}
+}
+
+func TestAFullLobbyClosesTheOldestStranger(t *testing.T) {
+	strangers := newLobby(2)
+	var peers []net.Conn
+	for i := range 4 {
+		peer, conn := net.Pipe()
+		peers = append(peers, peer)
+		if ctx := strangers.enter(t.Context(), conn); i == 0 {
+			leaveLobby(ctx)
+		}
+	}
+	if _, err := peers[1].Read(nil); !errors.Is(err, io.EOF) {
+		t.Errorf("the oldest stranger got %v", err)
+	}
+	for _, i := range []int{0, 2, 3} {
+		if err := peers[i].SetDeadline(time.Time{}); err != nil {
+			t.Errorf("connection %d: %v", i, err)
+		}
+	}
+}
+
+func TestPendingStreamsAreBounded(t *testing.T) {
+	streams := newStreams()
+	for i := range maxPendingStreams + 1 {
+		stream, err := streams.expect(uuid.New())
+		if (err != nil) != (i == maxPendingStreams) {
+			t.Fatalf("stream %d: %v", i, err)
+		}
+		if err == nil {
+			t.Cleanup(func() { _ = stream.(io.Closer).Close() })
+		}
+	}
+	for range maxEarlySenders {
+		streams.early <- struct{}{}
+	}
+	if _, _, err := streams.await(t.Context(), uuid.NewString()); !errors.Is(err, errEarlySenders) {
+		t.Errorf("one early sender too many got %v", err)
+	}
+}
+
+func TestAStreamsErrorKeepsItsURLSecret(t *testing.T) {
+	source := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	defer source.Close()
+	for _, url := range []string{source.URL + "/?token=s3cret", "http://\x00/?token=s3cret"} {
+		if err := newStream().download(url); err == nil || strings.Contains(err.Error(), "s3cret") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
