@@ -1,0 +1,38 @@
+package miner
+
+import (
+	"context"
+
+	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/standing"
+	"github.com/sealyard/sealyard/internal/store"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+func (m *miner) openStandings(ctx context.Context, db *store.Store) (*standing.Book, error) {
+	return standing.Open(ctx, db, func(worker string) {
+		views, _ := m.scheduler.Workers(ctx) // fails only when the miner stops
+		for _, view := range views {
+			if view.Stats.Info.Hostname == worker {
+				m.scheduler.CheckWorker(view.Session)
+			}
+		}
+	})
+}
+
+func (m *miner) standingsAPI(book *standing.Book) api.Standings {
+	return book.API(standing.Cluster{
+		Workers: m.scheduler.Workers, Jobs: m.fleet.Jobs, Machines: m.fleet.Machines, Files: m.index.API().StorageList,
+		PathsOf: func(session uuid.UUID) []storiface.PathID {
+			worker, _ := m.fleet.Identify(session) // one that has just gone has none
+			return worker.Paths
+		},
+		StateOf: func(ctx context.Context, id abi.SectorID) (api.SectorState, bool) {
+			sector, err := m.pipeline.Info(ctx, id.Number)
+			return sector.State, err == nil && id.Miner == m.identity.Actor
+		},
+	})
+}
