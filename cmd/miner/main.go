@@ -38,6 +38,7 @@ func newApp() *urfave.App {
 			machinesCommand(),
 			authCommand(),
 			cli.ParamsCommand(params.Verifying, "verifying keys"),
+			cli.CompletionCommand("miner"),
 			cli.ExecuteCommand(true),
 		},
 	}

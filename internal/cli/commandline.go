@@ -25,22 +25,27 @@ type level struct {
 
 // readCommandLine checks args, and returns them in the order that urfave/cli needs.
 func readCommandLine(app *urfave.App, args []string) ([]string, error) {
+	line, err := sortOut(app, args)
+	if err == nil {
+		err = line.check()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return line.words(), nil
+}
+
+func sortOut(app *urfave.App, args []string) (line *commandLine, err error) {
 	root := &urfave.Command{
 		Name:        app.Name,
 		Flags:       append(slices.Clone(app.Flags), urfave.VersionFlag),
 		Subcommands: app.Commands,
 	}
-	line := commandLine{path: []*level{{command: root}}}
-	for len(args) > 0 {
-		var err error
-		if args, err = line.take(args[0], args[1:]); err != nil {
-			return nil, err
-		}
+	line = &commandLine{path: []*level{{command: root}}}
+	for len(args) > 0 && err == nil {
+		args, err = line.take(args[0], args[1:])
 	}
-	if err := line.check(); err != nil {
-		return nil, err
-	}
-	return line.words(), nil
+	return line, err
 }
 
 // take files one word, and returns those that are left.

@@ -6,9 +6,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"strings"
@@ -58,6 +60,9 @@ func Run(ctx context.Context, app *urfave.App, args []string) error {
 	app.ExitErrHandler = func(*urfave.Context, error) {}
 	app.OnUsageError = returnUsageError
 	prepare(app.Commands)
+	if len(args) > 0 && args[0] == completeWord {
+		return complete(app, args[1:], cmp.Or[io.Writer](app.Writer, os.Stdout))
+	}
 
 	line, err := readCommandLine(app, args)
 	if err != nil {
