@@ -1,8 +1,8 @@
 # Go and cargo know what is out of date, so every target here is phony.
-.PHONY: all library test test-proofs demo lint clean help
+.PHONY: all library install dist check-install test test-proofs demo lint clean help
 .NOTPARALLEL:
 
-export GPU MULTICORE PORTABLE FETCH
+export GPU MULTICORE PORTABLE FETCH PREFIX DESTDIR
 
 ifeq ($(FETCH),1)
 TAGS := ffi,nofvm,prebuilt
@@ -23,7 +23,7 @@ WITHOUT_FFI := env GOWORK=off GOFLAGS="$(filter-out -tags=$(TAGS),$(GOFLAGS))"
 
 BUILD := github.com/sealyard/sealyard/build
 COMMIT := $(shell git describe --always --dirty --exclude='*' 2>/dev/null || echo unknown)
-SCRIPTS = .ci/run $(shell find . -name '*.sh' -not -path './.*')
+SCRIPTS = .ci/run packaging/debian/postinst $(shell find . -name '*.sh' -not -path './.*')
 
 all: library ## Build bin/miner and bin/worker
 	go build -ldflags "-X $(BUILD).commit=$(COMMIT) -X $(BUILD).features=$$(cat .build/features)" \
@@ -31,6 +31,17 @@ all: library ## Build bin/miner and bin/worker
 
 library: ## Build only the proofs library, into the user's cache directory
 	@tools/proofs/build.sh link
+
+install: all ## Install the programs, units, completions and manual under PREFIX
+	@packaging/install.sh
+
+# A package runs on other CPUs than the one that built it.
+dist: ## Write a tarball and a .deb to dist/
+	$(MAKE) all PORTABLE=$(or $(PORTABLE),1)
+	@packaging/dist.sh
+
+check-install: ## As root: install from a clone and from the .deb, and run the demo as nobody
+	packaging/check.sh
 
 test: library ## Run every test that needs no Groth parameters, with the race detector
 	go test -race -count=1 -timeout=20m ./...
@@ -56,8 +67,8 @@ lint: library ## Check the Go, the shell scripts and the Rust
 	$(WITHOUT_FFI) golangci-lint run
 	tools/proofs/build.sh check
 
-clean: ## Remove bin/ and .build/; the cached library and parameters stay
-	rm -rf bin .build
+clean: ## Remove bin/, dist/ and .build/; the cached library and parameters stay
+	rm -rf bin dist .build
 
 help: ## Show this list
 	@echo "Targets:"
@@ -68,4 +79,5 @@ help: ## Show this list
 		"GPU=cuda|opencl" "Build trees and proofs on a GPU" \
 		"MULTICORE=1" "Include multicore SDR; needs hwloc" \
 		"PORTABLE=1" "Run on CPUs other than this one" \
+		"PREFIX=DIR" "Where install puts things; /usr/local unless it is given" \
 		"FETCH=1" "Download upstream's library, and the official parameters where needed"
