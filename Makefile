@@ -1,5 +1,5 @@
 # Go and cargo know what is out of date, so every target here is phony.
-.PHONY: all library install dist check-install test test-proofs demo lint clean help
+.PHONY: all library install dist check-install test test-proofs demo bench interop interop-quick lint-peer lint clean help
 .NOTPARALLEL:
 
 export GPU MULTICORE PORTABLE FETCH PREFIX DESTDIR
@@ -55,6 +55,19 @@ ifeq ($(FETCH),1)
 	bin/worker params fetch
 endif
 	bin/miner demo
+
+bench: all ## Measure our scheduler and data path beside Lotus's; SECTIONS=makespan,dispatch picks some
+	$(MAKE) -C peer bench
+
+interop: all ## Run our programs against Lotus's, with real 2KiB proofs
+	bin/worker params $(GET_PARAMS) --circuits all
+	$(MAKE) -C peer interop
+
+interop-quick: all ## The part of interop that needs no Groth parameters
+	$(MAKE) -C peer interop-quick
+
+lint-peer: library ## Check the Go in peer/
+	$(MAKE) -C peer lint
 
 lint: library ## Check the Go, the shell scripts and the Rust
 	@command -v golangci-lint >/dev/null || { echo "golangci-lint is missing: see https://golangci-lint.run" >&2; exit 1; }
