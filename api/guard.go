@@ -3,8 +3,11 @@ package api
 import "reflect"
 
 // Guard makes every method of a table ask permit first, and fail with its error.
-// It returns the table.
+// It returns the table. A nil permit allows everything, at no cost.
 func Guard[Table Miner | Worker | Index](table *Table, permit func() error) *Table {
+	if permit == nil {
+		return table
+	}
 	for _, m := range methodsOf(table) {
 		if m.fn.IsNil() {
 			continue

@@ -49,7 +49,9 @@ type MinerInfo struct {
 	// Address is the host:port at which other boxes reach it, unless LoopbackOnly.
 	Address      string
 	LoopbackOnly bool
-	SectorSize   abi.SectorSize
+	// TLS says that it serves TLS only.
+	TLS        bool
+	SectorSize abi.SectorSize
 	// Key is the state of the key that proofs are verified with.
 	Key storiface.ParamsStatus
 }

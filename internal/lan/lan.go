@@ -24,6 +24,17 @@ func Listen(address string) (net.Listener, error) {
 	return listener, err
 }
 
+// Borrow returns a second listener on the same port. Closing it leaves the port
+// open, so that one server can follow another there.
+func Borrow(listener net.Listener) (net.Listener, error) {
+	socket, err := listener.(*net.TCPListener).File()
+	if err != nil {
+		return nil, err
+	}
+	defer socket.Close()
+	return net.FileListener(socket)
+}
+
 func bound(listener net.Listener) netip.AddrPort {
 	return plain(listener.Addr().(*net.TCPAddr).AddrPort())
 }

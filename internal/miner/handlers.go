@@ -23,10 +23,10 @@ const (
 
 func (m *miner) api() *api.Miner {
 	return &api.Miner{
-		Auth:    m.authAPI(),
+		Auth:    m.access.api(),
 		Fleet:   m.fleetAPI(),
 		Sectors: m.sectorsAPI(),
-		Index:   m.guardedIndex(),
+		Index:   m.vettedIndex(),
 		Returns: m.fleet.Returns(),
 
 		Version: func(context.Context) (api.Version, error) {
@@ -39,15 +39,15 @@ func (m *miner) api() *api.Miner {
 		Shutdown:        func(context.Context) error { time.AfterFunc(shutdownDelay, m.shutDown); return nil },
 
 		StorageLocal:          func(context.Context) (map[storiface.PathID]string, error) { return m.local.Dirs(), nil },
-		StorageAddLocal:       m.thenCheckMover(m.local.Attach),
-		StorageDetachLocal:    m.thenCheckMover(m.local.Detach),
+		StorageAddLocal:       m.thenCheckMover(m.paths.Attach),
+		StorageDetachLocal:    m.thenCheckMover(m.paths.Detach),
 		StorageRedeclareLocal: m.local.Redeclare,
 		StorageStat:           func(_ context.Context, id storiface.PathID) (storiface.FsStat, error) { return m.index.Stat(id) },
 	}
 }
 
-// guardedIndex is the index as hosts see it: the pipeline vets what they declare.
-func (m *miner) guardedIndex() api.Index {
+// vettedIndex is the index as hosts see it: the pipeline vets what they declare.
+func (m *miner) vettedIndex() api.Index {
 	index := m.index.API()
 	index.StorageDeclareSector = m.pipeline.Declare
 	return index
@@ -66,7 +66,7 @@ func (m *miner) actorSectorSize(_ context.Context, actor address.Address) (abi.S
 
 func (m *miner) info(context.Context) (api.MinerInfo, error) {
 	return api.MinerInfo{
-		Address: m.address.String(), LoopbackOnly: m.address.Addr().IsLoopback(),
+		Address: m.self.Host(), LoopbackOnly: m.address.Addr().IsLoopback(), TLS: m.config.TLS != nil,
 		SectorSize: m.identity.SectorSize, Key: m.keyStatus(),
 	}, nil
 }

@@ -1,18 +1,18 @@
 // Package miner is the daemon at the centre of a cluster. It puts the store,
 // the index, the scheduler, the fleet and the pipeline together, and serves them.
+//
+// All of that lasts for one term in charge of the database. On SQLite a process
+// has one term. On PostgreSQL it stands by before and between its terms.
 package miner
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/netip"
 	"path/filepath"
 	"time"
 
-	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 	logging "github.com/ipfs/go-log/v2"
 	"golang.org/x/sync/errgroup"
@@ -25,77 +25,61 @@ import (
 	"github.com/sealyard/sealyard/internal/storage"
 	"github.com/sealyard/sealyard/internal/store"
 	"github.com/sealyard/sealyard/scheduler"
-	"github.com/sealyard/sealyard/storiface"
 )
 
 var log = logging.Logger("miner")
 
 const (
-	defaultActor      = 1000
-	defaultSectorSize = 2 << 10
-	secretLength      = 32
-
-	shortestHeartbeat = 10 * time.Millisecond
-	headerTimeout     = 30 * time.Second
+	headerTimeout = 30 * time.Second
 	// sweepInterval is the longest pause between sweeps, and so between the reports of our own paths.
 	sweepInterval = 10 * time.Second
 )
 
-// Config is how a miner is run.
-type Config struct {
-	Repo, Listen string
-	// Actor and SectorSize are fixed by the first run. Nil accepts what is stored.
-	Actor      *abi.ActorID
-	SectorSize *abi.SectorSize
-
-	Heartbeat, WorkerTimeout time.Duration
-}
-
 type miner struct {
 	config   Config
 	home     *repo.Repo
+	db       *store.Store
 	identity store.Identity
-	secret   api.Secret
 	session  uuid.UUID
 	address  netip.AddrPort
+	// self is address as other boxes are to dial it.
+	self     api.Endpoint
 	shutDown func()
+	// permit is asked before each call in or out, since a miner that is thawed
+	// runs on for a moment before its context ends. It is nil on SQLite.
+	permit func() error
 
+	access    *access
 	scheduler *scheduler.Scheduler
 	index     *storage.Index
 	local     *storage.Local
+	paths     pathKeeper
 	fleet     *fleet.Fleet
 	pipeline  *pipeline.Pipeline
 }
 
-// Run is a miner, until ctx ends or it is told to shut down. Its workers' calls go on without it.
-func Run(ctx context.Context, config Config) (err error) {
-	if err := config.complete(); err != nil {
-		return err
+// serveTerm is the miner until ctx ends, it is told to shut down, or it is deposed.
+func serveTerm(ctx context.Context, config Config, home *repo.Repo, db *store.Store) (err error) {
+	m := &miner{config: config, home: home, db: db, session: uuid.New(), address: lan.Public(home.Listener)}
+	m.self = config.TLS.EndpointAt(m.address.String(), "")
+	if config.DB != nil {
+		m.permit = db.Held
 	}
-	m := &miner{config: config, session: uuid.New()}
-	if m.home, err = repo.Open(config.Repo, config.Listen); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, m.home.Close()) }()
-	m.address = lan.Public(m.home.Listener)
+	ctx, m.shutDown = context.WithCancel(ctx)
+	defer m.shutDown()
+	defer context.AfterFunc(db.Term(), m.shutDown)()
 
-	db, err := store.Open(ctx, filepath.Join(m.home.Dir, "miner.db"))
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, db.Close()) }()
 	if m.identity, err = identify(ctx, db, config); err != nil {
 		return err
 	}
-	m.secret = m.identity.Secret
-
-	ctx, m.shutDown = context.WithCancel(ctx)
-	defer m.shutDown()
+	if m.access, err = openAccess(ctx, db, m.identity.Secret, home, m.self.Host()); err != nil {
+		return err
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	m.scheduler = scheduler.New(scheduler.Config{Heartbeat: config.Heartbeat, WorkerTimeout: config.WorkerTimeout})
 	group.Go(func() error { m.scheduler.Run(ctx); return nil })
 	group.Go(func() error {
-		if err := m.assemble(ctx, db); err != nil {
+		if err := m.assemble(ctx); err != nil {
 			return err
 		}
 		return m.serve(ctx, group)
@@ -103,75 +87,38 @@ func Run(ctx context.Context, config Config) (err error) {
 	return group.Wait()
 }
 
-func (c *Config) complete() error {
-	c.Heartbeat = cmp.Or(c.Heartbeat, scheduler.DefaultHeartbeat)
-	c.WorkerTimeout = cmp.Or(c.WorkerTimeout, scheduler.DefaultWorkerTimeout)
-	if c.Heartbeat < shortestHeartbeat {
-		return fmt.Errorf("--heartbeat is %s, and must be at least %s", c.Heartbeat, shortestHeartbeat)
+func (m *miner) assemble(ctx context.Context) error {
+	places, err := m.openPlaces(ctx)
+	if err != nil {
+		return err
 	}
-	if c.WorkerTimeout < c.Heartbeat {
-		return fmt.Errorf("--worker-timeout (%s) is shorter than --heartbeat (%s), so live workers would be given up", c.WorkerTimeout, c.Heartbeat)
+	m.index = storage.NewIndex(fleet.IndexFeed(m.scheduler))
+	peers := m.peers(m.index.API())
+	m.fleet = fleet.New(ctx, fleet.Config{
+		Scheduler: m.scheduler, Store: m.db, Index: peers.Index,
+		Token: m.access.tokens.Dispatch(""), WorkerTimeout: m.config.WorkerTimeout, Key: m.keyStatus,
+	})
+	m.pipeline, err = pipeline.Open(ctx, pipeline.Config{
+		Actor: m.identity.Actor, SectorSize: m.identity.SectorSize, Dir: filepath.Join(places.dataDir, stagingDir),
+		Store: m.db, Fleet: m.fleet, Index: m.index, Peers: peers, Verify: m.verifyProof,
+	})
+	if err != nil {
+		return err
 	}
-	if c.SectorSize != nil {
-		return pipeline.CheckSectorSize(*c.SectorSize)
+	m.local, err = storage.Open(storage.Config{Repo: m.home.Dir, URL: m.self.URL("/remote"), Peers: m.peers(m.vettedIndex())})
+	if err != nil {
+		return err
 	}
+	if err := m.local.Announce(ctx); err != nil {
+		return err
+	}
+	m.paths = places.keep(ctx, m.local, func() { m.scheduler.CheckWorker(m.session) })
 	return nil
 }
 
-func identify(ctx context.Context, db *store.Store, config Config) (store.Identity, error) {
-	wanted := store.Identity{Actor: defaultActor, SectorSize: defaultSectorSize, Secret: make([]byte, secretLength)}
-	if _, err := rand.Read(wanted.Secret); err != nil {
-		return wanted, err
-	}
-	if config.Actor != nil {
-		wanted.Actor = *config.Actor
-	}
-	if config.SectorSize != nil {
-		wanted.SectorSize = *config.SectorSize
-	}
-	stored, err := db.Identify(ctx, wanted)
-	switch {
-	case err != nil:
-	case config.Actor != nil && stored.Actor != wanted.Actor:
-		err = fmt.Errorf("this repo belongs to actor f0%d, not f0%d: use another --repo", stored.Actor, wanted.Actor)
-	case config.SectorSize != nil && stored.SectorSize != wanted.SectorSize:
-		err = fmt.Errorf("this repo's sector size is %s, not %s: use another --repo", stored.SectorSize.ShortString(), wanted.SectorSize.ShortString())
-	}
-	return stored, err
-}
-
-func (m *miner) assemble(ctx context.Context, db *store.Store) error {
-	dispatchToken, err := m.secret.Sign([]api.Permission{api.Permission(api.RoleDispatch)})
-	if err != nil {
-		return err
-	}
-	self := api.EndpointAt(m.address.String(), dispatchToken)
-
-	m.index = storage.NewIndex(fleet.IndexFeed(m.scheduler))
-	peers := storage.Peers{Index: new(m.index.API()), Header: self.Header()}
-	m.fleet = fleet.New(ctx, fleet.Config{
-		Scheduler: m.scheduler, Store: db, Index: peers.Index,
-		Token: dispatchToken, WorkerTimeout: m.config.WorkerTimeout, Key: m.keyStatus,
-	})
-	m.pipeline, err = pipeline.Open(ctx, pipeline.Config{
-		Actor: m.identity.Actor, SectorSize: m.identity.SectorSize, Dir: filepath.Join(m.home.Dir, "staging"),
-		Store: db, Fleet: m.fleet, Index: m.index, Peers: peers, Verify: m.verifyProof,
-	})
-	if err != nil {
-		return err
-	}
-	return m.openStorage(ctx, self)
-}
-
-func (m *miner) openStorage(ctx context.Context, self api.Endpoint) (err error) {
-	if err := storage.InitRepo(m.home.Dir, &storiface.PathConfig{Weight: storage.DefaultWeight, CanStore: true}); err != nil {
-		return err
-	}
-	peers := storage.Peers{Index: new(m.guardedIndex()), Header: self.Header()}
-	if m.local, err = storage.Open(storage.Config{Repo: m.home.Dir, URL: self.URL("/remote"), Peers: peers}); err != nil {
-		return err
-	}
-	return m.local.Announce(ctx)
+// peers guards the index, since every transfer and deletion begins by asking it.
+func (m *miner) peers(index api.Index) storage.Peers {
+	return storage.Peers{Index: api.Guard(&index, m.permit), HeaderFor: m.access.headerFor}
 }
 
 func (m *miner) serve(ctx context.Context, group *errgroup.Group) error {
@@ -181,18 +128,18 @@ func (m *miner) serve(ctx context.Context, group *errgroup.Group) error {
 	}
 	defer closeMover()
 
-	server := api.NewServer(m.api(), m.verifyToken)
-	// The miner's paths hold sealed sectors, which no worker has a reason to delete.
-	server.Handle("DELETE /remote/", m.local.Handler(), api.RoleDispatch)
-	server.Handle("/remote/", m.local.Handler(), api.RoleWorker, api.RoleDispatch)
-	server.Handle(api.PieceRoute, m.pieceHandler())
-	group.Go(func() error { return server.Serve(ctx, m.home.Listener, headerTimeout) })
-
-	token, err := m.adminToken()
+	listener, err := lan.Borrow(m.home.Listener)
 	if err != nil {
 		return err
 	}
-	if err := m.home.Publish(api.EndpointAt(lan.Local(m.home.Listener).String(), token)); err != nil {
+	server := m.newServer()
+	group.Go(func() error { return server.Serve(ctx, m.config.TLS.Secure(listener), headerTimeout) })
+
+	token, err := m.access.tokens.ForRepo(ctx)
+	if err != nil {
+		return err
+	}
+	if err := m.home.Publish(m.config.TLS.EndpointAt(lan.Local(m.home.Listener).String(), token)); err != nil {
 		return err
 	}
 	log.Infow("listening", "address", m.address.String(), "actor", fmt.Sprintf("f0%d", m.identity.Actor), "sector size", m.identity.SectorSize.ShortString())
@@ -203,12 +150,22 @@ func (m *miner) serve(ctx context.Context, group *errgroup.Group) error {
 	return nil
 }
 
-func (m *miner) adminToken() (string, error) {
-	permissions, err := api.Permissions(string(api.RoleAdmin))
-	if err != nil {
-		return "", err
-	}
-	return m.secret.Sign(permissions)
+func (m *miner) newServer() *api.Server {
+	table := api.Guard(m.api(), m.permit)
+	// A worker takes any error from this method for a verdict on the token.
+	table.AuthVerify = m.access.api().AuthVerify
+	server := api.NewServer(table, func(ctx context.Context, token string) ([]api.Permission, error) {
+		if err := m.db.Held(); err != nil {
+			return nil, fmt.Errorf("%w: %w", api.ErrUnreachable, err)
+		}
+		return m.access.verify(ctx, token)
+	})
+	server.Ready = func(context.Context) error { return m.db.Held() }
+	// The miner's paths hold sealed sectors, which no worker has a reason to delete.
+	server.Handle("DELETE /remote/", m.local.Handler(), api.RoleDispatch)
+	server.Handle("/remote/", m.local.Handler(), api.RoleWorker, api.RoleDispatch)
+	server.Handle(api.PieceRoute, m.pieceHandler())
+	return server
 }
 
 // sweep does what is due by the clock, until ctx ends.
@@ -222,7 +179,7 @@ func (m *miner) sweep(ctx context.Context) {
 		}
 		health, cancel := context.WithTimeout(ctx, sweepInterval)
 		err := errors.Join(m.local.ReportHealth(health), m.fleet.Sweep(ctx), m.pipeline.Sweep(ctx))
-		if cancel(); err != nil && ctx.Err() == nil {
+		if cancel(); err != nil && ctx.Err() == nil && m.db.Held() == nil {
 			log.Warnw("housekeeping failed", "error", err)
 		}
 	}

@@ -62,7 +62,7 @@ func Open(dir, listen string) (r *Repo, err error) {
 	if err := r.takeLock(); err != nil {
 		return nil, err
 	}
-	return r, r.withdraw()
+	return r, r.Withdraw()
 }
 
 func (r *Repo) takeLock() error {
@@ -84,7 +84,8 @@ func (r *Repo) Publish(e api.Endpoint) error {
 	return renameio.WriteFile(filepath.Join(r.Dir, addressFile), []byte(e.Address), 0o644)
 }
 
-func (r *Repo) withdraw() error {
+// Withdraw tells clients that the daemon does not serve.
+func (r *Repo) Withdraw() error {
 	if err := os.Remove(filepath.Join(r.Dir, addressFile)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -94,7 +95,7 @@ func (r *Repo) withdraw() error {
 // Close withdraws the address, and gives up the port and the repo.
 func (r *Repo) Close() error {
 	defer r.release()
-	return r.withdraw()
+	return r.Withdraw()
 }
 
 func (r *Repo) release() {

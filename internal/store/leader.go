@@ -32,6 +32,8 @@ type leader struct {
 	first  atomic.Pointer[session]
 	// commits is what the leader table should say. Only commit uses it.
 	commits int64
+	// closed ends the miner's licence to act before it resigns.
+	closed  atomic.Bool
 	running sync.WaitGroup
 }
 
@@ -44,7 +46,12 @@ func startLeader(first session, proved time.Duration) *leader {
 	return l
 }
 
-func (l *leader) held() error { return l.lease.check() }
+func (l *leader) held() error {
+	if l.closed.Load() {
+		return errClosed
+	}
+	return l.lease.check()
+}
 
 func (l *leader) term() context.Context { return l.lease.ctx }
 
@@ -140,7 +147,7 @@ func (l *leader) count(tx *sql.Tx, repeated bool) error {
 }
 
 func (l *leader) close() error {
-	if l.held() == nil {
+	if l.closed.Store(true); l.lease.check() == nil {
 		giveUp := time.AfterFunc(resignTimeout, func() { l.lease.end(errClosed) })
 		defer giveUp.Stop()
 		// Should this fail, the next miner only waits longer.

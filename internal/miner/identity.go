@@ -1,0 +1,47 @@
+package miner
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+
+	"github.com/sealyard/sealyard/internal/store"
+)
+
+const (
+	defaultActor      = 1000
+	defaultSectorSize = 2 << 10
+	secretLength      = 32
+)
+
+func identify(ctx context.Context, db *store.Store, config Config) (store.Identity, error) {
+	wanted := store.Identity{Actor: defaultActor, SectorSize: defaultSectorSize, Secret: make([]byte, secretLength)}
+	if _, err := rand.Read(wanted.Secret); err != nil {
+		return wanted, err
+	}
+	if config.Actor != nil {
+		wanted.Actor = *config.Actor
+	}
+	if config.SectorSize != nil {
+		wanted.SectorSize = *config.SectorSize
+	}
+	stored, err := db.Identify(ctx, wanted)
+	if err != nil {
+		return stored, err
+	}
+	return stored, config.checkIdentity(stored)
+}
+
+func (c *Config) checkIdentity(stored store.Identity) error {
+	holder, flag := "repo", "--repo"
+	if c.DB != nil {
+		holder, flag = "database", "--db"
+	}
+	switch {
+	case c.Actor != nil && stored.Actor != *c.Actor:
+		return fmt.Errorf("this %s belongs to actor f0%d, not f0%d: use another %s", holder, stored.Actor, *c.Actor, flag)
+	case c.SectorSize != nil && stored.SectorSize != *c.SectorSize:
+		return fmt.Errorf("this %s's sector size is %s, not %s: use another %s", holder, stored.SectorSize.ShortString(), c.SectorSize.ShortString(), flag)
+	}
+	return nil
+}

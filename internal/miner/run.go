@@ -1,0 +1,74 @@
+package miner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/pipeline"
+	"github.com/sealyard/sealyard/internal/repo"
+	"github.com/sealyard/sealyard/internal/store"
+	"github.com/sealyard/sealyard/scheduler"
+)
+
+const shortestHeartbeat = 10 * time.Millisecond
+
+// Config is how a miner is run.
+type Config struct {
+	Repo, Listen string
+	// TLS is nil for plain text.
+	TLS *api.Certificate
+	// Actor and SectorSize are fixed by the first run. Nil accepts what is stored.
+	Actor      *abi.ActorID
+	SectorSize *abi.SectorSize
+
+	Heartbeat, WorkerTimeout time.Duration
+
+	// DB is nil for SQLite in the repo. The two fields after it need one.
+	DB *store.Postgres
+	// Import copies the repo's SQLite state into DB.
+	Import bool
+	// Shared is a directory that standbys see too. It takes the repo's place as the home of data.
+	Shared string
+}
+
+// Run is a miner, until ctx ends or it is told to shut down. Its workers' calls go on without it.
+func Run(ctx context.Context, config Config) (err error) {
+	if err := config.complete(); err != nil {
+		return err
+	}
+	home, err := repo.Open(config.Repo, config.Listen)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, home.Close()) }()
+	if config.DB != nil {
+		return runOnPostgres(ctx, config, home)
+	}
+	db, err := openSQLite(ctx, home.Dir)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, db.Close()) }()
+	return serveTerm(ctx, config, home, db)
+}
+
+func (c *Config) complete() error {
+	c.Heartbeat = cmp.Or(c.Heartbeat, scheduler.DefaultHeartbeat)
+	c.WorkerTimeout = cmp.Or(c.WorkerTimeout, scheduler.DefaultWorkerTimeout)
+	if c.Heartbeat < shortestHeartbeat {
+		return fmt.Errorf("--heartbeat is %s, and must be at least %s", c.Heartbeat, shortestHeartbeat)
+	}
+	if c.WorkerTimeout < c.Heartbeat {
+		return fmt.Errorf("--worker-timeout (%s) is shorter than --heartbeat (%s), so live workers would be given up", c.WorkerTimeout, c.Heartbeat)
+	}
+	if c.SectorSize != nil {
+		return pipeline.CheckSectorSize(*c.SectorSize)
+	}
+	return nil
+}

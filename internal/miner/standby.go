@@ -1,0 +1,97 @@
+package miner
+
+import (
+	"context"
+	"errors"
+	"io"
+	stdlog "log"
+	"net/http"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/lan"
+	"github.com/sealyard/sealyard/internal/repo"
+	"github.com/sealyard/sealyard/internal/store"
+)
+
+var errStandby = errors.New("this miner is not in charge: it is a standby, or waits for its database")
+
+// runOnPostgres stands by and serves in turn. Nothing is carried from one term
+// to the next, since another miner may have changed everything in between.
+func runOnPostgres(ctx context.Context, config Config, home *repo.Repo) error {
+	if err := vet(ctx, config, home.Dir); err != nil {
+		return unlessEnded(ctx, err)
+	}
+	for {
+		db, err := standBy(ctx, config, home)
+		if err != nil {
+			return unlessEnded(ctx, err)
+		}
+		log.Infow("in charge", "database", config.DB.String())
+		if err = importSQLite(ctx, home.Dir, db); err == nil {
+			err = serveTerm(ctx, config, home, db)
+		}
+		deposed := db.Held()
+		if closeErr := errors.Join(home.Withdraw(), db.Close()); deposed == nil || closeErr != nil {
+			return errors.Join(unlessEnded(ctx, err), closeErr)
+		}
+		log.Warnw("stepped down", "reason", deposed)
+	}
+}
+
+// unlessEnded drops the error of a miner that was asked to stop.
+func unlessEnded(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// vet finds a standby's faults now, rather than when it is needed.
+func vet(ctx context.Context, config Config, repoDir string) error {
+	preview, err := config.DB.Preview(ctx)
+	if err != nil {
+		return err
+	}
+	if preview.Identity != nil {
+		if err := config.checkIdentity(*preview.Identity); err != nil {
+			return err
+		}
+	}
+	if err := checkImport(config, repoDir, preview.Identity == nil); err != nil {
+		return err
+	}
+	if _, err := surveyPlaces(config.Shared, repoDir, preview.Places); err != nil {
+		return err
+	}
+	return notePostgres(repoDir, config.DB)
+}
+
+// standBy turns clients away at once, so that they try their next address, until this miner is in charge.
+func standBy(ctx context.Context, config Config, home *repo.Repo) (*store.Store, error) {
+	listener, err := lan.Borrow(home.Listener)
+	if err != nil {
+		return nil, err
+	}
+	server := &http.Server{
+		Handler: http.HandlerFunc(turnAway), ReadHeaderTimeout: headerTimeout,
+		ErrorLog: stdlog.New(io.Discard, "", 0), // failed handshakes are the clients' to report
+	}
+	server.SetKeepAlivesEnabled(false)
+	stopped := make(chan error)
+	go func() { stopped <- server.Serve(config.TLS.Secure(listener)) }()
+	defer func() {
+		_ = server.Close() // Serve reports on the listener
+		if err := <-stopped; !errors.Is(err, http.ErrServerClosed) {
+			log.Warnw("clients got no answer from this standby", "error", err)
+		}
+	}()
+	return config.DB.Lead(ctx, func(reason string) {
+		log.Infow("standing by", "address", lan.Public(home.Listener).String(), "reason", reason)
+	})
+}
+
+func turnAway(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path != "/health/livez" {
+		api.WriteError(w, http.StatusServiceUnavailable, errStandby)
+	}
+}
