@@ -17,6 +17,7 @@ type Miner struct {
 	Auth
 	Fleet
 	Sectors
+	Standings
 	Index
 	Returns
 

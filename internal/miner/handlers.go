@@ -23,11 +23,12 @@ const (
 
 func (m *miner) api() *api.Miner {
 	return &api.Miner{
-		Auth:    m.access.api(),
-		Fleet:   m.fleetAPI(),
-		Sectors: m.sectorsAPI(),
-		Index:   m.vettedIndex(),
-		Returns: m.fleet.Returns(),
+		Auth:      m.access.api(),
+		Fleet:     m.fleetAPI(),
+		Sectors:   m.sectorsAPI(),
+		Standings: m.standingsAPI(m.standings),
+		Index:     m.vettedIndex(),
+		Returns:   m.fleet.Returns(),
 
 		Version: func(context.Context) (api.Version, error) {
 			return api.Version{Version: build.Version, APIVersion: build.MinerAPIVersion, BlockDelay: blockDelay, Agent: build.Agent}, nil

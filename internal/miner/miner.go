@@ -22,6 +22,7 @@ import (
 	"github.com/sealyard/sealyard/internal/lan"
 	"github.com/sealyard/sealyard/internal/pipeline"
 	"github.com/sealyard/sealyard/internal/repo"
+	"github.com/sealyard/sealyard/internal/standing"
 	"github.com/sealyard/sealyard/internal/storage"
 	"github.com/sealyard/sealyard/internal/store"
 	"github.com/sealyard/sealyard/scheduler"
@@ -54,6 +55,7 @@ type miner struct {
 	index     *storage.Index
 	local     *storage.Local
 	paths     pathKeeper
+	standings *standing.Book
 	fleet     *fleet.Fleet
 	pipeline  *pipeline.Pipeline
 }
@@ -90,6 +92,9 @@ func serveTerm(ctx context.Context, config Config, home *repo.Repo, db *store.St
 func (m *miner) assemble(ctx context.Context) error {
 	places, err := m.openPlaces(ctx)
 	if err != nil {
+		return err
+	}
+	if m.standings, err = m.openStandings(ctx, m.db); err != nil {
 		return err
 	}
 	m.index = storage.NewIndex(fleet.IndexFeed(m.scheduler))
