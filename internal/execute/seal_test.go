@@ -14,60 +14,11 @@ import (
 	"testing"
 
 	"github.com/filecoin-project/go-state-types/abi"
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/sealyard/sealyard/internal/params"
 	"github.com/sealyard/sealyard/internal/piece"
 	"github.com/sealyard/sealyard/storiface"
 )
-
-// sealing is a 2 KiB sector on its way through real tasks.
-type sealing struct {
-	Request
-	t *testing.T
-}
-
-func privateParentCache(t *testing.T) { t.Setenv("FIL_PROOFS_PARENT_CACHE", t.TempDir()) }
-
-// newSealing adds one piece of data and one of filler.
-func newSealing(t *testing.T, proof abi.RegisteredSealProof) *sealing {
-	dir := filepath.Join(t.TempDir(), "disk [1] *")
-	must(t, os.Mkdir(dir, 0o700))
-	s := &sealing{t: t, Request: Request{
-		Sector:   storiface.SectorRef{ID: abi.SectorID{Miner: 1000, Number: 1}, ProofType: proof},
-		Unsealed: filepath.Join(dir, "unsealed"), Sealed: filepath.Join(dir, "sealed"), Cache: filepath.Join(dir, "cache"),
-		Ticket: bytes.Repeat([]byte{0xff}, 32), Seed: bytes.Repeat([]byte{9}, 32),
-		PieceSize: 1016, Data: strings.NewReader(strings.Repeat("sealyard", 127)),
-	}}
-	s.Pieces = append(s.Pieces, s.do(storiface.TTAddPiece).Piece)
-	s.Existing, s.Data = []abi.UnpaddedPieceSize{1016}, piece.Zeros(1016)
-	s.Pieces = append(s.Pieces, s.do(storiface.TTAddPiece).Piece)
-	return s
-}
-
-func (s *sealing) try(task storiface.TaskType) (Result, error) {
-	req := s.Request
-	req.Task = task
-	return run(s.t, "", req)
-}
-
-func (s *sealing) do(task storiface.TaskType) Result {
-	s.t.Helper()
-	result, err := s.try(task)
-	must(s.t, err)
-	return result
-}
-
-func (s *sealing) preCommit() *sealing {
-	s.Input = s.do(storiface.TTPreCommit1).Output
-	s.Cids = s.do(storiface.TTPreCommit2).Cids
-	return s
-}
-
-func preCommitted(t *testing.T) *sealing {
-	privateParentCache(t)
-	return newSealing(t, abi.RegisteredSealProof_StackedDrg2KiBV1_1).preCommit()
-}
 
 func TestSealAndFinalize(t *testing.T) {
 	privateParentCache(t)
@@ -84,16 +35,8 @@ func TestSealAndFinalize(t *testing.T) {
 
 		s.do(storiface.TTFinalize)
 		s.do(storiface.TTFinalize)
-		entries, err := os.ReadDir(s.Cache)
-		must(t, err)
-		var names []string
-		for _, entry := range entries {
-			names = append(names, entry.Name())
-		}
-		if diff := cmp.Diff([]string{"p_aux", "sc-02-data-tree-r-last.dat", "t_aux"}, names); diff != "" {
-			t.Errorf("the finalized cache differs:\n%s", diff)
-		}
-		_, err = s.try(storiface.TTPreCommit2)
+		wantCache(t, s.Cache)
+		_, err := s.try(storiface.TTPreCommit2)
 		wantError(t, err, "the sector is finalized")
 
 		s.Keep = []storiface.Range{{Size: 1016}}
@@ -130,11 +73,29 @@ func TestPreCommit1IgnoresTheLayersOfAnotherTicket(t *testing.T) {
 	}
 }
 
-func TestPreCommit2FindsADamagedLayer(t *testing.T) {
+func TestSyntheticPreCommit2DropsTheLayersAndIsRepeatable(t *testing.T) {
+	privateParentCache(t)
+	s := newSealing(t, abi.RegisteredSealProof_StackedDrg2KiBV1_1_Feat_SyntheticPoRep).preCommit()
+	if again := s.do(storiface.TTPreCommit2).Cids; again != s.Cids {
+		t.Errorf("got %v, want %v", again, s.Cids)
+	}
+	wantCache(t, s.Cache, "syn-porep-vanilla-proofs.dat")
+}
+
+func TestExternalPreCommit2(t *testing.T) {
 	s := preCommitted(t)
-	must(t, os.WriteFile(filepath.Join(s.Cache, "sc-02-data-layer-1.dat"), make([]byte, 2048), 0o600))
+	made := s.clone(t)
+	s.ExternalPC2 = "echo no GPU today; exit 3"
 	_, err := s.try(storiface.TTPreCommit2)
-	wantError(t, err, "failed a trial challenge")
+	wantError(t, err, "the external PC2 failed", "no GPU today")
+
+	t.Setenv("MADE", filepath.Dir(made.Sealed))
+	s.ExternalPC2 = `test "$EXTSEAL_PC2_SECTOR_MINER $EXTSEAL_PC2_SECTOR_NUM $EXTSEAL_PC2_PROOF_TYPE $EXTSEAL_PC2_SECTOR_SIZE" = "1000 1 5 2048" &&
+		echo "$EXTSEAL_PC2_PC1OUT" | base64 -d | grep -q comm_d &&
+		cp "$MADE/sealed" "$EXTSEAL_PC2_SEALED" && cp "$MADE"/cache/* "$EXTSEAL_PC2_CACHE"`
+	if got := s.do(storiface.TTPreCommit2).Cids; got != s.Cids {
+		t.Errorf("got %v, want %v", got, s.Cids)
+	}
 }
 
 func TestFirstPreCommit1sRunTogether(t *testing.T) {
@@ -201,15 +162,9 @@ func TestMissingParametersAreNotABadProof(t *testing.T) {
 }
 
 func TestARealProofIsForItsSectorAlone(t *testing.T) {
-	if os.Getenv("SEALYARD_TEST_PROOFS") != "1" {
-		t.Skip("needs the 2KiB parameters: run `make test-proofs`")
-	}
-	set := params.Find(2<<10, params.Proving)
-	if set.Problem != "" {
-		t.Fatal(set.Problem)
-	}
+	dir := realParams(t, params.Seal)
 	s := preCommitted(t)
-	s.ParamsDir, s.Input = set.Dir, s.do(storiface.TTCommit1).Output
+	s.ParamsDir, s.Input = dir, s.do(storiface.TTCommit1).Output
 	s.Input = s.do(storiface.TTCommit2).Output
 	s.do(TaskVerify)
 
