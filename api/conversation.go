@@ -3,7 +3,6 @@ package api
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -126,7 +125,7 @@ func (c *conversation) receive() error {
 
 func (c *conversation) start(o outline, message []byte) error {
 	if string(o.method) == `"`+cancelMethod+`"` {
-		c.cancel(message)
+		c.cancel(o.params)
 		return nil
 	}
 	select {
@@ -140,7 +139,7 @@ func (c *conversation) start(o outline, message []byte) error {
 	go func() {
 		var reply bytes.Buffer
 		if c.tokenHolds() {
-			c.methods.HandleRequest(ctx, bytes.NewReader(message), &reply)
+			c.run(ctx, o, message, &reply)
 		}
 		c.cancels.Delete(id)
 		cancel()
@@ -150,13 +149,12 @@ func (c *conversation) start(o outline, message []byte) error {
 	return nil
 }
 
-func (c *conversation) cancel(notice []byte) {
-	var parsed struct{ Params [1]json.RawMessage }
-	if json.Unmarshal(notice, &parsed) != nil {
-		return
-	}
-	if cancel, ok := c.cancels.Load(string(parsed.Params[0])); ok {
-		cancel.(context.CancelFunc)()
+func (c *conversation) cancel(params []byte) {
+	ids, _ := elementsOf(params) // a notice gets no reply, even a malformed one
+	for _, id := range ids {
+		if cancel, ok := c.cancels.Load(string(id)); ok {
+			cancel.(context.CancelFunc)()
+		}
 	}
 }
 

@@ -93,3 +93,24 @@ func FuzzOutline(f *testing.F) {
 		}
 	})
 }
+
+func FuzzParameters(f *testing.F) {
+	f.Add([]byte(` [ "aGk=", "a\/8=", {"a":[1,"],"]}, null, "" ] `))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		got, err := elementsOf(text)
+		var want []json.RawMessage
+		if json.Unmarshal(text, &want) != nil {
+			return
+		}
+		if err != nil || len(got) != len(want) {
+			t.Fatalf("got %q, %v", got, err)
+		}
+		for i := range want {
+			var ours, theirs []byte
+			ourErr, theirErr := decodeValue(got[i], &ours), json.Unmarshal(want[i], &theirs)
+			if !bytes.Equal(got[i], want[i]) || (ourErr == nil) != (theirErr == nil) || !bytes.Equal(ours, theirs) {
+				t.Errorf("%s came out as %s and %q, %v", want[i], got[i], ours, ourErr)
+			}
+		}
+	})
+}

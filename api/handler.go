@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"reflect"
@@ -31,6 +30,9 @@ func (h *handler) Call(ctx context.Context, raw jsonrpc.RawParams) (value any, e
 		return nil, fmt.Errorf("missing permission to invoke '%s' (need '%s')", m.name, weakest)
 	}
 
+	if aside, ok := ctx.Value(paramsKey{}).(*[]byte); ok {
+		raw, *aside = *aside, nil // ctx may outlive the call
+	}
 	args, err := h.decode(raw)
 	// A call that was started owns its stream, and closes it.
 	defer func() {
@@ -53,11 +55,9 @@ func (h *handler) Call(ctx context.Context, raw jsonrpc.RawParams) (value any, e
 }
 
 func (h *handler) decode(raw []byte) (args []reflect.Value, err error) {
-	var params []json.RawMessage
-	if len(raw) > 0 {
-		if err := json.Unmarshal(raw, &params); err != nil {
-			return nil, err
-		}
+	params, err := elementsOf(raw)
+	if err != nil {
+		return nil, err
 	}
 	signature := h.method.fn.Type()
 	if want := signature.NumIn() - 1; len(params) != want {
@@ -68,7 +68,7 @@ func (h *handler) decode(raw []byte) (args []reflect.Value, err error) {
 		if reader, ok := arg.Interface().(*io.Reader); ok {
 			*reader, err = h.streams.open(param)
 		} else {
-			err = json.Unmarshal(param, arg.Interface())
+			err = decodeValue(param, arg.Interface())
 		}
 		if err != nil {
 			return args, fmt.Errorf("number %d: %w", i+1, err)

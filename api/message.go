@@ -2,6 +2,9 @@ package api
 
 import (
 	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 
@@ -34,8 +37,10 @@ func tooLarge(what string, limit int) error {
 // An outline is what routing and limits need of a JSON-RPC message. It comes from
 // one quick pass that decodes nothing, and works on the start of a cut message too.
 type outline struct {
-	// id and method are JSON text, or nil.
-	id, method    []byte
+	// id, method and params are JSON text, or nil.
+	id, method, params []byte
+	// paramsAt is where params begins in the message.
+	paramsAt      int
 	depth, values int
 }
 
@@ -51,6 +56,8 @@ func outlineOf(message []byte) (o outline) {
 			o.id = value
 		case `"method"`:
 			o.method = value
+		case `"params"`:
+			o.params, o.paramsAt = message[valueStart:end], valueStart
 		}
 		valueStart = 0
 	}
@@ -79,6 +86,51 @@ func outlineOf(message []byte) (o outline) {
 		}
 	}
 	return o
+}
+
+// elementsOf splits a JSON array without copying or checking its elements. Null has none.
+func elementsOf(text []byte) (elements []json.RawMessage, err error) {
+	if text = bytes.TrimSpace(text); len(text) == 0 || string(text) == "null" {
+		return nil, nil
+	}
+	if text[0] != '[' || text[len(text)-1] != ']' {
+		return nil, errors.New("not a list")
+	}
+	if text = bytes.TrimSpace(text[1 : len(text)-1]); len(text) == 0 {
+		return nil, nil
+	}
+	depth, start := 0, 0
+	for i := 0; i < len(text); i++ {
+		switch text[i] {
+		case '"':
+			i = endOfString(text, i) - 1
+		case '{', '[':
+			depth++
+		case '}', ']':
+			depth--
+		case ',':
+			if depth == 0 {
+				elements, start = append(elements, bytes.TrimSpace(text[start:i])), i+1
+			}
+		}
+	}
+	return append(elements, bytes.TrimSpace(text[start:])), nil
+}
+
+// decodeValue is json.Unmarshal, with short cuts for what can be 50 MB.
+func decodeValue(text []byte, target any) error {
+	if data, ok := target.(*[]byte); ok && len(text) > 2 && text[0] == '"' && text[len(text)-1] == '"' {
+		if decoded, err := base64.StdEncoding.AppendDecode(nil, text[1:len(text)-1]); err == nil {
+			*data = decoded
+			return nil
+		}
+	}
+	if list, ok := target.(*[]json.RawMessage); ok { // whoever decodes an element checks it
+		elements, err := elementsOf(text)
+		*list = elements
+		return err
+	}
+	return json.Unmarshal(text, target)
 }
 
 // endOfString returns the index after the string that opens at start.

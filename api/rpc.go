@@ -2,9 +2,11 @@ package api
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"io"
 	"net/http"
+	"slices"
 	"sync/atomic"
 
 	"github.com/filecoin-project/go-jsonrpc"
@@ -63,7 +65,18 @@ func (p *rpc) servePost(w http.ResponseWriter, r *http.Request, limit int) {
 		_, _ = w.Write(refusalOf(o, err)) // the caller may have gone
 		return
 	}
-	p.methods.HandleRequest(r.Context(), bytes.NewReader(message), w)
+	p.run(r.Context(), o, message, w)
+}
+
+type paramsKey struct{}
+
+// run passes a call's parameters around go-jsonrpc, which would scan and copy them three times.
+func (p *rpc) run(ctx context.Context, o outline, message []byte, reply io.Writer) {
+	if params := o.params; params != nil {
+		message = slices.Concat(message[:o.paramsAt], []byte("null"), message[o.paramsAt+len(params):])
+		ctx = context.WithValue(ctx, paramsKey{}, &params)
+	}
+	p.methods.HandleRequest(ctx, bytes.NewReader(message), reply)
 }
 
 // refusalOf is the reply to a call that was not run.

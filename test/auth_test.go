@@ -3,10 +3,14 @@
 package test
 
 import (
+	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -15,18 +19,28 @@ import (
 	"github.com/sealyard/sealyard/internal/repo"
 )
 
-// What each token opens is spelled out here, so that a new method is closed until it is listed.
+// What each token opens is spelled out here, so that a new method or route is closed until it is listed.
 const (
 	basicsOfMiner = "Version Session ActorAddress ActorSectorSize AuthVerify StorageInfo StorageList StorageFindSector StorageBestAlloc "
 	readOfMiner   = basicsOfMiner + "MinerInfo WorkerStats WorkerJobs MachineList SealingSchedDiag SealingWhy " +
-		"StorageLocal StorageStat StorageGetLocks SectorList SectorInfo SectorWatch"
+		"StorageLocal StorageStat StorageGetLocks SectorList SectorInfo SectorWatch "
 	workerOfMiner = basicsOfMiner + "WorkerConnect WorkerChanged StorageAttach StorageDetach StorageReportHealth " +
 		"StorageDeclareSector StorageDropSector StorageLock StorageTryLock ReturnDataCid ReturnAddPiece ReturnSealPreCommit1 " +
-		"ReturnSealPreCommit2 ReturnSealCommit1 ReturnSealCommit2 ReturnFinalizeSector ReturnReleaseUnsealed ReturnMoveStorage ReturnFetch"
+		"ReturnSealPreCommit2 ReturnSealCommit1 ReturnSealCommit2 ReturnFinalizeSector ReturnReleaseUnsealed ReturnMoveStorage ReturnFetch " +
+		"ReturnUnsealPiece ReturnDownloadSector ReturnReplicaUpdate ReturnProveReplicaUpdate1 ReturnProveReplicaUpdate2 " +
+		"ReturnFinalizeReplicaUpdate ReturnGenerateSectorKeyFromData /remote/ "
+	dispatchOfMiner = "Version /remote/ DELETE/remote/ "
 
-	workerOfWorker   = "Version Session ProcessSession Enabled Info TaskTypes Paths Report "
+	workerOfWorker   = "Version Session ProcessSession Enabled Info TaskTypes Paths Report /remote/ DELETE/remote/ "
 	dispatchOfWorker = workerOfWorker + "DataCid AddPiece SealPreCommit1 SealPreCommit2 SealCommit1 SealCommit2 " +
-		"FinalizeSector ReleaseUnsealed MoveStorage Fetch CallCancel Remove"
+		"FinalizeSector ReleaseUnsealed MoveStorage Fetch UnsealPiece DownloadSectorData ReplicaUpdate ProveReplicaUpdate1 " +
+		"ProveReplicaUpdate2 FinalizeReplicaUpdate GenerateSectorKeyFromData GenerateWinningPoSt GenerateWindowPoSt " +
+		"CallStart CallCancel GPUSetAside Remove "
+
+	// tokenless routes look at no token, and so take a bad one too.
+	tokenless = "GET/health/livez HEAD/health/livez GET/health/readyz HEAD/health/readyz " +
+		"HEAD/rpc/streams/v0/push/{id} POST/rpc/streams/v0/push/{id} "
+	everything = "*"
 )
 
 func forgedToken(t *testing.T) string {
@@ -57,41 +71,104 @@ func methodsOf[Table any]() (names []string) {
 	return names
 }
 
-// expectOpen calls every method with too many parameters, so that one which
-// admits the token complains of those and does nothing.
-func expectOpen(t *testing.T, e api.Endpoint, methods []string, who, token, open string) {
+// A surface is all that a daemon serves: its table's methods, and its router's routes.
+type surface struct {
+	endpoint        api.Endpoint
+	methods, routes []string
+}
+
+func surfaceOf[Table any](t *testing.T, e api.Endpoint) surface {
+	s := surface{endpoint: e, methods: methodsOf[Table]()}
+	_, routes := request(t, e, e.Token, http.MethodGet, "/debug/routes", "")
+	must(t, json.Unmarshal([]byte(routes), &s.routes))
+	if !slices.Contains(s.routes, "/remote/") {
+		t.Fatalf("got the routes %q", s.routes)
+	}
+	return s
+}
+
+var routeVariable = regexp.MustCompile(`\{[^}]*\}`)
+
+// expectOpen tries everything in a way that does nothing once the token is admitted.
+func (s surface) expectOpen(t *testing.T, who, token, open string) {
 	t.Helper()
-	for _, method := range methods {
-		call := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"Filecoin.%s","params":[0,0,0,0,0,0,0,0,0]}`, method)
-		status, reply := request(t, e, token, http.MethodPost, "/rpc/v0", call)
+	listed := func(name string) bool {
+		return open == everything || slices.Contains(strings.Fields(open+" "+tokenless), name) || name == "/rpc/v0" && open != ""
+	}
+	for _, method := range s.methods {
+		call := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"Filecoin.%s","params":[%s0]}`, method, strings.Repeat("0,", 20))
+		status, reply := request(t, s.endpoint, token, http.MethodPost, "/rpc/v0", call)
 		admitted := strings.Contains(reply, "parameters of "+method)
 		refused := status == http.StatusUnauthorized || strings.Contains(reply, "missing permission")
-		if want := slices.Contains(strings.Fields(open), method); admitted != want || refused == want {
+		if want := listed(method); admitted != want || refused == want {
 			t.Errorf("%s with %s: got %d %s, want admitted=%t", method, who, status, reply, want)
+		}
+	}
+	for _, route := range s.routes {
+		want := listed(strings.ReplaceAll(route, " ", ""))
+		if want && (route == "/debug/pprof/profile" || route == "/debug/pprof/trace") {
+			continue // these would record for seconds
+		}
+		method, path, ok := strings.Cut(route, " ")
+		if !ok {
+			method, path = http.MethodGet, route
+		}
+		status, reply := request(t, s.endpoint, token, method, routeVariable.ReplaceAllString(path, "1"), "")
+		if admitted := status != http.StatusUnauthorized; admitted != want {
+			t.Errorf("%s with %s: got %d %.200s, want admitted=%t", route, who, status, reply, want)
 		}
 	}
 }
 
-func TestEachTokenOpensOnlyItsMethods(t *testing.T) {
+func TestEachTokenOpensOnlyItsMethodsAndRoutes(t *testing.T) {
 	c := startCluster(t)
-	worker, err := repo.Endpoint(c.startWorker("box").repo)
+	created := func(role string, flags ...string) string {
+		return strings.TrimSpace(c.miner.ok(append([]string{"auth", "create-token", "--perm", role}, flags...)...))
+	}
+	expired, revoked := created("admin", "--expires", "1s"), created("admin")
+	c.miner.ok("auth", "revoke", revoked)
+	box, err := repo.Endpoint(c.startWorker("box").repo)
 	must(t, err)
-	created := func(role string) string { return strings.TrimSpace(c.miner.ok("auth", "create-token", "--perm", role)) }
-	ofMiner, ofWorker := methodsOf[api.Miner](), methodsOf[api.Worker]()
+	miner, worker := surfaceOf[api.Miner](t, c.endpoint), surfaceOf[api.Worker](t, box)
+	c.eventually("the token expire", func() bool { return api.UnverifiedTerms(expired).CheckExpiry() != nil })
 
 	for _, test := range []struct{ who, token, atMiner, atWorker string }{
 		{"no token", "", "Version", "Version"},
 		{"a forged token", forgedToken(t), "", ""},
+		{"an expired token", expired, "", ""},
+		{"a revoked token", revoked, "", ""},
 		{"a read token", created("read"), readOfMiner, "Version"},
 		{"a sign token", created("sign"), readOfMiner, "Version"},
 		{"a worker token", created("worker"), workerOfMiner, workerOfWorker},
-		{"the miner's token for workers", c.token("dispatch"), "Version", dispatchOfWorker},
-		{"the worker's own token", worker.Token, "", strings.Join(ofWorker, " ")},
-		{"an admin token", created("admin"), strings.Join(ofMiner, " "), strings.Join(ofWorker, " ")},
+		{"a dispatch token", c.token("dispatch"), dispatchOfMiner, dispatchOfWorker},
+		{"the token that the miner shows another worker", c.tokenShownToAWorker(), "", ""},
+		{"the worker's own token", box.Token, "", everything},
+		{"an admin token", created("admin", "--expires", "30d"), everything, everything},
 	} {
-		expectOpen(t, c.endpoint, ofMiner, test.who, test.token, test.atMiner)
-		expectOpen(t, worker, ofWorker, test.who, test.token, test.atWorker)
+		miner.expectOpen(t, test.who, test.token, test.atMiner)
+		worker.expectOpen(t, test.who, test.token, test.atWorker)
 	}
+}
+
+// tokenShownToAWorker plays a worker for as long as the miner takes to dial it.
+func (c *cluster) tokenShownToAWorker() string {
+	shown := make(chan string, 1)
+	server := api.NewServer(&api.Worker{}, func(_ context.Context, token string) ([]api.Permission, error) {
+		select {
+		case shown <- token:
+		default:
+		}
+		return nil, errors.New("not a worker")
+	})
+	listener := c.listen()
+	go func() { _ = server.Serve(c.t.Context(), listener, patience) }()
+	if err := c.api.WorkerConnect(c.t.Context(), "http://"+listener.Addr().String()+"/rpc/v0"); err == nil || len(shown) == 0 {
+		c.t.Fatalf("the miner showed no token: %v", err)
+	}
+	token := <-shown
+	_, err := c.api.AuthVerify(c.t.Context(), token)
+	must(c.t, err)
+	return token
 }
 
 func TestNoSectorFileIsOpenWithoutAToken(t *testing.T) {
@@ -120,6 +197,9 @@ func TestNoSectorFileIsOpenWithoutAToken(t *testing.T) {
 	refused(c.endpoint, c.token("read", "worker"), http.MethodDelete, "/remote/sealed/s-t01000-1")
 	refused(c.endpoint, c.token("read", "worker"), http.MethodGet, piece)
 
+	if status, reply := request(t, worker, c.token("read", "worker"), http.MethodDelete, file, ""); status != http.StatusForbidden {
+		t.Errorf("a worker token that deletes the last copy got %d %s", status, reply)
+	}
 	if status, _ := request(t, worker, c.token("read", "worker"), http.MethodGet, file, ""); status != http.StatusOK {
 		t.Errorf("a worker token got status %d", status)
 	}
@@ -130,10 +210,13 @@ func TestNoSectorFileIsOpenWithoutAToken(t *testing.T) {
 
 func TestAPIInfoLeadsAClientToTheMiner(t *testing.T) {
 	c := startCluster(t)
-	got := c.miner.try("auth", "api-info", "--perm", "Read")
+	got := c.miner.try("auth", "api-info", "--perm", "Read", "--standby", "127.0.0.1:1")
+	expectIn(t, got.stdout, "/http,", ":/ip4/127.0.0.1/tcp/1/http")
 	expectIn(t, got.stderr, "loopback")
 	elsewhere := c.miner.with("SEALYARD_MINER_PATH="+c.path("none"), strings.TrimSpace(got.stdout)+"\r")
 	elsewhere.shows("sealing workers", "Worker miner")
 	c.miner.refuses("admin, worker or read", "auth", "api-info", "--perm", "root")
 	c.miner.refuses("--perm", "auth", "api-info")
+	c.miner.refuses("HOST:PORT", "auth", "api-info", "--perm", "read", "--standby", "box")
+	c.miner.refuses("30d", "auth", "api-info", "--perm", "read", "--expires", "30")
 }

@@ -40,3 +40,27 @@ func TestTokenCache(t *testing.T) {
 		}
 	})
 }
+
+func TestTokenCacheHoldsATokenToItsTerms(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var answer error
+		cache := newTokenCache("owner", func(context.Context, string) ([]api.Permission, error) { return nil, answer })
+		cache.host = "box:1"
+		verify := func(terms api.Terms) error {
+			token, _ := api.Secret("secret").SignTerms(terms)
+			_, err := cache.verify(t.Context(), token)
+			return err
+		}
+		if verify(api.Terms{Audience: "box:2"}) == nil {
+			t.Error("another worker's token was accepted")
+		}
+		ours := api.Terms{Audience: "box:1", Expires: time.Now().Add(time.Hour)}
+		if err := verify(ours); err != nil {
+			t.Error(err)
+		}
+		answer = api.ErrUnreachable
+		if time.Sleep(time.Hour); verify(ours) == nil {
+			t.Error("a token outlived its expiry while the miner was away")
+		}
+	})
+}
