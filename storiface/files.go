@@ -54,7 +54,7 @@ func ParseFileType(name string) (SectorFileType, error) {
 			return 1 << bit, nil
 		}
 	}
-	return FTNone, fmt.Errorf("%q is not a sector file type: use one of %s", name, strings.ReplaceAll(FTAll.String(), "+", ", "))
+	return FTNone, fmt.Errorf("%.100q is not a sector file type: use one of %s", name, strings.ReplaceAll(FTAll.String(), "+", ", "))
 }
 
 // Has reports whether t includes any of the types in other.
@@ -113,5 +113,5 @@ func ParseSectorName(name string) (abi.SectorID, error) {
 			return abi.SectorID{Miner: abi.ActorID(miner), Number: abi.SectorNumber(number)}, nil
 		}
 	}
-	return abi.SectorID{}, fmt.Errorf("%q is not a sector name such as s-t01000-1", name)
+	return abi.SectorID{}, fmt.Errorf("%.100q is not a sector name such as s-t01000-1", name)
 }

@@ -99,7 +99,7 @@ func (c *cluster) host(paths ...storiface.PathConfig) host {
 		dirs = append(dirs, c.dirs[config.ID])
 	}
 	repo := c.TempDir()
-	must(c.T, writeRepoConfig(repo, dirs))
+	must(c.T, WriteRepoConfig(repo, dirs))
 	server := httptest.NewUnstartedServer(nil)
 	local, err := Open(Config{Repo: repo, URL: "http://" + server.Listener.Addr().String() + "/remote", Peers: c.peers()})
 	must(c.T, err)

@@ -79,7 +79,7 @@ func InitRepo(repo string, config *storiface.PathConfig) error {
 		if err := os.MkdirAll(repo, 0o700); err != nil {
 			return err
 		}
-		return writeRepoConfig(repo, nil)
+		return WriteRepoConfig(repo, nil)
 	}
 	// An earlier start may have been cut off between the two files.
 	if absent(filepath.Join(repo, pathConfigName)) {
@@ -87,7 +87,7 @@ func InitRepo(repo string, config *storiface.PathConfig) error {
 			return err
 		}
 	}
-	return writeRepoConfig(repo, []string{repo})
+	return WriteRepoConfig(repo, []string{repo})
 }
 
 // ReadRepoConfig lists the directories in a repo's storage.json.
@@ -106,7 +106,8 @@ func ReadRepoConfig(repo string) (dirs []string, err error) {
 	return dirs, nil
 }
 
-func writeRepoConfig(repo string, dirs []string) error {
+// WriteRepoConfig replaces the list of directories in a repo's storage.json.
+func WriteRepoConfig(repo string, dirs []string) error {
 	config := repoConfig{StoragePaths: make([]repoPath, len(dirs))}
 	for i, dir := range dirs {
 		config.StoragePaths[i].Path = dir
@@ -154,7 +155,7 @@ func checkDir(dir string) error {
 
 func checkID(id storiface.PathID) error {
 	if !idPattern.MatchString(string(id)) {
-		return fmt.Errorf("%q is not a path ID: use a UUID", id)
+		return fmt.Errorf("%.200q is not a path ID: use a UUID", id)
 	}
 	return nil
 }

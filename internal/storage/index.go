@@ -1,10 +1,11 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -36,12 +37,16 @@ type Index struct {
 	mu      sync.Mutex
 	paths   map[storiface.PathID]*indexedPath
 	sectors map[abi.SectorID]holdings
+	// entries counts the holdings of all sectors.
+	entries int
 }
 
 type indexedPath struct {
 	storiface.StorageInfo
 	health     storiface.HealthReport
 	reportedAt time.Time
+	// sectors are those of which it holds any file.
+	sectors map[abi.SectorID]struct{}
 }
 
 // holdings says which of one sector's files each path has.
@@ -100,37 +105,28 @@ func (x *Index) tryLockForCall(ctx context.Context, sector abi.SectorID, read, w
 }
 
 func (x *Index) attach(_ context.Context, info storiface.StorageInfo, stat storiface.FsStat) error {
-	if err := checkAttachable(info); err != nil {
+	if err := cmp.Or(checkAttachable(info), checkStat(stat)); err != nil {
 		return err
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	p := x.paths[info.ID]
+	if p == nil {
+		if len(x.paths) == maxIndexPaths {
+			return fmt.Errorf("the index is at its limit of %d paths: detach some", maxIndexPaths)
+		}
+		p = &indexedPath{sectors: map[abi.SectorID]struct{}{}}
+		x.paths[info.ID] = p
+	}
 	// The newest address goes first: an older one may be that of a dead process.
-	info.URLs = slices.Clone(info.URLs)
-	if known := x.paths[info.ID]; known != nil {
-		for _, address := range known.URLs {
-			if !slices.Contains(info.URLs, address) {
-				info.URLs = append(info.URLs, address)
-			}
+	urls := slices.Clone(info.URLs)
+	for _, address := range p.URLs {
+		if len(urls) < maxPathURLs && !slices.Contains(info.URLs, address) {
+			urls = append(urls, address)
 		}
 	}
-	x.paths[info.ID] = &indexedPath{StorageInfo: info}
-	x.setHealth(x.paths[info.ID], storiface.HealthReport{Stat: stat})
-	return nil
-}
-
-func checkAttachable(info storiface.StorageInfo) error {
-	if err := checkID(info.ID); err != nil {
-		return err
-	}
-	if len(info.URLs) == 0 {
-		return fmt.Errorf("path %s has no URL", info.ID)
-	}
-	for _, address := range info.URLs {
-		if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || (parsed.Scheme != "http" && parsed.Scheme != "https") {
-			return fmt.Errorf("path %s: %q is not an HTTP URL", info.ID, address)
-		}
-	}
+	p.PathConfig, p.URLs = info.PathConfig, urls
+	x.setHealth(p, storiface.HealthReport{Stat: stat})
 	return nil
 }
 
@@ -147,7 +143,7 @@ func (x *Index) detach(_ context.Context, id storiface.PathID, address string) e
 	if len(p.URLs) > 0 {
 		return nil
 	}
-	for sector := range x.sectors {
+	for sector := range p.sectors {
 		x.setHolding(sector, id, holding{})
 	}
 	delete(x.paths, id)
@@ -156,6 +152,10 @@ func (x *Index) detach(_ context.Context, id storiface.PathID, address string) e
 }
 
 func (x *Index) reportHealth(_ context.Context, id storiface.PathID, report storiface.HealthReport) error {
+	if err := checkStat(report.Stat); err != nil {
+		return err
+	}
+	report.Err = strings.ToValidUTF8(report.Err[:min(len(report.Err), maxHealthText)], "")
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	p, err := x.path(id)
@@ -182,6 +182,9 @@ func (x *Index) declare(_ context.Context, id storiface.PathID, sector abi.Secto
 		return err
 	}
 	held := x.sectors[sector][id]
+	if held.types == storiface.FTNone && x.entries >= maxIndexEntries {
+		return fmt.Errorf("the index is at its limit of %d sector copies", maxIndexEntries)
+	}
 	held.types |= types
 	if primary {
 		held.primary |= types
@@ -210,9 +213,13 @@ func (x *Index) setHolding(sector abi.SectorID, id storiface.PathID, held holdin
 		all = holdings{}
 		x.sectors[sector] = all
 	}
-	if all[id] = held; held.types == storiface.FTNone {
+	x.entries -= len(all)
+	all[id], x.paths[id].sectors[sector] = held, struct{}{}
+	if held.types == storiface.FTNone {
 		delete(all, id)
+		delete(x.paths[id].sectors, sector)
 	}
+	x.entries += len(all)
 	if len(all) == 0 {
 		delete(x.sectors, sector)
 	}
@@ -241,5 +248,5 @@ func (x *Index) path(id storiface.PathID) (*indexedPath, error) {
 	if p := x.paths[id]; p != nil {
 		return p, nil
 	}
-	return nil, fmt.Errorf("no path %q is attached", id)
+	return nil, fmt.Errorf("no path %.128q is attached", id)
 }

@@ -4,9 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"strconv"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -182,4 +186,30 @@ func TestLocks(t *testing.T) {
 		locks, _ = c.api.StorageGetLocks(t.Context())
 		equal(t, 0, len(locks.Locks))
 	})
+}
+
+func TestIndexLimits(t *testing.T) {
+	c, ctx := newCluster(t), t.Context()
+	attach := func(config storiface.PathConfig) error {
+		return c.api.StorageAttach(ctx, storiface.StorageInfo{PathConfig: config, URLs: []string{urlA}}, storiface.FsStat{})
+	}
+	wantError(t, attach(storiface.PathConfig{ID: "a", Groups: make([]string, maxListLength+1)}), "limited to 256 values")
+	wantError(t, attach(storiface.PathConfig{ID: "a", AllowTo: []string{strings.Repeat("x", maxValueLength+1)}}), "of 512 bytes")
+
+	must(t, attach(sealing("a")))
+	must(t, c.api.StorageReportHealth(ctx, "a", storiface.HealthReport{Err: strings.Repeat("x", 2*maxHealthText)}))
+	equal(t, maxHealthText, len(c.index.paths["a"].health.Err))
+
+	c.index.entries = maxIndexEntries - 1
+	must(t, c.api.StorageDeclareSector(ctx, "a", sector, sealed, true))
+	must(t, c.api.StorageDeclareSector(ctx, "a", sector, cache, true))
+	wantError(t, c.api.StorageDeclareSector(ctx, "a", abi.SectorID{}, sealed, true), "limit of 10000000")
+	must(t, c.api.StorageDetach(ctx, "a", urlA))
+	equal(t, maxIndexEntries-1, c.index.entries)
+
+	for number := range maxIndexPaths {
+		c.index.paths[storiface.PathID(strconv.Itoa(number))] = &indexedPath{}
+	}
+	wantError(t, attach(sealing("a")), "limit of 16384 paths")
+	must(t, attach(sealing("0")))
 }

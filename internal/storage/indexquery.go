@@ -54,17 +54,31 @@ func (x *Index) info(_ context.Context, id storiface.PathID) (storiface.StorageI
 
 func (x *Index) list(context.Context) (map[storiface.PathID][]storiface.Decl, error) {
 	x.mu.Lock()
-	defer x.mu.Unlock()
-	lists := make(map[storiface.PathID][]storiface.Decl, len(x.paths))
-	for id := range x.paths {
-		lists[id] = []storiface.Decl{}
-	}
-	for _, sector := range slices.SortedFunc(maps.Keys(x.sectors), compareSectors) {
-		for id, held := range x.sectors[sector] {
-			lists[id] = append(lists[id], storiface.Decl{SectorID: sector, SectorFileType: held.types})
+	ids := slices.Collect(maps.Keys(x.paths))
+	x.mu.Unlock()
+	// Taking one path at a time keeps a large listing from holding up the cluster.
+	lists := make(map[storiface.PathID][]storiface.Decl, len(ids))
+	for _, id := range ids {
+		if decls, attached := x.declared(id); attached {
+			slices.SortFunc(decls, func(a, b storiface.Decl) int { return compareSectors(a.SectorID, b.SectorID) })
+			lists[id] = decls
 		}
 	}
 	return lists, nil
+}
+
+func (x *Index) declared(id storiface.PathID) (decls []storiface.Decl, attached bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	p := x.paths[id]
+	if p == nil {
+		return nil, false
+	}
+	decls = make([]storiface.Decl, 0, len(p.sectors))
+	for sector := range p.sectors {
+		decls = append(decls, storiface.Decl{SectorID: sector, SectorFileType: x.sectors[sector][id].types})
+	}
+	return decls, true
 }
 
 func (x *Index) find(_ context.Context, sector abi.SectorID, types storiface.SectorFileType, size abi.SectorSize, allowFetch bool) ([]storiface.SectorStorageInfo, error) {

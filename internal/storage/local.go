@@ -200,7 +200,7 @@ func (l *Local) setPaths(paths []*localPath) error {
 	for i, p := range paths {
 		dirs[i] = p.dir
 	}
-	if err := writeRepoConfig(l.repo, dirs); err != nil {
+	if err := WriteRepoConfig(l.repo, dirs); err != nil {
 		return err
 	}
 	l.mu.Lock()
