@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/filecoin-project/go-state-types/abi"
+	"golang.org/x/sys/unix"
 
 	"github.com/sealyard/sealyard/internal/units"
 )
@@ -91,6 +92,7 @@ func (f *unsealedFile) add(place span, data io.Reader) (abi.PieceInfo, error) {
 	}
 	info, err := write(place, data)
 	if err != nil {
+		_ = f.punch(place) // only to free the space: the trailer does not claim it
 		return abi.PieceInfo{}, err
 	}
 	if err := f.Sync(); err != nil {
@@ -113,41 +115,19 @@ func (f *unsealedFile) writeZeros(place span, zeros io.Reader) (abi.PieceInfo, e
 
 func (f *unsealedFile) writeData(place span, data io.Reader) (abi.PieceInfo, error) {
 	size := abi.PaddedPieceSize(place.size).Unpadded()
-	writer := &padWriter{
-		out:   io.NewOffsetWriter(f, int64(place.offset)),
-		plain: make([]byte, 0, min(size, blocksPerChunk*plainBlock)),
-	}
-	info, err := Commit(io.TeeReader(data, writer), size)
-	if err == nil && writer.count < int64(size) {
-		err = shortData(writer.count, size)
+	info, length, err := commit(data, size, func(padded []byte, offset int64) error {
+		offset += int64(place.offset)
+		_, err := f.WriteAt(padded, offset)
+		// The disk starts at once, so that the sync at the end has little left to do. It is only a hint.
+		_ = unix.SyncFileRange(int(f.Fd()), offset, int64(len(padded)), unix.SYNC_FILE_RANGE_WRITE)
+		return err
+	})
+	if err == nil && length < int64(size) {
+		err = shortData(length, size)
 	}
 	return info, err
 }
 
 func shortData(length int64, size abi.UnpaddedPieceSize) error {
 	return fmt.Errorf("the data ended after %d of the piece's %d bytes", length, size)
-}
-
-// padWriter pads and writes a chunk whenever plain is full. A piece is a whole
-// number of chunks, so nothing is left to flush.
-type padWriter struct {
-	out           io.Writer
-	plain, padded []byte
-	count         int64
-}
-
-func (w *padWriter) Write(p []byte) (int, error) {
-	for rest := p; len(rest) > 0; {
-		n := min(len(rest), cap(w.plain)-len(w.plain))
-		w.plain, rest = append(w.plain, rest[:n]...), rest[n:]
-		if len(w.plain) < cap(w.plain) {
-			break
-		}
-		w.padded, w.plain = pad(w.padded[:0], w.plain), w.plain[:0]
-		if _, err := w.out.Write(w.padded); err != nil {
-			return 0, err
-		}
-	}
-	w.count += int64(len(p))
-	return len(p), nil
 }

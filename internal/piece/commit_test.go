@@ -8,6 +8,7 @@ import (
 	"testing"
 	"testing/iotest"
 
+	commp "github.com/filecoin-project/go-fil-commp-hashhash"
 	"github.com/filecoin-project/go-state-types/abi"
 	"go.uber.org/goleak"
 )
@@ -44,6 +45,26 @@ func TestCommitMatchesLotus(t *testing.T) {
 	}
 }
 
+func TestCommitMatchesTheReferenceAcrossChunks(t *testing.T) {
+	const chunk, size = blocksPerChunk * plainBlock, 8 * blocksPerChunk * plainBlock
+	data := randomBytes(3*chunk + 1)
+	for _, length := range []int{chunk - 1, chunk, 2*chunk + 1, 3*chunk + 1} {
+		var reference commp.Calc
+		_, _ = reference.Write(data[:length])
+		want, hashed, err := reference.Digest()
+		if err == nil {
+			want, err = commp.PadCommP(want, hashed, uint64(abi.UnpaddedPieceSize(size).Padded()))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := Commit(iotest.DataErrReader(bytes.NewReader(data[:length])), size)
+		if err != nil || !bytes.HasSuffix(got.PieceCID.Bytes(), want) {
+			t.Errorf("%d bytes: got %v, %v; want the root %x", length, got, err, want)
+		}
+	}
+}
+
 func TestCommitRefusesBadSizes(t *testing.T) {
 	for size, want := range map[abi.UnpaddedPieceSize]string{0: "not a piece size", 1024: "not a piece size", 127 << 30: "64 GiB"} {
 		_, err := Commit(ones(1), size)
@@ -52,7 +73,7 @@ func TestCommitRefusesBadSizes(t *testing.T) {
 }
 
 func TestCommitReportsABrokenStream(t *testing.T) {
-	broken := errors.New("broken")
+	broken := io.ErrUnexpectedEOF // as from a cut connection
 	for _, length := range []int{0, 3, 100_000} {
 		if _, err := Commit(io.MultiReader(ones(length), iotest.ErrReader(broken)), 127<<10); !errors.Is(err, broken) {
 			t.Errorf("after %d bytes: got %v", length, err)
