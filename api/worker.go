@@ -76,6 +76,8 @@ type Worker struct {
 	WaitQuiet func(ctx context.Context) error
 	// Shutdown stops the worker. Tasks that run in a child go on, and its next run adopts them.
 	Shutdown func(ctx context.Context) error
+	// ShutdownAborting, an extension, is Shutdown that ends those tasks too.
+	ShutdownAborting func(ctx context.Context) error
 	// ResourceSettings, an extension, lists the worker's table with each value's source.
 	ResourceSettings func(ctx context.Context) ([]storiface.Setting, error)
 

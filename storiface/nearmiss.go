@@ -24,7 +24,7 @@ func nearMisses(names []string) []string {
 	for _, task := range tabledTasks() {
 		for size := range sizeCount {
 			for _, f := range fields {
-				valid = append(valid, variableNames(task, size, f.name)...)
+				valid = append(valid, acceptedNames(task, size, f.name)...)
 			}
 		}
 	}

@@ -116,6 +116,17 @@ func variableNames(task TaskType, size int, field string) []string {
 	return []string{task.Short() + "_" + sizeNames[size] + "_" + field, general}
 }
 
+// acceptedNames adds the names that Lotus reads for DC, which has no sector
+// size: each of them sets the one value, and the largest size wins.
+func acceptedNames(task TaskType, size int, field string) (names []string) {
+	if task == TTDataCid {
+		for _, spelling := range []string{"64GiB", "32GiB", "512MiB", "8MiB", "2KiB"} {
+			names = append(names, task.Short()+"_"+spelling+"_"+field)
+		}
+	}
+	return append(names, variableNames(task, size, field)...)
+}
+
 type environment map[string]string
 
 // row returns one effective row, and the source of each of its fields.
@@ -132,7 +143,7 @@ func (env environment) row(task TaskType, size int) (Resources, map[string]strin
 
 	for _, f := range fields {
 		// The weakest is applied too, so that a bad value is found even where it is shadowed.
-		for _, name := range slices.Backward(variableNames(task, size, f.name)) {
+		for _, name := range slices.Backward(acceptedNames(task, size, f.name)) {
 			if text, ok := env[name]; ok {
 				if err := f.set(&row, text); err != nil {
 					return row, nil, fmt.Errorf("%s=%q: %w", name, text, err)

@@ -45,6 +45,8 @@ type WorkerReport struct {
 
 	// Params says which Groth parameters C2 would use.
 	Params ParamsStatus
+	// TaskParams says the same for PR2, WDP and WNP, if the worker takes them.
+	TaskParams map[TaskType]ParamsStatus `json:",omitempty"`
 	// Calls are those whose result the miner has not acknowledged.
 	Calls []LiveCall
 	// Warnings are for the operator's eyes.

@@ -18,6 +18,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/calls"
 	"github.com/sealyard/sealyard/internal/repo"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -66,7 +67,18 @@ func newCluster(t *testing.T) *cluster {
 		"FIL_PROOFS_PARENT_CACHE=" + filepath.Join(shared, "parents"),
 		"CUDA_VISIBLE_DEVICES=-1",
 	}}
+	t.Cleanup(c.abortTasks)
 	return c
+}
+
+// abortTasks ends what the workers, which have stopped by now, left running.
+func (c *cluster) abortTasks() {
+	journals, _ := filepath.Glob(c.path("*", "calls")) // the pattern is valid
+	for _, journal := range journals {
+		if err := calls.AbortChildren(journal); err != nil {
+			c.t.Error(err)
+		}
+	}
 }
 
 func startCluster(t *testing.T, minerFlags ...string) *cluster {

@@ -5,10 +5,13 @@ package test
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/calls"
+	"github.com/sealyard/sealyard/storiface"
 )
 
 func TestAWorkerMayStartBeforeItsMiner(t *testing.T) {
@@ -74,28 +77,98 @@ func TestQueuedSectorsOutliveAKilledMiner(t *testing.T) {
 	}
 }
 
-func TestARestartedWorkerRunsItsTaskAgain(t *testing.T) {
-	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
-		t.Run(signal.String(), func(t *testing.T) {
+func TestPC1OutlivesItsWorker(t *testing.T) {
+	for name, test := range map[string]struct {
+		signal        syscall.Signal
+		endsWhileAway bool
+	}{
+		"killed":                  {syscall.SIGKILL, false},
+		"stopped":                 {syscall.SIGTERM, false},
+		"killed, ended meanwhile": {syscall.SIGKILL, true},
+	} {
+		t.Run(name, func(t *testing.T) {
 			c := startCluster(t)
 			gate := newGate(t)
 			box := c.startWorker("box", gate.on("PC1"))
-			c.pledge("1")
-			first := gate.next()
+			content := c.file("data", 1000)
+			c.miner.ok("sectors", "seal", "data", "--seed", "later")
+			task := gate.next()
 
-			box.stop(signal)
-			c.startWorker("box", gate.on("PC1"))
-			second := gate.next()
-			if first.alive() {
-				t.Error("two children work on one sector")
+			if box.stop(test.signal); test.signal == syscall.SIGTERM {
+				expectIn(t, box.output(), "tasks go on")
 			}
-			second.pass()
-			expectAttempts(t, c.awaitState(1, api.StateWaitSeed), "AP box done", "PC2 box done")
+			if test.endsWhileAway {
+				task.pass()
+				c.awaitNoTasks(box)
+			}
+			if box = c.startWorker("box", gate.on("PC1")); !test.endsWhileAway {
+				box.shows("info", "PC1 of sector 1: running for")
+				c.awaitWorkers("1 PC1")
+				task.pass()
+			}
+
+			expectAttempts(t, c.awaitState(1, api.StateWaitSeed), "AP box done", "PC1 box done", "PC2 box done")
+			gate.expectArrivals(1)
+			if c.miner.ok("sectors", "read", "1") != string(content) {
+				t.Error("the file came back changed")
+			}
 			if machines := view[[]api.Machine](c.miner, "machines", "list"); len(machines) != 1 {
 				t.Errorf("the machine changed its ID: %+v", machines)
 			}
 		})
 	}
+}
+
+func TestAnAdoptedTaskCanBeAborted(t *testing.T) {
+	c := startCluster(t)
+	gate := newGate(t)
+	box := c.startWorker("box", gate.on("PC1"))
+	c.pledge("1")
+	task := gate.next()
+	box.stop(syscall.SIGKILL)
+	box = c.startWorker("box")
+	c.awaitWorkers("1 PC1")
+
+	call := view[struct{ Report storiface.WorkerReport }](box.shell, "info").Report.Calls[0]
+	c.miner.ok("sealing", "abort", call.ID.ID.String())
+	if task.alive() {
+		t.Error("the abort returned before the child had gone")
+	}
+	expectAttempts(t, c.awaitState(1, api.StateFailed), "PC1 box aborted")
+}
+
+func TestStopCanAbortTasks(t *testing.T) {
+	c := startCluster(t)
+	gate := newGate(t)
+	box := c.startWorker("box", gate.on("PC1"))
+	c.pledge("1")
+	first := gate.next()
+	if box.ok("stop", "--abort-tasks"); first.alive() {
+		t.Error("the task outlived the stop of its worker")
+	}
+	box.wait()
+
+	box = c.startWorker("box", gate.on("PC1"))
+	second := gate.next()
+	expectIn(t, box.try("stop").stderr, "Tasks still running: 1")
+	if box.wait(); !second.alive() {
+		t.Error("a plain stop ended the task")
+	}
+	if box.ok("stop", "--abort-tasks"); second.alive() {
+		t.Error("the task outlived its abort without a worker")
+	}
+
+	c.startWorker("box")
+	expectAttempts(t, c.awaitState(1, api.StateWaitSeed), "AP box done", "PC1 box lost", "PC1 box lost", "PC1 box done")
+}
+
+func TestAHungTaskIsStoppedAtItsLimit(t *testing.T) {
+	c := startCluster(t)
+	c.startWorker("box", "--executor=PC1=exec sleep 600", "--task-timeout=PC1=50ms")
+	c.pledge("1")
+	c.await(1, "a failed PC1", func(s api.Sector) bool {
+		return slices.ContainsFunc(s.Attempts, func(a api.Attempt) bool { return strings.Contains(a.Error, "time limit of 50ms") })
+	})
 }
 
 func TestCopiesFromBeforeAWorkerWasLostNeverCount(t *testing.T) {
@@ -144,4 +217,13 @@ func (c *cluster) workerAgain(w worker) worker {
 func (c *cluster) awaitEnd(task held) {
 	c.t.Helper()
 	c.eventually("the child's end", func() bool { return !task.alive() })
+}
+
+// awaitNoTasks returns once all of a worker's supervisors have exited.
+func (c *cluster) awaitNoTasks(w worker) {
+	c.t.Helper()
+	c.eventually("the tasks' end", func() bool {
+		running, err := calls.CountChildren(filepath.Join(w.repo, "calls"))
+		return running == 0 && err == nil
+	})
 }

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,6 +45,7 @@ func (w *worker) stayAttached(ctx context.Context) error {
 			w.miner.nudge() // it may have given us up, and be checking only now and then
 		}
 		waiting.about(err)
+		w.attached.Store(err == nil)
 
 		select {
 		case <-ctx.Done():
@@ -89,26 +91,26 @@ func (w *worker) checkIn(ctx context.Context, current *attachment) error {
 		return err
 	}
 	if session != current.session {
-		if err := w.attach(ctx); err != nil {
-			return err
+		if err = w.attach(ctx); err == nil {
+			*current = attachment{session: session, reportedAt: time.Now()}
 		}
-		*current = attachment{session: session, reportedAt: time.Now()}
 	}
 	if time.Since(current.reportedAt) < healthInterval {
-		return nil
+		return err
 	}
 	current.reportedAt = time.Now()
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	return w.local.ReportHealth(ctx)
+	return cmp.Or(err, w.local.ReportHealth(ctx))
 }
 
 func (w *worker) attach(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*askTimeout)
 	defer cancel()
 	if w.currentPhase() == starting {
-		if err := w.calls.WaitQuiet(ctx); err != nil {
-			return fmt.Errorf("handing back the calls from before the restart: %w", err)
+		// A stock miner takes these calls' results, but would not count the memory that they use.
+		if left := len(w.calls.Live()); left > 0 && w.miner.stock.Load() {
+			return fmt.Errorf("a lotus-miner gets new work done here once the %d calls from before the restart have ended", left)
 		}
 		w.enter(serving)
 	}
@@ -117,8 +119,18 @@ func (w *worker) attach(ctx context.Context) error {
 		return err
 	}
 	log.Infow("attached to the miner", "miner", w.miner.endpoint.Host())
-	if problem := w.paramsStatus().Problem; problem != "" {
-		log.Warn("C2 cannot run here yet: ", problem)
+	for task, status := range w.paramsStatus() {
+		if status.Problem != "" {
+			log.Warn(task.Short(), " cannot run here yet: ", status.Problem)
+		}
+	}
+	return nil
+}
+
+// ready answers the readiness check, which anyone may ask.
+func (w *worker) ready(context.Context) error {
+	if w.currentPhase() != serving || !w.attached.Load() {
+		return errors.New("not attached to a miner")
 	}
 	return nil
 }
@@ -132,11 +144,15 @@ func (w *worker) tellChanged(ctx context.Context) {
 	}
 }
 
-// leave stops all work, and takes the worker and its paths out of the cluster.
+// leave stops all work but that of detached children, and takes the worker and
+// its paths out of the cluster.
 func (w *worker) leave() {
 	attached := w.currentPhase() == serving
 	w.enter(closing)
-	w.calls.Close()
+	w.calls.Stop(leaveTimeout)
+	if running, _ := RunningTasks(w.config.Repo); running > 0 {
+		log.Infow("tasks go on, and the next run on this repo adopts them; `worker stop --abort-tasks` ends them", "tasks", running)
+	}
 	if !attached {
 		return
 	}

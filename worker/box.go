@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/build"
+	"github.com/sealyard/sealyard/internal/execute"
 	"github.com/sealyard/sealyard/internal/hardware"
 	"github.com/sealyard/sealyard/internal/slots"
 	"github.com/sealyard/sealyard/internal/units"
@@ -32,6 +33,8 @@ type box struct {
 
 	mu   sync.Mutex
 	host hardware.Host
+	// adopted tasks are not our descendants, but their memory is ours.
+	adopted []*execute.Detached
 	// conditions hold at present; incidents happened to a task.
 	conditions, incidents []string
 }
@@ -66,8 +69,27 @@ func (b *box) close() {
 	b.registration.Close()
 }
 
+func (b *box) adopt(child *execute.Detached) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.adopted = append(b.adopted, child)
+}
+
+func (b *box) disown(child *execute.Detached) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.adopted = slices.DeleteFunc(b.adopted, func(other *execute.Detached) bool { return other == child })
+}
+
 func (b *box) readHost() (hardware.Host, error) {
-	host, err := hardware.ReadHost()
+	b.mu.Lock()
+	adopted := slices.Clone(b.adopted)
+	b.mu.Unlock()
+	var leaders []int
+	for _, child := range adopted {
+		leaders = append(leaders, child.Group())
+	}
+	host, err := hardware.ReadHost(leaders...)
 	if b.noSwap {
 		host.MemSwap, host.MemSwapUsed = 0, 0
 	}

@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sealyard/sealyard/internal/calls"
 	"github.com/sealyard/sealyard/internal/execute"
 	"github.com/sealyard/sealyard/internal/gpushare"
 	"github.com/sealyard/sealyard/internal/hardware"
+	"github.com/sealyard/sealyard/internal/params"
 	"github.com/sealyard/sealyard/internal/slots"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -20,56 +20,42 @@ import (
 // Multicore SDR pins its threads anew for each layer, so one look is not enough.
 const affinityInterval = 10 * time.Second
 
-// runChild waits for the task's GPUs and cores, and runs it on them. The worker
-// does this itself, so that it holds under a stock miner too.
-func (w *worker) runChild(ctx context.Context, call *calls.Call, request execute.Request) (calls.Result, error) {
-	lease, err := w.lease(ctx, call, request)
+// findParams points a task that makes a SNARK at its Groth parameters.
+func findParams(request *execute.Request) error {
+	circuit, proves := params.CircuitOf(request.Task)
+	if !proves {
+		return nil
+	}
+	size, err := request.Sector.ProofType.SectorSize()
 	if err != nil {
-		return calls.Result{}, err
+		return err
 	}
-	defer lease.Release()
-
-	name := fmt.Sprintf("%s of sector %d", request.Task.Short(), request.Sector.ID.Number)
-	ctx, stop := context.WithCancelCause(ctx)
-	var watcher sync.WaitGroup
-	defer watcher.Wait()
-	defer stop(nil)
-	child := execute.Child{
-		Command: w.config.Executors[request.Task],
-		Dir:     call.Scratch,
-		Env:     w.childEnv(lease),
-		Start:   lease.Start,
-		Started: func(group int) {
-			log.Infow("task started", "task", request.Task.Short(), "sector", request.Sector.ID.Number, "pid", group)
-			watcher.Go(func() { stop(w.watchChild(ctx, name, lease, group)) })
-		},
+	set := circuit.Find(size, params.Proving)
+	if set.Problem != "" {
+		return errors.New(set.Problem)
 	}
-	result, err := child.Run(ctx, request)
-	for _, warning := range result.Warnings {
-		w.box.noteIncident(name + ": " + warning)
-	}
-	if err != nil && lease.Err() != nil {
-		err = temporary(lease.Err())
-	}
-	return calls.Result{Piece: result.Piece, Cids: result.Cids, Output: result.Output}, err
+	request.ParamsDir = set.Dir
+	return nil
 }
 
-// temporary marks a failure that is no fault of the sector's.
-func temporary(err error) error {
-	return &storiface.CallError{Code: storiface.ErrTempUnknown, Message: err.Error()}
-}
-
-func (w *worker) lease(ctx context.Context, call *calls.Call, request execute.Request) (*slots.Lease, error) {
+// acquire waits for a task's GPUs and cores. The worker hands them out itself,
+// so that it holds under a stock miner too.
+func (w *worker) acquire(ctx context.Context, request execute.Request, waiting func(reason string)) (*slots.Lease, error) {
 	need := w.overrides.Table.Need(request.Task, request.Sector.ProofType)
+	_, proves := params.CircuitOf(request.Task)
+	waited := false
 	want := slots.Request{
 		GPUShare:  gpushare.Of(need.GPUUtilization),
 		GPUMemory: need.GPUMemory,
+		Urgent:    isPoSt(request.Task),
+		Yields:    proves && !isPoSt(request.Task),
 		Waiting: func(reason string) {
-			call.Update(func(status *storiface.LiveCall) { status.Waiting = reason })
+			waited = true
+			waiting(reason)
 			w.miner.nudge()
 		},
 	}
-	if request.Task == storiface.TTPreCommit1 && !w.config.IgnoreResources {
+	if runsSDR(request.Task) && !w.config.IgnoreResources {
 		host, _ := w.box.state()
 		want.Cores = int(need.Threads(uint64(host.CPUs), false))
 	}
@@ -78,19 +64,32 @@ func (w *worker) lease(ctx context.Context, call *calls.Call, request execute.Re
 	if errors.Is(err, slots.ErrCannotFit) {
 		err = temporary(err)
 	}
-	if err != nil {
-		return nil, err
+	if waited {
+		waiting("")
+		w.miner.nudge()
 	}
-	call.Update(func(status *storiface.LiveCall) {
-		if status.Waiting != "" || len(lease.GPUs) > 0 {
-			w.miner.nudge()
-		}
-		status.Waiting, status.CPUs = "", lease.CPUs
-		for _, gpu := range lease.GPUs {
-			status.GPUs = append(status.GPUs, gpu.UUID)
-		}
-	})
-	return lease, nil
+	return lease, err
+}
+
+func runsSDR(task storiface.TaskType) bool {
+	return task == storiface.TTPreCommit1 || task == storiface.TTUnseal
+}
+
+// temporary marks a failure that is no fault of the sector's.
+func temporary(err error) error {
+	return &storiface.CallError{Code: storiface.ErrTempUnknown, Message: err.Error()}
+}
+
+func (w *worker) childFor(dir string, request execute.Request, lease *slots.Lease) execute.Child {
+	return execute.Child{
+		Command: w.config.Executors[request.Task],
+		Dir:     dir,
+		Env:     w.childEnv(lease),
+		Limit:   timeLimit(w.config.TaskTimeouts, request),
+		Claim:   lease.ClaimFile(),
+		Shared:  lease.GPULocks(),
+		Start:   lease.Start,
+	}
 }
 
 func (w *worker) childEnv(lease *slots.Lease) []string {
@@ -106,22 +105,72 @@ func (w *worker) childEnv(lease *slots.Lease) []string {
 	return env
 }
 
-// watchChild returns when the child has ended, or with an error when it must.
-func (w *worker) watchChild(ctx context.Context, name string, lease *slots.Lease, group int) error {
+// runInScratch is runAttached for a task that has no place in the journal.
+func (w *worker) runInScratch(ctx context.Context, request execute.Request, lease *slots.Lease) (execute.Result, error) {
+	dir, remove, err := w.scratch.NewDir()
+	if err != nil {
+		return execute.Result{}, err
+	}
+	defer remove()
+	return w.runAttached(ctx, dir, request, lease)
+}
+
+// runAttached runs a child that ends with this process.
+func (w *worker) runAttached(ctx context.Context, dir string, request execute.Request, lease *slots.Lease) (execute.Result, error) {
+	ctx, stop := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	defer stop()
+	child := w.childFor(dir, request, lease)
+	child.Started = func(group int) {
+		watcher.Go(func() {
+			w.watchChild(ctx, request, lease, func() int { return group }, nil)
+			stop()
+		})
+	}
+	result, err := child.Run(ctx, request)
+	return w.judge(request, lease, result, err)
+}
+
+// judge shows a child's warnings, and does not hold a lost GPU against the sector.
+func (w *worker) judge(request execute.Request, lease *slots.Lease, result execute.Result, err error) (execute.Result, error) {
+	for _, warning := range result.Warnings {
+		w.box.noteIncident(describe(request) + ": " + warning)
+	}
+	if err != nil && lease.Err() != nil {
+		err = temporary(lease.Err())
+	}
+	return result, err
+}
+
+func describe(request execute.Request) string {
+	if isPoSt(request.Task) {
+		return request.Task.Short()
+	}
+	return fmt.Sprintf("%s of sector %d", request.Task.Short(), request.Sector.ID.Number)
+}
+
+// watchChild returns when the child is done, or must end because ctx has or a GPU is lost.
+func (w *worker) watchChild(ctx context.Context, request execute.Request, lease *slots.Lease, group func() int, done <-chan struct{}) {
 	var looks <-chan time.Time
 	if len(lease.CPUs) > 0 {
 		looks = time.Tick(affinityInterval)
 	}
 	for {
 		select {
+		case <-done:
+			return
 		case <-ctx.Done():
-			return nil
+			return
 		case <-lease.Lost():
-			return lease.Err()
+			return
 		case <-looks:
-			threads, _ := hardware.GroupAffinity(group) // the child may just have ended
+			if group() == 0 {
+				continue
+			}
+			threads, _ := hardware.GroupAffinity(group()) // the child may just have ended
 			if cpu, strayed := strayCPU(threads, lease.CPUs); strayed {
-				w.box.noteIncident(fmt.Sprintf("%s was given CPUs %v, but has a thread on CPU %d", name, lease.CPUs, cpu))
+				w.box.noteIncident(fmt.Sprintf("%s was given CPUs %v, but has a thread on CPU %d", describe(request), lease.CPUs, cpu))
 				looks = nil
 			}
 		}

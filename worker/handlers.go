@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
@@ -17,8 +18,14 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
-// shutdownDelay lets the reply to Shutdown out before the worker goes.
-const shutdownDelay = 100 * time.Millisecond
+const (
+	// shutdownDelay lets the reply to Shutdown out before the worker goes.
+	shutdownDelay = 100 * time.Millisecond
+
+	// A report goes out at every heartbeat, so its warnings are bounded.
+	maxWarnings      = 32
+	maxWarningLength = 1024
+)
 
 func (w *worker) api() *api.Worker {
 	table := &api.Worker{
@@ -31,14 +38,7 @@ func (w *worker) api() *api.Worker {
 		Paths:          answer(w.local.Paths),
 		Report:         answer(w.report),
 
-		DataCid:         w.dataCid,
-		AddPiece:        w.addPiece,
-		SealPreCommit1:  w.preCommit1,
-		SealPreCommit2:  w.preCommit2,
-		SealCommit1:     w.commit1,
-		SealCommit2:     w.commit2,
-		FinalizeSector:  w.finalize,
-		ReleaseUnsealed: w.releaseUnsealed,
+		GPUSetAside: func(_ context.Context, gpus []string) error { w.box.slots.SetAside(gpus); return nil },
 		Remove: func(ctx context.Context, sector abi.SectorID) error {
 			return w.local.Remove(ctx, sector, storiface.FTAll)
 		},
@@ -46,8 +46,9 @@ func (w *worker) api() *api.Worker {
 		TaskEnable:       func(_ context.Context, task storiface.TaskType) error { return w.switchTask(task, true) },
 		TaskDisable:      func(_ context.Context, task storiface.TaskType) error { return w.switchTask(task, false) },
 		SetEnabled:       w.setEnabled,
-		WaitQuiet:        w.calls.WaitQuiet,
+		WaitQuiet:        w.waitQuiet,
 		Shutdown:         w.shutdown,
+		ShutdownAborting: func(ctx context.Context) error { w.abortsOnStop.Store(true); return w.shutdown(ctx) },
 		ResourceSettings: answer(func() []storiface.Setting { return w.overrides.Settings }),
 
 		StorageLocal:          answer(w.local.Dirs),
@@ -56,6 +57,9 @@ func (w *worker) api() *api.Worker {
 		StorageDetachAll:      w.local.DetachAll,
 		StorageRedeclareLocal: w.local.Redeclare,
 	}
+	w.serveSealing(table)
+	w.serveUpdating(table)
+	w.servePoSt(table)
 	w.calls.ServeTransfers(table, w.local, w.miner.patiently)
 	return table
 }
@@ -79,8 +83,8 @@ func (w *worker) currentSession(context.Context) (uuid.UUID, error) {
 	case w.phase == closing:
 		return uuid.Nil, nil
 	case w.phase == starting && len(w.calls.Live()) > 0:
-		// A new UUID would make the miner give up results that are about to reach it.
-		return uuid.Nil, errors.New("worker is handing back the calls from before its restart")
+		// A new UUID would make the miner give up calls that it is about to hear of.
+		return uuid.Nil, errors.New("worker has calls from before its restart, and has not attached yet")
 	case w.disabled:
 		return uuid.Nil, errors.New("worker disabled")
 	}
@@ -106,33 +110,13 @@ func (w *worker) shutdown(context.Context) error {
 	return nil
 }
 
-func (w *worker) taskSet() map[storiface.TaskType]struct{} {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return maps.Clone(w.tasks)
-}
-
-func checkOptional(task storiface.TaskType) error {
-	if slices.Contains(fixedTasks, task) {
-		return fmt.Errorf("%s cannot be switched: it goes to whichever worker holds the files", task.Short())
+func (w *worker) waitQuiet(ctx context.Context) error {
+	for w.posts.Load() > 0 {
+		if !pause(ctx, retryDelay) {
+			return ctx.Err()
+		}
 	}
-	if !slices.Contains(OptionalTasks(), task) {
-		return fmt.Errorf("this worker cannot run %s tasks (%q)", task.Short(), task)
-	}
-	return nil
-}
-
-func (w *worker) switchTask(task storiface.TaskType, on bool) error {
-	if err := checkOptional(task); err != nil {
-		return err
-	}
-	defer w.miner.nudge()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if delete(w.tasks, task); on {
-		w.tasks[task] = struct{}{}
-	}
-	return nil
+	return w.calls.WaitQuiet(ctx)
 }
 
 func (w *worker) info() storiface.WorkerInfo {
@@ -154,6 +138,9 @@ func (w *worker) info() storiface.WorkerInfo {
 
 func (w *worker) report() storiface.WorkerReport {
 	host, warnings := w.box.state()
+	taskParams := w.paramsStatus()
+	sealParams := taskParams[storiface.TTCommit2]
+	delete(taskParams, storiface.TTCommit2)
 	return storiface.WorkerReport{
 		Machine: w.box.machine,
 		Repo:    w.config.Repo,
@@ -161,17 +148,31 @@ func (w *worker) report() storiface.WorkerReport {
 		Tasks:   slices.Sorted(maps.Keys(w.taskSet())),
 		Paths:   slices.Sorted(maps.Keys(w.local.Dirs())),
 		MemUsed: host.MemUsed, MemSwapUsed: host.MemSwapUsed,
-		GPUs:     w.box.gpus.Report().GPUs,
-		Params:   w.paramsStatus(),
-		Calls:    w.calls.Live(),
-		Warnings: slices.Concat(w.overrides.Warnings, warnings),
+		GPUs:       w.box.gpus.Report().GPUs,
+		Params:     sealParams,
+		TaskParams: taskParams,
+		Calls:      w.calls.Live(),
+		Warnings:   bounded(slices.Concat(warnings, w.overrides.Warnings)),
 	}
 }
 
-// paramsStatus is empty on a worker that needs no parameters.
-func (w *worker) paramsStatus() storiface.ParamsStatus {
-	if _, proves := w.taskSet()[storiface.TTCommit2]; !proves || w.miner.size() == 0 {
-		return storiface.ParamsStatus{}
+func bounded(warnings []string) []string {
+	if extra := len(warnings) - maxWarnings; extra > 0 {
+		warnings = append(warnings[:maxWarnings-1], fmt.Sprintf("%d more warnings are in the worker's log", extra+1))
 	}
-	return params.Find(w.miner.size(), params.Proving).ParamsStatus
+	for i, warning := range warnings {
+		warnings[i] = strings.ToValidUTF8(warning[:min(len(warning), maxWarningLength)], "")
+	}
+	return warnings
+}
+
+// paramsStatus has an entry for each of the worker's tasks that needs parameters.
+func (w *worker) paramsStatus() map[storiface.TaskType]storiface.ParamsStatus {
+	status := map[storiface.TaskType]storiface.ParamsStatus{}
+	for task := range w.taskSet() {
+		if circuit, proves := params.CircuitOf(task); proves && w.miner.size() > 0 {
+			status[task] = circuit.Find(w.miner.size(), params.Proving).ParamsStatus
+		}
+	}
+	return status
 }

@@ -49,22 +49,25 @@ type minerLink struct {
 	announcedTo uuid.UUID
 
 	// What the miner has said of itself.
-	sectorSize       atomic.Uint64
-	deletesOldCopies atomic.Bool
+	sectorSize atomic.Uint64
+	stock      atomic.Bool
 }
 
 // findMiner waits until the miner's address is known and routed. It returns nil if ctx ends first.
-func findMiner(ctx context.Context, locate func() (api.Endpoint, error), listener net.Listener) (*minerLink, error) {
+func findMiner(ctx context.Context, config Config, listener net.Listener) (*minerLink, error) {
 	var waiting complaint
 	for {
-		endpoint, err := locate()
+		endpoint, err := config.Miner()
 		if err == nil && endpoint.Token == "" {
 			return nil, errNoToken
 		}
 		if err == nil {
 			self, routeErr := lan.SeenFrom(listener, endpoint.Host())
 			if err = routeErr; err == nil {
-				return newMinerLink(endpoint, api.EndpointAt(self.String(), "")), nil
+				if endpoint.UsesTLS() && config.TLS == nil {
+					log.Warn("the miner uses TLS and this worker does not, so calls and sectors reach it in plain text: give it --tls-cert and --tls-key")
+				}
+				return newMinerLink(endpoint, config.TLS.EndpointAt(self.String(), "")), nil
 			}
 		}
 		waiting.about(err)
@@ -129,7 +132,7 @@ func (m *minerLink) greet(ctx context.Context) error {
 	if !version.APIVersion.CompatibleWith(build.MinerAPIVersion) {
 		return fmt.Errorf("%w: it speaks API %s, and we speak %s", errWrongMiner, version.APIVersion, build.MinerAPIVersion)
 	}
-	m.deletesOldCopies.Store(version.Agent == build.Agent)
+	m.stock.Store(version.Agent != build.Agent)
 	permissions, err := m.control.AuthVerify(ctx, m.endpoint.Token)
 	if err != nil {
 		return err

@@ -10,20 +10,24 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
 	logging "github.com/ipfs/go-log/v2"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/calls"
+	"github.com/sealyard/sealyard/internal/execute"
 	"github.com/sealyard/sealyard/internal/repo"
 	"github.com/sealyard/sealyard/internal/storage"
+	"github.com/sealyard/sealyard/internal/vanilla"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -38,10 +42,19 @@ type Config struct {
 	// Miner is asked until it succeeds, so that a worker can start first.
 	Miner func() (api.Endpoint, error)
 
-	// Tasks are those of OptionalTasks that are enabled at start.
+	// TLS is nil for plain text.
+	TLS *api.Certificate
+
+	// Tasks are those of OptionalTasks that are enabled at start, or else one kind of PoSt.
 	Tasks []storiface.TaskType
 	// Executors are shell commands that replace `execute` of this program for a task.
 	Executors map[storiface.TaskType]string
+	// ExternalPC2 is a shell command that replaces only the library's PC2, as in Lotus.
+	ExternalPC2 string
+	// TaskTimeouts replace the default time limits. Zero is no limit.
+	TaskTimeouts map[storiface.TaskType]time.Duration
+	// AbortOnStop ends running tasks when the worker stops, instead of leaving them to its next run.
+	AbortOnStop bool
 
 	NoSwap          bool
 	NoLocalStorage  bool
@@ -54,24 +67,16 @@ type Config struct {
 	GPUPoll       time.Duration
 	HeaderTimeout time.Duration
 	FetchLimit    int
+	// PoStReads bounds the sectors that Window PoSts read at once, and
+	// PoStReadTimeout the time for each. Zero is no limit.
+	PoStReads       int
+	PoStReadTimeout time.Duration
 }
 
 const (
 	defaultHeaderTimeout = 30 * time.Second
 	maxNameLength        = 255
 )
-
-// OptionalTasks lists the tasks that can be switched on and off.
-func OptionalTasks() []storiface.TaskType {
-	return []storiface.TaskType{
-		storiface.TTDataCid, storiface.TTAddPiece, storiface.TTPreCommit1, storiface.TTPreCommit2, storiface.TTCommit2,
-	}
-}
-
-// fixedTasks go to whichever worker holds the files, so every worker does them.
-var fixedTasks = []storiface.TaskType{
-	storiface.TTFetch, storiface.TTCommit1, storiface.TTFinalize, storiface.TTFinalizeUnsealed,
-}
 
 type worker struct {
 	config    Config
@@ -85,6 +90,13 @@ type worker struct {
 	local *storage.Local
 	calls *calls.Runner
 
+	scratch        execute.Scratch
+	challengeReads *semaphore.Weighted
+	// posts counts the PoSts in progress, which are not among the calls.
+	posts        atomic.Int32
+	abortsOnStop atomic.Bool
+	attached     atomic.Bool
+
 	mu    sync.Mutex
 	tasks map[storiface.TaskType]struct{}
 	phase phase
@@ -95,7 +107,7 @@ type worker struct {
 type phase int
 
 const (
-	// A restarted worker first hands back the calls of its earlier process.
+	// A worker is starting until the miner knows its paths.
 	starting phase = iota
 	serving
 	closing
@@ -121,7 +133,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	defer func() { err = errors.Join(err, home.Close()) }()
 	w.config.Repo = home.Dir
 
-	if w.miner, err = findMiner(ctx, config.Miner, home.Listener); w.miner == nil {
+	if w.miner, err = findMiner(ctx, config, home.Listener); w.miner == nil {
 		return err
 	}
 	defer w.miner.close()
@@ -129,12 +141,16 @@ func Run(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	defer w.box.close()
+	if w.scratch, err = execute.OpenScratch(filepath.Join(home.Dir, "tmp")); err != nil {
+		return err
+	}
 	if err := w.openStorage(home.Dir); err != nil {
 		return err
 	}
-	if w.calls, err = calls.Open(filepath.Join(home.Dir, "calls"), w.miner.deliver); err != nil {
+	if w.calls, err = calls.OpenWith(journalIn(home.Dir), calls.Hooks{Deliver: w.miner.deliver, Resume: w.resume}); err != nil {
 		return err
 	}
+	w.box.refresh() // the memory of adopted tasks is ours
 	return w.serve(ctx, home)
 }
 
@@ -155,14 +171,13 @@ func newWorker(config Config) (*worker, error) {
 		return nil, fmt.Errorf("the worker's name is longer than %d bytes", maxNameLength)
 	}
 
-	w := &worker{config: config, overrides: overrides, session: uuid.New(), tasks: map[storiface.TaskType]struct{}{}}
-	for _, task := range config.Tasks {
-		if err := checkOptional(task); err != nil {
-			return nil, err
-		}
+	w := &worker{
+		config: config, overrides: overrides, session: uuid.New(),
+		challengeReads: semaphore.NewWeighted(cmp.Or(int64(config.PoStReads), math.MaxInt64)),
 	}
-	for _, task := range slices.Concat(fixedTasks, config.Tasks) {
-		w.tasks[task] = struct{}{}
+	w.abortsOnStop.Store(config.AbortOnStop)
+	if w.tasks, err = initialTasks(config.Tasks); err != nil {
+		return nil, err
 	}
 	return w, nil
 }
@@ -178,7 +193,7 @@ func (w *worker) openStorage(dir string) (err error) {
 	w.peers = storage.Peers{Index: &w.miner.control.Index, Header: w.miner.endpoint.Header()}
 	w.local, err = storage.Open(storage.Config{
 		Repo: dir, URL: w.miner.self.URL("/remote"), Peers: w.peers,
-		FetchLimit: w.config.FetchLimit,
+		FetchLimit: w.config.FetchLimit, Prover: vanilla.NewProver(string(w.scratch)),
 	})
 	w.miner.announce = w.local.Announce
 	return err
@@ -188,14 +203,14 @@ func (w *worker) serve(ctx context.Context, home *repo.Repo) error {
 	// The repo's token is the worker's own, so its commands work while the miner is down.
 	owner := w.miner.self
 	owner.Token = rand.Text()
-	server := api.NewServer(w.api(), newTokenCache(owner.Token, w.miner.control.AuthVerify).verify)
-	server.Handle("/remote/", w.local.Handler(), api.RoleWorker, api.RoleDispatch)
+	server := w.newServer(owner, w.local.Handler())
+	server.Ready = w.ready
 
 	// The server outlives ctx, so that the miner can hear that we are closing.
 	serverCtx, stopServer := context.WithCancel(context.WithoutCancel(ctx))
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		return server.Serve(serverCtx, home.Listener, cmp.Or(w.config.HeaderTimeout, defaultHeaderTimeout))
+		return server.Serve(serverCtx, w.config.TLS.Secure(home.Listener), cmp.Or(w.config.HeaderTimeout, defaultHeaderTimeout))
 	})
 	group.Go(func() error { w.box.watch(ctx); return nil })
 	group.Go(func() error {

@@ -1,10 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 	urfave "github.com/urfave/cli/v2"
@@ -58,6 +59,16 @@ func describeWorker(ctx context.Context, worker *api.Worker) (view workerView, e
 	return view, err
 }
 
+func describeCall(call storiface.LiveCall) string {
+	switch {
+	case call.Done:
+		return "ended, and its result is on its way to the miner"
+	case call.Waiting != "":
+		return call.Waiting
+	}
+	return "running for " + call.Elapsed.Round(time.Second).String()
+}
+
 func printWorker(p *cli.Printer, worker workerView) {
 	field := func(label, format string, values ...any) { p.Linef("  %-9s %s", label, cli.Sprintf(format, values...)) }
 	box, report := worker.Info.Resources, worker.Report
@@ -74,11 +85,14 @@ func printWorker(p *cli.Printer, worker workerView) {
 	if slices.Contains(report.Tasks, storiface.TTCommit2) {
 		field("Params", "%s", cli.DescribeParams(report.Params))
 	}
+	for _, task := range slices.Sorted(maps.Keys(report.TaskParams)) {
+		field("Params", "%s: %s", task.Short(), cli.DescribeParams(report.TaskParams[task]))
+	}
 	for _, path := range worker.Paths {
 		field("Path", "%s (%s)", path.LocalPath, cli.PathUse(path.CanSeal, path.CanStore))
 	}
 	for _, call := range report.Calls {
-		field("Call", "%.8s  %s of sector %d: %s", call.ID.ID, call.Task.Short(), call.ID.Sector.Number, cmp.Or(call.Waiting, "running"))
+		field("Call", "%.8s  %s of sector %d: %s", call.ID.ID, call.Task.Short(), call.ID.Sector.Number, describeCall(call))
 	}
 	for _, warning := range report.Warnings {
 		field("Warning", "%s", cli.Notice(warning))

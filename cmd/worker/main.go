@@ -23,19 +23,20 @@ func newApp() *urfave.App {
 		Flags: []urfave.Flag{
 			&urfave.PathFlag{
 				Name:    "repo",
-				Aliases: []string{"worker-repo"},
-				EnvVars: []string{cli.Worker.RepoVariable, "LOTUS_WORKER_PATH"},
+				Aliases: []string{"worker-repo", "workerrepo"},
+				EnvVars: []string{cli.Worker.RepoVariable, "LOTUS_WORKER_PATH", "WORKER_PATH"},
 				Value:   cli.Worker.DefaultRepo,
 				Usage:   "the worker's `DIR`",
 			},
 			&urfave.PathFlag{
 				Name:    "miner-repo",
-				EnvVars: []string{cli.Miner.RepoVariable},
+				Aliases: []string{"storagerepo"},
+				EnvVars: []string{cli.Miner.RepoVariable, "LOTUS_MINER_PATH", "LOTUS_STORAGE_PATH"},
 				Value:   cli.Miner.DefaultRepo,
 				Usage:   "the `DIR` of a miner on this box, unless MINER_API_INFO is set",
 			},
 			&urfave.BoolFlag{Name: "enable-gpu-proving", EnvVars: lotusVariable("enable-gpu-proving"), Value: true, Usage: "use this box's GPUs"},
-			&urfave.StringFlag{Name: "panic-reports", Hidden: true},
+			&urfave.PathFlag{Name: "panic-reports", EnvVars: []string{"LOTUS_PANIC_REPORT_PATH"}, Hidden: true},
 		},
 		Commands: []*urfave.Command{
 			runCommand(),
@@ -49,6 +50,8 @@ func newApp() *urfave.App {
 			waitQuietCommand(),
 			cli.ParamsCommand(params.Proving, "Groth parameters"),
 			cli.ExecuteCommand(false),
+			superviseCommand(),
+			cli.CompletionCommand("worker"),
 		},
 	}
 }

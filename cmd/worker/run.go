@@ -1,7 +1,7 @@
 package main
 
 import (
-	"fmt"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -9,21 +9,8 @@ import (
 	urfave "github.com/urfave/cli/v2"
 
 	"github.com/sealyard/sealyard/internal/cli"
-	"github.com/sealyard/sealyard/storiface"
 	"github.com/sealyard/sealyard/worker"
 )
-
-// taskFlags are Lotus's switches for the tasks that a worker may leave out.
-var taskFlags = []struct {
-	name string
-	task storiface.TaskType
-}{
-	{"addpiece", storiface.TTAddPiece},
-	{"data-cid", storiface.TTDataCid},
-	{"precommit1", storiface.TTPreCommit1},
-	{"precommit2", storiface.TTPreCommit2},
-	{"commit", storiface.TTCommit2},
-}
 
 func runCommand() *urfave.Command {
 	return &urfave.Command{
@@ -35,8 +22,10 @@ func runCommand() *urfave.Command {
 				"export MINER_API_INFO=...   # from `miner auth api-info --perm worker`",
 				"worker run",
 				"PC1_MAX_CONCURRENT=14 worker run --no-default --addpiece --precommit1",
-				"worker run --executor 'PC2=exec nice worker execute'"),
-		Flags: slices.Concat(runFlags(), taskSwitches(), unsupportedFlags()),
+				"worker run --executor 'PC2=exec nice worker execute'",
+				"worker run --task-timeout PC1=8h,C2=1h",
+				"worker --repo ~/post run --windowpost --listen 0.0.0.0:3457"),
+		Flags: slices.Concat(runFlags(), taskSwitches(), cli.TLSFlags()),
 		Action: func(c *urfave.Context) error {
 			config, err := workerConfig(c)
 			if err != nil {
@@ -45,7 +34,9 @@ func runCommand() *urfave.Command {
 			if err := cli.PrepareDaemon(); err != nil {
 				return err
 			}
-			warnOfUnsupported(c)
+			if err := keepCrashReports(c.Path("panic-reports")); err != nil {
+				return err
+			}
 			return worker.Run(c.Context, config)
 		},
 	}
@@ -62,28 +53,25 @@ func runFlags() []urfave.Flag {
 		lotusSwitch("no-swap", "offer no swap to tasks"),
 		cli.Switch("ignore-resources", "be held to each task's MAX_CONCURRENT only"),
 		&urfave.StringSliceFlag{Name: "executor", KeepSpace: true, Usage: "run a task through a shell command, as `TASK=COMMAND`"},
+		&urfave.StringFlag{Name: "external-pc2", Usage: "have this shell `COMMAND` do PC2, told of it through Lotus's EXTSEAL_PC2_* variables"},
+		&urfave.StringSliceFlag{
+			Name: "task-timeout", DefaultText: "2h to 96h, by task and sector size",
+			Usage: "stop a task that runs for longer, as `TASK=TIME`; 0 is no limit",
+		},
+		cli.Switch("abort-tasks-on-stop", "end running tasks when the worker stops, instead of leaving them to its next run"),
 		ignoreGPUFlag(),
 		&urfave.DurationFlag{Name: "gpu-poll", Value: time.Minute, Usage: "check the GPUs once in this `TIME`"},
 		&urfave.IntFlag{Name: "parallel-fetch-limit", EnvVars: lotusVariable("parallel-fetch-limit"), Value: 5, Usage: "fetch at most `N` files at once"},
 		&urfave.DurationFlag{Name: "http-server-timeout", Value: 30 * time.Second, Usage: "give a request this `TIME` to send its header"},
+		&urfave.IntFlag{Name: "post-parallel-reads", EnvVars: lotusVariable("post-parallel-reads"), Value: 32, Usage: "read at most `N` sectors at once for Window PoSt; 0 is no limit"},
+		&urfave.DurationFlag{Name: "post-read-timeout", EnvVars: lotusVariable("post-read-timeout"), DefaultText: "no limit", Usage: "skip a sector whose challenges take longer than this `TIME` to read"},
+		&urfave.DurationFlag{Name: "timeout", EnvVars: lotusVariable("timeout"), Hidden: true},
 		lotusSwitch("no-default", "take only the tasks that are switched on by name"),
 	}
 }
 
 func ignoreGPUFlag() urfave.Flag {
 	return &urfave.StringSliceFlag{Name: "ignore-gpu", Usage: "leave the GPU with this `UUID` alone"}
-}
-
-func taskSwitches() []urfave.Flag {
-	var flags []urfave.Flag
-	for _, flag := range taskFlags {
-		toggle := &urfave.BoolFlag{Name: flag.name, EnvVars: lotusVariable(flag.name), Value: true, Usage: "take " + flag.task.Short() + " tasks"}
-		if flag.task == storiface.TTDataCid {
-			toggle.DefaultText = "as --addpiece"
-		}
-		flags = append(flags, toggle)
-	}
-	return flags
 }
 
 func lotusSwitch(name, usage string) *urfave.BoolFlag {
@@ -100,7 +88,10 @@ func workerConfig(c *urfave.Context) (config worker.Config, err error) {
 	config = worker.Config{
 		Listen:          c.String("listen"),
 		Name:            c.String("name"),
-		Tasks:           chosenTasks(c),
+		ExternalPC2:     c.String("external-pc2"),
+		AbortOnStop:     c.Bool("abort-tasks-on-stop"),
+		PoStReads:       c.Int("post-parallel-reads"),
+		PoStReadTimeout: c.Duration("post-read-timeout"),
 		NoSwap:          c.Bool("no-swap"),
 		NoLocalStorage:  c.Bool("no-local-storage"),
 		IgnoreResources: c.Bool("ignore-resources"),
@@ -110,54 +101,32 @@ func workerConfig(c *urfave.Context) (config worker.Config, err error) {
 		HeaderTimeout:   c.Duration("http-server-timeout"),
 		FetchLimit:      c.Int("parallel-fetch-limit"),
 	}
-	if err := refuseUnsupported(c); err != nil {
+	if config.PoStReads < 0 {
+		return config, errors.New("--post-parallel-reads cannot be negative")
+	}
+	if config.Tasks, err = chosenTasks(c); err != nil {
 		return config, err
 	}
 	if config.Repo, err = cli.Path(c.Path("repo")); err != nil {
 		return config, err
 	}
-	if config.Miner, err = cli.Miner.Locate(c.Path("miner-repo")); err != nil {
+	if config.Miner, err = locateMiner(c); err != nil {
+		return config, err
+	}
+	if err := checkLotusDefaults(c); err != nil {
+		return config, err
+	}
+	if c.IsSet("timeout") {
+		cli.Warnf(c, "--timeout has no effect: the worker finds its own address without dialling, and waits for its miner")
+	}
+	if config.TLS, err = cli.LoadTLS(c); err != nil {
+		return config, err
+	}
+	if config.TaskTimeouts, err = parseTimeouts(cli.List(c, "task-timeout")); err != nil {
 		return config, err
 	}
 	if config.Executors, err = parseExecutors(c.StringSlice("executor")); err != nil {
 		return config, err
 	}
 	return config, cli.RequirePositive(c, "gpu-poll", "http-server-timeout", "parallel-fetch-limit")
-}
-
-func chosenTasks(c *urfave.Context) []storiface.TaskType {
-	var tasks []storiface.TaskType
-	for _, flag := range taskFlags {
-		on := !c.Bool("no-default")
-		switch {
-		case c.IsSet(flag.name):
-			on = c.Bool(flag.name)
-		case flag.task == storiface.TTDataCid:
-			on = on && c.Bool("addpiece")
-		}
-		if on {
-			tasks = append(tasks, flag.task)
-		}
-	}
-	return tasks
-}
-
-func parseExecutors(entries []string) (map[storiface.TaskType]string, error) {
-	inChildren := append(worker.OptionalTasks(), storiface.TTCommit1, storiface.TTFinalize, storiface.TTFinalizeUnsealed)
-	executors := map[storiface.TaskType]string{}
-	for _, entry := range entries {
-		name, command, _ := strings.Cut(entry, "=")
-		if command = strings.TrimSpace(command); command == "" {
-			return nil, fmt.Errorf("--executor %q: write TASK=COMMAND", entry)
-		}
-		task, err := parseTask(name, inChildren)
-		if err != nil {
-			return nil, fmt.Errorf("--executor: %w", err)
-		}
-		if executors[task] != "" {
-			return nil, fmt.Errorf("--executor is given twice for %s", task.Short())
-		}
-		executors[task] = command
-	}
-	return executors, nil
 }

@@ -1,8 +1,13 @@
 package main
 
 import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	urfave "github.com/urfave/cli/v2"
 
@@ -15,11 +20,13 @@ import (
 func configure(t *testing.T, args ...string) (config worker.Config, warnings string, err error) {
 	t.Helper()
 	t.Setenv("MINER_API_INFO", "")
+	if !strings.HasPrefix(os.Getenv("HOME"), os.TempDir()) {
+		t.Setenv("HOME", t.TempDir())
+	}
 	var stderr strings.Builder
 	app := newApp()
 	app.ErrWriter = &stderr
 	app.Command("run").Action = func(c *urfave.Context) (err error) {
-		warnOfUnsupported(c)
 		config, err = workerConfig(c)
 		return err
 	}
@@ -29,12 +36,14 @@ func configure(t *testing.T, args ...string) (config worker.Config, warnings str
 
 func TestTaskFlagsMeanWhatTheyDoInLotus(t *testing.T) {
 	for flags, want := range map[string]string{
-		"":                                 "C2 PC2 PC1 AP DC",
-		"--addpiece=false":                 "C2 PC2 PC1",
-		"--addpiece=false --data-cid":      "C2 PC2 PC1 DC",
-		"--commit=false --unseal=false":    "PC2 PC1 AP DC",
-		"--no-default":                     "",
-		"--no-default --addpiece --commit": "C2 AP",
+		"":                            "UNS C2 PC2 PC1 PR2 RU AP DC GSK",
+		"--addpiece=false":            "UNS C2 PC2 PC1 PR2 RU GSK",
+		"--addpiece=false --data-cid": "UNS C2 PC2 PC1 PR2 RU DC GSK",
+		"--commit=false --unseal=false --sector-download": "DL PC2 PC1 PR2 RU AP DC GSK",
+		"--no-default":                                "",
+		"--no-default --addpiece --commit":            "C2 AP",
+		"--windowpost":                                "WDP",
+		"--winningpost --precommit1=false --data-cid": "WNP",
 	} {
 		config, warnings, err := configure(t, strings.Fields(flags)...)
 		if got := strings.Join(cli.TaskNames(config.Tasks), " "); got != want || warnings != "" || err != nil {
@@ -50,16 +59,86 @@ func TestLotusVariablesYieldToFlags(t *testing.T) {
 	t.Setenv("LOTUS_WORKER_NAME", "from-variable")
 	t.Setenv("LOTUS_WORKER_ENABLE_GPU_PROVING", "false")
 	t.Setenv("LOTUS_WORKER_UNSEAL", "true")
-	config, warnings, err := configure(t, "--name", "from-flag")
+	config, _, err := configure(t, "--name", "from-flag")
 	if err != nil {
 		t.Fatal(err)
 	}
 	tasks := strings.Join(cli.TaskNames(config.Tasks), " ")
-	if config.Repo != "/srv/worker" || config.Name != "from-flag" || !config.NoGPU || tasks != "PC1" {
+	if config.Repo != "/srv/worker" || config.Name != "from-flag" || !config.NoGPU || tasks != "UNS PC1" {
 		t.Errorf("got %+v", config)
 	}
-	if !strings.Contains(warnings, "--unseal") {
-		t.Errorf("warned %q, want --unseal named", warnings)
+}
+
+// Each of lotus-worker's settings, by flag and by variable, must change the
+// configuration or be named in a warning.
+func TestEveryLotusSettingTakesEffect(t *testing.T) {
+	type setting struct{ flag, variable, value string }
+	settings := []setting{
+		{"worker-repo", "LOTUS_WORKER_PATH", "/srv/a"}, {"workerrepo", "WORKER_PATH", "/srv/b"},
+		{"miner-repo", "LOTUS_MINER_PATH", "/srv/c"}, {"storagerepo", "LOTUS_STORAGE_PATH", "/srv/d"},
+		{"", "STORAGE_API_INFO", "token:/ip4/127.0.0.1/tcp/1/http"},
+		{"address", "", "127.0.0.1:1"}, {"http-server-timeout", "", "1s"}, {"data-cid", "", "false"}, {"external-pc2", "", "pc2.sh"},
+	}
+	for flag, value := range map[string]string{
+		"enable-gpu-proving": "false", "listen": "127.0.0.1:1", "timeout": "1m", "name": "box",
+		"no-local-storage": "true", "no-swap": "true", "no-default": "true",
+		"addpiece": "false", "precommit1": "false", "precommit2": "false", "commit": "false", "unseal": "false",
+		"replica-update": "false", "prove-replica-update2": "false", "regen-sector-key": "false",
+		"sector-download": "true", "windowpost": "true", "winningpost": "true",
+		"parallel-fetch-limit": "2", "post-parallel-reads": "0", "post-read-timeout": "5s",
+	} {
+		settings = append(settings, setting{flag, "LOTUS_WORKER_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_")), value})
+	}
+	t.Setenv("HOME", t.TempDir())
+	effect := func(t *testing.T, args ...string) string {
+		config, warnings, err := configure(t, args...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		miner, err := config.Miner()
+		config.Miner = nil
+		return fmt.Sprintf("%+v %s %v %s", config, miner, err, warnings)
+	}
+	plain := effect(t)
+	if again := effect(t); again != plain {
+		t.Fatalf("the configuration varies by itself: %s and %s", plain, again)
+	}
+	for _, s := range settings {
+		t.Run(s.flag+" "+s.variable, func(t *testing.T) {
+			if s.flag != "" && effect(t, "--"+s.flag+"="+s.value) == plain {
+				t.Error("the flag has no effect")
+			}
+			if s.variable == "" {
+				return
+			}
+			if t.Setenv(s.variable, s.value); effect(t) == plain {
+				t.Error("the variable has no effect")
+			}
+		})
+	}
+}
+
+func TestLotusDirectoriesAreNeitherTakenNorPassedOver(t *testing.T) {
+	for dir, flag := range map[string]string{".lotusworker": "--repo", ".lotusminer": "--miner-repo"} {
+		home := t.TempDir()
+		t.Setenv("HOME", home)
+		if err := os.Mkdir(filepath.Join(home, dir), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		if _, _, err := configure(t); err == nil || !strings.Contains(err.Error(), dir) || !strings.Contains(err.Error(), flag) {
+			t.Errorf("with %s: got %v", dir, err)
+		}
+		if _, _, err := configure(t, flag, filepath.Join(home, dir)); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestTimeLimitsAreReadAsTyped(t *testing.T) {
+	config, _, err := configure(t, "--task-timeout", "pc1 = 8H 30m, C2=0", "--task-timeout=UNS=90m\r")
+	want := map[storiface.TaskType]time.Duration{storiface.TTPreCommit1: 510 * time.Minute, storiface.TTCommit2: 0, storiface.TTUnseal: 90 * time.Minute}
+	if err != nil || !maps.Equal(config.TaskTimeouts, want) {
+		t.Errorf("got %v, %v", config.TaskTimeouts, err)
 	}
 }
 
@@ -73,9 +152,12 @@ func TestAnExecutorsCommandStaysWhole(t *testing.T) {
 
 func TestRunRefusesByName(t *testing.T) {
 	for flags, want := range map[string]string{
-		"--windowpost":                      "--windowpost",
-		"--winningpost":                     "--winningpost",
-		"--external-pc2 x":                  "--executor PC2=",
+		"--windowpost --winningpost":        "--windowpost cannot go with --winningpost",
+		"--winningpost --commit":            "--winningpost cannot go with --commit",
+		"--task-timeout 8h":                 "TASK=TIME",
+		"--task-timeout PC1=8":              "not a duration",
+		"--task-timeout PC1=1h,pc1=0":       "twice",
+		"--post-parallel-reads -1":          "--post-parallel-reads",
 		"--executor PC1":                    "TASK=COMMAND",
 		"--executor GET=x":                  `"GET" is not one of`,
 		"--executor PC1=x --executor pc1=y": "twice",

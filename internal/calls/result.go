@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
+	"syscall"
 
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/execute"
 	"github.com/sealyard/sealyard/internal/storage"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -117,13 +120,27 @@ func Receive(accept func(context.Context, storiface.CallID, Result) error) api.R
 	}
 }
 
+// maxMessage bounds a failure's text, which may quote a peer or a child.
+const maxMessage = 8 << 10
+
 // failed gives an error the code by which the miner tells "not now" from "broken".
 func failed(err error) Result {
-	failure := &storiface.CallError{Message: err.Error()}
-	if coded, ok := errors.AsType[*storiface.CallError](err); ok {
+	message := err.Error()
+	failure := &storiface.CallError{Message: strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")}
+	switch coded, ok := errors.AsType[*storiface.CallError](err); {
+	case ok:
 		failure.Code = coded.Code
-	} else if errors.Is(err, storage.ErrNoSpace) {
+	case IsNoSpace(err):
 		failure.Code = storiface.ErrTempAllocateSpace
+	case errors.Is(err, execute.ErrInterrupted):
+		failure.Code = storiface.ErrTempWorkerRestart
+	default:
+		failure.Damaged = storage.Missing(err) | execute.Damaged(err)
 	}
 	return Result{Failure: failure}
+}
+
+// IsNoSpace reports whether a call failed for want of room, be it foreseen or met with.
+func IsNoSpace(err error) bool {
+	return errors.Is(err, storage.ErrNoSpace) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }

@@ -4,8 +4,9 @@
 package calls
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"sync"
@@ -15,166 +16,186 @@ import (
 	"github.com/google/uuid"
 	logging "github.com/ipfs/go-log/v2"
 
-	"github.com/sealyard/sealyard/internal/execute"
+	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/storiface"
 )
 
 var log = logging.Logger("worker")
 
-const resendDelay = time.Second
-
-var (
-	errRestarted = &storiface.CallError{Code: storiface.ErrTempWorkerRestart, Message: "the worker was stopped or restarted"}
-	errCancelled = errors.New("cancelled by the miner")
-)
+// maxLive is far above what any box runs, and bounds a worker's report.
+const maxLive = 4096
 
 // Deliver makes one try at handing a result to the miner.
 type Deliver func(ctx context.Context, method Method, id storiface.CallID, result Result) error
 
-// Work is the body of a call. It must return soon after ctx ends.
-type Work func(ctx context.Context, call *Call) (Result, error)
-
-// A Call is one that is live.
-type Call struct {
-	// Scratch is a directory of the call's own, deleted with it.
-	Scratch string
-
-	runner *Runner
-	status storiface.LiveCall
-	cancel context.CancelCauseFunc
-	// ended is closed when the work has stopped, and gone when the call is no longer live.
-	ended, gone chan struct{}
-}
-
-// Update changes what Live shows of the call.
-func (c *Call) Update(change func(*storiface.LiveCall)) {
-	c.runner.mu.Lock()
-	defer c.runner.mu.Unlock()
-	change(&c.status)
+// Hooks connect a Runner to its daemon. Only Deliver is required.
+type Hooks struct {
+	Deliver Deliver
+	// Resume takes back what a call held at its checkpoint, and returns the rest of its work.
+	Resume func(call *Call, checkpoint json.RawMessage) (Work, error)
+	// Ended is told once of each call's end, with a nil failure for a success.
+	Ended func(task storiface.TaskType, took time.Duration, failure *storiface.CallError)
 }
 
 // A Runner owns the calls of one worker.
 type Runner struct {
-	journal  journal
-	deliver  Deliver
-	lifetime context.Context
-	stop     context.CancelCauseFunc
-	running  sync.WaitGroup
+	journal journal
+	hooks   Hooks
+	// Work stops first, so that its end can still be reported.
+	working, delivering         context.Context
+	stopWorking, stopDelivering context.CancelCauseFunc
+	running                     sync.WaitGroup
 
 	mu sync.Mutex
 	// live is in order of arrival.
-	live []*Call
+	live  []*Call
+	spent *spentKeys
 }
 
-// Open starts to hand back the calls that an earlier process left in dir: each
-// with its result if it had one, and otherwise as failed, its child ended.
+// Open is OpenWith for work that makes no checkpoints.
 func Open(dir string, deliver Deliver) (*Runner, error) {
-	r := &Runner{journal: journal(dir), deliver: deliver}
-	r.lifetime, r.stop = context.WithCancelCause(context.Background())
+	return OpenWith(dir, Hooks{Deliver: deliver})
+}
+
+// OpenWith takes over the calls that an earlier process left in dir. One
+// with a result is handed back, one with a checkpoint is resumed, and any other
+// fails with ErrStopping. All are resumed before any of them runs or delivers.
+func OpenWith(dir string, hooks Hooks) (*Runner, error) {
+	r := &Runner{journal: journal(dir), hooks: hooks, spent: readSpentKeys(dir + ".spent")}
+	r.working, r.stopWorking = context.WithCancelCause(context.Background())
+	r.delivering, r.stopDelivering = context.WithCancelCause(context.Background())
 	leftovers, err := r.journal.read()
 	if err != nil {
 		return nil, err
 	}
+	var launches []func()
 	for _, left := range leftovers {
-		if err := execute.KillLeftover(r.journal.scratch(left.ID)); err != nil {
-			return nil, err
+		ctx, call := r.add(left)
+		if left.Result != nil {
+			call.status.Done = true
+			close(call.ended)
+			launches = append(launches, call.handBack)
+			continue
 		}
-	}
-	for _, left := range leftovers {
-		err := r.launch(left, func(context.Context, *Call) (Result, error) {
-			if left.Result == nil {
-				return Result{}, errRestarted
-			}
-			return *left.Result, nil
-		})
+		work, err := r.remainder(call)
 		if err != nil {
 			return nil, err
 		}
+		launches = append(launches, func() { call.run(ctx, nil, work) })
+	}
+	for _, launch := range launches {
+		r.running.Go(launch)
 	}
 	return r, nil
 }
 
-// Start begins a call. Calls on one sector run one after another, so that its
-// files never have two writers here.
-func (r *Runner) Start(method Method, task storiface.TaskType, sector abi.SectorID, work Work) (storiface.CallID, error) {
-	rec := record{ID: storiface.CallID{Sector: sector, ID: uuid.New()}, Method: method, Task: task}
-	if err := r.journal.write(rec); err != nil {
-		return storiface.CallID{}, fmt.Errorf("recording the call: %w", err)
+// remainder returns the work that is left of an earlier process's call.
+func (r *Runner) remainder(call *Call) (Work, error) {
+	left := call.record
+	if left.Checkpoint != nil && r.hooks.Resume != nil {
+		work, err := r.hooks.Resume(call, left.Checkpoint)
+		if err == nil {
+			return work, nil
+		}
+		log.Warnw("call not resumed", "method", left.Method, "sector", left.ID.Sector.Number, "error", err)
 	}
-	return rec.ID, r.launch(rec, work)
+	return func(context.Context, *Call) (Result, error) { return Result{}, ErrStopping }, abortChild(call.Scratch)
 }
 
-func (r *Runner) launch(rec record, work Work) error {
+// Start begins a call, under the ID that api.CallKey finds in ctx or else a new
+// one. A repeat starts nothing, and neither does an error. Calls on one sector
+// run one after another, so that its files never have two writers here.
+func (r *Runner) Start(ctx context.Context, method Method, task storiface.TaskType, sector abi.SectorID, work Work) (storiface.CallID, error) {
+	key := api.CallKey(ctx)
+	rec := record{ID: storiface.CallID{Sector: sector, ID: cmp.Or(key, uuid.New())}, Method: method, Task: task, Keyed: key != uuid.Nil}
+	recorded, err := r.admit(rec, work)
+	if err != nil {
+		return storiface.CallID{}, err
+	}
+	if recorded != nil {
+		<-recorded
+	}
+	return rec.ID, nil
+}
+
+// admit returns a channel that is closed once the call is on disk, or nil for a repeat.
+func (r *Runner) admit(rec record, work Work) (<-chan struct{}, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.lifetime.Err() != nil {
-		return errRestarted
+	switch known := r.find(rec.ID.ID); {
+	case known != nil && (known.status.ID != rec.ID || known.status.Task != rec.Task):
+		return nil, fmt.Errorf("the ID %s is that of %s of sector %d", rec.ID.ID, known.status.Task.Short(), known.status.ID.Sector.Number)
+	case known != nil, rec.Keyed && r.spent.has(rec.ID.ID):
+		return nil, nil
+	case r.working.Err() != nil:
+		return nil, ErrStopping
+	case len(r.live) >= maxLive:
+		return nil, fmt.Errorf("the worker has %d calls that are running or not acknowledged, which is its limit", maxLive)
 	}
 	earlier := slices.DeleteFunc(slices.Clone(r.live), func(c *Call) bool {
 		return c.status.ID.Sector != rec.ID.Sector || rec.Method == DataCid
 	})
-	ctx, cancel := context.WithCancelCause(r.lifetime)
+	ctx, call := r.add(rec)
+	if slices.ContainsFunc(earlier, func(c *Call) bool { return !c.status.Done }) {
+		call.status.Waiting = "waiting for an earlier call on the sector"
+	}
+	recorded := make(chan struct{})
+	r.running.Go(func() {
+		// On a full disk the call goes ahead, since it may be the one that frees
+		// space. Work that needs the journal fails at its checkpoint.
+		if err := r.journal.write(rec); err != nil {
+			log.Warnw("call not recorded", "call", rec.ID.ID, "error", err)
+		}
+		close(recorded)
+		call.run(ctx, earlier, work)
+	})
+	return recorded, nil
+}
+
+func (r *Runner) add(rec record) (context.Context, *Call) {
+	ctx, cancel := context.WithCancelCause(r.working)
 	call := &Call{
 		Scratch: r.journal.scratch(rec.ID),
-		runner:  r, status: storiface.LiveCall{ID: rec.ID, Task: rec.Task},
+		runner:  r, record: rec, status: storiface.LiveCall{ID: rec.ID, Task: rec.Task, Started: rec.Started},
 		cancel: cancel, ended: make(chan struct{}), gone: make(chan struct{}),
 	}
 	r.live = append(r.live, call)
-	r.running.Go(func() {
-		defer r.remove(call)
-		for _, c := range earlier {
-			<-c.ended
-		}
-		result, err := work(ctx, call)
-		if err != nil && ctx.Err() != nil {
-			err = context.Cause(ctx)
-		}
-		if cancel(nil); err != nil {
-			log.Warnw("call failed", "method", rec.Method, "sector", rec.ID.Sector.Number, "call", rec.ID.ID, "error", err)
-			result = failed(err)
-		}
-		close(call.ended)
-		rec.Result = &result
-		r.handBack(rec)
-	})
+	return ctx, call
+}
+
+func (r *Runner) find(id uuid.UUID) *Call {
+	if i := slices.IndexFunc(r.live, func(c *Call) bool { return c.status.ID.ID == id }); i >= 0 {
+		return r.live[i]
+	}
 	return nil
 }
 
-func (r *Runner) handBack(rec record) {
-	if err := r.journal.write(rec); err != nil {
-		log.Errorw("result not recorded: a restart would lose it", "call", rec.ID.ID, "error", err)
+// forget drops a call whose result the miner has acknowledged.
+func (r *Runner) forget(call *Call) {
+	defer close(call.gone)
+	rec := call.record
+	if rec.Keyed {
+		r.mu.Lock()
+		r.spent.add(rec.ID.ID)
+		r.mu.Unlock()
 	}
-	for r.lifetime.Err() == nil {
-		err := r.deliver(r.lifetime, rec.Method, rec.ID, *rec.Result)
-		if err == nil {
-			if err := r.journal.forget(rec.ID); err != nil {
-				log.Errorw("finished call not deleted", "call", rec.ID.ID, "error", err)
-			}
-			return
-		}
-		log.Debugw("result not delivered", "call", rec.ID.ID, "error", err)
-		select {
-		case <-time.After(resendDelay):
-		case <-r.lifetime.Done():
-		}
+	if err := r.journal.forget(rec.ID); err != nil {
+		log.Errorw("finished call not deleted", "call", rec.ID.ID, "error", err)
 	}
-}
-
-func (r *Runner) remove(call *Call) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.live = slices.DeleteFunc(r.live, func(c *Call) bool { return c == call })
-	close(call.gone)
 }
 
-// Cancel stops a call. One that is unknown has stopped already.
+// Cancel stops a call. One that is unknown has stopped already, or else its
+// start was overtaken, and will be ignored.
 func (r *Runner) Cancel(_ context.Context, id storiface.CallID) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, c := range r.live {
-		if c.status.ID == id {
-			c.cancel(errCancelled)
-		}
+	if call := r.find(id.ID); call != nil {
+		call.cancel(errCancelled)
+	} else {
+		r.spent.add(id.ID)
 	}
 	return nil
 }
@@ -186,6 +207,7 @@ func (r *Runner) Live() []storiface.LiveCall {
 	live := make([]storiface.LiveCall, len(r.live))
 	for i, c := range r.live {
 		live[i] = c.status
+		live[i].Elapsed = elapsed(c.status)
 	}
 	return live
 }
@@ -201,16 +223,30 @@ func (r *Runner) WaitQuiet(ctx context.Context) error {
 		}
 		select {
 		case <-live[0].gone:
+		case <-r.working.Done():
+			return ErrStopping
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
 }
 
-// Close stops every call and waits for it. Undelivered results stay in the journal.
-func (r *Runner) Close() {
+// Stop ends the context of every call, waits for its work, and allows some time
+// for one more try at each result. Undelivered results stay in the journal.
+func (r *Runner) Stop(grace time.Duration) {
 	r.mu.Lock()
-	r.stop(errRestarted)
+	r.stopWorking(ErrStopping)
+	live := slices.Clone(r.live)
 	r.mu.Unlock()
+	for _, call := range live {
+		<-call.ended
+	}
+	defer time.AfterFunc(grace, func() { r.stopDelivering(ErrStopping) }).Stop()
 	r.running.Wait()
+}
+
+// Close is Stop without a further try at any result.
+func (r *Runner) Close() {
+	r.stopDelivering(ErrStopping)
+	r.Stop(0)
 }

@@ -2,15 +2,25 @@ package calls
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
+	"time"
+	"unicode/utf8"
 
 	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
 
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/execute"
+	"github.com/sealyard/sealyard/internal/proofs"
 	"github.com/sealyard/sealyard/internal/storage"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -43,7 +53,7 @@ func open(t *testing.T, dir string) (*Runner, *miner) {
 
 func start(t *testing.T, r *Runner, sector abi.SectorNumber, work Work) storiface.CallID {
 	t.Helper()
-	id, err := r.Start(SealPreCommit1, storiface.TTPreCommit1, abi.SectorID{Number: sector}, work)
+	id, err := r.Start(t.Context(), SealPreCommit1, storiface.TTPreCommit1, abi.SectorID{Number: sector}, work)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -119,8 +129,126 @@ func TestCallsOnOneSectorTakeTurns(t *testing.T) {
 	})
 }
 
-func TestAFullDiskHasItsOwnCode(t *testing.T) {
-	if got := failed(fmt.Errorf("cache: %w", storage.ErrNoSpace)).Failure; got.Code != storiface.ErrTempAllocateSpace {
-		t.Errorf("got %+v", got)
+func TestFailuresKeepTheirKind(t *testing.T) {
+	for _, c := range []struct {
+		err  error
+		want storiface.CallError
+	}{
+		{fmt.Errorf("cache: %w", storage.ErrNoSpace), storiface.CallError{Code: storiface.ErrTempAllocateSpace}},
+		{&os.PathError{Op: "write", Path: "call.json", Err: syscall.ENOSPC}, storiface.CallError{Code: storiface.ErrTempAllocateSpace}},
+		{fmt.Errorf("PC1: %w", execute.ErrInterrupted), storiface.CallError{Code: storiface.ErrTempWorkerRestart}},
+		{&proofs.DamageError{Types: storiface.FTCache, Err: errors.New("short")}, storiface.CallError{Damaged: storiface.FTCache}},
+		{errors.New(strings.Repeat("€", maxMessage)), storiface.CallError{}},
+	} {
+		got := failed(c.err).Failure
+		if got.Code != c.want.Code || got.Damaged != c.want.Damaged || len(got.Message) > maxMessage || !utf8.ValidString(got.Message) {
+			t.Errorf("%.40v: got %.80v", c.err, *got)
+		}
+	}
+}
+
+// keyed serves one method through the API's own table, as a worker does.
+func keyed(r *Runner, id uuid.UUID, work Work) func(context.Context, storiface.SectorRef) (storiface.CallID, error) {
+	table := &api.Worker{FinalizeSector: func(ctx context.Context, sector storiface.SectorRef) (storiface.CallID, error) {
+		return r.Start(ctx, FinalizeSector, storiface.TTFinalize, sector.ID, work)
+	}}
+	table.ServeKeyed()
+	return table.Keyed(id).FinalizeSector
+}
+
+func TestARepeatedStartStartsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir, id, overtaken := t.TempDir(), uuid.New(), uuid.New()
+		sector := storiface.SectorRef{ID: abi.SectorID{Miner: 1000, Number: 7}}
+		var runs atomic.Int32
+		release := make(chan struct{})
+		work := func(context.Context, *Call) (Result, error) {
+			runs.Add(1)
+			<-release
+			return Result{}, nil
+		}
+		runner, _ := open(t, dir)
+		send := func(when string, id uuid.UUID) {
+			got, err := keyed(runner, id, work)(t.Context(), sector)
+			if synctest.Wait(); err != nil || got != (storiface.CallID{Sector: sector.ID, ID: id}) || runs.Load() != 1 {
+				t.Errorf("%s: got %v, %v after %d runs", when, got, err, runs.Load())
+			}
+		}
+		send("at first", id)
+		send("while it runs", id)
+		if _, err := keyed(runner, id, work)(t.Context(), storiface.SectorRef{}); err == nil {
+			t.Error("another sector's call was taken for a repeat")
+		}
+		close(release)
+		synctest.Wait()
+		send("after its result", id)
+		_ = runner.Cancel(t.Context(), storiface.CallID{Sector: sector.ID, ID: overtaken})
+		send("after its cancellation", overtaken)
+		runner.Close()
+		runner, _ = open(t, dir)
+		send("after a restart", id)
+	})
+}
+
+func TestSpentKeysAreBounded(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "spent")
+	spent := readSpentKeys(path)
+	for range 2*maxSpent - 2 {
+		spent.keys = append(spent.keys, uuid.New())
+	}
+	oldest, recent, latest := spent.keys[0], uuid.New(), uuid.New()
+	for _, id := range []uuid.UUID{recent, uuid.New(), latest} {
+		spent.add(id)
+	}
+	if again := readSpentKeys(path); again.has(oldest) || !again.has(recent) || !again.has(latest) || len(again.keys) != maxSpent+1 {
+		t.Errorf("%d keys were kept", len(again.keys))
+	}
+}
+
+func TestWorkThatIsLeftRunningIsResumed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		before, m := open(t, dir)
+		id := start(t, before, 1, func(ctx context.Context, call *Call) (Result, error) {
+			call.Begin()
+			if err := call.Checkpoint("layer 7"); err != nil {
+				return Result{}, err
+			}
+			<-ctx.Done()
+			return Result{}, ErrLeftRunning
+		})
+		start(t, before, 2, hang)
+		time.Sleep(time.Hour)
+		before.Stop(time.Second)
+		if got := <-m.results; got.Failure.Code != storiface.ErrTempWorkerRestart || len(m.results) != 0 {
+			t.Errorf("at the stop the miner got %+v and %d more", got, len(m.results))
+		}
+
+		finish := make(chan struct{})
+		after, err := OpenWith(dir, Hooks{Deliver: before.hooks.Deliver, Resume: func(_ *Call, checkpoint json.RawMessage) (Work, error) {
+			return func(context.Context, *Call) (Result, error) { <-finish; return Result{Output: checkpoint}, nil }, nil
+		}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer after.Close()
+		if live := after.Live(); len(live) != 1 || live[0].ID != id || live[0].Elapsed != time.Hour || live[0].Done {
+			t.Errorf("got %+v", live)
+		}
+		close(finish)
+		if got := <-m.results; string(got.Output) != `"layer 7"` {
+			t.Errorf("got %+v", got)
+		}
+	})
+}
+
+func TestLiveCallsAreLimited(t *testing.T) {
+	runner, _ := open(t, t.TempDir())
+	for range maxLive {
+		_, call := runner.add(record{})
+		close(call.ended)
+	}
+	if _, err := runner.Start(t.Context(), Fetch, storiface.TTFetch, abi.SectorID{}, hang); err == nil || !strings.Contains(err.Error(), "limit") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -11,16 +11,34 @@ import (
 // ServeTransfers adds the methods that every worker has, the miner's built-in
 // one too. Each transfer is run through try, which may run it again.
 func (r *Runner) ServeTransfers(table *api.Worker, local *storage.Local, try func(context.Context, func() error) error) {
-	start := func(method Method, sector storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, mode storiface.AcquireMode) (storiface.CallID, error) {
-		return r.Start(method, storiface.TTFetch, sector.ID, func(ctx context.Context, _ *Call) (Result, error) {
-			return Result{}, try(ctx, func() error { return local.Fetch(ctx, sector, types, kind, mode) })
-		})
+	tried := func(transfer func(context.Context) error) Work {
+		return func(ctx context.Context, call *Call) (Result, error) {
+			if ctx.Err() != nil {
+				return Result{}, ctx.Err()
+			}
+			call.Begin()
+			return Result{}, try(ctx, func() error { return transfer(ctx) })
+		}
 	}
-	table.Fetch = func(_ context.Context, sector storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, mode storiface.AcquireMode) (storiface.CallID, error) {
-		return start(Fetch, sector, types, kind, mode)
+	table.Fetch = func(ctx context.Context, sector storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, mode storiface.AcquireMode) (storiface.CallID, error) {
+		return r.Start(ctx, Fetch, storiface.TTFetch, sector.ID, tried(func(ctx context.Context) error {
+			return local.Fetch(ctx, sector, types, kind, mode)
+		}))
 	}
-	table.MoveStorage = func(_ context.Context, sector storiface.SectorRef, types storiface.SectorFileType) (storiface.CallID, error) {
-		return start(MoveStorage, sector, types, storiface.PathStorage, storiface.AcquireMove)
+	table.MoveStorage = func(ctx context.Context, sector storiface.SectorRef, types storiface.SectorFileType) (storiface.CallID, error) {
+		return r.Start(ctx, MoveStorage, storiface.TTFetch, sector.ID, tried(func(ctx context.Context) error {
+			return local.Fetch(ctx, sector, types, storiface.PathStorage, storiface.AcquireMove)
+		}))
+	}
+	table.DownloadSectorData = func(ctx context.Context, sector storiface.SectorRef, finalized bool, from map[storiface.SectorFileType]storiface.SectorLocation) (storiface.CallID, error) {
+		kind := storiface.PathSealing
+		if finalized {
+			kind = storiface.PathStorage
+		}
+		return r.Start(ctx, DownloadSectorData, storiface.TTDownloadSector, sector.ID, tried(func(ctx context.Context) error {
+			return local.Download(ctx, sector, kind, from)
+		}))
 	}
 	table.CallCancel = r.Cancel
+	table.ServeKeyed()
 }

@@ -133,7 +133,7 @@ func (c *cluster) startWorkers(ctx context.Context) error {
 	}
 	for _, worker := range workers {
 		env := []string{strings.TrimSpace(info.String()), cli.Worker.RepoVariable + "=" + c.path(worker.name)}
-		args := append([]string{"run", "--listen", loopback, "--name", worker.name, "--no-default"}, worker.flags...)
+		args := append([]string{"run", "--listen", loopback, "--name", worker.name, "--no-default", "--abort-tasks-on-stop"}, worker.flags...)
 		if err := c.startDaemon(ctx, worker.name, env, c.workerBinary, args...); err != nil {
 			return err
 		}

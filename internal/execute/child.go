@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
-	"syscall"
+	"slices"
+	"time"
 )
 
 // Entries of a Child's Dir.
@@ -28,62 +29,65 @@ type Child struct {
 	Dir string
 	// Env overrides the rest of the environment.
 	Env []string
-	// Start replaces cmd.Start, if set. The child is killed when the thread
-	// that started it ends, so that thread must last until Run returns.
+	// Limit is how long the task may take. Zero is no limit.
+	Limit time.Duration
+	// Claim, if set, is kept open by every process of the task, and so is its lock.
+	Claim *os.File
+	// Shared are open files that appear in TMPDIR under these names.
+	Shared map[string]*os.File
+	// Start replaces cmd.Start, if set. The child of Run is killed when the
+	// thread that started it ends, so that thread must last until Run returns.
 	Start func(*exec.Cmd) error
-	// Started, if set, is told the child's process group.
+	// Started, if set, is told by Run the child's process group.
 	Started func(pgid int)
 }
 
-// Run performs a task, and returns once the child's whole process group is
-// gone. Cancelling ctx kills the group. Run does not wait for a stalled read
-// of req.Data: the caller ends that by closing the source.
+// Run performs a task in a child that ends with this process, and returns once
+// its whole process group is gone. Cancelling ctx kills the group. Run does not
+// wait for a stalled read of req.Data: the caller ends that by closing the source.
 func (c Child) Run(ctx context.Context, req Request) (Result, error) {
 	result, err := c.run(ctx, req)
-	if err != nil {
-		return Result{}, fmt.Errorf("%s: %w", taskName(req.Task), err)
+	return result, inTask(req, err)
+}
+
+func inTask(req Request, err error) error {
+	if err == nil {
+		return nil
 	}
-	return result, nil
+	return fmt.Errorf("%s: %w", taskName(req.Task), err)
 }
 
 func (c Child) run(ctx context.Context, req Request) (Result, error) {
 	if ctx.Err() != nil {
 		return Result{}, cancelled(ctx)
 	}
-	var err error
-	if c.Dir, err = prepareDir(c.Dir); err != nil {
+	j, err := c.prepare(req)
+	if err != nil {
 		return Result{}, err
 	}
-	input, err := newInput(req, c.path(resultFile))
+	input, err := newInput(req, j.path(resultFile))
 	if err != nil {
 		return Result{}, err
 	}
 	defer input.close()
 
-	// Pdeathsig follows the starting thread, so keep it from goroutines that might end it.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	cmd := c.command(req)
-	if err := c.start(cmd, input.childEnd); err != nil {
-		return Result{}, fmt.Errorf("starting the executor: %w", err)
+	j.stdin, j.start = input.childEnd, c.Start
+	end, err := j.run(ctx, func(pgid int) {
+		go input.feed()
+		if c.Started != nil {
+			c.Started(pgid)
+		}
+	})
+	if err != nil {
+		return Result{}, err
 	}
-	go input.feed()
-	if c.Started != nil {
-		c.Started(cmd.Process.Pid)
-	}
-	exitErr := waitForGroup(ctx, cmd)
-
 	if ctx.Err() != nil {
 		return Result{}, cancelled(ctx)
 	}
 	if err := input.dataError(); err != nil {
 		return Result{}, fmt.Errorf("reading the piece's data: %w", err)
 	}
-	result, err := c.collect(req, exitErr)
-	if err == nil && namesGPU(cmd.Env) {
-		result.Warnings = append(result.Warnings, gpuWarnings(req.Task, c.path(logFile))...)
-	}
-	return result, err
+	return collect(j.Dir, req, end)
 }
 
 func cancelled(ctx context.Context) error {
@@ -95,89 +99,29 @@ func cancelled(ctx context.Context) error {
 
 func (c Child) path(name string) string { return filepath.Join(c.Dir, name) }
 
-// prepareDir returns dir's absolute path, since a script may change its directory.
-func prepareDir(dir string) (string, error) {
-	if dir == "" {
-		return "", errors.New("the executor has no directory")
+// prepare readies the directory, and returns the job without its input.
+func (c Child) prepare(req Request) (j job, err error) {
+	if c.Dir == "" {
+		return j, errors.New("the executor has no directory")
 	}
-	if err := os.Remove(filepath.Join(dir, resultFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", err
+	// A script may change its directory.
+	if c.Dir, err = filepath.Abs(c.Dir); err != nil {
+		return j, err
 	}
-	if err := os.MkdirAll(filepath.Join(dir, tempDir), 0o700); err != nil {
-		return "", err
+	if err := os.Remove(c.path(resultFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return j, err
 	}
-	return filepath.Abs(dir)
+	j = job{
+		Command: c.Command, Dir: c.Dir, Limit: c.Limit, HasClaim: c.Claim != nil,
+		Shared: slices.Sorted(maps.Keys(c.Shared)), env: c.environment(req), claim: c.Claim,
+	}
+	for _, name := range j.Shared {
+		j.shared = append(j.shared, c.Shared[name])
+	}
+	for _, file := range []string{req.Unsealed, req.Sealed, req.Cache, req.Update, req.UpdateCache, req.Scratch} {
+		if file != "" {
+			j.Files = append(j.Files, file)
+		}
+	}
+	return j, os.MkdirAll(c.path(tempDir), 0o700)
 }
-
-func (c Child) command(req Request) *exec.Cmd {
-	binary := ownBinary()
-	cmd := exec.Command(binary, "execute")
-	if c.Command != "" {
-		cmd = exec.Command("/bin/sh", "-c", c.Command)
-	}
-	cmd.Env = c.environment(req, binary)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	return cmd
-}
-
-// start hands the child its files and closes our copies. They are all real
-// files, so that waiting for the child never waits for a copying goroutine.
-func (c Child) start(cmd *exec.Cmd, stdin *os.File) error {
-	defer func() { _ = stdin.Close() }()
-	record, err := newGroupRecord(c.path(groupFile))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = record.Close() }()
-	log, err := os.OpenFile(c.path(logFile), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = log.Close() }()
-
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, log, log
-	cmd.ExtraFiles = []*os.File{recordDescriptor - 3: record}
-	start := c.Start
-	if start == nil {
-		start = (*exec.Cmd).Start
-	}
-	if err := start(cmd); err != nil {
-		return err
-	}
-	if _, err := fmt.Fprintln(record, cmd.Process.Pid); err != nil {
-		group(cmd.Process.Pid).kill()
-		_ = cmd.Wait()
-		return err
-	}
-	return nil
-}
-
-// collect turns what an executor left behind into a result, or one line of error.
-func (c Child) collect(req Request, exitErr error) (Result, error) {
-	report, err := readOutcome(c.path(resultFile))
-	switch {
-	case report.BadProof && report.Error != "":
-		return Result{}, badProofError(oneLine(report.Error))
-	case report.Error != "" && exitErr != nil:
-		err = fmt.Errorf("%s (%w)", oneLine(report.Error), exitErr)
-	case report.Error != "":
-		err = errors.New(oneLine(report.Error))
-	case exitErr != nil:
-		err = fmt.Errorf("the executor failed (%w)", exitErr)
-	case err == nil && !report.answers(req):
-		err = errors.New("the executor's result lacks the task's output")
-	case err == nil:
-		return report.Result, nil
-	}
-	if tail := logTail(c.path(logFile), report.Error); tail != "" {
-		err = fmt.Errorf("%w; its log ends: %s", err, tail)
-	}
-	return Result{}, err
-}
-
-// badProofError is ErrBadProof in the child's words.
-type badProofError string
-
-func (e badProofError) Error() string { return string(e) }
-
-func (badProofError) Unwrap() error { return ErrBadProof }

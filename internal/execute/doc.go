@@ -12,4 +12,8 @@
 //	TMPDIR                     a directory of its own
 //
 // An executor has its own process group, which is killed when the task ends.
+//
+// Child.Run starts one that ends with its caller. Child.Detach puts a supervisor
+// in between: a process in a session of its own, which enforces the time limit
+// and stores how the executor ended, so that any later process can Adopt the task.
 package execute

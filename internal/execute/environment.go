@@ -7,11 +7,10 @@ import (
 	"strings"
 )
 
-func (c Child) environment(req Request, binary string) []string {
+func (c Child) environment(req Request) []string {
 	env := append(os.Environ(),
 		"SEALYARD_TASK="+taskName(req.Task),
 		fmt.Sprintf("SEALYARD_SECTOR=%d", req.Sector.ID.Number),
-		"SEALYARD_EXECUTOR_DEFAULT="+binary,
 		"TMPDIR="+c.path(tempDir),
 	)
 	if req.ParamsDir != "" {

@@ -32,20 +32,24 @@ func newInput(req Request, resultPath string) (*input, error) {
 			data = int64(req.PieceSize)
 		}
 	}
-	var encoded bytes.Buffer
-	err := json.NewEncoder(&encoded).Encode(line)
+	encoded, err := encodeRequest(line)
 	if err != nil {
 		return nil, err
 	}
-	if encoded.Len() > maxMessageSize {
-		return nil, fmt.Errorf("the request is over the limit of %s", units.Bytes(maxMessageSize))
-	}
 	in := &input{
-		content: io.MultiReader(&encoded, io.LimitReader(req.Data, data)),
+		content: io.MultiReader(bytes.NewReader(encoded), io.LimitReader(req.Data, data)),
 		failure: make(chan error, 1),
 	}
 	in.childEnd, in.ourEnd, err = os.Pipe()
 	return in, err
+}
+
+func encodeRequest(line requestLine) ([]byte, error) {
+	encoded, err := json.Marshal(line)
+	if len(encoded) >= maxMessageSize {
+		return nil, fmt.Errorf("the request is over the limit of %s", units.Bytes(maxMessageSize))
+	}
+	return append(encoded, '\n'), err
 }
 
 // feed writes the input. A failed write only means that the child stopped

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/shirou/gopsutil/v4/mem"
 )
@@ -26,7 +27,8 @@ type Host struct {
 }
 
 // ReadHost measures the host. It is cheap enough to call every few seconds.
-func ReadHost() (Host, error) {
+// Adopted processes, and their descendants, count as this one's.
+func ReadHost(adopted ...int) (Host, error) {
 	cpus, err := allowedCPUs(os.Getpid())
 	if err != nil {
 		return Host{}, err
@@ -39,18 +41,24 @@ func ReadHost() (Host, error) {
 		cpus:   len(cpus),
 		memory: pool{size: memory.Total, free: memory.Available},
 		swap:   pool{size: memory.SwapTotal, free: memory.SwapFree},
-	})
+	}, adopted...)
 	host.MachineMemory = memory.Total
 	return host, err
 }
 
 // hostWithin narrows the machine's capacity to what the process self may use.
-func hostWithin(root fs.FS, self int, machine capacity) (Host, error) {
+func hostWithin(root fs.FS, self int, machine capacity, adopted ...int) (Host, error) {
 	processes, err := listProcesses(root)
 	if err != nil {
 		return Host{}, err
 	}
-	ownMemory, ownSwap := memoryOf(root, family(processes, self))
+	own := family(processes, self)
+	for _, pid := range adopted {
+		if pid > 0 && !slices.Contains(own, pid) {
+			own = append(own, family(processes, pid)...)
+		}
+	}
+	ownMemory, ownSwap := memoryOf(root, own)
 	allowed := machine.underCgroups(root)
 	return Host{
 		CPUs:        allowed.cpus,
@@ -60,6 +68,10 @@ func hostWithin(root fs.FS, self int, machine capacity) (Host, error) {
 		MemSwapUsed: minus(allowed.swap.used(), ownSwap),
 	}, nil
 }
+
+// OOMKills counts the processes that the kernel has killed for lack of memory
+// since it booted, on the machine or within any cgroup.
+func OOMKills() uint64 { return readCounters(rootFS(), "proc/vmstat")["oom_kill"] }
 
 // capacity is what the machine, or a cgroup on it, has to give.
 type capacity struct {

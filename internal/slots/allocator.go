@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -37,6 +39,11 @@ type Request struct {
 	GPUMemory uint64
 	// Cores counts logical CPUs. With none, the task is not pinned.
 	Cores int
+	// Urgent is for a PoSt. It takes GPUs that are free if it can, and otherwise
+	// pre-empts tasks that are not urgent.
+	Urgent bool
+	// Yields is for a SNARK, which lets go of its GPUs while an urgent task runs.
+	Yields bool
 	// Waiting, if set, is called from within Acquire with each new reason to wait.
 	Waiting func(reason string)
 }
@@ -54,10 +61,11 @@ type Allocator struct {
 	dir      lockDir
 	topology hardware.Topology
 
-	mu     sync.Mutex
-	gpus   []storiface.GPU
-	queue  []*waiter
-	leases map[*Lease]struct{}
+	mu       sync.Mutex
+	gpus     []storiface.GPU
+	setAside []string
+	queue    []*waiter
+	leases   map[*Lease]struct{}
 }
 
 // New returns an allocator without GPUs, after checking that it can make claims.
@@ -97,6 +105,25 @@ func (a *Allocator) SetGPUs(gpus []storiface.GPU) {
 	a.dispatch()
 }
 
+// SetAside replaces the set of GPUs, by UUID, that go to no new lease.
+func (a *Allocator) SetAside(gpus []string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.setAside = slices.Clone(gpus)
+	a.dispatch()
+}
+
+// offered returns the devices, with a fault on those that are set aside.
+func (a *Allocator) offered() []storiface.GPU {
+	gpus := slices.Clone(a.gpus)
+	for i := range gpus {
+		if slices.Contains(a.setAside, gpus[i].UUID) {
+			gpus[i].Fault = "set aside"
+		}
+	}
+	return gpus
+}
+
 // Acquire waits until the request fits, or ctx ends. Requests for each of GPUs
 // and cores are served in order of arrival. On a machine without GPUs, a request
 // for them is granted with none. The caller must release the lease.
@@ -133,11 +160,11 @@ func (a *Allocator) checkFit(request Request) error {
 	if request.Cores > len(a.topology) {
 		return fmt.Errorf("%w: it needs %d cores, and there are %d", ErrCannotFit, request.Cores, len(a.topology))
 	}
-	if _, ok := (usage{}).packGPUs(a.gpus, request); ok {
+	if _, ok := (usage{}).packGPUs(a.offered(), request); ok {
 		return nil
 	}
 	healthy, largest := 0, uint64(0)
-	for _, gpu := range a.gpus {
+	for _, gpu := range a.offered() {
 		if gpu.Fault == "" {
 			healthy++
 			if gpu.Memory != nil {
@@ -152,15 +179,19 @@ func (a *Allocator) checkFit(request Request) error {
 	return fmt.Errorf("%w: it needs %s, and %s", ErrCannotFit, request.describeGPUs(), offer)
 }
 
-func (a *Allocator) release(lease *Lease) {
+// release ends a lease here. Unless it is withdrawn, its claim lasts while any process has the file.
+func (a *Allocator) release(lease *Lease, withdraw bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if _, held := a.leases[lease]; !held {
 		return
 	}
 	delete(a.leases, lease)
-	if lease.record != nil {
-		lease.record.withdraw()
+	if withdraw && lease.claimPath != "" {
+		_ = os.Remove(lease.claimPath) // a neighbour clears it away once nobody holds it
+	}
+	for _, file := range append(slices.Collect(maps.Values(lease.gpuLocks)), lease.claimFile) {
+		_ = file.Close()
 	}
 	close(lease.released)
 	a.dispatch()

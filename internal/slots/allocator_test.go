@@ -136,7 +136,7 @@ func TestTwoWorkersShareOneMachine(t *testing.T) {
 		waiting := acquire(t, two, hungry).wantWaiting(t, "0.5 GPU with 16 GiB")
 
 		// A killed worker closes its files and leaves them behind.
-		if err := held.record.file.Close(); err != nil {
+		if err := held.ClaimFile().Close(); err != nil {
 			t.Fatal(err)
 		}
 		<-time.After(recheckInterval)

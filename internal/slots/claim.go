@@ -1,6 +1,9 @@
 package slots
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/sealyard/sealyard/internal/gpushare"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -11,24 +14,34 @@ const claimPrefix = "claim-"
 type claim struct {
 	GPUs []gpushare.Slice
 	CPUs []int
+	// Urgent claims pre-empt the others on their GPUs.
+	Urgent bool `json:",omitempty"`
+	// Yields is set if the task lets go of its GPUs for an urgent one.
+	Yields bool `json:",omitempty"`
+	// Locks names the GPU whose lock files the task uses.
+	Locks string `json:",omitempty"`
 }
 
 // usage sums the claims of all workers.
 type usage struct {
-	gpus map[string]gpushare.Slice
-	cpus map[int]bool
+	gpus   map[string]gpushare.Slice
+	cpus   map[int]bool
+	claims []claim
 }
+
+func newUsage() usage { return usage{gpus: map[string]gpushare.Slice{}, cpus: map[int]bool{}} }
 
 func readUsage(dir lockDir) (usage, error) {
 	claims, err := liveRecords[claim](dir, claimPrefix)
-	used := usage{gpus: map[string]gpushare.Slice{}, cpus: map[int]bool{}}
-	for _, c := range claims {
-		used.add(c)
+	used := newUsage()
+	for _, path := range slices.Sorted(maps.Keys(claims)) {
+		used.add(claims[path])
 	}
 	return used, err
 }
 
-func (u usage) add(c claim) {
+func (u *usage) add(c claim) {
+	u.claims = append(u.claims, c)
 	for _, slice := range c.GPUs {
 		sum := u.gpus[slice.Device]
 		sum.Share += slice.Share

@@ -25,7 +25,7 @@ func pickUntilFull(n int) (picks [][]int, claimed map[int]bool) {
 			return picks, claimed
 		}
 		picks = append(picks, ids)
-		usage{cpus: claimed}.add(claim{CPUs: ids})
+		(&usage{cpus: claimed}).add(claim{CPUs: ids})
 	}
 }
 

@@ -2,10 +2,12 @@ package slots
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/sealyard/sealyard/internal/gpushare"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -16,23 +18,76 @@ type Lease struct {
 	CPUs []int
 
 	allocator *Allocator
-	// record is nil if nothing was requested.
-	record   *record
-	released chan struct{}
-	lost     chan struct{}
-	err      error
+	// claimPath is empty if nothing was requested. A resumed lease has no open files.
+	claimPath string
+	claimFile *os.File
+	gpuLocks  map[string]*os.File
+	released  chan struct{}
+	lost      chan struct{}
+	err       error
 }
 
 // newLease needs the allocator's mutex.
-func (a *Allocator) newLease(c claim, published *record) *Lease {
-	lease := &Lease{CPUs: c.CPUs, allocator: a, record: published, released: make(chan struct{}), lost: make(chan struct{})}
+func (a *Allocator) newLease(c claim) *Lease {
+	lease := &Lease{CPUs: c.CPUs, allocator: a, released: make(chan struct{}), lost: make(chan struct{})}
 	for _, slice := range c.GPUs {
 		gpu, _ := findGPU(a.gpus, slice.Device)
+		gpu.UUID = slice.Device // also of one that has gone since the claim was made
 		lease.GPUs = append(lease.GPUs, gpu)
 	}
 	a.leases[lease] = struct{}{}
 	return lease
 }
+
+// grant publishes a claim. It needs the allocator's mutex and the directory's turn.
+func (a *Allocator) grant(c claim) (*Lease, error) {
+	published, err := a.dir.publish(claimPrefix, c)
+	if err != nil {
+		return nil, err
+	}
+	lease := a.newLease(c)
+	lease.claimPath, lease.claimFile, lease.gpuLocks = published.file.Name(), published.file, a.dir.openGPULocks(c)
+	return lease, nil
+}
+
+// Held is what a worker stores of a lease, in order to resume it after a restart.
+type Held struct {
+	Claim string   `json:",omitempty"`
+	GPUs  []string `json:",omitempty"`
+	CPUs  []int    `json:",omitempty"`
+}
+
+// Held describes the lease for Resume.
+func (l *Lease) Held() Held {
+	held := Held{Claim: l.claimPath, CPUs: l.CPUs}
+	for _, gpu := range l.GPUs {
+		held.GPUs = append(held.GPUs, gpu.UUID)
+	}
+	return held
+}
+
+// Resume returns the lease of a task that an earlier process started. The task
+// has kept its claim all along, through ClaimFile.
+func (a *Allocator) Resume(held Held) *Lease {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	c := claim{CPUs: held.CPUs}
+	for _, gpu := range held.GPUs {
+		c.GPUs = append(c.GPUs, gpushare.Slice{Device: gpu})
+	}
+	lease := a.newLease(c)
+	lease.claimPath = held.Claim
+	lease.checkDevices(a.gpus)
+	return lease
+}
+
+// ClaimFile keeps the claim for as long as any process has it open, or until
+// Release. It is nil if nothing was requested.
+func (l *Lease) ClaimFile() *os.File { return l.claimFile }
+
+// GPULocks are the files that the task must find in its TMPDIR, under these
+// names, in order to pre-empt or be pre-empted.
+func (l *Lease) GPULocks() map[string]*os.File { return l.gpuLocks }
 
 // Env returns the variables that show a child the leased GPUs and no others.
 // They must override those that it inherits.
@@ -67,7 +122,10 @@ func (l *Lease) Err() error {
 
 // Release frees the GPUs and cores. Call it once the child has ended; further
 // calls do nothing.
-func (l *Lease) Release() { l.allocator.release(l) }
+func (l *Lease) Release() { l.allocator.release(l, true) }
+
+// Leave gives the lease up to a task that goes on without this process.
+func (l *Lease) Leave() { l.allocator.release(l, false) }
 
 func (l *Lease) checkDevices(gpus []storiface.GPU) {
 	for _, leased := range l.GPUs {

@@ -54,10 +54,14 @@ func (a *Allocator) enqueue(request Request) *waiter {
 	defer a.mu.Unlock()
 	w := &waiter{Request: request, reasons: make(chan string, 1), done: make(chan struct{})}
 	if request.GPUShare == 0 && request.Cores == 0 {
-		w.finish(a.newLease(claim{}, nil), nil)
+		w.finish(a.newLease(claim{}), nil)
 		return w
 	}
-	a.queue = append(a.queue, w)
+	at := len(a.queue)
+	for request.Urgent && at > 0 && !a.queue[at-1].Urgent {
+		at--
+	}
+	a.queue = slices.Insert(a.queue, at, w)
 	a.dispatch()
 	return w
 }
@@ -120,12 +124,12 @@ func (a *Allocator) serveQueue() error {
 			awaited = awaited.plus(w.awaits)
 			continue
 		}
-		published, err := a.dir.publish(claimPrefix, c)
+		lease, err := a.grant(c)
 		if err != nil {
 			return err
 		}
 		used.add(c)
-		w.finish(a.newLease(c, &published), nil)
+		w.finish(lease, nil)
 	}
 	return nil
 }
@@ -134,7 +138,7 @@ func (a *Allocator) serveQueue() error {
 func (a *Allocator) place(request Request, used usage, awaited resources) (c claim, lacking resources) {
 	var ok bool
 	if request.GPUShare > 0 {
-		c.GPUs, ok = used.packGPUs(a.gpus, request)
+		c, ok = used.claimGPUs(a.offered(), request)
 		lacking.gpus = !ok || (awaited.gpus && len(c.GPUs) > 0)
 	}
 	if request.Cores > 0 {
