@@ -181,8 +181,8 @@ func (s *socket) roundTrip(ctx context.Context, id uint64, call []byte) ([]byte,
 func (s *socket) send(ctx context.Context, message []byte) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if ctx.Err() == nil && s.conn.WriteMessage(websocket.TextMessage, message) != nil {
-		s.end(s.peer.unreachable(errClosed))
+	if ctx.Err() == nil {
+		_ = s.conn.WriteMessage(websocket.TextMessage, message) // receive hears of a failure, and of its reason
 	}
 }
 
