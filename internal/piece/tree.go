@@ -1,17 +1,28 @@
 package piece
 
-import "crypto/sha256"
+import "github.com/prysmaticlabs/gohashtree"
 
-// A piece's commitment is the root of a binary tree over its padded bytes. A
-// parent is the SHA-256 of its two children, cut to 254 bits.
-const nodeSize = sha256.Size
+const (
+	// A piece's commitment is the root of a binary tree over its padded bytes. A
+	// parent is the SHA-256 of its two children, cut to 254 bits.
+	nodeSize = 32
+	// batchSize is the bytes of parents that are made at once. The hasher cannot be preempted.
+	batchSize = 128 * nodeSize
+)
 
 // parents replaces an even number of nodes with the level above them.
 func parents(nodes []byte) []byte {
-	for i := 0; i < len(nodes); i += 2 * nodeSize {
-		parent := sha256.Sum256(nodes[i : i+2*nodeSize])
-		parent[nodeSize-1] &= 0xff >> (8*nodeSize - elementBits)
-		copy(nodes[i/2:], parent[:])
+	batch := make([]byte, min(batchSize, len(nodes)/2))
+	for from := 0; from < len(nodes); from += 2 * batchSize {
+		children := nodes[from:min(from+2*batchSize, len(nodes))]
+		made := batch[:len(children)/2]
+		if err := gohashtree.HashByteSlice(made, children); err != nil {
+			panic(err) // only for an odd number
+		}
+		for last := nodeSize - 1; last < len(made); last += nodeSize {
+			made[last] &= 0xff >> (8*nodeSize - elementBits)
+		}
+		copy(nodes[from/2:], made)
 	}
 	return nodes[:len(nodes)/2]
 }
