@@ -71,7 +71,20 @@ type SchedRequest struct {
 // A Wait says what a sector waits for.
 type Wait struct {
 	Summary string
+	// NeverFits is set if no known worker could run its task, even when idle.
+	NeverFits bool
+	// ExpectedStart is an estimate from the speeds seen so far, and absent if there is none.
+	ExpectedStart time.Time `json:",omitzero"`
+	// Workers has each worker that refuses the task, and Groups sums them up by rule.
 	Workers []WorkerRefusal
+	Groups  []RefusalGroup `json:",omitempty"`
+}
+
+// A RefusalGroup counts the workers that refuse a task by one rule.
+type RefusalGroup struct {
+	Count int
+	// Example is the one that comes closest to taking it.
+	Example WorkerRefusal
 }
 
 // A WorkerRefusal is why one worker does not start a task.

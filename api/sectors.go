@@ -28,6 +28,24 @@ type Sectors struct {
 	SectorRetry func(ctx context.Context, number abi.SectorNumber) error
 	// SectorRemove stops a sector's work and deletes it with its files.
 	SectorRemove func(ctx context.Context, number abi.SectorNumber) error
+
+	// The rest concern sealed sectors, which stay provable while they are worked on.
+
+	// SectorCheck reads every copy of a sector's stored files, or if quick only looks for them.
+	SectorCheck func(ctx context.Context, number abi.SectorNumber, quick bool) (SectorCheck, error)
+	// SectorUnseal makes an unsealed copy unless the data can be read already. It
+	// reports whether the copy has yet to be waited for.
+	SectorUnseal          func(ctx context.Context, number abi.SectorNumber) (bool, error)
+	SectorReleaseUnsealed func(ctx context.Context, number abi.SectorNumber) error
+	// SectorUpdate starts a snap update of an empty sector. data is as in SectorSubmit.
+	SectorUpdate func(ctx context.Context, number abi.SectorNumber, files []File, data io.Reader) error
+	// SectorReleaseKey deletes the replica from before an update, and SectorRegenerateKey makes it again.
+	SectorReleaseKey    func(ctx context.Context, number abi.SectorNumber) error
+	SectorRegenerateKey func(ctx context.Context, number abi.SectorNumber) error
+	// SectorDownload restores a sector's files from URLs, or takes in a new sector.
+	SectorDownload func(ctx context.Context, number abi.SectorNumber, request DownloadRequest) error
+	// SectorCancel drops what any of these has begun.
+	SectorCancel func(ctx context.Context, number abi.SectorNumber) error
 }
 
 // A SealRequest asks for one sector of files, or for Count empty ones.
@@ -75,6 +93,28 @@ const (
 	StateFailed     SectorState = "Failed"
 )
 
+// The states of further work on a sealed sector, which is Sealed again afterwards.
+const (
+	StateUpdateAddPiece  SectorState = "UpdateAddPiece"
+	StateReplicaUpdate   SectorState = "ReplicaUpdate"
+	StateProveUpdate1    SectorState = "ProveUpdate1"
+	StateProveUpdate2    SectorState = "ProveUpdate2"
+	StateFinalizeUpdate  SectorState = "FinalizeUpdate"
+	StateUnseal          SectorState = "Unseal"
+	StateReleaseUnsealed SectorState = "ReleaseUnsealed"
+	StateRegenSectorKey  SectorState = "RegenSectorKey"
+	StateDownload        SectorState = "Download"
+)
+
+// SectorStates lists them all, in the order in which to show them.
+func SectorStates() []SectorState {
+	return []SectorState{
+		StateAddPiece, StatePreCommit1, StatePreCommit2, StateWaitSeed, StateCommit1, StateCommit2, StateFinalize, StateSealed,
+		StateUpdateAddPiece, StateReplicaUpdate, StateProveUpdate1, StateProveUpdate2, StateFinalizeUpdate,
+		StateUnseal, StateReleaseUnsealed, StateRegenSectorKey, StateDownload, StateFailed,
+	}
+}
+
 // A Sector is all that the miner knows of one. What is not known yet is empty.
 type Sector struct {
 	Number    abi.SectorNumber
@@ -86,12 +126,19 @@ type Sector struct {
 	// Ticket and Seed are in hex.
 	Ticket string
 	Seed   string
-	CommD  string
-	CommR  string
-	// Proof is set once it has been verified.
-	Proof []byte
-	// InsecureParams is set if Proof was made with development parameters.
+	// CommD and CommR are the update's once that is stored, and SectorKey is the CommR from before it.
+	CommD     string
+	CommR     string
+	SectorKey string `json:",omitempty"`
+	// Proof and UpdateProof are set once they have been verified.
+	Proof       []byte
+	UpdateProof []byte `json:",omitempty"`
+	// InsecureParams is set if either was made with development parameters.
 	InsecureParams bool
+	// Stored names the files that are in long-term storage.
+	Stored []string
+	// NeverFits is set while its task fits no known worker, even an idle one.
+	NeverFits bool
 	// Waiting says why no task of the sector is running, and Error why it failed.
 	Waiting  string
 	Error    string
@@ -138,4 +185,6 @@ type Attempt struct {
 // Verification is what SectorVerify found of a good proof.
 type Verification struct {
 	InsecureParams bool
+	// Updated is set if the proof of a snap update was checked too.
+	Updated bool
 }

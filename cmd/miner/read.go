@@ -21,7 +21,7 @@ func readCommand() *urfave.Command {
 		Name:      "read",
 		Usage:     "Write a file's original bytes, checked against its piece CID",
 		ArgsUsage: "N",
-		Description: "With -o, the file appears only once it has passed the check.\n\n" +
+		Description: "A sector without an unsealed copy is unsealed first. With -o, the file appears only once it has passed the check.\n\n" +
 			cli.Examples("miner sectors read 1 | sha256sum", "miner sectors read 1 --piece 1 -o photo.jpg"),
 		Flags: []urfave.Flag{
 			&urfave.IntFlag{Name: "piece", Usage: "the file's `INDEX` in sectors status, from 0"},
@@ -43,6 +43,9 @@ func readPiece(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) err
 	case index < 0 || index >= len(sector.Pieces):
 		return fmt.Errorf("sector %d has no piece %d: its pieces are 0 to %d", number, index, len(sector.Pieces)-1)
 	}
+	if err := unsealForReading(c, miner, number); err != nil {
+		return err
+	}
 	endpoint, err := cli.Miner.Endpoint(c)
 	if err != nil {
 		return err
@@ -61,6 +64,15 @@ func readPiece(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) err
 		return write(c.App.Writer)
 	}
 	return writeFile(c.Path("output"), write)
+}
+
+func unsealForReading(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
+	pending, err := miner.SectorUnseal(c.Context, number)
+	if err != nil || !pending {
+		return err
+	}
+	cli.Notef(c, "sector %d has no unsealed copy in reach, so it is unsealed first", number)
+	return follow(c, miner, number)
 }
 
 func copyChecked(out io.Writer, data io.Reader, want api.Piece) error {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"io"
+	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
 	urfave "github.com/urfave/cli/v2"
@@ -20,19 +21,21 @@ func sealingCommand() *urfave.Command {
 			Usage:       "Say what a sector waits for, and each worker's reason",
 			ArgsUsage:   "SECTOR",
 			Description: cli.Examples("miner sealing why 12"),
-			Flags:       []urfave.Flag{cli.JSONFlag()},
+			Flags:       []urfave.Flag{cli.Switch("all", "list every worker of a large fleet, instead of a summary"), cli.JSONFlag()},
 			Action:      onSector(showWhy),
 		}, {
-			Name:   "sched-diag",
-			Usage:  "Show the queue and the open windows",
-			Flags:  []urfave.Flag{cli.Switch("force-sched", "accepted as in Lotus; a pass follows every event"), cli.JSONFlag()},
-			Action: cli.OnMiner(showQueue),
-		}, abortCommand(), {
-			Name:      "data-cid",
-			Usage:     "Have a worker compute a file's piece CID",
-			ArgsUsage: "FILE",
-			Flags:     []urfave.Flag{cli.JSONFlag()},
-			Action:    cli.OnMiner(showDataCid),
+			Name:        "sched-diag",
+			Usage:       "Show the queue and the open windows",
+			Description: cli.Examples("miner sealing sched-diag"),
+			Flags:       []urfave.Flag{cli.Switch("force-sched", "accepted as in Lotus; a pass follows every event"), cli.JSONFlag()},
+			Action:      cli.OnMiner(showQueue),
+		}, abortCommand(), cordonCommand(), drainCommand(), uncordonCommand(), {
+			Name:        "data-cid",
+			Usage:       "Have a worker compute a file's piece CID",
+			Description: cli.Examples("miner sealing data-cid data.car"),
+			ArgsUsage:   "FILE",
+			Flags:       []urfave.Flag{cli.JSONFlag()},
+			Action:      cli.OnMiner(showDataCid),
 		}},
 	}
 }
@@ -44,14 +47,34 @@ func showWhy(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error
 	}
 	return cli.Show(c, wait, func(p *cli.Printer, wait api.Wait) {
 		p.Linef("Sector %d: %s", number, wait.Summary)
-		var rows [][]any
-		for _, refusal := range wait.Workers {
-			rows = append(rows, []any{refusal.Worker, refusal.Reason})
+		if wait.NeverFits {
+			p.Linef("Its task %s, even an idle one: attach one that can run it, or change a worker's tasks or resources.", cli.Bad(neverFits))
 		}
-		if len(rows) > 0 {
-			p.Table([]any{"Worker", "Reason"}, rows)
+		if !wait.ExpectedStart.IsZero() {
+			p.Linef("Expected start: in about %s, at %s.", max(0, time.Until(wait.ExpectedStart)).Round(time.Second), wait.ExpectedStart.Local().Format(time.DateTime))
 		}
+		printRefusals(p, wait, c.Bool("all"))
 	})
+}
+
+// maxRefusalsShown is the size of fleet above which workers are summed up by rule.
+const maxRefusalsShown = 10
+
+func printRefusals(p *cli.Printer, wait api.Wait, all bool) {
+	var rows [][]any
+	if len(wait.Workers) > maxRefusalsShown && !all {
+		for _, group := range wait.Groups {
+			rows = append(rows, []any{group.Count, group.Example.Worker, group.Example.Reason})
+		}
+		p.Table([]any{"Workers", "Closest", "Reason"}, rows)
+		return
+	}
+	for _, refusal := range wait.Workers {
+		rows = append(rows, []any{refusal.Worker, refusal.Reason})
+	}
+	if len(rows) > 0 {
+		p.Table([]any{"Worker", "Reason"}, rows)
+	}
 }
 
 func showQueue(c *urfave.Context, miner *api.Miner) error {

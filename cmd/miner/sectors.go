@@ -19,42 +19,48 @@ func sectorsCommand() *urfave.Command {
 	return &urfave.Command{
 		Name:  "sectors",
 		Usage: "Seal sectors, and look after them",
-		Subcommands: []*urfave.Command{sealCommand(), pledgeCommand(), {
-			Name:      "seed",
-			Usage:     "Give a sector the seed that it waits for",
-			ArgsUsage: "N HEX",
-			Flags:     []urfave.Flag{waitFlag()},
-			Action:    onSector(seedSector),
+		Subcommands: append([]*urfave.Command{sealCommand(), pledgeCommand(), {
+			Name:        "seed",
+			Usage:       "Give a sector the seed that it waits for",
+			Description: cli.Examples("miner sectors seed 12 $SEED --wait"),
+			ArgsUsage:   "N HEX",
+			Flags:       []urfave.Flag{waitFlag()},
+			Action:      onSector(seedSector),
 		}, {
-			Name:   "list",
-			Usage:  "List all sectors",
-			Flags:  []urfave.Flag{cli.JSONFlag()},
-			Action: cli.OnMiner(listSectors),
+			Name:        "list",
+			Usage:       "List all sectors",
+			Description: cli.Examples("miner sectors list"),
+			Flags:       []urfave.Flag{cli.JSONFlag()},
+			Action:      cli.OnMiner(listSectors),
 		}, {
-			Name:      "status",
-			Usage:     "Show a sector with its pieces and attempts",
-			ArgsUsage: "N",
-			Flags:     []urfave.Flag{cli.JSONFlag()},
-			Action:    onSector(showSector),
+			Name:        "status",
+			Usage:       "Show a sector with its pieces and attempts",
+			Description: cli.Examples("miner sectors status 12"),
+			ArgsUsage:   "N",
+			Flags:       []urfave.Flag{cli.JSONFlag()},
+			Action:      onSector(showSector),
 		}, {
-			Name:      "verify",
-			Usage:     "Check a sector's proof again",
-			ArgsUsage: "N",
-			Flags:     []urfave.Flag{cli.JSONFlag()},
-			Action:    onSector(verifySector),
+			Name:        "verify",
+			Usage:       "Check a sector's proof again",
+			Description: cli.Examples("miner sectors verify 12"),
+			ArgsUsage:   "N",
+			Flags:       []urfave.Flag{cli.JSONFlag()},
+			Action:      onSector(verifySector),
 		}, readCommand(), {
-			Name:      "retry",
-			Usage:     "Resume a failed sector",
-			ArgsUsage: "N",
-			Flags:     []urfave.Flag{waitFlag()},
-			Action:    onSector(retrySector),
+			Name:        "retry",
+			Usage:       "Resume a failed sector",
+			Description: cli.Examples("miner sectors retry 12 --wait"),
+			ArgsUsage:   "N",
+			Flags:       []urfave.Flag{waitFlag()},
+			Action:      onSector(retrySector),
 		}, {
-			Name:      "remove",
-			Usage:     "Stop a sector's work, and delete it with its files",
-			ArgsUsage: "N",
-			Flags:     []urfave.Flag{cli.ReallyDoItFlag()},
-			Action:    onSector(removeSector),
-		}},
+			Name:        "remove",
+			Usage:       "Stop a sector's work, and delete it with its files",
+			Description: cli.Examples("miner sectors remove 12"),
+			ArgsUsage:   "N",
+			Flags:       []urfave.Flag{cli.ReallyDoItFlag()},
+			Action:      onSector(removeSector),
+		}, checkCommand()}, storedCommands()...),
 	}
 }
 
@@ -74,13 +80,7 @@ func seedSector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) er
 	if err != nil {
 		return err
 	}
-	if err := miner.SectorSeed(c.Context, number, seed); err != nil {
-		return err
-	}
-	if err := cli.Donef(c, "Sector %d has its seed.", number); err != nil {
-		return err
-	}
-	return waitIfAsked(c, miner, number)
+	return begun(c, miner, number, "Sector %d has its seed.", miner.SectorSeed(c.Context, number, seed))
 }
 
 // parseSeed leaves the length for the miner to judge.
@@ -105,6 +105,9 @@ func verifySector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) 
 	}
 	return cli.Show(c, verdict{number, true, verification}, func(p *cli.Printer, result verdict) {
 		p.Linef("The proof of sector %d is %s.", number, cli.Good("valid"))
+		if result.Updated {
+			p.Linef("That includes the proof of its update.")
+		}
 		if result.InsecureParams {
 			p.Linef("It was %s.", cli.Notice(insecureProof))
 		}
@@ -112,13 +115,7 @@ func verifySector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) 
 }
 
 func retrySector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
-	if err := miner.SectorRetry(c.Context, number); err != nil {
-		return err
-	}
-	if err := cli.Donef(c, "Sector %d is resumed.", number); err != nil {
-		return err
-	}
-	return waitIfAsked(c, miner, number)
+	return begun(c, miner, number, "Sector %d is resumed.", miner.SectorRetry(c.Context, number))
 }
 
 func removeSector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
@@ -12,18 +13,24 @@ import (
 	"github.com/sealyard/sealyard/internal/units"
 )
 
-const sectorsPerPage = 1000
+const (
+	sectorsPerPage = 1000
+	neverFits      = "fits no known worker"
+)
 
 func listSectors(c *urfave.Context, miner *api.Miner) error {
-	var sectors []api.Sector
+	sectors, err := allSectors(c, miner)
+	if err != nil {
+		return err
+	}
+	return cli.Show(c, sectors, printSectors)
+}
+
+func allSectors(c *urfave.Context, miner *api.Miner) (sectors []api.Sector, err error) {
 	for from := abi.SectorNumber(0); ; {
 		page, err := miner.SectorList(c.Context, from, sectorsPerPage)
-		if err != nil {
-			return err
-		}
-		sectors = append(sectors, page...)
-		if len(page) < sectorsPerPage {
-			return cli.Show(c, sectors, printSectors)
+		if sectors = append(sectors, page...); err != nil || len(page) < sectorsPerPage {
+			return sectors, err
 		}
 		from = page[len(page)-1].Number + 1
 	}
@@ -36,13 +43,26 @@ func printSectors(p *cli.Printer, sectors []api.Sector) {
 		for _, piece := range sector.Pieces {
 			data += piece.Size
 		}
-		note := activity(sector)
-		if sector.InsecureParams && note == "" {
-			note = "insecure parameters"
-		}
-		rows = append(rows, []any{sector.Number, styledState(sector.State), len(sector.Pieces), units.Bytes(data), note})
+		rows = append(rows, []any{sector.Number, styledState(sector.State), len(sector.Pieces), units.Bytes(data), noteOn(sector)})
 	}
 	p.Table([]any{"Sector", "State", "Files", "Data", "Note"}, rows)
+}
+
+func noteOn(sector api.Sector) any {
+	switch doing := activity(sector); {
+	case sector.NeverFits:
+		return cli.Sprintf("%s: %s", cli.Bad(neverFits), doing)
+	case doing != "":
+		return doing
+	}
+	var traits []string
+	if sector.SectorKey != "" {
+		traits = append(traits, "updated")
+	}
+	if sector.InsecureParams {
+		traits = append(traits, "insecure parameters")
+	}
+	return strings.Join(traits, ", ")
 }
 
 // activity says what is being done for a sector, or why nothing is.
@@ -85,7 +105,8 @@ func printSummary(p *cli.Printer, sector api.Sector) {
 	for _, field := range [][2]string{
 		{"Error", sector.Error}, {"Waiting", sector.Waiting},
 		{"Ticket", sector.Ticket}, {"Seed", sector.Seed},
-		{"CommD", sector.CommD}, {"CommR", sector.CommR},
+		{"CommD", sector.CommD}, {"CommR", sector.CommR}, {"Key", sector.SectorKey},
+		{"Stored", strings.Join(sector.Stored, ", ")},
 	} {
 		if field[1] != "" {
 			printField(p, field[0], field[1])
@@ -100,6 +121,9 @@ func printSummary(p *cli.Printer, sector api.Sector) {
 			origin = cli.Notice(insecureProof)
 		}
 		printField(p, "Proof", cli.Sprintf("%d bytes, verified; %s", len(sector.Proof), origin))
+	}
+	if len(sector.UpdateProof) > 0 {
+		printField(p, "Update", cli.Sprintf("a proof of %d bytes, verified", len(sector.UpdateProof)))
 	}
 }
 

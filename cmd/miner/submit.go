@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -48,25 +49,49 @@ func submitFlags() []urfave.Flag {
 		&urfave.IntFlag{Name: "priority", Usage: "sectors with a higher `N` go first"},
 		&urfave.StringFlag{Name: "ticket", DefaultText: randomIfSmall, Usage: "64 `HEX` digits, or random"},
 		&urfave.StringFlag{Name: "seed", DefaultText: randomIfSmall, Usage: "64 `HEX` digits, random, or later"},
-		&urfave.StringFlag{Name: "proof", Value: "V1_1", Usage: "the seal proof's `VERSION`: V1 or V1_1"},
+		proofFlag(),
+		syntheticFlag(),
 		waitFlag(),
 		cli.JSONFlag(),
 	}
 }
 
+func proofFlag() urfave.Flag {
+	return &urfave.StringFlag{Name: "proof", Value: "V1_1", Usage: "the seal proof's `VERSION`: V1 or V1_1"}
+}
+
+func syntheticFlag() urfave.Flag {
+	return cli.Switch("synthetic", "use synthetic PoRep, which frees the layers before the seed is known")
+}
+
 func sealFiles(c *urfave.Context, miner *api.Miner) error {
-	var request api.SealRequest
+	files, data, closeFiles, err := openFiles(c.Args().Slice())
+	if err != nil {
+		return err
+	}
+	defer closeFiles()
+	return submit(c, miner, api.SealRequest{Files: files}, data)
+}
+
+// openFiles returns the files' contents one after the other.
+func openFiles(names []string) (files []api.File, data io.Reader, closeFiles func(), err error) {
+	var opened []io.Closer
+	closeFiles = func() {
+		for _, file := range opened {
+			_ = file.Close() // they were only read
+		}
+	}
 	var contents []io.Reader
-	for _, name := range c.Args().Slice() {
+	for _, name := range names {
 		file, size, err := cli.OpenInput(name)
 		if err != nil {
-			return err
+			closeFiles()
+			return nil, nil, nil, err
 		}
-		defer file.Close()
-		request.Files = append(request.Files, api.File{Name: filepath.Base(name), Size: size})
-		contents = append(contents, io.LimitReader(file, size))
+		opened, contents = append(opened, file), append(contents, io.LimitReader(file, size))
+		files = append(files, api.File{Name: filepath.Base(name), Size: size})
 	}
-	return submit(c, miner, request, io.MultiReader(contents...))
+	return files, io.MultiReader(contents...), closeFiles, nil
 }
 
 func submit(c *urfave.Context, miner *api.Miner, request api.SealRequest, data io.Reader) error {
@@ -108,19 +133,26 @@ func applySubmitFlags(c *urfave.Context, request *api.SealRequest, size abi.Sect
 	if c.IsSet("number") {
 		request.Number = new(abi.SectorNumber(c.Uint64("number")))
 	}
-	proof, err := parseProof(c.String("proof"), size)
+	proof, err := chosenProof(c, size)
 	request.Proof = &proof
 	return err
 }
 
-// parseProof relies on each version's proofs being numbered in a row, by sector size.
-func parseProof(version string, size abi.SectorSize) (abi.RegisteredSealProof, error) {
+// chosenProof relies on each version's proofs being numbered in a row, by sector size.
+func chosenProof(c *urfave.Context, size abi.SectorSize) (abi.RegisteredSealProof, error) {
+	version := c.String("proof")
 	first, ok := map[string]abi.RegisteredSealProof{
 		"V1":   abi.RegisteredSealProof_StackedDrg2KiBV1,
 		"V1_1": abi.RegisteredSealProof_StackedDrg2KiBV1_1,
 	}[strings.ReplaceAll(strings.ToUpper(version), ".", "_")]
 	if !ok {
 		return 0, fmt.Errorf("--proof %q: use V1 or V1_1", version)
+	}
+	if c.Bool("synthetic") {
+		if first != abi.RegisteredSealProof_StackedDrg2KiBV1_1 {
+			return 0, errors.New("--synthetic needs the proof V1_1: leave out --proof")
+		}
+		first = abi.RegisteredSealProof_StackedDrg2KiBV1_1_Feat_SyntheticPoRep
 	}
 	for proof := first; abi.SealProofInfos[proof] != nil; proof++ {
 		if abi.SealProofInfos[proof].SectorSize == size {

@@ -36,7 +36,7 @@ func waitIfAsked(c *urfave.Context, miner *api.Miner, numbers ...abi.SectorNumbe
 	}
 	err := group.Wait()
 	if err != nil && c.Err() != nil {
-		return errors.New("interrupted; the sealing goes on")
+		return errors.New("interrupted; the work goes on")
 	}
 	return err
 }

@@ -30,6 +30,7 @@ type workerView struct {
 	Name    string
 	storiface.WorkerStats
 	Overrides []storiface.Setting
+	Standing  api.Standing
 }
 
 func workersCommand() *urfave.Command {
@@ -72,9 +73,17 @@ func showWorkers(c *urfave.Context, miner *api.Miner) error {
 	if err != nil {
 		return err
 	}
+	standings, err := miner.WorkerStandings(c.Context)
+	if err != nil {
+		return err
+	}
+	standingOf := map[string]api.Standing{}
+	for _, standing := range standings {
+		standingOf[standing.Worker] = standing
+	}
 	var workers []workerView
 	for session, worker := range stats {
-		workers = append(workers, workerView{session, worker.Info.Hostname, worker, worker.Info.Resources.Resources.Changed()})
+		workers = append(workers, workerView{session, worker.Info.Hostname, worker, worker.Info.Resources.Resources.Changed(), standingOf[worker.Info.Hostname]})
 	}
 	slices.SortFunc(workers, func(a, b workerView) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), bytes.Compare(a.Session[:], b.Session[:]))
@@ -96,6 +105,7 @@ func printWorker(p *cli.Printer, worker workerView) {
 	if worker.Problem != "" {
 		printField(p, "Problem", cli.Bad(worker.Problem))
 	}
+	printStanding(p, worker.Standing)
 	printField(p, "Takes", strings.Join(cli.TaskNames(worker.Tasks), " "))
 	printField(p, "Running", runningTasks(worker.TaskCounts))
 	printLoad(p, worker.WorkerStats)

@@ -3,7 +3,6 @@ package fleet
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
@@ -17,8 +16,9 @@ import (
 
 const (
 	// startTimeout leaves time to send C2 its input over a slow link.
-	startTimeout  = 2 * time.Minute
-	cancelTimeout = 5 * time.Second
+	startTimeout = 2 * time.Minute
+	// resendDelay is the pause before a start that got no reply is sent again.
+	resendDelay = time.Second
 )
 
 // ErrStopping ends the wait for a call when the miner stops. The call itself goes on.
@@ -29,24 +29,16 @@ type Call struct {
 	// Task is the scheduler's ID of the task that the call serves.
 	Task   uuid.UUID
 	Sector abi.SectorID
-	Start  func(context.Context, *api.Worker) (storiface.CallID, error)
-	// Started, if set, is told the worker's ID for the call.
+	// Key, unless zero, becomes the call's ID on a worker of ours, so that Start
+	// can be repeated until it gets a reply.
+	Key   uuid.UUID
+	Start func(context.Context, *api.Worker) (storiface.CallID, error)
+	// Started, if set, is told the call's ID if the worker has chosen it.
 	Started func(storiface.CallID)
 	// Store, if set, is given the result before the worker is told that we have
-	// it. If it fails, the worker sends the result again.
+	// it. If it fails, the worker sends the result again. Such a call outlives its
+	// worker's session: its owner must Resume it or GiveUp on it then.
 	Store func(calls.Result) error
-}
-
-// A pending call has no result yet.
-type pending struct {
-	id    storiface.CallID
-	task  uuid.UUID
-	store func(calls.Result) error
-	// unwanted is guarded by the fleet's lock.
-	unwanted bool
-	// result is set once done is closed.
-	result calls.Result
-	done   chan struct{}
 }
 
 // Do starts a call and waits for its result. If ctx ends it asks the worker to
@@ -59,34 +51,63 @@ func (f *Fleet) Do(ctx context.Context, session uuid.UUID, call Call) (calls.Res
 	if ctx.Err() != nil {
 		return calls.Result{}, context.Cause(ctx)
 	}
-	p, err := f.start(l, call)
+	p, err := f.startKeyed(ctx, l, call)
+	if errors.Is(err, api.ErrUnsupported) {
+		p, err = f.startUnkeyed(l, call)
+		if unanswered(err) && call.Store != nil {
+			p, err = f.expectUnconfirmed(l, call), nil
+		}
+	}
 	if err != nil {
 		return calls.Result{}, err
 	}
 	return f.wait(ctx, l, p)
 }
 
-func (f *Fleet) start(l *link, call Call) (*pending, error) {
-	// A result can overtake the reply that gives its ID, and then waits for this.
-	bound := make(chan struct{})
-	f.mu.Lock()
-	f.starting[call.Sector] = append(f.starting[call.Sector], bound)
-	f.mu.Unlock()
-	defer func() {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		f.starting[call.Sector] = slices.DeleteFunc(f.starting[call.Sector], func(c chan struct{}) bool { return c == bound })
-		if len(f.starting[call.Sector]) == 0 {
-			delete(f.starting, call.Sector)
-		}
-		close(bound)
-	}()
+// unanswered reports whether a start may have been carried out in spite of its error.
+func unanswered(err error) bool {
+	return errors.Is(err, api.ErrUnreachable) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
+}
 
+// startKeyed returns once the worker has answered, or asking it has become pointless.
+func (f *Fleet) startKeyed(ctx context.Context, l *link, call Call) (*pending, error) {
+	if call.Key == uuid.Nil || l.stock.Load() {
+		return nil, api.ErrUnsupported
+	}
+	p := f.expect(l, storiface.CallID{Sector: call.Sector, ID: call.Key}, call)
+	keyed := l.work.Keyed(call.Key)
+	for first := true; ; first = false {
+		starting, cancel := context.WithTimeout(ctx, startTimeout)
+		_, err := call.Start(starting, keyed)
+		if cancel(); err == nil {
+			return p, nil
+		}
+		l.mayHaveStrays.Store(true)
+		if !unanswered(err) {
+			f.end(p, calls.Result{})
+			return nil, err
+		}
+		if first {
+			f.Scheduler.CheckWorker(l.session)
+		}
+		select {
+		case <-time.After(resendDelay):
+			continue
+		case <-p.done:
+		case <-l.closed:
+		case <-ctx.Done():
+		}
+		return p, nil
+	}
+}
+
+func (f *Fleet) startUnkeyed(l *link, call Call) (*pending, error) {
+	defer f.announceStart(call.Sector)()
 	// Not the task's context: a start that is given up halfway leaves a call that nobody knows.
 	ctx, cancel := context.WithTimeout(f.lifetime, startTimeout)
 	defer cancel()
 	id, err := call.Start(ctx, l.work)
-	if errors.Is(err, api.ErrUnreachable) {
+	if unanswered(err) {
 		l.mayHaveStrays.Store(true)
 		f.Scheduler.CheckWorker(l.session)
 	}
@@ -96,15 +117,7 @@ func (f *Fleet) start(l *link, call Call) (*pending, error) {
 	if call.Started != nil {
 		call.Started(id)
 	}
-	return f.expect(id, call), nil
-}
-
-func (f *Fleet) expect(id storiface.CallID, call Call) *pending {
-	p := &pending{id: id, task: call.Task, store: call.Store, done: make(chan struct{})}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.pending[id] = p
-	return p
+	return f.expect(l, id, call), nil
 }
 
 func (f *Fleet) wait(ctx context.Context, l *link, p *pending) (calls.Result, error) {
@@ -120,118 +133,13 @@ func (f *Fleet) wait(ctx context.Context, l *link, p *pending) (calls.Result, er
 			if f.lifetime.Err() != nil {
 				return calls.Result{}, ErrStopping
 			}
-			f.forget(p)
+			f.leave(l, p)
 			return calls.Result{}, scheduler.ErrWorkerGone
 		case <-stopped:
 			if stopped = nil; f.lifetime.Err() != nil {
 				return calls.Result{}, ErrStopping
 			}
-			f.mu.Lock()
-			p.unwanted = true
-			f.mu.Unlock()
-			l.cancel(f.lifetime, p.id)
+			f.stop(l, p, context.Cause(ctx))
 		}
-	}
-}
-
-func (p *pending) failure() error {
-	if p.result.Failure == nil {
-		return nil
-	}
-	return p.result.Failure
-}
-
-// forget reports whether the call was still pending.
-func (f *Fleet) forget(p *pending) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	_, was := f.pending[p.id]
-	delete(f.pending, p.id)
-	return was
-}
-
-// Returns gives the handlers by which workers hand back results.
-func (f *Fleet) Returns() api.Returns { return calls.Receive(f.accept) }
-
-func (f *Fleet) accept(ctx context.Context, id storiface.CallID, result calls.Result) error {
-	p, starting := f.find(id)
-	for i := 0; p == nil && i < len(starting); i++ {
-		select {
-		case <-starting[i]:
-			p, _ = f.find(id)
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	if p == nil {
-		return nil // repeated, or given up: acknowledged so that the worker stops sending it
-	}
-	if p.store != nil {
-		if err := p.store(result); err != nil {
-			return err
-		}
-	}
-	if f.forget(p) {
-		p.result = result
-		close(p.done)
-		f.finishOrphan(p.task, p.failure())
-	}
-	return nil
-}
-
-func (f *Fleet) find(id storiface.CallID) (*pending, []chan struct{}) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.pending[id], slices.Clone(f.starting[id.Sector])
-}
-
-// cancel asks once. A stock worker cannot stop, and ours is asked again at each heartbeat.
-func (l *link) cancel(ctx context.Context, id storiface.CallID) {
-	ctx, cancel := context.WithTimeout(ctx, cancelTimeout)
-	defer cancel()
-	if err := l.control.CallCancel(ctx, id); err != nil {
-		log.Debugw("call not cancelled", "call", id.ID, "error", err)
-	}
-}
-
-// cancelUnwanted stops the calls in the latest report that were given up, or whose start got no reply.
-func (l *link) cancelUnwanted(ctx context.Context) {
-	f := l.fleet
-	strays := l.mayHaveStrays.Swap(false)
-	var unwanted []storiface.CallID
-	f.mu.Lock()
-	for _, live := range l.latest.Load().Calls {
-		p := f.pending[live.ID]
-		stray := p == nil && strays
-		if stray {
-			l.mayHaveStrays.Store(true) // until a report is free of them
-		}
-		if (p != nil && p.unwanted) || (stray && len(f.starting[live.ID.Sector]) == 0) {
-			unwanted = append(unwanted, live.ID)
-		}
-	}
-	f.mu.Unlock()
-	for _, id := range unwanted {
-		l.cancel(ctx, id)
-	}
-}
-
-// Abort cancels the task that a call serves, and waits until the call has stopped.
-func (f *Fleet) Abort(ctx context.Context, id storiface.CallID, cancel func(task uuid.UUID)) error {
-	p, _ := f.find(id)
-	if p == nil {
-		return errors.New("no such call is running: `miner sealing jobs` lists those that are")
-	}
-	cancel(p.task)
-	if p, _ = f.find(id); p == nil {
-		return nil
-	}
-	ctx, stop := context.WithTimeout(ctx, 2*cancelTimeout)
-	defer stop()
-	select {
-	case <-p.done:
-		return nil
-	case <-ctx.Done():
-		return errors.New("the attempt is aborted, but its worker has not stopped it yet; the slot stays taken until it does")
 	}
 }

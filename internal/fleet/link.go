@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,55 +13,51 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/params"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
-)
-
-// Limits on what a worker says of itself, far above any real box.
-const (
-	maxNameLength = 255
-	maxGPUs       = 1024
-	maxCPUs       = 1 << 20
-	maxMemory     = 1 << 56
 )
 
 // A link is one worker process. It is the scheduler's Worker.
 type link struct {
 	fleet         *Fleet
 	control, work *api.Worker
-	address       string
-	local         bool
-	session       uuid.UUID
-	info          storiface.WorkerInfo
+	// address is host:port, and remote the URL of its files.
+	address, remote string
+	local           bool
+	session         uuid.UUID
+	info            storiface.WorkerInfo
 
 	latest atomic.Pointer[storiface.WorkerReport]
 	// stock is set once the worker has turned out to lack our extensions.
 	stock atomic.Bool
 	// mayHaveStrays is set while the worker may run a call that nobody waits for.
 	mayHaveStrays atomic.Bool
-	// moved is set once a worker with this one's repo has attached from another address.
-	moved atomic.Bool
+	// lost is set while the scheduler has given the worker up.
+	lost atomic.Bool
+	// doubts counts the starts that got no reply, and may be running.
+	doubts atomic.Int32
+	// setAside has the GPUs that the worker was last told to leave alone.
+	setAside atomic.Pointer[[]string]
+
+	// The fleet's lock guards these. A link is enlisted once the scheduler has it,
+	// and retired once its process is known to have ended.
+	enlisted, retired bool
+	heardAt           time.Time
+	paths             []storiface.PathID
+	calls             map[*pending]bool
+	// fewerCalls is closed and replaced whenever calls loses one.
+	fewerCalls chan struct{}
 
 	hangUp func()
 	closed chan struct{}
 }
 
 func (f *Fleet) newLink(control, work *api.Worker, hangUp func()) *link {
-	l := &link{fleet: f, control: control, work: work, closed: make(chan struct{})}
+	l := &link{fleet: f, control: control, work: work, closed: make(chan struct{}), calls: map[*pending]bool{}, fewerCalls: make(chan struct{})}
 	l.hangUp = sync.OnceFunc(func() { close(l.closed); hangUp() })
 	l.mayHaveStrays.Store(true)
 	return l
-}
-
-func checkInfo(info storiface.WorkerInfo) error {
-	box := info.Resources
-	if len(info.Hostname) > maxNameLength {
-		return fmt.Errorf("its name is longer than %d bytes", maxNameLength)
-	}
-	if len(box.GPUs) > maxGPUs || box.CPUs > maxCPUs || max(box.MemPhysical, box.MemSwap, box.MemUsed, box.MemSwapUsed) > maxMemory {
-		return errors.New("it reports more hardware than any box has")
-	}
-	return nil
 }
 
 func asSilence(err error) error {
@@ -79,70 +74,121 @@ func (silence) Is(target error) bool { return target == scheduler.ErrSilent }
 
 func (l *link) Session(ctx context.Context) (uuid.UUID, error) {
 	session, err := l.control.Session(ctx)
-	silent := errors.Is(err, api.ErrUnreachable)
-	if silent && l.moved.Load() {
-		l.withdrawURLs()
-		return uuid.Nil, nil // nobody is left at this address to say that it has closed
-	}
-	if err != nil && !silent {
+	if err == nil && session != l.session {
+		l.fleet.mu.Lock()
+		defer l.fleet.mu.Unlock()
+		l.retired = true
+	} else if err != nil && !unanswered(err) {
 		l.noteContact() // a worker that is disabled by hand is alive
 	}
 	return session, asSilence(err)
 }
 
-func (l *link) sharesRepoWith(other *link) bool {
-	ours, theirs := l.latest.Load(), other.latest.Load()
-	return ours.Repo != "" && ours.Repo == theirs.Repo && ours.Machine == theirs.Machine
+// awaitNone returns once the link has no such call, or ctx has ended.
+func (l *link) awaitNone(ctx context.Context, such func(*pending) bool) {
+	for ctx.Err() == nil {
+		l.fleet.mu.Lock()
+		found, changed := slices.ContainsFunc(slices.Collect(maps.Keys(l.calls)), such), l.fewerCalls
+		l.fleet.mu.Unlock()
+		if !found {
+			return
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
 }
 
 // withdrawURLs does what a worker does itself when it is not killed.
 func (l *link) withdrawURLs() {
 	for _, id := range l.latest.Load().Paths {
-		if err := l.fleet.Index.StorageDetach(l.fleet.lifetime, id, "http://"+l.address+"/remote"); err != nil {
+		if err := l.fleet.Index.StorageDetach(l.fleet.lifetime, id, l.remote); err != nil {
 			log.Debugw("old address not detached", "path", id, "error", err)
 		}
 	}
 }
 
 func (l *link) Describe(ctx context.Context) (scheduler.Description, error) {
+	f := l.fleet
+	cancelled := l.cancelledCalls()
 	description, err := l.describe(ctx)
-	if err == nil {
-		l.cancelUnwanted(ctx)
+	if err != nil {
+		return description, asSilence(err)
 	}
-	return description, asSilence(err)
+	f.mu.Lock()
+	if f.links[l.session] == l {
+		f.setPaths(l, description.Paths)
+	}
+	wasLost := l.lost.Swap(false)
+	f.mu.Unlock()
+	if wasLost && f.listener != nil {
+		f.listener.WorkerBack()
+	}
+	l.cancelUnwanted(ctx, cancelled)
+	return description, nil
 }
 
 func (l *link) Close() {
-	f := l.fleet
-	f.mu.Lock()
-	if f.links[l.session] == l {
-		delete(f.links, l.session)
-		if f.lifetime.Err() == nil {
-			log.Infow("worker dropped", "name", l.info.Hostname, "session", l.session)
-		}
-	}
-	f.mu.Unlock()
+	l.fleet.dismiss(l)
 	l.hangUp()
 }
 
 func (l *link) describe(ctx context.Context) (scheduler.Description, error) {
 	report, err := l.report(ctx)
+	if err == nil {
+		err = checkReport(report)
+	}
 	if err != nil {
 		return scheduler.Description{}, err
 	}
 	l.latest.Store(&report)
 	l.noteContact()
 
-	description := scheduler.Description{Info: l.info, Tasks: report.Tasks, Paths: report.Paths, GPUs: report.GPUs, Local: l.local}
+	description := scheduler.Description{
+		Info: l.info, Tasks: report.Tasks, Paths: report.Paths, GPUs: report.GPUs, Local: l.local,
+		Machine: report.Machine, Stock: l.stock.Load(), Cordoned: l.doubts.Load() > 0,
+	}
 	box := &description.Info.Resources
 	box.MemUsed, box.MemSwapUsed, box.GPUs = report.MemUsed, report.MemSwapUsed, []string{}
 	for _, gpu := range report.GPUs {
 		box.GPUs = append(box.GPUs, gpu.Model)
 	}
-	if slices.Contains(report.Tasks, storiface.TTCommit2) {
-		description.Unready = map[storiface.TaskType]string{storiface.TTCommit2: paramsProblem(l.fleet.Key(), report.Params)}
+	description.Unready = l.unready(report)
+	if book := l.fleet.Standings; book != nil {
+		l.tellSetAside(ctx, book.Apply(l.info.Hostname, &description))
 	}
 	return description, nil
+}
+
+// tellSetAside keeps the worker's own slots from using GPUs that the scheduler does not count.
+func (l *link) tellSetAside(ctx context.Context, gpus []string) {
+	if told := l.setAside.Load(); l.stock.Load() || len(l.latest.Load().GPUs) == 0 || (told != nil && slices.Equal(*told, gpus)) {
+		return
+	}
+	if err := l.control.GPUSetAside(ctx, gpus); err == nil || errors.Is(err, api.ErrUnsupported) {
+		l.setAside.Store(&gpus)
+	}
+}
+
+// unready has the reason for each task whose proofs the worker cannot make, or the miner not check.
+func (l *link) unready(report storiface.WorkerReport) (reasons map[storiface.TaskType]string) {
+	for _, task := range report.Tasks {
+		if _, proves := params.CircuitOf(task); !proves {
+			continue
+		}
+		theirs := report.TaskParams[task]
+		if task == storiface.TTCommit2 {
+			theirs = report.Params
+		}
+		if problem := paramsProblem(l.fleet.Key(task), theirs); problem != "" {
+			if reasons == nil {
+				reasons = map[storiface.TaskType]string{}
+			}
+			reasons[task] = problem
+		}
+	}
+	return reasons
 }
 
 // paramsProblem says why a worker's proof would fail or be refused, before it spends the time.
@@ -175,30 +221,10 @@ func (l *link) report(ctx context.Context) (storiface.WorkerReport, error) {
 	return l.stockReport(ctx)
 }
 
-// stockReport puts together what Lotus's methods tell.
-func (l *link) stockReport(ctx context.Context) (storiface.WorkerReport, error) {
-	host, _, _ := net.SplitHostPort(l.address) // without a port, the name alone tells machines apart
-	box := l.info.Resources
-	report := storiface.WorkerReport{
-		Machine: uuid.NewSHA1(uuid.NameSpaceDNS, []byte(l.info.Hostname+"@"+host)),
-		MemUsed: box.MemUsed, MemSwapUsed: box.MemSwapUsed,
-	}
-	for i, model := range box.GPUs {
-		report.GPUs = append(report.GPUs, storiface.GPU{UUID: fmt.Sprintf("#%d", i), Model: model})
-	}
-	tasks, err := l.control.TaskTypes(ctx)
-	if err != nil {
-		return report, err
-	}
-	report.Tasks = slices.Sorted(maps.Keys(tasks))
-	paths, err := l.control.Paths(ctx)
-	for _, path := range paths {
-		report.Paths = append(report.Paths, path.ID)
-	}
-	return report, err
-}
-
 func (l *link) noteContact() {
+	l.fleet.mu.Lock()
+	l.heardAt = time.Now()
+	l.fleet.mu.Unlock()
 	report := l.latest.Load()
 	if l.local || report == nil {
 		return

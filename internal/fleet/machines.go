@@ -82,6 +82,9 @@ func (f *Fleet) Machines(ctx context.Context) ([]api.Machine, error) {
 
 // Sweep does what is due by the clock. Call it about once a heartbeat.
 func (f *Fleet) Sweep(ctx context.Context) error {
+	if err := f.NoteLosses(ctx); err != nil {
+		return err
+	}
 	f.expireOrphans()
 	if err := f.saveMachines(ctx); err != nil {
 		return err

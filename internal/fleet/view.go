@@ -2,10 +2,13 @@ package fleet
 
 import (
 	"context"
+	"fmt"
+	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -27,8 +30,11 @@ func (f *Fleet) Jobs(ctx context.Context) (map[uuid.UUID][]storiface.WorkerJob, 
 	views, err := f.Scheduler.Workers(ctx)
 	callOf := map[uuid.UUID]storiface.CallID{}
 	f.mu.Lock()
-	for id, p := range f.pending {
-		callOf[p.task] = id
+	for task, p := range f.byTask {
+		if o := f.orphans[task]; o != nil && o.pending == p {
+			task = o.placed
+		}
+		callOf[task] = p.id
 	}
 	f.mu.Unlock()
 
@@ -63,27 +69,15 @@ func (f *Fleet) Diagnose(ctx context.Context) (api.SchedDiag, error) {
 	return api.SchedDiag{SchedInfo: info}, err
 }
 
-// LivePaths maps each path of a worker that has not been given up to all of that worker's paths.
-func (f *Fleet) LivePaths(ctx context.Context) (map[storiface.PathID][]storiface.PathID, error) {
-	views, err := f.Scheduler.Workers(ctx)
-	live := map[storiface.PathID][]storiface.PathID{}
-	for _, view := range views {
-		if worker, err := f.Identify(view.Session); err == nil && !view.Lost {
-			for _, id := range worker.Paths {
-				live[id] = worker.Paths
-			}
-		}
-	}
-	return live, err
-}
-
 // Why says what a task waits for, in the scheduler or on its worker. The summary is empty while it runs.
 func (f *Fleet) Why(ctx context.Context, task uuid.UUID) (api.Wait, error) {
-	wait, err := f.Scheduler.Why(ctx, task)
-	answer := api.Wait{Summary: wait.Summary, Workers: []api.WorkerRefusal{}}
+	wait, err := f.Scheduler.Why(ctx, f.placedAs(task))
+	answer := api.Wait{Summary: wait.Summary, NeverFits: wait.NeverFits, ExpectedStart: wait.ExpectedStart, Workers: []api.WorkerRefusal{}}
 	for _, w := range wait.Workers {
-		r := w.Refusal
-		answer.Workers = append(answer.Workers, api.WorkerRefusal{Worker: w.Worker, Rule: string(r.Rule), Need: r.Need, Free: r.Free, Reason: r.String()})
+		answer.Workers = append(answer.Workers, refusalOf(w))
+	}
+	for _, group := range wait.Groups {
+		answer.Groups = append(answer.Groups, api.RefusalGroup{Count: group.Count, Example: refusalOf(group.Example)})
 	}
 	if answer.Summary == "" {
 		answer.Summary = f.heldUp(task)
@@ -91,18 +85,38 @@ func (f *Fleet) Why(ctx context.Context, task uuid.UUID) (api.Wait, error) {
 	return answer, err
 }
 
+func refusalOf(w scheduler.WorkerRefusal) api.WorkerRefusal {
+	r := w.Refusal
+	return api.WorkerRefusal{Worker: w.Worker, Rule: string(r.Rule), Need: r.Need, Free: r.Free, Reason: r.String()}
+}
+
+// Reasons is the short form of Why, for many tasks at once.
+func (f *Fleet) Reasons(ctx context.Context, tasks []uuid.UUID) ([]scheduler.Reason, error) {
+	reasons, err := f.Scheduler.Reasons(ctx, tasks)
+	for i := range reasons {
+		if reasons[i].Summary == "" {
+			reasons[i].Summary = f.heldUp(tasks[i])
+		}
+	}
+	return reasons, err
+}
+
 // heldUp explains a task that the scheduler does not count as waiting.
 func (f *Fleet) heldUp(task uuid.UUID) string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if o := f.orphans[task]; o != nil {
-		return o.Task.Type.Short() + " was running when the miner stopped, and its worker has not attached again yet"
-	}
-	for _, l := range f.links {
-		for _, live := range l.latest.Load().Calls {
-			if p := f.pending[live.ID]; live.Waiting != "" && p != nil && p.task == task {
-				return live.Task.Short() + " is queued on " + l.info.Hostname + ": " + live.Waiting
-			}
+	p := f.byTask[task]
+	switch o := f.orphans[task]; {
+	case p == nil:
+	case p.link == nil && o != nil:
+		left := max(0, f.WorkerTimeout-time.Since(o.since)).Round(time.Second)
+		return fmt.Sprintf("%s was running on a worker that has not attached again yet, and is given up in %s", o.Task.Type.Short(), left)
+	case p.link == nil:
+	case p.unconfirmed:
+		return "its start on " + p.link.info.Hostname + " got no reply, so it is repeated once that worker is idle"
+	default:
+		if live, _ := p.link.liveCall(p.id); live.Waiting != "" {
+			return live.Task.Short() + " is queued on " + p.link.info.Hostname + ": " + live.Waiting
 		}
 	}
 	return ""

@@ -101,7 +101,8 @@ func (m *miner) assemble(ctx context.Context) error {
 	peers := m.peers(m.index.API())
 	m.fleet = fleet.New(ctx, fleet.Config{
 		Scheduler: m.scheduler, Store: m.db, Index: peers.Index,
-		Token: m.access.tokens.Dispatch(""), WorkerTimeout: m.config.WorkerTimeout, Key: m.keyStatus,
+		Standings: m.standings, TokenFor: m.access.tokens.Dispatch, Permit: m.permit,
+		WorkerTimeout: m.config.WorkerTimeout, Key: m.keyFor,
 	})
 	m.pipeline, err = pipeline.Open(ctx, pipeline.Config{
 		Actor: m.identity.Actor, SectorSize: m.identity.SectorSize, Dir: filepath.Join(places.dataDir, stagingDir),

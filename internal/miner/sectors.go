@@ -22,6 +22,15 @@ func (m *miner) sectorsAPI() api.Sectors {
 		SectorVerify: m.pipeline.VerifySector,
 		SectorRetry:  m.pipeline.Retry,
 		SectorRemove: m.pipeline.Remove,
+
+		SectorCheck:           m.pipeline.Check,
+		SectorUnseal:          m.pipeline.Unseal,
+		SectorReleaseUnsealed: m.pipeline.ReleaseUnsealed,
+		SectorUpdate:          m.pipeline.Update,
+		SectorReleaseKey:      m.pipeline.ReleaseKey,
+		SectorRegenerateKey:   m.pipeline.RegenerateKey,
+		SectorDownload:        m.pipeline.Download,
+		SectorCancel:          m.pipeline.Cancel,
 	}
 }
 

@@ -11,13 +11,20 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
-func (m *miner) keyStatus() storiface.ParamsStatus {
-	return params.Find(m.identity.SectorSize, params.Verifying).ParamsStatus
+func (m *miner) keyStatus() storiface.ParamsStatus { return m.keyFor(storiface.TTCommit2) }
+
+func (m *miner) keyFor(task storiface.TaskType) storiface.ParamsStatus {
+	circuit, _ := params.CircuitOf(task)
+	return circuit.Find(m.identity.SectorSize, params.Verifying).ParamsStatus
 }
 
 // verifyProof uses a child, because the proofs library can end its process and reads its key only once.
 func (m *miner) verifyProof(ctx context.Context, claim pipeline.Claim) (insecure bool, err error) {
-	key := params.Find(m.identity.SectorSize, params.Verifying)
+	task, circuit := execute.TaskVerify, params.Seal
+	if claim.SectorKey.Defined() {
+		task, circuit = execute.TaskVerifyUpdate, params.Update
+	}
+	key := circuit.Find(m.identity.SectorSize, params.Verifying)
 	if key.Problem != "" {
 		return false, errors.New(key.Problem)
 	}
@@ -27,8 +34,8 @@ func (m *miner) verifyProof(ctx context.Context, claim pipeline.Claim) (insecure
 	}
 	defer func() { _ = os.RemoveAll(dir) }() // it holds only a log
 	_, err = execute.Child{Dir: dir}.Run(ctx, execute.Request{
-		Task: execute.TaskVerify, Sector: claim.Sector, Ticket: claim.Ticket, Seed: claim.Seed,
-		Cids: claim.Cids, Input: claim.Proof, ParamsDir: key.Dir,
+		Task: task, Sector: claim.Sector, Ticket: claim.Ticket, Seed: claim.Seed,
+		SectorKey: claim.SectorKey, Cids: claim.Cids, Input: claim.Proof, ParamsDir: key.Dir,
 	})
 	return key.Insecure, err
 }

@@ -3,19 +3,17 @@ package pipeline
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 
-	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/store"
 	"github.com/sealyard/sealyard/storiface"
 )
 
-// stopTimeout is how long Remove waits for a sector's worker to stop.
+// stopTimeout is how long a command waits for a sector's worker to stop.
 const stopTimeout = 30 * time.Second
 
 // Seed gives a sector its seed. Giving the same one again changes nothing.
@@ -38,7 +36,7 @@ func (p *Pipeline) Retry(_ context.Context, number abi.SectorNumber) error {
 		if next.Error == "" {
 			return fmt.Errorf("sector %d has not failed: it is in %s", number, stateOf(*next))
 		}
-		next.Error, next.Failures, s.setbacks = "", 0, 0
+		next.Error, next.Failures, next.Rewinds, s.setbacks = "", 0, 0, 0
 		return nil
 	})
 }
@@ -53,7 +51,7 @@ func (p *Pipeline) change(number abi.SectorNumber, edit func(s *sector, next *st
 	if err := edit(s, &next); err != nil {
 		return err
 	}
-	if err := p.save(s, next, nil); err != nil {
+	if err := p.save(s, next); err != nil {
 		return err
 	}
 	p.advance(s)
@@ -76,21 +74,23 @@ func (p *Pipeline) cancel(j *job, cause error) {
 	j.sector.mu.Lock()
 	j.cancelled = cause
 	j.sector.mu.Unlock()
-	p.Fleet.Cancel(j.task.ID, cause)
+	j.stop(cause)
 }
 
-// Remove stops a sector's work, and deletes it with its files. Its number stays used.
-func (p *Pipeline) Remove(ctx context.Context, number abi.SectorNumber) error {
-	var s *sector
+// halt stops a sector's work for a command, and returns it with its files locked.
+func (p *Pipeline) halt(ctx context.Context, number abi.SectorNumber, command string, check func(store.Sector) error) (s *sector, unlock func(), err error) {
 	var j *job
 	// Failing it first keeps further steps from starting, also after a restart.
-	err := p.change(number, func(locked *sector, next *store.Sector) error {
+	err = p.change(number, func(locked *sector, next *store.Sector) error {
 		s, j = locked, locked.job
-		next.Error = fmt.Sprintf("its removal has begun: `miner sectors remove %d` finishes it", number)
+		if err := check(*next); err != nil {
+			return err
+		}
+		next.Error = fmt.Sprintf("`miner sectors %s %d` has begun: run it again to finish", command, number)
 		return nil
 	})
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 
 	waiting, cancel := context.WithTimeout(ctx, stopTimeout)
@@ -100,61 +100,38 @@ func (p *Pipeline) Remove(ctx context.Context, number abi.SectorNumber) error {
 		select {
 		case <-j.over:
 		case <-waiting.Done():
-			return fmt.Errorf("the %s of sector %d has not stopped yet: remove it again once it has", j.task.Type.Short(), number)
+			return nil, nil, fmt.Errorf("the %s of sector %d has not stopped yet: %s it again once it has", j.step.name(), number, command)
 		}
 	}
-	unlock, err := p.Index.Lock(waiting, p.id(number), storiface.FTNone, storiface.FTAll)
+	if unlock, err = p.Index.Lock(waiting, p.id(number), storiface.FTNone, storiface.FTAll); err != nil {
+		return nil, nil, fmt.Errorf("sector %d is being read: %s it again afterwards", number, command)
+	}
+	return s, unlock, nil
+}
+
+// Remove stops a sector's work, and deletes it with its files. Its number stays used.
+func (p *Pipeline) Remove(ctx context.Context, number abi.SectorNumber) error {
+	s, unlock, err := p.halt(ctx, number, "remove", func(store.Sector) error { return nil })
 	if err != nil {
-		return fmt.Errorf("sector %d is being read: remove it again afterwards", number)
+		return err
 	}
 	defer unlock()
-
-	return p.erase(ctx, s)
-}
-
-// erase leaves of a sector only its number, and where its files have been.
-func (p *Pipeline) erase(ctx context.Context, s *sector) error {
-	live, err := p.Fleet.LivePaths(ctx)
-	if err != nil {
-		return err
+	// Of the sector remain only its number, and where its files have been.
+	err = p.change(number, func(s *sector, next *store.Sector) error {
+		if s.job != nil {
+			return fmt.Errorf("sector %d has been resumed meanwhile", number)
+		}
+		*next = store.Sector{Number: number, Step: store.StepRemoved, Visited: next.Visited}
+		// A sealed sector may have been moved by hand.
+		for _, c := range p.copies(number, storiface.FTAll) {
+			next.Visited = union(next.Visited, []storiface.PathID{c.ID})
+		}
+		return nil
+	})
+	if err == nil {
+		p.tidy(ctx, s)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	number := s.record.Number
-	tombstone := store.Sector{Number: number, Step: store.StepRemoved, Visited: s.record.Visited}
-	// A sealed sector may have been moved by hand.
-	copies, err := p.Peers.Index.StorageFindSector(ctx, p.id(number), storiface.FTAll, 0, false)
-	if err != nil {
-		return err
-	}
-	for _, c := range copies {
-		tombstone.Visited = union(tombstone.Visited, []storiface.PathID{c.ID})
-	}
-	if err := p.save(s, tombstone, nil); err != nil {
-		return err
-	}
-	if err := errors.Join(p.hideStrays(s), p.staging.remove(number)); err != nil {
-		return fmt.Errorf("sector %d is removed, but some of its files remain: %w", number, err)
-	}
-	purging, cancel := context.WithTimeout(ctx, purgeTimeout)
-	defer cancel()
-	if err := p.purgeLive(purging, s, live); err != nil {
-		log.Warnw("a removed sector's files will be deleted when their worker answers", "error", err)
-	}
-	return nil
-}
-
-// VerifySector checks a sector's stored proof.
-func (p *Pipeline) VerifySector(ctx context.Context, number abi.SectorNumber) (api.Verification, error) {
-	record, err := p.snapshot(number)
-	if err != nil {
-		return api.Verification{}, err
-	}
-	if len(record.Proof) == 0 {
-		return api.Verification{}, fmt.Errorf("sector %d has no proof yet: it is in %s", number, stateOf(record))
-	}
-	insecure, err := p.Verify(ctx, p.claim(record))
-	return api.Verification{InsecureParams: insecure}, err
+	return err
 }
 
 func (p *Pipeline) snapshot(number abi.SectorNumber) (store.Sector, error) {

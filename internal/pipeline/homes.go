@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
 
+	"github.com/sealyard/sealyard/internal/fleet"
 	"github.com/sealyard/sealyard/internal/store"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -19,15 +19,10 @@ import (
 // stores each file's homes before a worker touches it. A copy elsewhere is a
 // stray: the index never hears of it, and if it is one that we made, it is deleted.
 
-// purgeTimeout bounds the deletions of one sweep or one assignment.
-const purgeTimeout = 10 * time.Second
-
 // Declare stands in front of the index's StorageDeclareSector.
 func (p *Pipeline) Declare(ctx context.Context, id storiface.PathID, sectorID abi.SectorID, types storiface.SectorFileType, primary bool) error {
 	index := p.Peers.Index
-	p.mu.Lock()
-	s := p.sectors[sectorID.Number]
-	p.mu.Unlock()
+	s := p.roll.get(sectorID.Number)
 	if s == nil || sectorID.Miner != p.Actor || types&^storiface.FTAll != 0 {
 		return index.StorageDeclareSector(ctx, id, sectorID, types, primary)
 	}
@@ -35,18 +30,26 @@ func (p *Pipeline) Declare(ctx context.Context, id storiface.PathID, sectorID ab
 	if err != nil {
 		return err
 	}
+	// A primary copy is the end of a task or a move, except from the scan of a
+	// long-term path. A stock worker scans only before it attaches.
+	host, _ := p.Fleet.Host(id)
+	fresh := primary && (!path.CanStore || host.Stock)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, file := range types.Each() {
-		if counts(s.record, file, path.PathConfig) {
+		// After a refusal, its worker leaves the other copies alone.
+		switch {
+		case primary && !path.CanStore && pinned(s.record).Has(file):
+			p.noteStray(s, id, file)
+			err = fmt.Errorf("the %s file of sector %d is in long-term storage, and can only be copied", file, sectorID.Number)
+		case counts(s.record, file, path.PathConfig):
+			s.forgetStray(id, file)
 			err = errors.Join(err, index.StorageDeclareSector(ctx, id, sectorID, file, primary))
-			continue
-		}
-		p.noteStray(s, id, file)
-		// This is a late result rather than a scan. Were it accepted, its worker would delete the other copies.
-		if primary && !path.CanStore {
-			err = fmt.Errorf("the %s file of sector %d has been replaced meanwhile", file, sectorID.Number)
+		default:
+			if p.noteStray(s, id, file); fresh && (host.Stock || !inCheckpoint(s.record, id).Has(file)) {
+				err = fmt.Errorf("the %s file of sector %d has been replaced meanwhile", file, sectorID.Number)
+			}
 		}
 	}
 	return err
@@ -55,118 +58,114 @@ func (p *Pipeline) Declare(ctx context.Context, id storiface.PathID, sectorID ab
 // counts reports whether a copy on a path belongs in the index.
 func counts(record store.Sector, file storiface.SectorFileType, path storiface.PathConfig) bool {
 	ours := slices.Contains(record.Visited, path.ID)
-	switch record.Step {
-	case store.StepRemoved:
-		return !ours
-	case store.StepSealed:
-		// Operators move sealed sectors between paths by hand.
-		return path.CanStore || !ours || slices.Contains(record.Homes[file], path.ID)
+	switch {
+	case slices.Contains(record.Homes[file], path.ID):
+		return true
+	case record.Stored.Has(file):
+		// Operators move stored files between paths by hand.
+		return !ours || (path.CanStore && !slices.Contains(record.Outdated, path.ID))
 	}
-	return slices.Contains(record.Homes[file], path.ID)
+	return !ours && (record.Step == store.StepSealed || record.Step == store.StepRemoved)
 }
 
-// settleIn makes a worker's paths homes of a locked sector's files: beside the
-// present ones while the files move, and alone once a task is to run on them.
-func (p *Pipeline) settleIn(s *sector, files storiface.SectorFileType, paths []storiface.PathID, alone bool, attempt *store.Attempt) error {
-	// An old copy must be gone before its path counts again.
-	ctx, cancel := context.WithTimeout(p.lifetime, purgeTimeout)
-	defer cancel()
-	for _, id := range paths {
-		if err := p.purge(ctx, s, id, paths); err != nil {
-			return fetchError{err}
-		}
+// setHomes gives a record a map of its own, since its copies share theirs.
+func setHomes(record *store.Sector, file storiface.SectorFileType, paths []storiface.PathID) {
+	homes := map[storiface.SectorFileType][]storiface.PathID{}
+	maps.Copy(homes, record.Homes)
+	if homes[file] = paths; len(paths) == 0 {
+		delete(homes, file)
 	}
-
-	next := s.record
-	next.Homes = map[storiface.SectorFileType][]storiface.PathID{}
-	maps.Copy(next.Homes, s.record.Homes)
-	for _, file := range files.Each() {
-		if alone {
-			next.Homes[file] = paths
-		} else {
-			next.Homes[file] = union(next.Homes[file], paths)
-		}
-		next.Visited = union(next.Visited, paths)
-	}
-	if err := p.save(s, next, attempt); err != nil {
-		return err
-	}
-	return p.hideStrays(s)
+	record.Homes, record.Visited = homes, union(record.Visited, paths)
 }
 
 func union(a, b []storiface.PathID) []storiface.PathID {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
-// hideStrays takes the copies that no longer count out of the index.
-func (p *Pipeline) hideStrays(s *sector) error {
-	id := p.id(s.record.Number)
-	for _, file := range storiface.FTAll.Each() {
-		copies, err := p.Peers.Index.StorageFindSector(p.lifetime, id, file, 0, false)
-		for _, c := range copies {
-			if !counts(s.record, file, storiface.PathConfig{ID: c.ID, CanStore: c.CanStore}) {
-				p.noteStray(s, c.ID, file)
-				err = errors.Join(err, p.Peers.Index.StorageDropSector(p.lifetime, c.ID, id, file))
-			}
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
+func sameHomes(a, b store.Sector) bool { return maps.EqualFunc(a.Homes, b.Homes, slices.Equal) }
 
-func (p *Pipeline) noteStray(s *sector, id storiface.PathID, file storiface.SectorFileType) {
-	if !slices.Contains(s.record.Visited, id) {
-		log.Warnw("ignoring a file that this miner did not put there", "sector", s.record.Number, "file", file.String(), "path", id)
-		return
+// settleIn makes a worker's paths homes of a locked sector's files: beside the
+// present ones for files that are on their way, and alone for those that a task is to work on.
+func (p *Pipeline) settleIn(s *sector, worker fleet.Identity, beside, alone storiface.SectorFileType, attempt *store.Attempt) error {
+	next, files := s.record, beside|alone
+	next.Checkpoints = vacate(next.Checkpoints, files, worker.Paths)
+	// An old copy must be gone before its path counts again.
+	ctx, cancel := context.WithTimeout(p.lifetime, purgeTimeout)
+	defer cancel()
+	for _, id := range worker.Paths {
+		if err := p.purge(ctx, s, id, worker, s.strays[id]&files); err != nil {
+			return fetchError{err}
+		}
 	}
-	if s.strays == nil {
-		s.strays = map[storiface.PathID]storiface.SectorFileType{}
-	}
-	s.strays[id] |= file
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.littered[s] = true
-}
 
-// purge deletes a locked sector's strays on one of a worker's paths.
-func (p *Pipeline) purge(ctx context.Context, s *sector, id storiface.PathID, workerPaths []storiface.PathID) error {
-	if s.strays[id] == storiface.FTNone {
+	_, writes := steps[next.Step].uses(next)
+	for _, file := range files.Each() {
+		// An input that is not there yet keeps its home, or its only copy would become a stray.
+		here := slices.ContainsFunc(p.copies(next.Number, file), func(c storiface.SectorStorageInfo) bool { return slices.Contains(worker.Paths, c.ID) })
+		if alone.Has(file) && (here || writes.Has(file)) && !next.Stored.Has(file) {
+			setHomes(&next, file, union(nil, worker.Paths))
+		} else {
+			setHomes(&next, file, union(next.Homes[file], worker.Paths))
+		}
+	}
+	if attempt == nil && len(next.Checkpoints) == 0 && sameHomes(next, s.record) {
 		return nil
 	}
-	if err := p.Peers.RemoveAt(ctx, id, workerPaths, p.id(s.record.Number), s.strays[id]); err != nil {
-		return fmt.Errorf("deleting an old copy of sector %d: %w", s.record.Number, err)
-	}
-	delete(s.strays, id)
-	return nil
+	return p.save(s, next, attempt)
 }
 
-// purgeLive deletes a locked sector's strays wherever a worker answers.
-func (p *Pipeline) purgeLive(ctx context.Context, s *sector, live livePaths) (err error) {
-	for id := range s.strays {
-		if workerPaths, ok := live[id]; ok {
-			err = errors.Join(err, p.purge(ctx, s, id, workerPaths))
+// vacate takes paths out of the checkpoints' homes for some files.
+func vacate(checkpoints []store.Checkpoint, files storiface.SectorFileType, paths []storiface.PathID) []store.Checkpoint {
+	checkpoints = slices.Clone(checkpoints)
+	for i, c := range checkpoints {
+		homes := maps.Clone(c.Homes)
+		for file := range homes {
+			if files.Has(file) {
+				homes[file] = slices.DeleteFunc(slices.Clone(homes[file]), func(id storiface.PathID) bool { return slices.Contains(paths, id) })
+			}
+		}
+		checkpoints[i].Homes = homes
+	}
+	return checkpoints
+}
+
+// inCheckpoint gives the files that a path keeps for work that may be reinstated.
+func inCheckpoint(record store.Sector, id storiface.PathID) (files storiface.SectorFileType) {
+	for _, c := range record.Checkpoints {
+		for file, homes := range c.Homes {
+			if slices.Contains(homes, id) {
+				files |= file
+			}
 		}
 	}
-	if len(s.strays) == 0 {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		delete(p.littered, s)
-	}
-	return err
+	return files
 }
 
-func (p *Pipeline) purgeAll(ctx context.Context, live livePaths) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, purgeTimeout)
-	defer cancel()
-	p.mu.Lock()
-	littered := slices.Collect(maps.Keys(p.littered))
-	p.mu.Unlock()
-	for _, s := range littered {
-		s.mu.Lock()
-		err = errors.Join(err, p.purgeLive(ctx, s, live))
-		s.mu.Unlock()
+// copies lists those in the index, which is in this process and fails only for a malformed query.
+func (p *Pipeline) copies(number abi.SectorNumber, files storiface.SectorFileType) []storiface.SectorStorageInfo {
+	copies, _ := p.Peers.Index.StorageFindSector(p.lifetime, p.id(number), files, 0, false)
+	return copies
+}
+
+// reindex makes the index agree with a locked sector's homes.
+func (p *Pipeline) reindex(s *sector) (err error) {
+	index, sectorID := p.Peers.Index, p.id(s.record.Number)
+	for id, files := range s.strays {
+		for _, file := range files.Each() {
+			if slices.Contains(s.record.Homes[file], id) {
+				s.forgetStray(id, file)
+				// A path that has been detached declares the file again when it returns.
+				_ = index.StorageDeclareSector(p.lifetime, id, sectorID, file, false)
+			}
+		}
+	}
+	for _, file := range storiface.FTAll.Each() {
+		for _, c := range p.copies(sectorID.Number, file) {
+			if !counts(s.record, file, storiface.PathConfig{ID: c.ID, CanStore: c.CanStore}) {
+				p.noteStray(s, c.ID, file)
+				err = errors.Join(err, index.StorageDropSector(p.lifetime, c.ID, sectorID, file))
+			}
+		}
 	}
 	return err
 }

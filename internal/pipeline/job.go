@@ -3,15 +3,11 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"time"
 
-	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/calls"
 	"github.com/sealyard/sealyard/internal/fleet"
 	"github.com/sealyard/sealyard/internal/store"
 	"github.com/sealyard/sealyard/scheduler"
@@ -19,21 +15,30 @@ import (
 )
 
 // A job is one step of one sector, from its submission to its end. It makes at
-// most one attempt, which has its ID.
+// most one attempt, which has its ID. With our workers, so has the call.
 type job struct {
 	pipeline *Pipeline
 	sector   *sector
 	// input is the sector as it was at submission.
-	input store.Sector
-	step  step
-	task  scheduler.Task
+	input     store.Sector
+	step      *step
+	task      scheduler.Task
+	submitted time.Time
 	// added are the pieces with their CIDs, once AddPiece has written them all.
 	added []store.Piece
+	// stopLocal ends a step that the miner does itself.
+	stopLocal context.CancelCauseFunc
 	// over is closed once the job has left the sector.
 	over chan struct{}
 
 	// The sector's lock guards the rest.
 	attempt *store.Attempt
+	// running is set once the attempt is stored as running, which a fetch is not.
+	running bool
+	// heldUp, unless empty, says what the job waits for outside the scheduler.
+	heldUp string
+	// missingSince is when its files were first found out of reach.
+	missingSince time.Time
 	// cancelled is why the job was told to stop. A result no longer counts then.
 	cancelled error
 	// settled is set once the outcome is stored, and pause is the wait that it asks for.
@@ -45,15 +50,39 @@ type job struct {
 
 // newJob gives a locked sector the job for its step.
 func (p *Pipeline) newJob(s *sector, id uuid.UUID) *job {
-	s.job = &job{
+	j := &job{
 		pipeline: p, sector: s, input: s.record, step: steps[s.record.Step],
-		task: p.taskOf(s.record, id), over: make(chan struct{}),
+		task: p.taskOf(s.record, id), submitted: time.Now(), over: make(chan struct{}),
 	}
-	s.job.task.Avoid = s.failedOn
+	s.job, j.task.Avoid = j, s.failedOn
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.jobs[id] = s.job
-	return s.job
+	p.jobs[id] = j
+	if j.step.inputs(j.input) != storiface.FTNone {
+		p.dependent[j], p.suspects[j] = true, true
+	}
+	return j
+}
+
+// leave takes the job off its locked sector.
+func (j *job) leave() {
+	p := j.pipeline
+	j.sector.job = nil
+	close(j.over)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.jobs, j.task.ID)
+	delete(p.dependent, j)
+	delete(p.suspects, j)
+}
+
+// stop has a job end, for a cause that is already noted. It must not hold the sector's lock.
+func (j *job) stop(cause error) {
+	if j.stopLocal != nil {
+		j.stopLocal(cause)
+	} else {
+		j.pipeline.Fleet.Cancel(j.task.ID, cause)
+	}
 }
 
 var errInterrupted = errors.New("the miner stopped before the attempt was under way")
@@ -62,38 +91,62 @@ var errInterrupted = errors.New("the miner stopped before the attempt was under 
 func (p *Pipeline) resume(s *sector, attempt store.Attempt) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// AddPiece has lost its stream, and a call without an ID cannot be waited for.
-	if steps[s.record.Step].start == nil || attempt.Call == uuid.Nil || s.record.Error != "" || s.job != nil {
-		attempt.Outcome, attempt.Error, attempt.Ended = api.OutcomeLost, errInterrupted.Error(), time.Now()
-		return p.save(s, s.record, &attempt)
+	step := steps[s.record.Step]
+	if step != nil && step.start != nil && step.task.Type == attempt.Task && s.record.Error == "" && s.job == nil && (attempt.Stock || attempt.Call != uuid.Nil) {
+		p.takeOver(s, attempt)
+		return nil
 	}
-	j := p.newJob(s, attempt.ID)
-	j.attempt = &attempt
-	p.Fleet.Resume(fleet.Orphan{
-		Call: storiface.CallID{Sector: j.task.Sector.ID, ID: attempt.Call}, Session: attempt.Session,
-		Task: j.task, Store: j.store, Finished: j.Finished,
-	})
-	return nil
+	return p.save(s, s.record, endedAs(attempt, api.OutcomeLost, errInterrupted))
 }
 
-// Prepare moves the step's files to the worker.
+// takeOver gives a locked sector a job whose attempt is running already.
+func (p *Pipeline) takeOver(s *sector, attempt store.Attempt) {
+	j := p.newJob(s, attempt.ID)
+	j.attempt, j.running = &attempt, true
+	j.awaitWorker()
+}
+
+// awaitWorker has the running attempt counted again once its worker is attached.
+func (j *job) awaitWorker() {
+	j.pipeline.Fleet.Resume(fleet.Orphan{
+		Call: storiface.CallID{Sector: j.task.Sector.ID, ID: j.attempt.Call}, Origin: originOf(*j.attempt),
+		Task: j.task, Store: j.store, Finished: j.Finished,
+	})
+}
+
+func originOf(attempt store.Attempt) fleet.Origin {
+	return fleet.Origin{Session: attempt.Session, Machine: attempt.Machine, Repo: attempt.Repo}
+}
+
+// Prepare brings the step's files to the worker. Stored ones are copied, and the others moved.
 func (j *job) Prepare(ctx context.Context, session uuid.UUID) error {
-	unlock, err := j.lockFiles(ctx, storiface.FTNone, j.task.Reads)
+	moved := j.step.inputs(j.input)
+	unlock, err := j.lockFiles(ctx, j.task.Reads&^moved, moved)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if err := j.assign(session, false); err != nil {
+	if err := j.assign(ctx, session, false); err != nil {
 		return err
+	}
+	if err := j.fetch(ctx, session, j.task.Reads&^moved, storiface.AcquireCopy); err != nil {
+		return err
+	}
+	return j.fetch(ctx, session, moved, storiface.AcquireMove)
+}
+
+func (j *job) fetch(ctx context.Context, session uuid.UUID, files storiface.SectorFileType, mode storiface.AcquireMode) error {
+	if files == storiface.FTNone {
+		return nil
 	}
 	kind := storiface.PathSealing
 	if j.task.Store {
 		kind = storiface.PathStorage
 	}
-	_, err = j.pipeline.Fleet.Do(ctx, session, fleet.Call{
-		Task: j.task.ID, Sector: j.task.Sector.ID,
+	_, err := j.pipeline.Fleet.Do(ctx, session, fleet.Call{
+		Task: j.task.ID, Sector: j.task.Sector.ID, Key: uuid.New(),
 		Start: func(ctx context.Context, w *api.Worker) (storiface.CallID, error) {
-			return w.Fetch(ctx, j.task.Sector, j.task.Reads, kind, storiface.AcquireMove)
+			return w.Fetch(ctx, j.task.Sector, files, kind, mode)
 		},
 	})
 	if _, failed := errors.AsType[*storiface.CallError](err); failed && outcomeOf(err) == api.OutcomeFailed {
@@ -104,25 +157,26 @@ func (j *job) Prepare(ctx context.Context, session uuid.UUID) error {
 
 // Run makes the attempt.
 func (j *job) Run(ctx context.Context, session uuid.UUID) error {
-	// Only PC1 leaves its input as it found it.
-	read, write := storiface.FTNone, j.task.Reads|j.task.Writes
-	if j.task.Type == storiface.TTPreCommit1 {
-		read, write = j.task.Reads, j.task.Writes
+	// A task that makes new files leaves its input as it found it.
+	write := j.task.Writes
+	if write == storiface.FTNone {
+		write = j.step.inputs(j.input)
 	}
-	unlock, err := j.lockFiles(ctx, read, write)
+	unlock, err := j.lockFiles(ctx, (j.task.Reads|j.step.borrows)&^write, write)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if err := j.assign(session, true); err != nil {
+	if err := j.assign(ctx, session, true); err != nil {
 		return err
 	}
 
-	if j.step.start == nil {
+	if j.step.streams {
 		return j.addPieces(ctx, session)
 	}
-	_, err = j.call(ctx, session, j.store, func(ctx context.Context, w *api.Worker) (storiface.CallID, error) {
-		return j.step.start(ctx, j, w)
+	_, err = j.pipeline.Fleet.Do(ctx, session, fleet.Call{
+		Task: j.task.ID, Sector: j.task.Sector.ID, Key: j.task.ID, Started: j.noteCall, Store: j.store,
+		Start: func(ctx context.Context, w *api.Worker) (storiface.CallID, error) { return j.step.start(ctx, j, w) },
 	})
 	return err
 }
@@ -144,72 +198,65 @@ func (j *job) lockFiles(ctx context.Context, read, write storiface.SectorFileTyp
 	return func() { close(done) }, nil
 }
 
-func (j *job) call(ctx context.Context, session uuid.UUID, keep func(calls.Result) error, start func(context.Context, *api.Worker) (storiface.CallID, error)) (calls.Result, error) {
-	return j.pipeline.Fleet.Do(ctx, session, fleet.Call{
-		Task: j.task.ID, Sector: j.task.Sector.ID, Start: start, Store: keep,
-		Started: func(id storiface.CallID) {
-			if err := j.record(id.ID); err != nil {
-				log.Errorw("call not recorded: a restart would repeat it", "call", id.ID, "error", err)
-			}
-		},
-	})
-}
-
-func (j *job) addPieces(ctx context.Context, session uuid.UUID) error {
-	pieces := slices.Clone(j.input.Pieces)
-	var written []abi.UnpaddedPieceSize
-	for i, p := range pieces {
-		data, closeData, err := j.pipeline.staging.openPadded(j.input.Number, p)
-		if err != nil {
-			return err
-		}
-		result, err := j.call(ctx, session, nil, func(ctx context.Context, w *api.Worker) (storiface.CallID, error) {
-			return w.AddPiece(ctx, j.task.Sector, written, p.Size.Unpadded(), data)
-		})
-		closeData()
-		if err != nil {
-			return err
-		}
-		if got := result.Piece; got.Size != p.Size || !got.PieceCID.Defined() {
-			return fmt.Errorf("asked for a piece of %d bytes, the worker wrote %d", p.Size, got.Size)
-		}
-		pieces[i].CID = result.Piece.PieceCID
-		written = append(written, p.Size.Unpadded())
-	}
-	j.added = pieces
-	return j.store(calls.Result{})
-}
-
 // assign begins the attempt on a worker. It is stored only if it runs or fails,
 // since a task that has only fetched can still go to another worker.
-func (j *job) assign(session uuid.UUID, toRun bool) error {
-	worker, err := j.pipeline.Fleet.Identify(session)
+func (j *job) assign(ctx context.Context, session uuid.UUID, toRun bool) error {
+	p, s := j.pipeline, j.sector
+	worker, err := p.Fleet.Identify(session)
 	if err != nil {
 		return err
 	}
-	j.sector.mu.Lock()
-	defer j.sector.mu.Unlock()
-	if j.settled {
-		return scheduler.ErrWorkerLost
+	j.holdUp(j.step.name() + " waits until " + worker.Name + " has ended a call on this sector that was given up")
+	p.Fleet.AwaitGivenUp(ctx, session, j.task.Sector.ID)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	j.heldUp = ""
+	// This worker may have just returned, with files that are about to be overwritten.
+	if err := p.reconsider(s, uuid.Nil); err != nil {
+		return err
 	}
-	j.attempt = &store.Attempt{
+	switch {
+	case j.settled:
+		return errSuperseded
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	}
+	attempt := &store.Attempt{
 		ID: j.task.ID, Sector: j.input.Number, Task: j.task.Type,
-		Worker: worker.Name, Session: session, Machine: worker.Machine,
+		Worker: worker.Name, Session: session, Machine: worker.Machine, Repo: worker.Repo, Stock: worker.Stock,
 		Outcome: api.OutcomeRunning, Started: time.Now(),
 	}
-	if !toRun {
-		return j.pipeline.settleIn(j.sector, j.task.Reads, worker.Paths, false, nil)
+	if j.attempt = attempt; !toRun {
+		return p.settleIn(s, worker, j.task.Reads, storiface.FTNone, nil)
 	}
-	return j.pipeline.settleIn(j.sector, j.task.Reads|j.task.Writes, worker.Paths, true, j.attempt)
+	if !worker.Stock && !j.step.streams {
+		attempt.Call = attempt.ID
+	}
+	err = p.settleIn(s, worker, j.task.Reads|j.step.borrows, j.step.inputs(j.input)|j.task.Writes, attempt)
+	j.running = err == nil
+	return err
 }
 
-// record stores the running attempt's call.
-func (j *job) record(call uuid.UUID) error {
+func (j *job) holdUp(reason string) {
 	j.sector.mu.Lock()
 	defer j.sector.mu.Unlock()
+	j.heldUp = reason
+}
+
+// noteCall takes an ID that the worker has chosen. A streamed call is never
+// resumed, so its ID is stored only with its outcome.
+func (j *job) noteCall(id storiface.CallID) {
+	s := j.sector
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if j.settled {
-		return scheduler.ErrWorkerLost
+		return
 	}
-	j.attempt.Call = call
-	return j.pipeline.save(j.sector, j.sector.record, j.attempt)
+	if j.attempt.Call = id.ID; j.step.streams {
+		return
+	}
+	if err := j.pipeline.save(s, s.record, j.attempt); err != nil {
+		log.Errorw("call not recorded: a restart would repeat it", "sector", id.Sector.Number, "call", id.ID, "error", err)
+	}
 }

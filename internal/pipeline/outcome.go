@@ -7,10 +7,13 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/calls"
 	"github.com/sealyard/sealyard/internal/fleet"
+	"github.com/sealyard/sealyard/internal/standing"
 	"github.com/sealyard/sealyard/internal/store"
 	"github.com/sealyard/sealyard/scheduler"
+	"github.com/sealyard/sealyard/storiface"
 )
 
 // storeRetryDelay is the pause after the database has refused a write.
@@ -22,9 +25,29 @@ const maxPutOff = 600
 // A minerError is the miner's own failure to deal with a result that may be good.
 type minerError struct{ error }
 
+func ours(err error) error {
+	if err == nil {
+		return nil
+	}
+	return minerError{err}
+}
+
 // store takes the result of the job's call. Only an error of the miner's own is
 // returned, so that the worker sends the result again.
 func (j *job) store(result calls.Result) error {
+	return j.conclude(func(into *store.Sector) error {
+		switch {
+		case result.Failure != nil:
+			return result.Failure
+		case j.step.keep != nil:
+			return j.step.keep(j, result, into)
+		}
+		return nil
+	})
+}
+
+// conclude settles the job by a function that either fails or edits the sector.
+func (j *job) conclude(keep func(into *store.Sector) error) error {
 	p, s := j.pipeline, j.sector
 	s.mu.Lock()
 	late, next := j.settled, s.record
@@ -34,12 +57,7 @@ func (j *job) store(result calls.Result) error {
 	}
 
 	// Verifying a proof takes a while, so it is done on a copy, outside the lock.
-	var failure error
-	if result.Failure != nil {
-		failure = result.Failure
-	} else if j.step.keep != nil {
-		failure = j.step.keep(j, result, &next)
-	}
+	failure := keep(&next)
 	if p.lifetime.Err() != nil {
 		return fleet.ErrStopping
 	}
@@ -59,7 +77,8 @@ func (j *job) store(result calls.Result) error {
 	if failure != nil {
 		return j.settleFailure(failure)
 	}
-	next.Seed, next.Error = s.record.Seed, s.record.Error // what commands change meanwhile
+	// These are what commands and sweeps change meanwhile.
+	next.Seed, next.Error, next.Checkpoints, next.Outdated = s.record.Seed, s.record.Error, s.record.Checkpoints, s.record.Outdated
 	if err := j.settle(afterSuccess(next), nil); err != nil {
 		return err
 	}
@@ -70,45 +89,68 @@ func (j *job) store(result calls.Result) error {
 // Finished ends the job, and goes on to the sector's next.
 func (j *job) Finished(err error) {
 	p, s := j.pipeline, j.sector
+	if errors.Is(err, scheduler.ErrWorkerLost) {
+		_ = p.Fleet.NoteLosses(p.lifetime) // fails only when the miner stops
+	}
 	if p.lifetime.Err() != nil {
 		return // the attempt stays running, for the next process to resume
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if errors.Is(err, scheduler.ErrWorkerGone) && j.outlivesSession() {
+		j.awaitWorker()
+		return
+	}
+	p.Fleet.GiveUp(j.task.ID)
+	if s.job != j {
+		return // superseded
+	}
 	if !j.settled {
 		if err := j.settleFailure(cmp.Or(j.cancelled, err, errInterrupted)); err != nil {
 			log.Errorw("outcome not stored: the step will be repeated", "sector", j.input.Number, "error", err)
 			j.settled, j.pause = true, storeRetryDelay
 		}
 	}
-	if errors.Is(err, scheduler.ErrWorkerLost) || errors.Is(j.cancelled, errStranded) {
-		p.rewindIfStranded(s)
-	}
-
-	p.mu.Lock()
-	delete(p.jobs, j.task.ID)
-	p.mu.Unlock()
-	s.job = nil
-	close(j.over)
+	j.leave()
 	p.advanceAfter(s, j.pause)
+}
+
+// outlivesSession reports whether the worker's next process may have the job's call.
+func (j *job) outlivesSession() bool {
+	return j.running && !j.settled && j.cancelled == nil && !j.step.streams && !j.attempt.Stock
 }
 
 func (p *Pipeline) advanceAfter(s *sector, pause time.Duration) {
 	if pause > 0 {
-		s.backoff = time.AfterFunc(pause, func() {
+		var timer *time.Timer
+		timer = time.AfterFunc(pause, func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			s.backoff = nil
-			p.advance(s)
+			if s.backoff == timer {
+				s.backoff = nil
+				p.advance(s)
+			}
 		})
+		s.backoff = timer
 	}
 	p.advance(s)
 }
 
 func (j *job) settleFailure(cause error) error {
-	s := j.sector
+	p, s := j.pipeline, j.sector
 	verdict := afterFailure(s.record, s.setbacks, cause)
-	if err := j.settle(verdict.sector, cause); err != nil {
+	next, damaged := verdict.sector, damageIn(cause)&j.step.inputs(s.record)
+	switch {
+	case errors.Is(cause, scheduler.ErrWorkerLost), errors.Is(cause, errStranded):
+		next = j.fallBack(next)
+	case damaged != storiface.FTNone:
+		verdict = afterDamage(s.record, p.available(s.record)&^damaged, cause)
+		next = verdict.sector
+	}
+	if next.Step == s.record.Step && j.running && j.attempt.Stock && j.step.encodesInPlace {
+		next = afterDamage(next, p.available(next)&^j.task.Reads, cause).sector
+	}
+	if err := j.settle(next, cause); err != nil {
 		return err
 	}
 	s.setbacks, j.pause = verdict.setbacks, verdict.pause
@@ -118,27 +160,48 @@ func (j *job) settleFailure(cause error) error {
 	return nil
 }
 
+func endedAs(attempt store.Attempt, outcome api.Outcome, cause error) *store.Attempt {
+	attempt.Outcome, attempt.Error, attempt.Ended = outcome, describe(cause), time.Now()
+	return &attempt
+}
+
 // settle stores the attempt's end and the sector's next state together.
 func (j *job) settle(next store.Sector, cause error) error {
-	p := j.pipeline
+	p, s := j.pipeline, j.sector
 	var ended *store.Attempt
 	if j.attempt != nil {
-		attempt := *j.attempt
-		attempt.Outcome, attempt.Error, attempt.Ended = outcomeOf(cause), describe(cause), time.Now()
-		ended = &attempt
-	}
-	if err := p.save(j.sector, next, ended); err != nil {
-		return err
-	}
-	j.settled = true
-	if ended != nil {
-		j.attempt = ended
-		log.Infow("attempt ended", "sector", next.Number, "task", ended.Task.Short(), "worker", ended.Worker, "outcome", ended.Outcome, "error", ended.Error)
+		ended = endedAs(*j.attempt, outcomeOf(cause), cause)
 	}
 	if next.Step == store.StepSealed {
-		if err := p.staging.remove(next.Number); err != nil {
-			log.Warnw("staged data not deleted", "sector", next.Number, "error", err)
+		halted := next.Error
+		p.comeToRest(s, &next)
+		if cause == nil && halted != "" && j.cancelled == nil {
+			next.Error = halted // its removal has begun
 		}
 	}
+	if err := p.save(s, next, ended); err != nil {
+		return err
+	}
+	if j.settled = true; ended != nil {
+		j.attempt = ended
+		j.report(cause)
+	}
 	return nil
+}
+
+// report tells others of the attempt's stored end.
+func (j *job) report(cause error) {
+	p, a := j.pipeline, *j.attempt
+	log.Infow("attempt ended", "sector", a.Sector, "task", a.Task.Short(), "worker", a.Worker, "call", a.Call, "outcome", a.Outcome, "error", a.Error)
+	if p.Ended != nil {
+		p.Ended(a, max(0, a.Started.Sub(j.submitted)))
+	}
+	if p.Fleet.Standings == nil || (cause != nil && !mayBeWorkersFault(cause)) {
+		return
+	}
+	gpus := p.Fleet.Reported(a.ID).GPUs
+	if failure, ok := errors.AsType[*storiface.CallError](cause); ok && failure.GPUs != nil {
+		gpus = failure.GPUs
+	}
+	p.Fleet.Standings.Note(p.lifetime, standing.Attempt{Sector: a.Sector, Task: a.Task, Worker: a.Worker, GPUs: gpus, Failed: cause != nil})
 }

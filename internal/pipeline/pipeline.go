@@ -1,4 +1,5 @@
-// Package pipeline drives each sector through its steps.
+// Package pipeline drives each sector through the steps of a flow: sealing, and
+// later unsealing, a snap update and the like.
 //
 // A sector has no goroutine. It has at most one job with the scheduler, and the
 // end of that job submits the next. An attempt is stored before its worker hears
@@ -8,13 +9,19 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 	logging "github.com/ipfs/go-log/v2"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/sealyard/sealyard/internal/fleet"
 	"github.com/sealyard/sealyard/internal/storage"
@@ -30,21 +37,35 @@ type Config struct {
 	SectorSize abi.SectorSize
 	// Dir keeps each sector's data and large outputs until it is sealed.
 	Dir   string
-	Store *store.Store
+	Store Store
 	Fleet *fleet.Fleet
 	Index *storage.Index
 	Peers storage.Peers
+	// Remote is Peers unless it is set.
+	Remote Remote
+	// Ended, if set, is told of each attempt's stored outcome, and how long its task had waited.
+	Ended func(attempt store.Attempt, waited time.Duration)
 	// Verify checks a proof, and reports whether it took insecure parameters to
 	// do so. For a bad proof its error wraps execute.ErrBadProof.
 	Verify func(context.Context, Claim) (insecure bool, err error)
 }
 
-// A Claim is a proof with all that it speaks of.
-type Claim struct {
-	Sector       storiface.SectorRef
-	Ticket, Seed []byte
-	Cids         storiface.SectorCids
-	Proof        []byte
+// Store keeps the sectors and their attempts.
+type Store interface {
+	// Held fails once another miner has taken over.
+	Held() error
+	AddSectors(context.Context, []store.Sector) error
+	Save(context.Context, store.Sector, ...*store.Attempt) error
+	Sectors(context.Context) ([]store.Sector, error)
+	Attempts(ctx context.Context, first, last abi.SectorNumber) ([]store.Attempt, error)
+	RunningAttempts(context.Context) ([]store.Attempt, error)
+}
+
+// Remote reaches the copy of a file on one path.
+type Remote interface {
+	Size(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType) (int64, error)
+	Checksum(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType) (string, error)
+	RemoveAt(ctx context.Context, id storiface.PathID, hostPaths []storiface.PathID, sector abi.SectorID, types storiface.SectorFileType) error
 }
 
 // A Pipeline is safe for concurrent use.
@@ -53,19 +74,28 @@ type Pipeline struct {
 	lifetime context.Context
 	staging  staging
 	// admitting makes choosing numbers and storing their sectors one step.
-	admitting sync.Mutex
+	admitting  sync.Mutex
+	roll       roll
+	localSlots *semaphore.Weighted
 
-	mu      sync.Mutex
-	sectors map[abi.SectorNumber]*sector
-	highest abi.SectorNumber
+	mu sync.Mutex
 	// jobs has each sector's present job, by its task's ID.
 	jobs map[uuid.UUID]*job
-	// littered has the sectors with strays.
-	littered map[*sector]bool
+	// dependent has the jobs that need an earlier step's files, and suspects those of them that may lack some.
+	dependent, suspects map[*job]bool
+	// surveyed is when all of dependent last became suspects, and departures the fleet's count then.
+	surveyed   time.Time
+	departures uint64
+	// littered has the sectors with strays or outdated paths, and checkpointed those with checkpoints.
+	littered, checkpointed map[*sector]bool
 }
 
-// A sector is a stored one with its live state. Take its lock before the pipeline's.
+// A sector is a stored one with its live state. Take its lock before the pipeline's and the fleet's.
 type sector struct {
+	number abi.SectorNumber
+	// published is the record, for those who must not wait for the lock.
+	published atomic.Pointer[store.Sector]
+
 	mu     sync.Mutex
 	record store.Sector
 	// At most one of job and backoff is set.
@@ -73,24 +103,28 @@ type sector struct {
 	backoff *time.Timer
 	// setbacks counts the attempts in a row that ended through no fault of the sector's.
 	setbacks int
-	// missingSince is when the files of its step were first found out of reach.
-	missingSince time.Time
 	// failedOn is the session of the worker on which its step failed last.
 	failedOn uuid.UUID
 	// strays are the old copies of its files that are still to be deleted.
 	strays map[storiface.PathID]storiface.SectorFileType
 
 	revision uint64
-	// changed is closed and replaced at each revision.
+	// changed, unless nil, is closed at the next revision.
 	changed chan struct{}
 }
 
 // Open loads the sectors and resumes them, for as long as ctx lasts.
 func Open(ctx context.Context, config Config) (*Pipeline, error) {
 	p := &Pipeline{
-		Config: config, lifetime: ctx, staging: staging(config.Dir),
-		sectors: map[abi.SectorNumber]*sector{}, jobs: map[uuid.UUID]*job{}, littered: map[*sector]bool{},
+		Config: config, lifetime: ctx, staging: staging{root: config.Dir, held: config.Store.Held},
+		localSlots: semaphore.NewWeighted(maxLocalSteps),
+		jobs:       map[uuid.UUID]*job{}, dependent: map[*job]bool{}, suspects: map[*job]bool{},
+		littered: map[*sector]bool{}, checkpointed: map[*sector]bool{},
 	}
+	if p.Remote == nil {
+		p.Remote = p.Peers
+	}
+	p.Fleet.Listen(p)
 	records, err := p.Store.Sectors(ctx)
 	if err != nil {
 		return nil, err
@@ -104,25 +138,45 @@ func Open(ctx context.Context, config Config) (*Pipeline, error) {
 	}
 
 	sectors := p.track(records)
+	var resuming errgroup.Group // so that their writes share commits
 	for _, attempt := range running {
-		if err := p.resume(p.sectors[attempt.Sector], attempt); err != nil {
-			return nil, err
-		}
+		resuming.Go(func() error { return p.resume(p.roll.get(attempt.Sector), attempt) })
+	}
+	if err := resuming.Wait(); err != nil {
+		return nil, err
 	}
 	p.advanceAll(sectors)
 	return p, nil
 }
 
 func (p *Pipeline) track(records []store.Sector) []*sector {
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	sectors := make([]*sector, len(records))
 	for i, record := range records {
-		sectors[i] = &sector{record: record, revision: 1, changed: make(chan struct{})}
-		p.sectors[record.Number] = sectors[i]
-		p.highest = max(p.highest, record.Number)
+		s := &sector{number: record.Number, record: record, revision: 1}
+		s.published.Store(&records[i])
+		p.enrol(p.littered, s, len(record.Outdated) > 0)
+		p.enrol(p.checkpointed, s, len(record.Checkpoints) > 0)
+		sectors[i] = s
 	}
+	p.roll.add(sectors)
 	return sectors
+}
+
+// enrol puts a sector into one of the pipeline's sets, or takes it out.
+func (p *Pipeline) enrol(set map[*sector]bool, s *sector, member bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if member {
+		set[s] = true
+	} else {
+		delete(set, s)
+	}
+}
+
+func (p *Pipeline) members(set map[*sector]bool) []*sector {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Collect(maps.Keys(set))
 }
 
 func (p *Pipeline) advanceAll(sectors []*sector) {
@@ -135,9 +189,7 @@ func (p *Pipeline) advanceAll(sectors []*sector) {
 
 // lock returns a sector with its lock held.
 func (p *Pipeline) lock(number abi.SectorNumber) (*sector, error) {
-	p.mu.Lock()
-	s := p.sectors[number]
-	p.mu.Unlock()
+	s := p.roll.get(number)
 	if s == nil {
 		return nil, fmt.Errorf("there is no sector %d", number)
 	}
@@ -150,32 +202,46 @@ func (p *Pipeline) lock(number abi.SectorNumber) (*sector, error) {
 
 // advance submits a locked sector's next task, unless it has one or must rest.
 func (p *Pipeline) advance(s *sector) {
-	_, hasTask := steps[s.record.Step]
-	if !hasTask || s.job != nil || s.backoff != nil || s.record.Error != "" || waitsForSeed(s.record) {
+	if steps[s.record.Step] == nil || s.job != nil || s.backoff != nil || s.record.Error != "" || waitsForSeed(s.record) || p.lifetime.Err() != nil {
 		return
 	}
-	j := p.newJob(s, uuid.New())
-	p.Fleet.Scheduler.Submit(j.task, j)
+	if j := p.newJob(s, uuid.New()); j.step.local != nil {
+		j.startLocal()
+	} else {
+		p.Fleet.Scheduler.Submit(j.task, j)
+	}
 }
 
-func waitsForSeed(record store.Sector) bool {
-	return record.Step == store.StepCommit1 && len(record.Seed) == 0
-}
-
-// save stores a locked sector's next state, and only then takes it on.
-func (p *Pipeline) save(s *sector, next store.Sector, attempt *store.Attempt) error {
-	if err := p.Store.Save(p.lifetime, next, attempt); err != nil {
+// save stores a locked sector's next state, and only then takes it on. Attempts may be nil.
+func (p *Pipeline) save(s *sector, next store.Sector, attempts ...*store.Attempt) error {
+	next.Checkpoints = stillAhead(next)
+	if err := p.Store.Save(p.lifetime, next, attempts...); err != nil {
 		return fmt.Errorf("storing sector %d: %w", next.Number, err)
 	}
+	before := s.record
 	s.record = next
-	s.touch()
-	return nil
-}
+	s.published.Store(&next)
+	p.roll.recount(before, next)
+	p.enrol(p.checkpointed, s, len(next.Checkpoints) > 0)
+	if len(next.Outdated) > 0 {
+		p.enrol(p.littered, s, true)
+	}
+	if s.revision++; s.changed != nil {
+		close(s.changed)
+		s.changed = nil
+	}
 
-func (s *sector) touch() {
-	s.revision++
-	close(s.changed)
-	s.changed = make(chan struct{})
+	var err error
+	if steps[next.Step] == nil && next.Step != before.Step {
+		err = p.staging.remove(next.Number)
+	}
+	if steps[next.Step] == nil || !sameHomes(before, next) {
+		err = errors.Join(err, p.reindex(s))
+	}
+	if err != nil {
+		log.Warnw("files of an earlier step remain", "sector", next.Number, "error", err)
+	}
+	return nil
 }
 
 func (p *Pipeline) id(number abi.SectorNumber) abi.SectorID {

@@ -178,40 +178,6 @@ func TestAResultMayComeBeforeItsWorker(t *testing.T) {
 	})
 }
 
-func TestWorkOnALostWorkerIsRedoneFromTheMinersCopy(t *testing.T) {
-	inCluster(t, func(c *cluster) {
-		a, pc1 := c.atPreCommit1()
-		b := c.addWorker("b")
-		a.setSilent(true)
-		c.pass(testTimeout - time.Second)
-		c.expect(api.StatePreCommit1, "PC1 a running")
-		c.pass(30 * time.Second)
-		b.do(calls.AddPiece)
-
-		a.answer(pc1) // too late to count
-		c.expect(api.StatePreCommit1, "PC1 a lost, AP b done, PC1 b running")
-		if copies, _ := c.Peers.Index.StorageFindSector(c.Context(), sector1, replica, 0, false); len(copies) > 0 {
-			c.Errorf("the lost attempt's files still count: %+v", copies)
-		}
-	})
-}
-
-func TestAWaitingSectorGivesUpFilesThatStayOutOfReach(t *testing.T) {
-	inCluster(t, func(c *cluster) {
-		a, pc1 := c.atPreCommit1()
-		a.setSilent(true)
-		c.pass(20 * time.Second)
-		a.answer(pc1)
-		b := c.addWorker("b")
-		c.pass(testTimeout)
-		if info := c.expect(api.StatePreCommit2, "PC1 a done"); info.Waiting == "" {
-			c.Error("it waits without a reason")
-		}
-		c.pass(testTimeout)
-		b.next(calls.AddPiece)
-	})
-}
-
 func TestARefusedRequestChangesNothing(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		c.seal("first")

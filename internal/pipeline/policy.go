@@ -21,6 +21,9 @@ const (
 	maxSetbacks    = 100
 	longestBackoff = time.Minute
 
+	// maxRewinds is the same for going back because a file was missing or damaged.
+	maxRewinds = 3
+
 	maxErrorLength = 8 << 10
 )
 
@@ -34,6 +37,16 @@ var (
 type fetchError struct{ error }
 
 func (e fetchError) Error() string { return "fetching its files: " + e.error.Error() }
+
+func (e fetchError) Unwrap() error { return e.error }
+
+// damageIn gives the files that a failure names as missing or unusable.
+func damageIn(err error) storiface.SectorFileType {
+	if failure, ok := errors.AsType[*storiface.CallError](err); ok {
+		return failure.Damaged
+	}
+	return storiface.FTNone
+}
 
 func codeOf(err error) storiface.ErrorCode {
 	if failure, ok := errors.AsType[*storiface.CallError](err); ok {
@@ -49,7 +62,7 @@ func outcomeOf(err error) api.Outcome {
 	case errors.Is(err, errAborted):
 		return api.OutcomeAborted
 	case errors.Is(err, scheduler.ErrWorkerLost), errors.Is(err, scheduler.ErrWorkerGone), errors.Is(err, errStranded),
-		errors.Is(err, api.ErrUnreachable), codeOf(err) == storiface.ErrTempWorkerRestart:
+		errors.Is(err, errSuperseded), errors.Is(err, api.ErrUnreachable), codeOf(err) == storiface.ErrTempWorkerRestart:
 		return api.OutcomeLost
 	}
 	return api.OutcomeFailed
@@ -57,7 +70,12 @@ func outcomeOf(err error) api.Outcome {
 
 func isSetback(err error) bool {
 	_, fetching := errors.AsType[fetchError](err)
-	return fetching || outcomeOf(err) == api.OutcomeLost || codeOf(err) >= storiface.ErrTempUnknown
+	return (fetching && damageIn(err) == storiface.FTNone) || outcomeOf(err) == api.OutcomeLost || codeOf(err) >= storiface.ErrTempUnknown
+}
+
+func mayBeWorkersFault(err error) bool {
+	_, called := errors.AsType[*storiface.CallError](err)
+	return errors.Is(err, execute.ErrBadProof) || (called && !isSetback(err) && damageIn(err) == storiface.FTNone)
 }
 
 // describe bounds what a worker's error can put into the database.
@@ -70,8 +88,8 @@ func describe(err error) string {
 }
 
 func afterSuccess(record store.Sector) store.Sector {
-	// A bad proof leads back to C1, and that loop must end too.
-	if record.Step != store.StepCommit1 {
+	// A bad proof leads back to this step, and that loop must end too.
+	if !steps[record.Step].feedsProof {
 		record.Failures = 0
 	}
 	record.Step = nextStep(record)
@@ -86,7 +104,8 @@ type verdict struct {
 }
 
 func afterFailure(record store.Sector, setbacks int, cause error) verdict {
-	task := steps[record.Step].task.Type.Short()
+	step := steps[record.Step]
+	task := step.name()
 	stop := func(format string, args ...any) verdict {
 		if record.Error == "" {
 			record.Error = fmt.Sprintf(format, args...)
@@ -105,10 +124,13 @@ func afterFailure(record store.Sector, setbacks int, cause error) verdict {
 		return verdict{sector: record, setbacks: setbacks, pause: backoff(setbacks)}
 	}
 
-	if errors.Is(cause, execute.ErrBadProof) || errors.Is(cause, errNoCommit1) {
-		record.Step = store.StepCommit1
+	if errors.Is(cause, execute.ErrBadProof) || errors.Is(cause, errNoVanilla) {
+		record.Step = step.flow[step.position-1].id
 	}
 	if record.Failures++; record.Failures >= maxFailures {
+		if damageIn(cause).Has(pinned(record)) {
+			return stop("%s failed %d times: %s; `miner sectors check %d` examines the stored files", task, record.Failures, describe(cause), record.Number)
+		}
 		return stop("%s failed %d times: %s", task, record.Failures, describe(cause))
 	}
 	return verdict{sector: record, pause: backoff(record.Failures)}
@@ -117,21 +139,22 @@ func afterFailure(record store.Sector, setbacks int, cause error) verdict {
 // backoff doubles with each try.
 func backoff(tries int) time.Duration { return min(firstBackoff<<min(tries-1, 16), longestBackoff) }
 
-// rewind returns the latest step whose files are at hand.
-func rewind(record store.Sector, available storiface.SectorFileType) store.Sector {
-	missing := inputsOf(record) &^ available
-	switch {
-	case missing == storiface.FTNone:
-		return record
-	case record.Step == store.StepReleaseUnsealed: // nothing is left to release
-		record.Step = store.StepMove
-		return rewind(record, available)
-	case available.Has(unsealed):
-		record.Step = store.StepPreCommit1
-	default:
-		record.Step = store.StepAddPiece
+// afterDamage sends a sector back to the step that makes the files that are not available.
+func afterDamage(record store.Sector, available storiface.SectorFileType, cause error) verdict {
+	task := steps[record.Step].name()
+	record, remade := sendBack(record, available)
+	log.Warnw("files are to be made again", "sector", record.Number, "files", remade.String(), "step", record.Step, "error", cause)
+	if record.Rewinds++; record.Rewinds >= maxRewinds && record.Error == "" {
+		record.Error = fmt.Sprintf("its files were missing or damaged %d times, last for %s: %s", record.Rewinds, task, describe(cause))
 	}
-	// Sealing is deterministic, but only what the new files have shown counts.
-	record.PreCommit1, record.CommR, record.Proof, record.InsecureParams = nil, "", nil, false
-	return record
+	return verdict{sector: record, pause: backoff(record.Rewinds)}
+}
+
+// sendBack rewinds a sector for good: the files that it makes anew become strays.
+func sendBack(record store.Sector, available storiface.SectorFileType) (_ store.Sector, remade storiface.SectorFileType) {
+	record, remade = rewind(record, available)
+	for _, file := range remade.Each() {
+		setHomes(&record, file, nil)
+	}
+	return record, remade
 }

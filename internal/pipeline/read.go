@@ -8,7 +8,6 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/internal/piece"
-	"github.com/sealyard/sealyard/internal/store"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -30,6 +29,11 @@ func (p *Pipeline) ReadPiece(ctx context.Context, number abi.SectorNumber, index
 		return nil
 	}
 
+	if record, err = p.snapshot(number); err != nil {
+		return err
+	} else if !record.Stored.Has(unsealed) {
+		return fmt.Errorf("sector %d has no unsealed copy: `miner sectors unseal %[1]d` makes one", number)
+	}
 	unlock, err := p.Index.Lock(ctx, p.id(number), unsealed, storiface.FTNone)
 	if err != nil {
 		return err
@@ -42,14 +46,4 @@ func (p *Pipeline) ReadPiece(ctx context.Context, number abi.SectorNumber, index
 	defer padded.Close()
 	use(io.LimitReader(piece.Unpad(padded), wanted.Length), wanted.Length)
 	return nil
-}
-
-func filesOf(record store.Sector) []store.Piece {
-	var files []store.Piece
-	for _, p := range record.Pieces {
-		if p.Length > 0 {
-			files = append(files, p)
-		}
-	}
-	return files
 }

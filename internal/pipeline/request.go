@@ -65,13 +65,13 @@ func plan(request api.SealRequest, size abi.SectorSize) ([]store.Sector, error) 
 	return sectors, nil
 }
 
-// sealProofs has, by sector size, the proofs that can be sealed: V1_1, then V1.
-var sealProofs = map[abi.SectorSize][2]abi.RegisteredSealProof{
-	2 << 10:   {abi.RegisteredSealProof_StackedDrg2KiBV1_1, abi.RegisteredSealProof_StackedDrg2KiBV1},
-	8 << 20:   {abi.RegisteredSealProof_StackedDrg8MiBV1_1, abi.RegisteredSealProof_StackedDrg8MiBV1},
-	512 << 20: {abi.RegisteredSealProof_StackedDrg512MiBV1_1, abi.RegisteredSealProof_StackedDrg512MiBV1},
-	32 << 30:  {abi.RegisteredSealProof_StackedDrg32GiBV1_1, abi.RegisteredSealProof_StackedDrg32GiBV1},
-	64 << 30:  {abi.RegisteredSealProof_StackedDrg64GiBV1_1, abi.RegisteredSealProof_StackedDrg64GiBV1},
+// sealProofs has, by sector size, the proofs that can be sealed: V1_1, V1, and synthetic V1_1.
+var sealProofs = map[abi.SectorSize][3]abi.RegisteredSealProof{
+	2 << 10:   {abi.RegisteredSealProof_StackedDrg2KiBV1_1, abi.RegisteredSealProof_StackedDrg2KiBV1, abi.RegisteredSealProof_StackedDrg2KiBV1_1_Feat_SyntheticPoRep},
+	8 << 20:   {abi.RegisteredSealProof_StackedDrg8MiBV1_1, abi.RegisteredSealProof_StackedDrg8MiBV1, abi.RegisteredSealProof_StackedDrg8MiBV1_1_Feat_SyntheticPoRep},
+	512 << 20: {abi.RegisteredSealProof_StackedDrg512MiBV1_1, abi.RegisteredSealProof_StackedDrg512MiBV1, abi.RegisteredSealProof_StackedDrg512MiBV1_1_Feat_SyntheticPoRep},
+	32 << 30:  {abi.RegisteredSealProof_StackedDrg32GiBV1_1, abi.RegisteredSealProof_StackedDrg32GiBV1, abi.RegisteredSealProof_StackedDrg32GiBV1_1_Feat_SyntheticPoRep},
+	64 << 30:  {abi.RegisteredSealProof_StackedDrg64GiBV1_1, abi.RegisteredSealProof_StackedDrg64GiBV1, abi.RegisteredSealProof_StackedDrg64GiBV1_1_Feat_SyntheticPoRep},
 }
 
 // CheckSectorSize refuses a size that Filecoin does not have.
@@ -88,7 +88,7 @@ func chooseProof(wanted *abi.RegisteredSealProof, size abi.SectorSize) (abi.Regi
 		return known[0], nil
 	}
 	if !slices.Contains(known[:], *wanted) {
-		return 0, fmt.Errorf("proof type %d cannot be sealed here: %s sectors take %d (V1_1) or %d (V1)", *wanted, size.ShortString(), known[0], known[1])
+		return 0, fmt.Errorf("proof type %d cannot be sealed here: %s sectors take %d (V1_1), %d (V1) or %d (synthetic)", *wanted, size.ShortString(), known[0], known[1], known[2])
 	}
 	return *wanted, nil
 }
@@ -136,6 +136,10 @@ func draw(what string, r api.Randomness, size abi.SectorSize) ([]byte, error) {
 		_, err := rand.Read(value)
 		return value, err
 	}
+	return parseRandomness(what, r)
+}
+
+func parseRandomness(what string, r api.Randomness) ([]byte, error) {
 	digits := strings.TrimPrefix(string(r), "0x")
 	value, err := hex.DecodeString(digits)
 	if _, notHex := errors.AsType[hex.InvalidByteError](err); notHex {

@@ -17,36 +17,41 @@ import (
 	"github.com/sealyard/sealyard/internal/store"
 )
 
-// staging has a directory for each unsealed sector, with its files as they were
-// uploaded and C1's output. With them the miner can seal it again from nothing.
-type staging string
+// staging has a directory for each sector that is being sealed or updated, with its
+// files as they were uploaded and the output of C1 or PR1. With them the miner
+// can start again from nothing.
+type staging struct {
+	root string
+	// held fails once another miner has taken over, and with it the directory.
+	held func() error
+}
 
 const (
 	uploadPrefix = "upload-"
-	commit1File  = "commit1"
+	vanillaFile  = "commit1"
 )
 
-var errNoCommit1 = errors.New("C1's output is missing from the miner's repo")
+var errNoVanilla = errors.New("the output of the step before is missing from the miner's repo")
 
 func (s staging) dir(number abi.SectorNumber) string {
-	return filepath.Join(string(s), number.String())
+	return filepath.Join(s.root, number.String())
 }
 
 func pieceFile(p store.Piece) string { return fmt.Sprintf("piece-at-%d", p.Offset) }
 
 // tidy deletes what a miner that was killed has left half done.
 func (s staging) tidy(sectors []store.Sector) error {
-	if err := os.MkdirAll(string(s), 0o700); err != nil {
+	if err := os.MkdirAll(s.root, 0o700); err != nil {
 		return err
 	}
 	finished := map[string]bool{}
 	for _, sector := range sectors {
 		finished[sector.Number.String()] = sector.Step == store.StepSealed || sector.Step == store.StepRemoved
 	}
-	entries, err := os.ReadDir(string(s))
+	entries, err := os.ReadDir(s.root)
 	for _, entry := range entries {
 		if name := entry.Name(); finished[name] || strings.HasPrefix(name, uploadPrefix) {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(string(s), name)))
+			err = errors.Join(err, s.removeAll(filepath.Join(s.root, name)))
 		}
 	}
 	return err
@@ -54,7 +59,7 @@ func (s staging) tidy(sectors []store.Sector) error {
 
 // upload splits a stream into the pieces' files, in a directory that has no sector yet.
 func (s staging) upload(pieces []store.Piece, data io.Reader) (dir string, err error) {
-	if dir, err = os.MkdirTemp(string(s), uploadPrefix); err != nil {
+	if dir, err = os.MkdirTemp(s.root, uploadPrefix); err != nil {
 		return "", err
 	}
 	for _, p := range pieces {
@@ -93,13 +98,25 @@ func (s staging) adopt(upload string, number abi.SectorNumber) error {
 	if err := os.Rename(upload, s.dir(number)); err != nil {
 		return err
 	}
-	return storage.Sync(string(s))
+	return storage.Sync(s.root)
 }
 
-func (s staging) remove(number abi.SectorNumber) error { return os.RemoveAll(s.dir(number)) }
+func (s staging) remove(number abi.SectorNumber) error { return s.removeAll(s.dir(number)) }
+
+func (s staging) removeAll(dir string) error {
+	if err := s.held(); err != nil {
+		return err
+	}
+	return os.RemoveAll(dir)
+}
 
 func (s staging) open(number abi.SectorNumber, p store.Piece) (*os.File, error) {
 	return os.Open(filepath.Join(s.dir(number), pieceFile(p)))
+}
+
+func (s staging) has(number abi.SectorNumber, p store.Piece) bool {
+	_, err := os.Stat(filepath.Join(s.dir(number), pieceFile(p)))
+	return err == nil
 }
 
 // openPadded streams a piece at its full size, with zeros after its file.
@@ -115,17 +132,20 @@ func (s staging) openPadded(number abi.SectorNumber, p store.Piece) (data io.Rea
 	return io.MultiReader(file, zeros), func() { _ = file.Close() }, nil
 }
 
-func (s staging) writeCommit1(number abi.SectorNumber, output []byte) error {
+func (s staging) writeVanilla(number abi.SectorNumber, output []byte) error {
+	if err := s.held(); err != nil {
+		return err
+	}
 	if err := os.MkdirAll(s.dir(number), 0o700); err != nil {
 		return err
 	}
-	return renameio.WriteFile(filepath.Join(s.dir(number), commit1File), output, 0o600)
+	return renameio.WriteFile(filepath.Join(s.dir(number), vanillaFile), output, 0o600)
 }
 
-func (s staging) readCommit1(number abi.SectorNumber) ([]byte, error) {
-	output, err := os.ReadFile(filepath.Join(s.dir(number), commit1File))
+func (s staging) readVanilla(number abi.SectorNumber) ([]byte, error) {
+	output, err := os.ReadFile(filepath.Join(s.dir(number), vanillaFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errNoCommit1
+		return nil, errNoVanilla
 	}
 	return output, err
 }

@@ -1,14 +1,14 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/store"
@@ -20,8 +20,11 @@ const (
 	watchLimit = time.Second
 )
 
+// stateOf is empty for a sector that was removed.
 func stateOf(record store.Sector) api.SectorState {
 	switch {
+	case record.Step == store.StepRemoved:
+		return ""
 	case record.Error != "":
 		return api.StateFailed
 	case record.Step == store.StepSealed:
@@ -34,27 +37,88 @@ func stateOf(record store.Sector) api.SectorState {
 
 // Info returns one sector.
 func (p *Pipeline) Info(ctx context.Context, number abi.SectorNumber) (api.Sector, error) {
-	s, err := p.lock(number)
-	if err != nil {
-		return api.Sector{}, err
+	page, err := p.List(ctx, number, 1)
+	if err == nil && len(page) == 1 && page[0].Number == number {
+		return page[0], nil
 	}
-	defer s.mu.Unlock()
-	return p.describe(ctx, s)
+	if err == nil {
+		_, err = p.snapshot(number)
+	}
+	return api.Sector{}, cmp.Or(err, fmt.Errorf("there is no sector %d", number))
 }
 
-func (p *Pipeline) describe(ctx context.Context, s *sector) (api.Sector, error) {
-	record := s.record
-	attempts, err := p.Store.Attempts(ctx, record.Number)
-	if err != nil {
-		return api.Sector{}, err
+// List returns up to limit sectors, from a number upwards. It asks the database
+// and the scheduler once each, so their answers may be a moment newer than the states.
+func (p *Pipeline) List(ctx context.Context, from abi.SectorNumber, limit int) ([]api.Sector, error) {
+	if limit < 1 || limit > maxPage {
+		return nil, fmt.Errorf("the limit is %d, and must be from 1 to %d", limit, maxPage)
 	}
-	wait, err := p.why(ctx, s)
+	page := []api.Sector{}
+	var tasks []uuid.UUID
+	var owners []int
+	// calls has the running attempts' IDs, which AddPiece stores only when it ends.
+	calls := map[uuid.UUID]uuid.UUID{}
+	for _, s := range p.roll.from(from) {
+		s.mu.Lock()
+		if s.record.Step != store.StepRemoved {
+			page = append(page, summarize(s))
+			if task, scheduled := s.scheduled(); scheduled {
+				tasks, owners = append(tasks, task), append(owners, len(page)-1)
+			}
+			if j := s.job; j != nil && j.running {
+				calls[j.attempt.ID] = j.attempt.Call
+			}
+		}
+		if s.mu.Unlock(); len(page) == limit {
+			break
+		}
+	}
+	if len(page) == 0 {
+		return page, nil
+	}
+	reasons, err := p.Fleet.Reasons(ctx, tasks)
+	if err != nil {
+		return nil, err
+	}
+	for i, reason := range reasons {
+		page[owners[i]].Waiting, page[owners[i]].NeverFits = reason.Summary, reason.NeverFits
+	}
+	return page, p.addAttempts(ctx, page, calls)
+}
+
+func (p *Pipeline) addAttempts(ctx context.Context, page []api.Sector, calls map[uuid.UUID]uuid.UUID) error {
+	attempts, err := p.Store.Attempts(ctx, page[0].Number, page[len(page)-1].Number)
+	for _, a := range attempts {
+		for page[0].Number < a.Sector {
+			page = page[1:]
+		}
+		if page[0].Number == a.Sector {
+			page[0].Attempts = append(page[0].Attempts, api.Attempt{
+				Task: a.Task.Short(), Worker: a.Worker, Call: cmp.Or(a.Call, calls[a.ID]),
+				Outcome: a.Outcome, Error: a.Error, Started: a.Started, Ended: a.Ended,
+			})
+		}
+	}
+	return err
+}
+
+// summarize shows what a locked sector knows of itself.
+func summarize(s *sector) api.Sector {
+	record := s.record
 	info := api.Sector{
 		Number: record.Number, State: stateOf(record), ProofType: record.ProofType, Priority: record.Priority,
 		Ticket: hex.EncodeToString(record.Ticket), Seed: hex.EncodeToString(record.Seed),
 		CommD: record.CommD, CommR: record.CommR, Proof: record.Proof, InsecureParams: record.InsecureParams,
-		Waiting: wait.Summary, Error: record.Error, Revision: s.revision,
-		Pieces: []api.Piece{}, Attempts: []api.Attempt{},
+		Waiting: s.ownWait(), Error: record.Error, Revision: s.revision,
+		Pieces: []api.Piece{}, Stored: []string{}, Attempts: []api.Attempt{},
+	}
+	if isUpdated(record) {
+		update := record.Update
+		info.SectorKey, info.CommD, info.CommR, info.UpdateProof = record.CommR, update.CommD, update.CommR, update.Proof
+		info.InsecureParams = info.InsecureParams || update.InsecureParams
+	}
+	for _, file := range record.Stored.Each() {
+		info.Stored = append(info.Stored, file.String())
 	}
 	for _, file := range filesOf(record) {
 		shown := api.Piece{Name: file.Name, Size: file.Length, Offset: file.Offset, PaddedSize: file.Size}
@@ -63,41 +127,7 @@ func (p *Pipeline) describe(ctx context.Context, s *sector) (api.Sector, error) 
 		}
 		info.Pieces = append(info.Pieces, shown)
 	}
-	for _, a := range attempts {
-		info.Attempts = append(info.Attempts, api.Attempt{
-			Task: a.Task.Short(), Worker: a.Worker, Call: a.Call,
-			Outcome: a.Outcome, Error: a.Error, Started: a.Started, Ended: a.Ended,
-		})
-	}
-	return info, err
-}
-
-// List returns up to limit sectors, from a number upwards.
-func (p *Pipeline) List(ctx context.Context, from abi.SectorNumber, limit int) ([]api.Sector, error) {
-	if limit < 1 || limit > maxPage {
-		return nil, fmt.Errorf("the limit is %d, and must be from 1 to %d", limit, maxPage)
-	}
-	p.mu.Lock()
-	numbers := slices.Collect(maps.Keys(p.sectors))
-	p.mu.Unlock()
-	slices.Sort(numbers)
-	start, _ := slices.BinarySearch(numbers, from)
-
-	page := []api.Sector{}
-	for _, number := range numbers[start:] {
-		s, err := p.lock(number)
-		if err != nil {
-			continue // removed
-		}
-		info, err := p.describe(ctx, s)
-		if s.mu.Unlock(); err != nil {
-			return nil, err
-		}
-		if page = append(page, info); len(page) == limit {
-			break
-		}
-	}
-	return page, nil
+	return info
 }
 
 // Watch returns a sector once its revision differs from the given one, or after watchLimit.
@@ -105,6 +135,9 @@ func (p *Pipeline) Watch(ctx context.Context, number abi.SectorNumber, revision 
 	s, err := p.lock(number)
 	if err != nil {
 		return api.Sector{}, err
+	}
+	if s.changed == nil {
+		s.changed = make(chan struct{})
 	}
 	same, changed := s.revision == revision, s.changed
 	s.mu.Unlock()
@@ -125,7 +158,10 @@ func (p *Pipeline) Why(ctx context.Context, number abi.SectorNumber) (api.Wait, 
 		return api.Wait{}, err
 	}
 	defer s.mu.Unlock()
-	wait, err := p.why(ctx, s)
+	wait := api.Wait{Summary: s.ownWait(), Workers: []api.WorkerRefusal{}}
+	if task, scheduled := s.scheduled(); scheduled {
+		wait, err = p.Fleet.Why(ctx, task)
+	}
 	switch {
 	case wait.Summary != "":
 	case s.record.Error != "":
@@ -138,16 +174,24 @@ func (p *Pipeline) Why(ctx context.Context, number abi.SectorNumber) (api.Wait, 
 	return wait, err
 }
 
-func (p *Pipeline) why(ctx context.Context, s *sector) (api.Wait, error) {
-	wait := api.Wait{Workers: []api.WorkerRefusal{}}
+// scheduled returns a locked sector's task, if the fleet knows best what that waits for.
+func (s *sector) scheduled() (task uuid.UUID, ok bool) {
+	if j := s.job; j != nil && !j.settled && j.heldUp == "" && s.record.Error == "" {
+		return j.task.ID, true
+	}
+	return uuid.Nil, false
+}
+
+// ownWait says what a locked sector waits for, other than the fleet.
+func (s *sector) ownWait() string {
 	switch {
 	case s.record.Error != "":
 	case s.job != nil && !s.job.settled:
-		return p.Fleet.Why(ctx, s.job.task.ID)
+		return s.job.heldUp
 	case waitsForSeed(s.record):
-		wait.Summary = fmt.Sprintf("it needs its seed: `miner sectors seed %d HEX`", s.record.Number)
+		return fmt.Sprintf("it needs its seed: `miner sectors seed %d HEX`", s.record.Number)
 	case s.backoff != nil:
-		wait.Summary = "it pauses before the next attempt"
+		return "it pauses before the next attempt"
 	}
-	return wait, nil
+	return ""
 }

@@ -6,72 +6,105 @@ import (
 	"slices"
 	"time"
 
-	"github.com/google/uuid"
-
+	"github.com/sealyard/sealyard/internal/fleet"
 	"github.com/sealyard/sealyard/internal/store"
 	"github.com/sealyard/sealyard/storiface"
 )
 
-// livePaths is as Fleet.LivePaths returns it.
-type livePaths = map[storiface.PathID][]storiface.PathID
+const (
+	// surveyInterval is how long it may go unnoticed that a live worker has dropped a file.
+	surveyInterval = time.Minute
+	// dropGrace lets a path that is being attached again declare its files.
+	dropGrace = 5 * time.Second
+)
 
-// available gives the files of a sector that are on live paths.
-func (p *Pipeline) available(record store.Sector, live livePaths) (types storiface.SectorFileType) {
-	for _, file := range (unsealed | replica).Each() {
-		// The index is in this process, and fails only for a query that is malformed.
-		copies, _ := p.Peers.Index.StorageFindSector(p.lifetime, p.id(record.Number), file, 0, false)
-		if slices.ContainsFunc(copies, func(c storiface.SectorStorageInfo) bool { return live[c.ID] != nil }) {
+// inReach reports whether a path's worker has not been given up, and can read it.
+func (p *Pipeline) inReach(id storiface.PathID) bool {
+	_, reach := p.Fleet.Host(id)
+	return reach == fleet.Live && p.Index.Readable(id)
+}
+
+// available gives the files of a sector that are in reach.
+func (p *Pipeline) available(record store.Sector) (types storiface.SectorFileType) {
+	for _, file := range (record.Stored | homed(record)).Each() {
+		if slices.ContainsFunc(p.copies(record.Number, file), func(c storiface.SectorStorageInfo) bool { return p.inReach(c.ID) }) {
 			types |= file
 		}
 	}
 	return types
 }
 
-// rewindIfStranded sends a locked sector back to the step that makes the files it lacks.
-func (p *Pipeline) rewindIfStranded(s *sector) {
-	live, err := p.Fleet.LivePaths(p.lifetime)
-	if err != nil {
-		return // the miner is stopping
+func homed(record store.Sector) (files storiface.SectorFileType) {
+	for file := range record.Homes {
+		files |= file
 	}
-	next := rewind(s.record, p.available(s.record, live))
-	if next.Step == s.record.Step {
-		return
-	}
-	log.Warnw("files out of reach: the sector goes on from another step", "sector", next.Number, "from", s.record.Step, "to", next.Step)
-	if err := p.save(s, next, nil); err != nil {
-		log.Error(err)
-	}
+	return files
 }
 
-// Sweep withdraws the tasks that have waited a whole worker timeout for files
-// on a worker that is gone, and deletes stray copies. Call it about once a heartbeat.
+// Sweep reinstates work that has come back, withdraws the tasks whose files
+// are gone, and deletes stray copies. Call it about once a heartbeat, after the fleet's.
 func (p *Pipeline) Sweep(ctx context.Context) error {
-	live, err := p.Fleet.LivePaths(ctx)
-	if err != nil {
-		return err
-	}
-	p.mu.Lock()
-	jobs := slices.Collect(maps.Values(p.jobs))
-	p.mu.Unlock()
-	for _, j := range jobs {
-		if j.task.Reads != storiface.FTNone && j.strandedFor(live) > p.Fleet.WorkerTimeout {
-			p.cancel(j, errStranded)
+	p.WorkerBack()
+	for _, j := range p.jobsInDoubt() {
+		if cause := j.checkStranded(); cause != nil {
+			j.stop(cause)
 		}
 	}
-	return p.purgeAll(ctx, live)
+	return p.purgeAll(ctx)
 }
 
-func (j *job) strandedFor(live livePaths) time.Duration {
-	s := j.sector
+// jobsInDoubt gives the jobs that are new or were short of files last time. It
+// adds all that need files only after a path has left, and now and then.
+func (p *Pipeline) jobsInDoubt() []*job {
+	departures := p.Fleet.Departures()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if departures != p.departures || time.Since(p.surveyed) >= surveyInterval {
+		p.departures, p.surveyed = departures, time.Now()
+		maps.Copy(p.suspects, p.dependent)
+	}
+	return slices.Collect(maps.Keys(p.suspects))
+}
+
+// checkStranded returns the cause for which the job is now cancelled, if any.
+func (j *job) checkStranded() error {
+	p, s := j.pipeline, j.sector
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	atWork := j.attempt != nil && j.attempt.Call != uuid.Nil
-	if atWork || j.task.Reads&^j.pipeline.available(s.record, live) == storiface.FTNone {
-		s.missingSince = time.Time{}
-		return 0
+	var missing storiface.SectorFileType
+	if !j.running && !j.settled && j.cancelled == nil {
+		missing = j.step.inputs(j.input) &^ p.available(s.record)
 	}
-	if s.missingSince.IsZero() {
-		s.missingSince = time.Now()
+	if missing == storiface.FTNone {
+		j.missingSince = time.Time{}
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.suspects, j)
+		return nil
 	}
-	return time.Since(s.missingSince)
+	if j.missingSince.IsZero() {
+		j.missingSince = time.Now()
+	}
+	for _, file := range missing.Each() {
+		if patience, cause := p.patienceFor(s.record, file); time.Since(j.missingSince) >= patience {
+			j.cancelled = cause
+		}
+	}
+	return j.cancelled
+}
+
+// patienceFor says how long a file that is out of reach is waited for, and as what it then counts.
+func (p *Pipeline) patienceFor(record store.Sector, file storiface.SectorFileType) (time.Duration, error) {
+	copies := p.copies(record.Number, file)
+	lost := func(c storiface.SectorStorageInfo) bool { _, reach := p.Fleet.Host(c.ID); return reach == fleet.Lost }
+	switch {
+	case len(copies) > 0 && !slices.ContainsFunc(copies, func(c storiface.SectorStorageInfo) bool { return !lost(c) }):
+		return 0, errStranded // its worker has had its timeout
+	case len(copies) == 0 && !slices.ContainsFunc(record.Homes[file], func(id storiface.PathID) bool { return !p.inReach(id) }):
+		if steps[record.Step].deletes || len(record.Homes[file]) == 0 {
+			return 0, errStranded
+		}
+		return dropGrace, &storiface.CallError{Damaged: file, Message: "its " + file.String() + " file is gone from the worker that had it"}
+	}
+	return p.Fleet.WorkerTimeout, errStranded
 }

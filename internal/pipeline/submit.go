@@ -32,10 +32,14 @@ func (p *Pipeline) Submit(ctx context.Context, request api.SealRequest, data io.
 			return nil, err
 		}
 	}
+	return p.admit(ctx, records, request.Number, upload)
+}
 
+// admit numbers, stores and starts sectors. The first gets the upload, if there is one.
+func (p *Pipeline) admit(ctx context.Context, records []store.Sector, first *abi.SectorNumber, upload string) ([]abi.SectorNumber, error) {
 	p.admitting.Lock()
 	defer p.admitting.Unlock()
-	numbers, err := p.number(ctx, records, request.Number)
+	numbers, err := p.number(ctx, records, first)
 	if err != nil {
 		return nil, err
 	}
@@ -53,9 +57,7 @@ func (p *Pipeline) Submit(ctx context.Context, request api.SealRequest, data io.
 
 // number gives the records consecutive numbers from first, or else the next free ones.
 func (p *Pipeline) number(ctx context.Context, records []store.Sector, first *abi.SectorNumber) ([]abi.SectorNumber, error) {
-	p.mu.Lock()
-	next := p.highest + 1
-	p.mu.Unlock()
+	next := p.roll.highest() + 1
 	if first != nil {
 		next = *first
 	} else if next > abi.MaxSectorNumber-maxCount {
@@ -80,10 +82,7 @@ func (p *Pipeline) number(ctx context.Context, records []store.Sector, first *ab
 
 // checkUnused also looks at the paths, since sealing would overwrite a sector that another program left there.
 func (p *Pipeline) checkUnused(ctx context.Context, number abi.SectorNumber) error {
-	p.mu.Lock()
-	_, used := p.sectors[number]
-	p.mu.Unlock()
-	if used {
+	if p.roll.get(number) != nil {
 		return fmt.Errorf("sector number %d is already used", number)
 	}
 	copies, err := p.Peers.Index.StorageFindSector(ctx, p.id(number), storiface.FTAll, 0, false)

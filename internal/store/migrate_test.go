@@ -35,7 +35,7 @@ func contentsOf(t *testing.T, s *Store) (c contents) {
 	must(t, err)
 	c.Sectors, err = s.Sectors(t.Context())
 	must(t, err)
-	c.Attempts, err = s.Attempts(t.Context(), 1)
+	c.Attempts, err = s.Attempts(t.Context(), 1, 1)
 	must(t, err)
 	machines, err := s.Machines(t.Context())
 	must(t, err)

@@ -74,7 +74,7 @@ func TestNoTextIsRefused(t *testing.T) {
 
 		sectors, err := s.Sectors(ctx)
 		must(t, err)
-		attempts, err := s.Attempts(ctx, 1)
+		attempts, err := s.Attempts(ctx, 1, 1)
 		must(t, err)
 		gotPlaces, err := s.Places(ctx)
 		must(t, err)

@@ -1,0 +1,154 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
+
+	"github.com/sealyard/sealyard/scheduler"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+const cancelTimeout = 5 * time.Second
+
+// stop acts on the end of a call's context.
+func (f *Fleet) stop(l *link, p *pending, cause error) {
+	if errors.Is(cause, scheduler.ErrWorkerGone) {
+		return // the worker's next session may have it
+	}
+	f.mu.Lock()
+	p.unwanted = true
+	f.mu.Unlock()
+	// A lost worker's call may yet be reinstated, so it is judged when the worker is back.
+	if !errors.Is(cause, scheduler.ErrWorkerLost) && !p.unconfirmed {
+		l.cancel(f.lifetime, p.id)
+		f.Scheduler.CheckWorker(l.session)
+	}
+}
+
+// GiveUp disowns a task's call, if it has one. The call is stopped once its worker answers.
+func (f *Fleet) GiveUp(task uuid.UUID) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.orphans, task)
+	if p := f.byTask[task]; p != nil {
+		if p.unwanted = true; p.link == nil || isClosed(p.link.closed) {
+			f.endLocked(p, vanished)
+		}
+	}
+}
+
+// AwaitGivenUp returns once a worker has ended the calls on a sector that were
+// given up, which a stock worker does only by finishing them, or ctx has ended.
+func (f *Fleet) AwaitGivenUp(ctx context.Context, session uuid.UUID, sector abi.SectorID) {
+	if l, err := f.link(session); err == nil {
+		l.awaitNone(ctx, func(p *pending) bool { return p.unwanted && p.id.Sector == sector })
+	}
+}
+
+// disownStrays gives up the calls of a new worker that nobody waits for. The fleet is locked.
+func (f *Fleet) disownStrays(l *link) (found bool) {
+	for _, live := range l.latest.Load().Calls {
+		if f.pending[live.ID] == nil {
+			f.register(l, live.ID, Call{Task: uuid.New()}).unwanted, found = true, true
+		}
+	}
+	return found
+}
+
+// cancel asks once. A stock worker cannot stop, and ours is asked again at each heartbeat.
+func (l *link) cancel(ctx context.Context, id storiface.CallID) {
+	if l.stock.Load() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, cancelTimeout)
+	defer cancel()
+	if err := l.control.CallCancel(ctx, id); err != nil {
+		log.Debugw("call not cancelled", "call", id.ID, "error", err)
+		return
+	}
+	l.fleet.mu.Lock()
+	defer l.fleet.mu.Unlock()
+	if p := l.fleet.pending[id]; p != nil {
+		p.cancelled = true
+	}
+}
+
+// cancelledCalls lists those that can no longer start, so that a later report tells whether they run.
+func (l *link) cancelledCalls() (cancelled []*pending) {
+	l.fleet.mu.Lock()
+	defer l.fleet.mu.Unlock()
+	for p := range l.calls {
+		if p.cancelled {
+			cancelled = append(cancelled, p)
+		}
+	}
+	return cancelled
+}
+
+// cancelUnwanted stops the calls that were given up, and those in the latest
+// report that nobody waits for. It ends those of cancelled that the report lacks.
+func (l *link) cancelUnwanted(ctx context.Context, cancelled []*pending) {
+	f := l.fleet
+	strays := l.mayHaveStrays.Swap(false)
+	var unwanted []storiface.CallID
+	f.mu.Lock()
+	for _, p := range cancelled {
+		if _, live := l.liveCall(p.id); !live {
+			f.endLocked(p, vanished)
+		}
+	}
+	for p := range l.calls {
+		if p.unwanted && !p.unconfirmed {
+			unwanted = append(unwanted, p.id)
+		}
+	}
+	for _, live := range l.latest.Load().Calls {
+		if strays && f.pending[live.ID] == nil {
+			l.mayHaveStrays.Store(true) // until a report is free of them
+			if len(f.starting[live.ID.Sector]) == 0 {
+				unwanted = append(unwanted, live.ID)
+			}
+		}
+	}
+	f.mu.Unlock()
+	for _, id := range unwanted {
+		l.cancel(ctx, id)
+	}
+}
+
+func (l *link) liveCall(id storiface.CallID) (storiface.LiveCall, bool) {
+	live := l.latest.Load().Calls
+	if i := slices.IndexFunc(live, func(c storiface.LiveCall) bool { return c.ID == id }); i >= 0 {
+		return live[i], true
+	}
+	return storiface.LiveCall{}, false
+}
+
+// Cancel ends a task, whether the scheduler has it or it is an orphan's.
+func (f *Fleet) Cancel(task uuid.UUID, cause error) {
+	if !f.finishOrphan(task, cause) {
+		f.Scheduler.Cancel(f.placedAs(task), cause)
+	}
+}
+
+// Abort cancels the task that a call serves, and waits until the call has stopped.
+func (f *Fleet) Abort(ctx context.Context, id storiface.CallID, cancel func(task uuid.UUID)) error {
+	p, _, _ := f.find(id)
+	if p == nil {
+		return errors.New("no such call is running: `miner sealing jobs` lists those that are")
+	}
+	cancel(p.task)
+	ctx, stop := context.WithTimeout(ctx, 2*cancelTimeout)
+	defer stop()
+	select {
+	case <-p.done:
+		return nil
+	case <-ctx.Done():
+		return errors.New("the attempt is aborted, but its worker has not stopped it yet; the slot stays taken until it does")
+	}
+}

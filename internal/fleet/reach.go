@@ -1,0 +1,74 @@
+package fleet
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// Reach is how a path stands.
+type Reach int
+
+// A path of several workers has the reach of the best.
+const (
+	// Absent is a path of no attached worker: one that has stopped, or is yet to attach.
+	Absent Reach = iota
+	// Lost is a path of a worker that has been silent past the worker timeout.
+	Lost
+	Live
+)
+
+// Host returns a path's reach and, if it is Live, a worker that has it.
+func (f *Fleet) Host(path storiface.PathID) (Identity, Reach) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	reach := Absent
+	for l := range f.hosts[path] {
+		if !l.isLost() {
+			return l.identity(), Live
+		}
+		reach = Lost
+	}
+	return Identity{}, reach
+}
+
+// Departures grows whenever a path may have ceased to be Live.
+func (f *Fleet) Departures() uint64 { return f.departures.Load() }
+
+// setPaths files a link under its paths. The fleet is locked.
+func (f *Fleet) setPaths(l *link, paths []storiface.PathID) {
+	if slices.Equal(l.paths, paths) {
+		return
+	}
+	for _, id := range l.paths {
+		if delete(f.hosts[id], l); len(f.hosts[id]) == 0 {
+			delete(f.hosts, id)
+		}
+		f.departures.Add(1)
+	}
+	for _, id := range paths {
+		if f.hosts[id] == nil {
+			f.hosts[id] = map[*link]bool{}
+		}
+		f.hosts[id][l] = true
+	}
+	l.paths = paths
+}
+
+func (l *link) isLost() bool { return l.lost.Load() }
+
+// NoteLosses learns from the scheduler which workers it has given up.
+func (f *Fleet) NoteLosses(ctx context.Context) error {
+	views, err := f.Scheduler.Workers(ctx)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, view := range views {
+		// The scheduler hears of a return only after the link has.
+		if l := f.links[view.Session]; view.Lost && l != nil && time.Since(l.heardAt) >= f.WorkerTimeout && !l.lost.Swap(true) {
+			f.departures.Add(1)
+		}
+	}
+	return err
+}

@@ -1,0 +1,231 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"slices"
+	"sync"
+	"testing/synctest"
+	"time"
+
+	commcid "github.com/filecoin-project/go-fil-commcid"
+	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
+	"github.com/ipfs/go-cid"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/build"
+	"github.com/sealyard/sealyard/internal/calls"
+	"github.com/sealyard/sealyard/internal/piece"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// A double is a worker with one path, which serves for sealing and for storage.
+type double struct {
+	*cluster
+	name    string
+	session uuid.UUID
+	// A stock double lacks our extensions. losesReply holds for its next call.
+	stock, losesReply bool
+	// calls has those that have begun, and cancelled those that were told to stop.
+	calls     chan call
+	cancelled chan storiface.CallID
+
+	mu     sync.Mutex
+	silent bool
+	live   []storiface.LiveCall
+	files  storiface.SectorFileType
+	// rotten files have another checksum.
+	rotten storiface.SectorFileType
+}
+
+func (d *double) holds() storiface.SectorFileType {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.files
+}
+
+type call struct {
+	id     storiface.CallID
+	method calls.Method
+	result calls.Result
+	writes storiface.SectorFileType
+}
+
+var sector1 = abi.SectorID{Miner: 1000, Number: 1}
+
+func (c *cluster) addWorker(name string) *double {
+	d := &double{cluster: c, name: name, session: uuid.New()}
+	c.enlist(d)
+	return d
+}
+
+func (c *cluster) enlist(d *double) {
+	d.calls, d.cancelled = make(chan call, 16), make(chan storiface.CallID, 256)
+	c.doubles[storiface.PathID(d.name)] = d
+	d.attach()
+}
+
+// restart gives the double a new session, with the calls that it had.
+func (d *double) restart() {
+	d.mu.Lock()
+	d.session = uuid.New()
+	d.mu.Unlock()
+	d.attach()
+}
+
+func (d *double) attach() {
+	path := storiface.PathConfig{ID: storiface.PathID(d.name), Weight: 1, CanSeal: true, CanStore: true}
+	d.must(d.Peers.Index.StorageAttach(d.Context(), storiface.StorageInfo{PathConfig: path, URLs: []string{"http://127.0.0.1:0/remote"}}, roomy))
+	d.must(d.Declare(d.Context(), path.ID, sector1, d.files, false))
+	d.must(d.Fleet.ConnectLocal(d.Context(), d.api()))
+}
+
+var sealingTasks = slices.DeleteFunc(storiface.TaskTypes(), func(task storiface.TaskType) bool {
+	return task == storiface.TTWindowPoSt || task == storiface.TTWinningPoSt
+})
+
+var roomy = storiface.FsStat{Capacity: 1 << 30, Available: 1 << 30}
+
+func (d *double) setSilent(silent bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.silent = silent
+}
+
+func (d *double) begin(ctx context.Context, method calls.Method, writes storiface.SectorFileType, result calls.Result) (storiface.CallID, error) {
+	id := storiface.CallID{Sector: sector1, ID: cmp.Or(api.CallKey(ctx), uuid.New())}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.live = []storiface.LiveCall{{ID: id, Started: time.Now()}}
+	d.calls <- call{id, method, result, writes}
+	if d.losesReply {
+		d.losesReply = false
+		return storiface.CallID{}, api.ErrUnreachable
+	}
+	return id, nil
+}
+
+// next returns the call that has begun, and fails the test if it is another or there is none.
+func (d *double) next(method calls.Method) call {
+	d.Helper()
+	synctest.Wait()
+	select {
+	case c := <-d.calls:
+		if c.method != method {
+			d.Fatalf("%s was asked for %s, want %s", d.name, c.method, method)
+		}
+		return c
+	default:
+		d.Fatalf("%s was not asked for %s", d.name, method)
+		return call{}
+	}
+}
+
+func (d *double) answer(c call) {
+	d.Helper()
+	if c.result.Failure == nil && c.writes != storiface.FTNone {
+		d.mu.Lock()
+		d.files |= c.writes
+		d.mu.Unlock()
+		d.must(d.Declare(d.Context(), storiface.PathID(d.name), sector1, c.writes, true))
+	}
+	d.must(calls.Send(d.Context(), new(d.Fleet.Returns()), c.method, c.id, c.result))
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(d.live) > 0 && d.live[0].ID == c.id {
+		d.live = nil
+	}
+}
+
+func (d *double) do(methods ...calls.Method) {
+	d.Helper()
+	for _, method := range methods {
+		d.answer(d.next(method))
+		synctest.Wait()
+	}
+}
+
+func (d *double) fail(c call, code storiface.ErrorCode) {
+	c.result = calls.Result{Failure: &storiface.CallError{Code: code, Message: "it broke"}}
+	d.answer(c)
+}
+
+func (d *double) api() *api.Worker {
+	p := d.Pipeline
+	output := func(text string) calls.Result { return calls.Result{Output: []byte(text)} }
+	table := &api.Worker{
+		Version: func(context.Context) (build.APIVersion, error) { return build.WorkerAPIVersion, nil },
+		Session: func(ctx context.Context) (uuid.UUID, error) {
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			if d.silent {
+				return uuid.Nil, api.ErrUnreachable
+			}
+			return d.session, p.Peers.Index.StorageReportHealth(ctx, storiface.PathID(d.name), storiface.HealthReport{Stat: roomy})
+		},
+		Info: func(context.Context) (storiface.WorkerInfo, error) {
+			return storiface.WorkerInfo{Hostname: d.name, Resources: storiface.WorkerResources{MemPhysical: 1 << 30, CPUs: 1}}, nil
+		},
+		Report: func(context.Context) (storiface.WorkerReport, error) {
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			if d.stock {
+				return storiface.WorkerReport{}, api.ErrUnsupported
+			}
+			live := slices.Clone(d.live)
+			for i := range live {
+				live[i].Elapsed = time.Since(live[i].Started)
+			}
+			return storiface.WorkerReport{
+				Machine: uuid.NewSHA1(uuid.Nil, []byte(d.name)), Repo: "repo",
+				Tasks: sealingTasks, Paths: []storiface.PathID{storiface.PathID(d.name)}, Calls: live,
+			}, nil
+		},
+		TaskTypes: func(context.Context) (map[storiface.TaskType]struct{}, error) {
+			return map[storiface.TaskType]struct{}{storiface.TTAddPiece: {}, storiface.TTPreCommit1: {}, storiface.TTPreCommit2: {}}, nil
+		},
+		Paths: func(context.Context) ([]storiface.StoragePath, error) {
+			return []storiface.StoragePath{{ID: storiface.PathID(d.name)}}, nil
+		},
+		WaitQuiet: func(context.Context) error {
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			if len(d.live) > 0 {
+				return api.ErrUnreachable
+			}
+			return nil
+		},
+		CallCancel: func(_ context.Context, id storiface.CallID) error { d.cancelled <- id; return nil },
+		AddPiece: func(ctx context.Context, _ storiface.SectorRef, _ []abi.UnpaddedPieceSize, size abi.UnpaddedPieceSize, data io.Reader) (storiface.CallID, error) {
+			info, err := piece.Commit(data, size)
+			if err != nil {
+				return storiface.CallID{}, err
+			}
+			return d.begin(ctx, calls.AddPiece, unsealed, calls.Result{Piece: info})
+		},
+		SealPreCommit1: func(ctx context.Context, _ storiface.SectorRef, _ abi.SealRandomness, _ []abi.PieceInfo) (storiface.CallID, error) {
+			return d.begin(ctx, calls.SealPreCommit1, replica, output("labels"))
+		},
+		SealPreCommit2: func(ctx context.Context, _ storiface.SectorRef, _ []byte) (storiface.CallID, error) {
+			record, _ := p.snapshot(1)
+			commR, _ := commcid.ReplicaCommitmentV1ToCID(make([]byte, 32))
+			return d.begin(ctx, calls.SealPreCommit2, 0, calls.Result{Cids: storiface.SectorCids{Unsealed: cid.MustParse(record.CommD), Sealed: commR}})
+		},
+		SealCommit1: func(ctx context.Context, _ storiface.SectorRef, _ abi.SealRandomness, _ abi.InteractiveSealRandomness, _ []abi.PieceInfo, _ storiface.SectorCids) (storiface.CallID, error) {
+			return d.begin(ctx, calls.SealCommit1, 0, output("vanilla"))
+		},
+		SealCommit2: func(ctx context.Context, _ storiface.SectorRef, _ []byte) (storiface.CallID, error) {
+			return d.begin(ctx, calls.SealCommit2, 0, output(goodProof))
+		},
+		FinalizeSector: func(ctx context.Context, _ storiface.SectorRef) (storiface.CallID, error) {
+			return d.begin(ctx, calls.FinalizeSector, 0, calls.Result{})
+		},
+		MoveStorage: func(ctx context.Context, _ storiface.SectorRef, _ storiface.SectorFileType) (storiface.CallID, error) {
+			return d.begin(ctx, calls.MoveStorage, 0, calls.Result{})
+		},
+	}
+	table.ServeKeyed()
+	return table
+}

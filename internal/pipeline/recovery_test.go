@@ -1,0 +1,218 @@
+package pipeline
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/calls"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+func (c *cluster) restart() {
+	c.stop()
+	c.boot()
+}
+
+func (d *double) threadsInUse() uint64 {
+	synctest.Wait()
+	stats, err := d.Fleet.Stats(d.Context())
+	d.must(err)
+	return stats[d.session].CpuUse
+}
+
+// losePreCommit1 has a's PC1 given up, and b start on the sector from nothing.
+func (c *cluster) losePreCommit1() (a, b *double, pc1 call) {
+	a, pc1 = c.atPreCommit1()
+	b = c.addWorker("b")
+	a.setSilent(true)
+	c.pass(testTimeout - time.Second)
+	c.expect(api.StatePreCommit1, "PC1 a running")
+	c.pass(30 * time.Second)
+	c.expect(api.StateAddPiece, "PC1 a lost, AP b running")
+	return a, b, pc1
+}
+
+func TestTheAttemptsIDIsItsCalls(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		_, pc1 := c.atPreCommit1()
+		if running, err := c.Store.RunningAttempts(c.Context()); err != nil || running[0].ID != pc1.id.ID || running[0].Call != pc1.id.ID {
+			c.Errorf("the call is %s, and stored are %+v, %v", pc1.id.ID, running, err)
+		}
+	})
+}
+
+func TestARestartedWorkerKeepsItsCall(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		a, pc1 := c.atPreCommit1()
+		a.restart()
+		c.pass(2 * testTimeout)
+		if a.threadsInUse() != 1 || len(a.cancelled) != 0 {
+			c.Fatal("the running PC1 is not counted, or was cancelled")
+		}
+		a.answer(pc1)
+		c.expect(api.StatePreCommit2, "AP a done, PC1 a done, PC2 a running")
+	})
+}
+
+func TestACallThatARestartedWorkerLacksIsRepeatedAtOnce(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		a, _ := c.atPreCommit1()
+		a.live = nil
+		a.restart()
+		c.pass(2 * time.Second)
+		c.expect(api.StatePreCommit1, "AP a done, PC1 a lost, PC1 a running")
+	})
+}
+
+func TestAReturningAttemptThatIsAheadIsReinstated(t *testing.T) {
+	for name, comeBack := range map[string]func(*cluster, *double){
+		"the same process": func(c *cluster, a *double) { c.Fleet.Scheduler.CheckWorker(a.session) },
+		"a new process":    func(_ *cluster, a *double) { a.restart() },
+		"to a new miner":   func(c *cluster, a *double) { c.restart(); c.doubles["b"].attach(); a.attach() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inCluster(t, func(c *cluster) {
+				a, b, pc1 := c.losePreCommit1()
+				b.do(calls.AddPiece)
+				replacement := b.next(calls.SealPreCommit1)
+				a.setSilent(false)
+				comeBack(c, a)
+				c.pass(2 * time.Second)
+				c.expect(api.StatePreCommit1, "PC1 a running, AP b done, PC1 b lost")
+				if a.threadsInUse() != 1 || len(a.cancelled) != 0 || <-b.cancelled != replacement.id {
+					c.Fatal("the wrong PC1 is counted or stopped")
+				}
+				if b.holds() != storiface.FTNone {
+					c.Errorf("the replacement's %s file remains", b.holds())
+				}
+				a.answer(pc1)
+				c.expect(api.StatePreCommit2, "PC1 a done, AP b done, PC1 b lost, PC2 a running")
+			})
+		})
+	}
+}
+
+func TestALateResultThatIsAheadCounts(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		a, b, pc1 := c.losePreCommit1()
+		b.do(calls.AddPiece)
+		a.answer(pc1)
+		c.expect(api.StatePreCommit2, "PC1 a done, AP b done, PC1 b lost")
+	})
+}
+
+func TestAReturningAttemptThatIsBehindChangesNothing(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		a, b, pc1 := c.losePreCommit1()
+		b.do(calls.AddPiece, calls.SealPreCommit1)
+		a.setSilent(false)
+		c.pass(testTimeout + time.Second)
+		if len(a.cancelled) == 0 || a.holds() != storiface.FTNone {
+			c.Fatalf("its call was not stopped, or its %s file remains", a.holds())
+		}
+		c.must(c.Declare(c.Context(), "a", sector1, replica, false))
+		if len(c.copies(1, replica)) != 1 {
+			c.Error("its files count")
+		}
+		pc1.writes = storiface.FTNone
+		a.answer(pc1)
+		c.expect(api.StatePreCommit2, "PC1 a lost, AP b done, PC1 b done, PC2 b running")
+	})
+}
+
+func TestLaterFilesAreKeptUntilTheyAreReplaced(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		a, pc1 := c.atPreCommit1()
+		a.setSilent(true)
+		c.pass(20 * time.Second)
+		a.answer(pc1)
+		b := c.addWorker("b")
+		if info := c.expect(api.StatePreCommit2, "PC1 a done"); info.Waiting == "" {
+			c.Error("it waits without a reason")
+		}
+		c.pass(testTimeout)
+		b.do(calls.AddPiece)
+
+		c.restart()
+		b.attach()
+		a.setSilent(false)
+		a.attach()
+		c.pass(2 * time.Second)
+		c.expect(api.StatePreCommit2, "PC1 a done, AP b done, PC1 b lost, PC2 a running")
+	})
+}
+
+func (d *double) reportDamage(c call, files storiface.SectorFileType) {
+	c.result = calls.Result{Failure: &storiface.CallError{Message: "it is short", Damaged: files}}
+	d.answer(c)
+	d.pass(10 * time.Second)
+}
+
+func TestDamageSendsASectorBackBoundedly(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		a, pc1 := c.atPreCommit1()
+		a.reportDamage(pc1, unsealed)
+		a.do(calls.AddPiece)
+		for range maxRewinds - 1 {
+			a.do(calls.SealPreCommit1)
+			a.reportDamage(a.next(calls.SealPreCommit2), cache)
+		}
+		if info := c.expect(api.StateFailed, "PC1 a done, PC2 a failed"); !strings.Contains(info.Error, "it is short") {
+			c.Errorf("the cause is %q", info.Error)
+		}
+		c.must(c.Retry(c.Context(), 1))
+		a.next(calls.SealPreCommit1)
+	})
+}
+
+func TestAFileThatALiveWorkerHasLostIsMadeAgain(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		a, pc1 := c.atPreCommit1()
+		a.answer(pc1)
+		a.do(calls.SealPreCommit2, calls.SealCommit1, calls.SealCommit2)
+		c.must(c.Peers.Index.StorageDropSector(c.Context(), "a", sector1, unsealed))
+		a.do(calls.FinalizeSector)
+		c.pass(2 * dropGrace)
+		a.do(calls.AddPiece, calls.MoveStorage)
+		c.expect(api.StateSealed, "FIN a done, AP a done, GET a done")
+	})
+}
+
+func TestAStockWorkerGetsNoSecondWriterAfterALostReply(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		a := &double{cluster: c, name: "a", session: uuid.New(), stock: true}
+		c.enlist(a)
+		c.seal(wholeSector)
+		ap := a.next(calls.AddPiece)
+		a.losesReply = true
+		a.answer(ap)
+		pc1 := a.next(calls.SealPreCommit1)
+		c.pass(3 * testTimeout)
+		c.restart()
+		a.attach()
+		c.pass(3 * testTimeout)
+		if info := c.expect(api.StatePreCommit1, "AP a done, PC1 a running"); len(a.calls) > 0 || !strings.Contains(info.Waiting, "no reply") {
+			c.Fatalf("%d more calls have begun; it waits for %q", len(a.calls), info.Waiting)
+		}
+		a.answer(pc1)
+		c.pass(testTimeout)
+		c.expect(api.StatePreCommit1, "PC1 a lost, PC1 a running")
+	})
+}
+
+func TestAStockWorkerNeverRepeatsPC2OnTheSameFiles(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		a := &double{cluster: c, name: "a", session: uuid.New(), stock: true}
+		c.enlist(a)
+		c.seal(wholeSector)
+		a.do(calls.AddPiece, calls.SealPreCommit1)
+		a.fail(a.next(calls.SealPreCommit2), storiface.ErrTempWorkerRestart)
+		c.pass(5 * time.Second)
+		c.expect(api.StatePreCommit1, "PC2 a lost, PC1 a running")
+	})
+}

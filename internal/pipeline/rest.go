@@ -1,0 +1,120 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/internal/fleet"
+	"github.com/sealyard/sealyard/internal/store"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// A sealed sector rests between flows, and has only its stored files then.
+
+func checkAtRest(record store.Sector) error {
+	switch {
+	case record.Step == store.StepSealed && record.Error == "":
+		return nil
+	case record.Error != "" && record.Stored != storiface.FTNone:
+		return fmt.Errorf("sector %d has failed: `miner sectors retry %[1]d` resumes its work, and `miner sectors cancel %[1]d` drops it", record.Number)
+	}
+	return fmt.Errorf("sector %d is in %s, and must be Sealed for this", record.Number, stateOf(record))
+}
+
+// begin starts a flow on a sector that rests.
+func (p *Pipeline) begin(number abi.SectorNumber, first store.Step, edit func(next *store.Sector) error) error {
+	return p.change(number, func(_ *sector, next *store.Sector) error {
+		err := p.leaveRest(next, store.StepSealed)
+		if err == nil {
+			err = edit(next)
+		}
+		next.Step = first
+		return err
+	})
+}
+
+// leaveRest notes where the stored files are, since operators move them by hand.
+func (p *Pipeline) leaveRest(record *store.Sector, first store.Step) error {
+	if err := checkAtRest(*record); err != nil {
+		return err
+	}
+	for _, file := range record.Stored.Each() {
+		for _, c := range p.copies(record.Number, file) {
+			setHomes(record, file, union(record.Homes[file], []storiface.PathID{c.ID}))
+		}
+	}
+	record.Step = first
+	return nil
+}
+
+// release gives up a stored file. Its copies become strays.
+func release(record *store.Sector, file storiface.SectorFileType) {
+	record.Stored &^= file
+	setHomes(record, file, nil)
+}
+
+// comeToRest ends a flow. What it has left in scratch space becomes strays.
+func (p *Pipeline) comeToRest(s *sector, record *store.Sector) {
+	record.Step, record.Error, record.Failures, record.Rewinds = store.StepSealed, "", 0, 0
+	record.Checkpoints, record.Download = nil, nil
+	if !isUpdated(*record) {
+		record.Update = nil
+	}
+	record.Checksums = maps.Clone(record.Checksums)
+	for _, file := range allFiles.Each() {
+		if !record.Stored.Has(file) {
+			setHomes(record, file, nil)
+			delete(record.Checksums, file)
+			continue
+		}
+		var lasting []storiface.PathID
+		for _, c := range p.copies(record.Number, file) {
+			if c.CanStore && slices.Contains(record.Homes[file], c.ID) {
+				lasting = append(lasting, c.ID)
+			}
+		}
+		if lasting != nil {
+			setHomes(record, file, lasting)
+		}
+	}
+	for _, id := range record.Visited {
+		if _, reach := p.Fleet.Host(id); reach != fleet.Live || s.strays[id] != storiface.FTNone {
+			record.Outdated = union(record.Outdated, []storiface.PathID{id})
+		}
+	}
+}
+
+// Cancel stops the work on a sealed sector, and leaves it as it was before.
+func (p *Pipeline) Cancel(ctx context.Context, number abi.SectorNumber) error {
+	s, unlock, err := p.halt(ctx, number, "cancel", func(record store.Sector) error {
+		switch {
+		case record.Step == store.StepSealed:
+			return fmt.Errorf("sector %d is Sealed, and nothing is being done to it", number)
+		case record.Stored == storiface.FTNone:
+			return fmt.Errorf("sector %d is not sealed yet: `miner sectors remove %[1]d` gives it up", number)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	err = p.change(number, func(s *sector, next *store.Sector) error {
+		if s.job != nil {
+			return fmt.Errorf("sector %d has been resumed meanwhile", number)
+		}
+		for _, file := range downloads(*next).Each() {
+			setHomes(next, file, nil) // it may not have been checked
+		}
+		p.comeToRest(s, next)
+		return nil
+	})
+	if err == nil {
+		p.tidy(ctx, s)
+	}
+	return err
+}

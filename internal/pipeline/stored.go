@@ -1,0 +1,148 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/store"
+	"github.com/sealyard/sealyard/scheduler"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// These flows make or delete the files that a sealed sector can do without:
+// the unsealed copy, and after an update the sector key.
+
+func unsealing() flow {
+	return flow{{
+		id: store.StepUnseal, state: api.StateUnseal,
+		task: scheduler.Task{Type: storiface.TTUnseal},
+		files: func(record store.Sector) (reads, writes storiface.SectorFileType) {
+			return record.Stored &^ unsealed, unsealed
+		},
+		start: func(ctx context.Context, j *job, w *api.Worker) (storiface.CallID, error) {
+			_, commD := contentOf(j.input)
+			whole := abi.PaddedPieceSize(j.pipeline.SectorSize).Unpadded()
+			return w.UnsealPiece(ctx, j.task.Sector, 0, whole, j.input.Ticket, cidsOf(commD, "").Unsealed)
+		},
+	},
+		moveStep(store.StepUnsealMove, api.StateUnseal, always(unsealed)),
+		recordStep(store.StepUnsealRecord, api.StateUnseal, always(unsealed)),
+	}
+}
+
+func releasing() flow { return flow{releaseStep(store.StepRelease, api.StateReleaseUnsealed, nil)} }
+
+func regenerating() flow {
+	return flow{{
+		id: store.StepRegenKey, state: api.StateRegenSectorKey,
+		task: scheduler.Task{Type: storiface.TTRegenSectorKey, Reads: unsealed | cache | updated, Writes: sectorKey},
+		start: func(ctx context.Context, j *job, w *api.Worker) (storiface.CallID, error) {
+			return w.GenerateSectorKeyFromData(ctx, j.task.Sector, cidsOf(j.input.Update.CommD, "").Unsealed)
+		},
+	},
+		moveStep(store.StepRegenKeyMove, api.StateRegenSectorKey, always(sectorKey)),
+		recordStep(store.StepRegenKeyRecord, api.StateRegenSectorKey, always(sectorKey)),
+	}
+}
+
+// errNothingToDo ends a change that would make no difference.
+var errNothingToDo = errors.New("nothing to do")
+
+// Unseal sees to it that a sector's data can be read. It reports whether that has yet to be waited for.
+func (p *Pipeline) Unseal(_ context.Context, number abi.SectorNumber) (pending bool, err error) {
+	err = p.change(number, func(_ *sector, next *store.Sector) error {
+		step := steps[next.Step]
+		pending = step != nil && step.state == api.StateUnseal
+		if pending || p.readable(*next) {
+			return errNothingToDo
+		}
+		if err := p.leaveRest(next, store.StepUnseal); err != nil {
+			return err
+		}
+		if _, commD := contentOf(*next); len(next.Ticket) == 0 || commD == "" {
+			return fmt.Errorf("sector %d cannot be unsealed: it was downloaded without its --ticket and --comm-d", number)
+		}
+		release(next, unsealed)
+		pending = true
+		return nil
+	})
+	if errors.Is(err, errNothingToDo) {
+		err = nil
+	}
+	return pending, err
+}
+
+func (p *Pipeline) readable(record store.Sector) bool {
+	if record.Stored.Has(unsealed) {
+		return p.available(record).Has(unsealed)
+	}
+	files := filesOf(record)
+	return len(files) > 0 && p.staging.has(record.Number, files[0])
+}
+
+// ReleaseUnsealed deletes a sealed sector's unsealed copy.
+func (p *Pipeline) ReleaseUnsealed(_ context.Context, number abi.SectorNumber) error {
+	return p.begin(number, store.StepRelease, func(next *store.Sector) error {
+		if !next.Stored.Has(unsealed) {
+			return fmt.Errorf("sector %d has no unsealed copy", number)
+		}
+		// Its homes stay, for the task to find it.
+		next.Stored &^= unsealed
+		return p.checkReplicaInReach(*next)
+	})
+}
+
+// ReleaseKey deletes the replica from before a sector's update.
+func (p *Pipeline) ReleaseKey(ctx context.Context, number abi.SectorNumber) error {
+	var released *sector
+	err := p.change(number, func(s *sector, next *store.Sector) error {
+		if err := p.leaveRest(next, store.StepSealed); err != nil {
+			return err
+		}
+		switch {
+		case !isUpdated(*next):
+			return fmt.Errorf("sector %d has not been updated, so its sealed file is its only replica", number)
+		case !next.Stored.Has(sectorKey):
+			return fmt.Errorf("sector %d has no sector key: it was released", number)
+		}
+		released = s
+		release(next, sectorKey)
+		return p.checkReplicaInReach(*next)
+	})
+	if err == nil {
+		p.tidy(ctx, released)
+	}
+	return err
+}
+
+// checkReplicaInReach keeps a release from deleting what may be the last copy of the data.
+func (p *Pipeline) checkReplicaInReach(record store.Sector) error {
+	needed := replica
+	if isUpdated(record) {
+		needed = updated
+	}
+	if missing := needed &^ p.available(record); missing != storiface.FTNone {
+		return fmt.Errorf("nothing of sector %d is released while no path in reach holds its %s: `miner sectors check %[1]d` says more", record.Number, missing)
+	}
+	return nil
+}
+
+// RegenerateKey makes an updated sector's key again, from its replica and its data.
+func (p *Pipeline) RegenerateKey(_ context.Context, number abi.SectorNumber) error {
+	return p.begin(number, store.StepRegenKey, func(next *store.Sector) error {
+		switch {
+		case !isUpdated(*next):
+			return fmt.Errorf("sector %d has not been updated, so it has no sector key", number)
+		case next.Stored.Has(sectorKey) && p.available(*next).Has(sectorKey):
+			return fmt.Errorf("sector %d has its sector key; if that is damaged, run `miner sectors release-key %[1]d` first", number)
+		case !next.Stored.Has(unsealed):
+			return fmt.Errorf("the key is made from the data: run `miner sectors unseal %d --wait` first", number)
+		}
+		release(next, sectorKey)
+		return nil
+	})
+}

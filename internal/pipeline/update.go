@@ -1,0 +1,146 @@
+package pipeline
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/calls"
+	"github.com/sealyard/sealyard/internal/piece"
+	"github.com/sealyard/sealyard/internal/store"
+	"github.com/sealyard/sealyard/scheduler"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// updating puts data into an empty sealed sector. Its replica stays where it is, as the sector key.
+func updating() flow {
+	kept := always(unsealed | updated)
+	return flow{addPieceStep(store.StepUpdateAddPiece, api.StateUpdateAddPiece), {
+		id: store.StepUpdateEncode, state: api.StateReplicaUpdate,
+		task: scheduler.Task{Type: storiface.TTReplicaUpdate, Reads: unsealed | replica, Writes: updated},
+		start: func(ctx context.Context, j *job, w *api.Worker) (storiface.CallID, error) {
+			return w.ReplicaUpdate(ctx, j.task.Sector, pieceInfos(j.input.Update.Pieces))
+		},
+		keep: func(j *job, result calls.Result, into *store.Sector) (err error) {
+			update := editUpdate(into)
+			update.CommR, err = j.checkCommitments(result.Cids, update.CommD)
+			return err
+		},
+		forget: func(record *store.Sector) { editUpdate(record).CommR = "" },
+	}, {
+		id: store.StepUpdateProve1, state: api.StateProveUpdate1, feedsProof: true, borrows: replica,
+		task: scheduler.Task{Type: storiface.TTProveReplicaUpdate1, Reads: updated, InPlace: true},
+		start: func(ctx context.Context, j *job, w *api.Worker) (storiface.CallID, error) {
+			claim := j.pipeline.updateClaim(j.input)
+			return w.ProveReplicaUpdate1(ctx, claim.Sector, claim.SectorKey, claim.Cids.Sealed, claim.Cids.Unsealed)
+		},
+		keep: func(j *job, result calls.Result, _ *store.Sector) error {
+			encoded, err := json.Marshal(result.Vanilla)
+			if err != nil || len(result.Vanilla) == 0 {
+				return errors.New("PR1's output is empty")
+			}
+			return ours(j.pipeline.staging.writeVanilla(j.input.Number, encoded))
+		},
+	}, {
+		id: store.StepUpdateProve2, state: api.StateProveUpdate2,
+		task:  scheduler.Task{Type: storiface.TTProveReplicaUpdate2},
+		start: startProveUpdate2,
+		keep: func(j *job, result calls.Result, into *store.Sector) (err error) {
+			update := editUpdate(into)
+			update.Proof = result.Output
+			update.InsecureParams, err = j.checkProof(j.pipeline.updateClaim(*into))
+			return err
+		},
+		forget: func(record *store.Sector) {
+			update := editUpdate(record)
+			update.Proof, update.InsecureParams = nil, false
+		},
+	}, {
+		id: store.StepUpdateFinalize, state: api.StateFinalizeUpdate, borrows: cache,
+		task: scheduler.Task{Type: storiface.TTFinalizeReplicaUpdate, Reads: storiface.FTUpdateCache, InPlace: true},
+		start: func(ctx context.Context, j *job, w *api.Worker) (storiface.CallID, error) {
+			return w.FinalizeReplicaUpdate(ctx, j.task.Sector)
+		},
+	},
+		refillStep(store.StepUpdateRefill, api.StateFinalizeUpdate),
+		moveStep(store.StepUpdateMove, api.StateFinalizeUpdate, kept),
+		recordStep(store.StepUpdateRecord, api.StateFinalizeUpdate, kept),
+	}
+}
+
+func startProveUpdate2(ctx context.Context, j *job, w *api.Worker) (storiface.CallID, error) {
+	encoded, err := j.pipeline.staging.readVanilla(j.input.Number)
+	if err != nil {
+		return storiface.CallID{}, err
+	}
+	var vanilla [][]byte
+	if json.Unmarshal(encoded, &vanilla) != nil {
+		return storiface.CallID{}, errNoVanilla
+	}
+	claim := j.pipeline.updateClaim(j.input)
+	return w.ProveReplicaUpdate2(ctx, claim.Sector, claim.SectorKey, claim.Cids.Sealed, claim.Cids.Unsealed, vanilla)
+}
+
+// editUpdate gives a record an Update of its own, since its copies share theirs.
+func editUpdate(record *store.Sector) *store.Update {
+	record.Update = new(*record.Update)
+	return record.Update
+}
+
+// isUpdated reports whether an update's replica has taken the sealed one's place.
+func isUpdated(record store.Sector) bool { return record.Stored.Has(storiface.FTUpdate) }
+
+// Update starts a snap update. It returns once the data is on the miner's disk.
+func (p *Pipeline) Update(_ context.Context, number abi.SectorNumber, files []api.File, data io.Reader) error {
+	if len(files) == 0 {
+		return errors.New("an update needs at least one file")
+	}
+	pieces, err := layOut(files, p.SectorSize)
+	if err != nil {
+		return err
+	}
+	// A sector that cannot take the data is refused before the upload, and again after it.
+	record, err := p.snapshot(number)
+	if err == nil {
+		err = p.checkUpdatable(record)
+	}
+	if err != nil {
+		return err
+	}
+	upload, err := p.staging.upload(pieces, data)
+	defer func() { _ = os.RemoveAll(upload) }() // gone already, unless the request failed
+	if err != nil {
+		return err
+	}
+	return p.begin(number, store.StepUpdateAddPiece, func(next *store.Sector) error {
+		if err := p.checkUpdatable(*next); err != nil {
+			return err
+		}
+		next.Update = &store.Update{Pieces: pieces}
+		release(next, unsealed) // it holds zeros, if it is there at all
+		return p.staging.adopt(upload, number)
+	})
+}
+
+func (p *Pipeline) checkUpdatable(record store.Sector) error {
+	if err := checkAtRest(record); err != nil {
+		return err
+	}
+	empty, err := piece.Commit(piece.Zeros(0), abi.PaddedPieceSize(p.SectorSize).Unpadded())
+	switch {
+	case err != nil:
+		return err
+	case record.Update != nil:
+		return fmt.Errorf("sector %d has been updated already, and that can be done only once", record.Number)
+	case slices.ContainsFunc(record.Pieces, func(p store.Piece) bool { return p.Length > 0 }) || record.CommD != empty.PieceCID.String():
+		return fmt.Errorf("sector %d holds data, and only an empty one can be updated: `miner sectors pledge` seals one", record.Number)
+	}
+	return nil
+}
