@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/execute"
 	"github.com/sealyard/sealyard/internal/fleet"
 	"github.com/sealyard/sealyard/internal/lan"
 	"github.com/sealyard/sealyard/internal/pipeline"
@@ -25,6 +26,7 @@ import (
 	"github.com/sealyard/sealyard/internal/standing"
 	"github.com/sealyard/sealyard/internal/storage"
 	"github.com/sealyard/sealyard/internal/store"
+	"github.com/sealyard/sealyard/internal/vanilla"
 	"github.com/sealyard/sealyard/scheduler"
 )
 
@@ -51,6 +53,7 @@ type miner struct {
 	permit func() error
 
 	access    *access
+	scratch   execute.Scratch
 	scheduler *scheduler.Scheduler
 	index     *storage.Index
 	local     *storage.Local
@@ -94,6 +97,9 @@ func (m *miner) assemble(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if m.scratch, err = execute.OpenScratch(filepath.Join(m.home.Dir, "tmp")); err != nil {
+		return err
+	}
 	if m.standings, err = m.openStandings(ctx, m.db); err != nil {
 		return err
 	}
@@ -111,7 +117,13 @@ func (m *miner) assemble(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	m.local, err = storage.Open(storage.Config{Repo: m.home.Dir, URL: m.self.URL("/remote"), Peers: m.peers(m.vettedIndex())})
+	return m.openStorage(ctx, places)
+}
+
+func (m *miner) openStorage(ctx context.Context, places *places) (err error) {
+	m.local, err = storage.Open(storage.Config{
+		Repo: m.home.Dir, URL: m.self.URL("/remote"), Peers: m.peers(m.vettedIndex()), Prover: vanilla.NewProver(string(m.scratch)),
+	})
 	if err != nil {
 		return err
 	}
