@@ -9,8 +9,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/lan"
@@ -32,7 +32,7 @@ var ErrNotRunning = errors.New("no daemon is running")
 type Repo struct {
 	Dir      string
 	Listener net.Listener
-	lock     *flock.Flock
+	lock     *os.File
 }
 
 // Open takes a repo and a port. A new repo is created only once the port is ours.
@@ -40,7 +40,7 @@ func Open(dir, listen string) (r *Repo, err error) {
 	if dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
-	r = &Repo{Dir: dir, lock: flock.New(filepath.Join(dir, lockFile))}
+	r = &Repo{Dir: dir}
 	defer func(opening *Repo) {
 		if err != nil {
 			opening.release()
@@ -48,7 +48,7 @@ func Open(dir, listen string) (r *Repo, err error) {
 	}(r)
 
 	// A second run usually wants the same port too, but the repo is the cause to name.
-	if _, err := os.Stat(r.lock.Path()); err == nil {
+	if _, err := os.Stat(filepath.Join(dir, lockFile)); err == nil {
 		if err := r.takeLock(); err != nil {
 			return nil, err
 		}
@@ -65,13 +65,21 @@ func Open(dir, listen string) (r *Repo, err error) {
 	return r, r.Withdraw()
 }
 
-func (r *Repo) takeLock() error {
-	locked, err := r.lock.TryLock()
-	if err != nil {
+// takeLock takes both kinds of lock, which do not see each other: Lotus's daemons use fcntl.
+func (r *Repo) takeLock() (err error) {
+	if r.lock != nil {
+		return nil
+	}
+	if r.lock, err = os.OpenFile(filepath.Join(r.Dir, lockFile), os.O_CREATE|os.O_RDWR, 0o600); err != nil {
 		return fmt.Errorf("locking the repo: %w", err)
 	}
-	if !locked {
+	if err = unix.Flock(int(r.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+		err = unix.FcntlFlock(r.lock.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
+	}
+	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) {
 		return fmt.Errorf("the repo %s is locked by a daemon that is already running; stop it, or choose another with --repo", r.Dir)
+	} else if err != nil {
+		return fmt.Errorf("locking the repo: %w", err)
 	}
 	return nil
 }
@@ -102,7 +110,7 @@ func (r *Repo) release() {
 	if r.Listener != nil {
 		_ = r.Listener.Close() // its server may have closed it
 	}
-	_ = r.lock.Close()
+	_ = r.lock.Close() // it is nil if it was never taken
 }
 
 // Endpoint reads what the daemon of a repo has published.
