@@ -1,0 +1,8 @@
+// Package scale measures a real miner process under a large fleet. Its workers
+// live in the benchmark's process: they speak the real protocol, but have no
+// files and compute nothing.
+//
+//	go test -run=NONE -bench=. -benchtime=1x ./test/scale
+//
+// With SEALYARD_BENCH_PROFILES=DIR it also saves the miner's profiles and log.
+package scale
