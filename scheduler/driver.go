@@ -8,24 +8,20 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/sealyard/sealyard/internal/core"
 )
 
 // A lost worker is checked this many times less often. It is never forgotten,
 // because a stock worker would not register again.
 const lostSlowdown = 6
 
-// An order is an effect for one worker, with the job that it concerns.
-type order struct {
-	effect
-	job Job
-}
-
 // A driver is the goroutine of one worker.
 type driver struct {
 	scheduler *Scheduler
 	session   uuid.UUID
 	worker    Worker
-	orders    *mailbox[order]
+	orders    *mailbox[core.Effect]
 	checks    chan struct{}
 
 	// healthy is the outcome of the latest check, which the core may not have seen yet.
@@ -42,7 +38,7 @@ type driver struct {
 func newDriver(s *Scheduler, session uuid.UUID, worker Worker) *driver {
 	return &driver{
 		scheduler: s, session: session, worker: worker,
-		orders: newMailbox[order](), checks: make(chan struct{}, 1), asking: make(chan struct{}, 1),
+		orders: newMailbox[core.Effect](), checks: make(chan struct{}, 1), asking: make(chan struct{}, 1),
 		healthy: true, interval: s.heartbeat,
 	}
 }
@@ -65,7 +61,7 @@ func (d *driver) run(ctx context.Context) {
 			return
 		case <-d.orders.ready:
 			for _, o := range d.orders.take() {
-				if o.action == doDrop {
+				if o.Action == core.DoDrop {
 					return
 				}
 				d.carryOut(ctx, o)
@@ -80,7 +76,7 @@ func (d *driver) run(ctx context.Context) {
 	}
 }
 
-func (d *driver) tell(event func(*core)) {
+func (d *driver) tell(event func(*core.Core)) {
 	d.scheduler.events.put(func() { event(d.scheduler.core) })
 }
 
@@ -94,11 +90,11 @@ func (d *driver) check(ctx context.Context) {
 	}
 	switch {
 	case err == nil:
-		d.tell(func(c *core) { c.checkPassed(d.session, description) })
+		d.tell(func(c *core.Core) { c.CheckPassed(d.session, description) })
 	case errors.Is(err, errOtherSession):
-		d.tell(func(c *core) { c.dropWorker(d.session) })
+		d.tell(func(c *core.Core) { c.DropWorker(d.session) })
 	default:
-		d.tell(func(c *core) { c.checkFailed(d.session, err) })
+		d.tell(func(c *core.Core) { c.CheckFailed(d.session, err) })
 	}
 }
 
@@ -147,19 +143,19 @@ func inTime[T any](ctx context.Context, d *driver, call func(context.Context) (T
 	}
 }
 
-func (d *driver) carryOut(ctx context.Context, o order) {
-	switch o.action {
-	case doPrepare:
-		d.beginIfHealthy(ctx, o.task, o.job.Prepare)
-	case doRun:
-		d.beginIfHealthy(ctx, o.task, o.job.Run)
-	case doAdopt:
-		d.begin(ctx, o.task, o.job.Run)
-	case doStop:
-		if stop, ok := d.stops.Load(o.task); ok {
-			stop.(context.CancelCauseFunc)(o.err)
+func (d *driver) carryOut(ctx context.Context, o core.Effect) {
+	switch o.Action {
+	case core.DoPrepare:
+		d.beginIfHealthy(ctx, o.Task, o.Job.(Job).Prepare)
+	case core.DoRun:
+		d.beginIfHealthy(ctx, o.Task, o.Job.(Job).Run)
+	case core.DoAdopt:
+		d.begin(ctx, o.Task, o.Job.(Job).Run)
+	case core.DoStop:
+		if stop, ok := d.stops.Load(o.Task); ok {
+			stop.(context.CancelCauseFunc)(o.Err)
 		}
-	case doCheckSlowly:
+	case core.DoCheckSlowly:
 		if !d.healthy {
 			d.interval = lostSlowdown * d.scheduler.heartbeat
 		}
@@ -174,7 +170,7 @@ func (d *driver) beginIfHealthy(ctx context.Context, task uuid.UUID, work step) 
 	if d.healthy {
 		d.begin(ctx, task, work)
 	} else {
-		d.tell(func(c *core) { c.stepNotBegun(task) })
+		d.tell(func(c *core.Core) { c.StepNotBegun(task) })
 	}
 }
 
@@ -185,6 +181,6 @@ func (d *driver) begin(ctx context.Context, task uuid.UUID, work step) {
 		err := work(ctx, d.session)
 		d.stops.Delete(task)
 		stop(nil)
-		d.tell(func(c *core) { c.stepEnded(task, err) })
+		d.tell(func(c *core.Core) { c.StepEnded(task, err) })
 	})
 }

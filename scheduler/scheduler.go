@@ -10,6 +10,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 
+	"github.com/sealyard/sealyard/internal/core"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -36,8 +37,7 @@ type Scheduler struct {
 	helpers   sync.WaitGroup
 
 	// The loop owns the rest.
-	core    *core
-	jobs    map[uuid.UUID]Job
+	core    *core.Core
 	drivers map[uuid.UUID]*driver
 	// starting are the drivers that the loop has yet to give a goroutine.
 	starting []*driver
@@ -51,8 +51,7 @@ func New(config Config) *Scheduler {
 		heartbeat: cmp.Or(config.Heartbeat, DefaultHeartbeat),
 		events:    newMailbox[func()](),
 		stopped:   make(chan struct{}),
-		core:      newCore(time.Now(), cmp.Or(config.WorkerTimeout, DefaultWorkerTimeout)),
-		jobs:      map[uuid.UUID]Job{},
+		core:      core.New(time.Now(), cmp.Or(config.WorkerTimeout, DefaultWorkerTimeout)),
 		drivers:   map[uuid.UUID]*driver{},
 	}
 }
@@ -66,7 +65,7 @@ func (s *Scheduler) Run(ctx context.Context) {
 		case <-ctx.Done():
 		case <-s.events.ready:
 		}
-		changed := s.takeEvents(ctx)
+		s.takeEvents(ctx)
 		if ctx.Err() != nil {
 			// Steps that end because of the stop must not finish their jobs. The
 			// last events may bring workers, which must be closed too.
@@ -74,12 +73,8 @@ func (s *Scheduler) Run(ctx context.Context) {
 			s.takeEvents(ctx)
 			return
 		}
-		// A burst of events is folded into one decision, and queries need none.
-		if changed {
-			for _, effect := range s.core.decide() {
-				s.carryOut(effect)
-			}
-		}
+		// A burst of events is folded into one decision.
+		s.decide()
 		for _, answer := range s.answers {
 			answer()
 		}
@@ -87,58 +82,42 @@ func (s *Scheduler) Run(ctx context.Context) {
 	}
 }
 
-func (s *Scheduler) takeEvents(ctx context.Context) (changed bool) {
-	s.core.advance(time.Now())
-	events := s.events.take()
-	for _, event := range events {
+func (s *Scheduler) takeEvents(ctx context.Context) {
+	s.core.Advance(time.Now())
+	for _, event := range s.events.take() {
 		event()
 	}
 	for _, d := range s.starting {
 		s.helpers.Go(func() { d.run(ctx) })
 	}
 	s.starting = nil
-	return len(events) > len(s.answers) || len(s.core.effects) > 0
 }
 
-func (s *Scheduler) carryOut(e effect) {
-	job := s.jobs[e.task]
-	if e.action == doFinish {
-		delete(s.jobs, e.task)
-		s.helpers.Go(func() { job.Finished(e.err) })
+func (s *Scheduler) decide() {
+	for _, effect := range s.core.Decide() {
+		s.carryOut(effect)
+	}
+}
+
+func (s *Scheduler) carryOut(e core.Effect) {
+	if e.Action == core.DoFinish {
+		s.helpers.Go(func() { e.Job.(Job).Finished(e.Err) })
 		return
 	}
-	s.drivers[e.worker].orders.put(order{e, job})
-	if e.action == doDrop {
-		delete(s.drivers, e.worker)
-	}
-}
-
-// ask runs a query on the loop, after every event that was sent before it.
-func ask[T any](ctx context.Context, s *Scheduler, query func() T) (T, error) {
-	reply := make(chan T, 1)
-	s.events.put(func() { s.answers = append(s.answers, func() { reply <- query() }) })
-	var none T
-	select {
-	case answer := <-reply:
-		return answer, nil
-	case <-s.stopped:
-		return none, ErrStopped
-	case <-ctx.Done():
-		return none, context.Cause(ctx)
+	s.drivers[e.Worker].orders.put(e)
+	if e.Action == core.DoDrop {
+		delete(s.drivers, e.Worker)
 	}
 }
 
 // Submit queues a task.
 func (s *Scheduler) Submit(task Task, job Job) {
-	s.events.put(func() {
-		s.jobs[task.ID] = job
-		s.core.submit(task)
-	})
+	s.events.put(func() { s.core.Submit(task, job) })
 }
 
 // Cancel ends a task with the given cause. An unknown ID is ignored.
 func (s *Scheduler) Cancel(id uuid.UUID, cause error) {
-	s.events.put(func() { s.core.cancel(id, cmp.Or(cause, context.Canceled)) })
+	s.events.put(func() { s.core.Cancel(id, cmp.Or(cause, context.Canceled)) })
 }
 
 // Adopted is a task that a worker is already running when it is added.
@@ -160,11 +139,8 @@ func (s *Scheduler) AddWorker(session uuid.UUID, worker Worker, description Desc
 			s.helpers.Go(worker.Close)
 			return
 		}
-		tasks := make([]Task, len(adopted))
-		for i, a := range adopted {
-			tasks[i], s.jobs[a.Task.ID] = a.Task, a.Job
-		}
-		s.core.addWorker(session, description, tasks)
+		s.core.AddWorker(session, description)
+		s.adopt(session, adopted)
 		s.drivers[session] = newDriver(s, session, worker)
 		s.starting = append(s.starting, s.drivers[session])
 	})
@@ -177,22 +153,27 @@ func (s *Scheduler) AddWorker(session uuid.UUID, worker Worker, description Desc
 // Adopt counts tasks that a known worker is already running. If the session is
 // unknown, their jobs finish with ErrWorkerGone.
 func (s *Scheduler) Adopt(session uuid.UUID, adopted ...Adopted) {
-	s.events.put(func() {
-		for _, a := range adopted {
-			s.jobs[a.Task.ID] = a.Job
-			s.core.adopt(session, a.Task)
-		}
-	})
+	s.events.put(func() { s.adopt(session, adopted) })
+}
+
+func (s *Scheduler) adopt(session uuid.UUID, adopted []Adopted) {
+	for _, a := range adopted {
+		s.core.Adopt(session, a.Task, a.Job)
+	}
 }
 
 // DropWorker ends a session now, as if another had answered in its place.
 func (s *Scheduler) DropWorker(session uuid.UUID) {
-	s.events.put(func() { s.core.dropWorker(session) })
+	s.events.put(func() {
+		s.core.DropWorker(session)
+		// Its driver goes at once, so that the session can be added again.
+		s.decide()
+	})
 }
 
 // Prioritize changes a task's priority. An unknown ID is ignored.
 func (s *Scheduler) Prioritize(id uuid.UUID, priority int) {
-	s.events.put(func() { s.core.prioritize(id, priority) })
+	s.events.put(func() { s.core.Prioritize(id, priority) })
 }
 
 // CheckWorker checks a worker now instead of at its next heartbeat.
@@ -205,33 +186,17 @@ func (s *Scheduler) CheckWorker(session uuid.UUID) {
 }
 
 // SetPath records a path's settings and its latest health report.
-func (s *Scheduler) SetPath(path Path) { s.events.put(func() { s.core.setPath(path) }) }
+func (s *Scheduler) SetPath(path Path) { s.events.put(func() { s.core.SetPath(path) }) }
 
 // RemovePath forgets a path.
-func (s *Scheduler) RemovePath(id storiface.PathID) { s.events.put(func() { s.core.removePath(id) }) }
+func (s *Scheduler) RemovePath(id storiface.PathID) { s.events.put(func() { s.core.RemovePath(id) }) }
 
 // SetFiles records where all of a sector's files are. It keeps the map.
 func (s *Scheduler) SetFiles(sector abi.SectorID, holders Holders) {
-	s.events.put(func() { s.core.setFiles(sector, holders) })
+	s.events.put(func() { s.core.SetFiles(sector, holders) })
 }
 
-// Workers returns every worker's load, sorted by name.
-func (s *Scheduler) Workers(ctx context.Context) ([]WorkerView, error) {
-	return ask(ctx, s, s.core.viewWorkers)
-}
-
-// Waiting returns the tasks that no worker has been given, in queue order.
-func (s *Scheduler) Waiting(ctx context.Context) ([]Task, error) {
-	return ask(ctx, s, s.core.viewWaiting)
-}
-
-// Why explains why a task is not running.
-func (s *Scheduler) Why(ctx context.Context, id uuid.UUID) (Wait, error) {
-	return ask(ctx, s, func() Wait { return s.core.why(id) })
-}
-
-// Reasons gives the one-line reason of each of these tasks, in their order.
-// Tasks that wait alike are worked out once.
-func (s *Scheduler) Reasons(ctx context.Context, ids []uuid.UUID) ([]Reason, error) {
-	return ask(ctx, s, func() []Reason { return s.core.reasons(ids) })
+// RestoreSpeeds brings back what Speeds gave before a restart.
+func (s *Scheduler) RestoreSpeeds(speeds []Speeds) {
+	s.events.put(func() { s.core.RestoreSpeeds(speeds) })
 }

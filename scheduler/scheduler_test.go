@@ -11,10 +11,25 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
+	"go.uber.org/goleak"
 
 	"github.com/sealyard/sealyard/storiface"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+const (
+	gib      = 1 << 30
+	proof32G = abi.RegisteredSealProof_StackedDrg32GiBV1_1
+)
+
+func idOf(name string) uuid.UUID { return uuid.NewSHA1(uuid.Nil, []byte(name)) }
+
+func sectorID(number int) abi.SectorID {
+	return abi.SectorID{Miner: 1000, Number: abi.SectorNumber(number)}
+}
 
 // A rig is a running scheduler in virtual time.
 type rig struct {
@@ -222,7 +237,7 @@ var lostFirst = "1 finished: " + ErrWorkerLost.Error()
 func TestTaskPreparesRunsAndFinishes(t *testing.T) {
 	withRig(t, func(r *rig) {
 		for _, id := range []storiface.PathID{"a", "b"} {
-			r.SetPath(Path{storiface.PathConfig{ID: id, CanSeal: true}, storiface.HealthReport{Stat: storiface.FsStat{Available: 32 * gib}}})
+			r.SetPath(Path{Config: storiface.PathConfig{ID: id, CanSeal: true}, Health: storiface.HealthReport{Stat: storiface.FsStat{Available: 32 * gib}}})
 		}
 		r.add("a")
 		r.job(9).submit()

@@ -4,30 +4,10 @@ import (
 	"context"
 	"errors"
 
-	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 
-	"github.com/sealyard/sealyard/storiface"
+	"github.com/sealyard/sealyard/internal/core"
 )
-
-// A Task is what the scheduler must know of a piece of work to place it.
-type Task struct {
-	// ID is chosen by the caller, and used once.
-	ID       uuid.UUID
-	Type     storiface.TaskType
-	Sector   storiface.SectorRef
-	Priority int
-
-	// Reads must be on the worker before the task runs, and Writes need room there.
-	Reads  storiface.SectorFileType
-	Writes storiface.SectorFileType
-	// InPlace sends the task only to a worker that already holds its Reads.
-	InPlace bool
-	// Store asks for the files to end on a long-term path instead of a sealing one.
-	Store bool
-	// Avoid is the session of a worker that gets the task only if no other could run it.
-	Avoid uuid.UUID
-}
 
 // A Job carries out a Task on the worker with the given session. When their
 // context ends, Prepare and Run should stop the work, and return only once it
@@ -54,57 +34,69 @@ type Worker interface {
 	Close()
 }
 
-// A Description is what a worker offers.
-type Description struct {
-	Info  storiface.WorkerInfo
-	Tasks []storiface.TaskType
-	Paths []storiface.PathID
-	// GPUs must have distinct UUIDs.
-	GPUs []storiface.GPU
-	// Unready gives the reason for each of Tasks that the worker cannot do yet.
-	Unready map[storiface.TaskType]string
-	// Local marks a worker in the miner's own process, whose answers say nothing
-	// about the network.
-	Local bool
-	// Machine outlives the session, and so does what is learned of its speed.
-	Machine uuid.UUID
-	// Stock marks a lotus-worker, which cannot fetch every cache directory.
-	Stock bool
-	// Cordoned keeps new work away. Tasks whose files are there still run.
-	Cordoned bool
-	// Draining is Cordoned, and also sends those tasks to any other worker that could run them.
-	Draining bool
-}
+// What the scheduler is told.
+type (
+	// A Task is what the scheduler must know of a piece of work to place it.
+	Task = core.Task
+	// A Description is what a worker offers.
+	Description = core.Description
+	// A Path is a storage path and its latest health report.
+	Path = core.Path
+	// Holders maps each of a sector's files to the paths that hold it.
+	Holders = core.Holders
+)
 
-// A Path is a storage path and its latest health report.
-type Path struct {
-	Config storiface.PathConfig
-	Health storiface.HealthReport
-}
+// What it answers.
+type (
+	// A WorkerView is a worker's load.
+	WorkerView = core.WorkerView
+	// A TaskView is a task that a worker has been given.
+	TaskView = core.TaskView
+	// A Wait explains why a task is not running.
+	Wait = core.Wait
+	// A Reason is the short form of a Wait.
+	Reason = core.Reason
+	// A Backlog is the tasks of one type that wait by one rule.
+	Backlog = core.Backlog
+	// A WorkerRefusal is one worker's part in a Wait.
+	WorkerRefusal = core.WorkerRefusal
+	// A RefusalGroup counts the workers that refuse a task by one rule.
+	RefusalGroup = core.RefusalGroup
+	// A Refusal says why a task cannot start on a worker now.
+	Refusal = core.Refusal
+	// A Rule is one reason why a worker may refuse a task.
+	Rule = core.Rule
+	// Speeds is what has been learned of one machine.
+	Speeds = core.Speeds
+	// A TaskSpeed is how long a machine takes for one task.
+	TaskSpeed = core.TaskSpeed
+)
 
-// Holders maps each of a sector's files to the paths that hold it.
-type Holders map[storiface.SectorFileType][]storiface.PathID
+// The rules. The first six compare amounts.
+const (
+	RuleConcurrency   = core.RuleConcurrency
+	RuleMemory        = core.RuleMemory
+	RuleVirtualMemory = core.RuleVirtualMemory
+	RuleThreads       = core.RuleThreads
+	RuleGPU           = core.RuleGPU
+	RuleDisk          = core.RuleDisk
+	RuleDisabled      = core.RuleDisabled
+	RuleTask          = core.RuleTask
+	RuleFiles         = core.RuleFiles
+	RulePaths         = core.RulePaths
+	RuleHeld          = core.RuleHeld
+	RuleCordoned      = core.RuleCordoned
+	RulePace          = core.RulePace
+	RuleSooner        = core.RuleSooner
+)
 
 var (
 	// ErrSilent is how a Worker says that no answer came.
-	ErrSilent = errors.New("no answer")
+	ErrSilent = core.ErrSilent
 	// ErrWorkerLost ends the tasks of a worker that was silent past the timeout.
-	ErrWorkerLost = errors.New("the worker was silent past the worker timeout")
+	ErrWorkerLost = core.ErrWorkerLost
 	// ErrWorkerGone ends the tasks of a worker that has restarted or closed.
-	ErrWorkerGone = errors.New("the worker restarted or shut down")
+	ErrWorkerGone = core.ErrWorkerGone
 	// ErrStopped is returned by a scheduler whose Run has ended.
 	ErrStopped = errors.New("the scheduler has stopped")
 )
-
-func (t Task) pathType() storiface.PathType {
-	if t.Store {
-		return storiface.PathStorage
-	}
-	return storiface.PathSealing
-}
-
-// sectorSize is zero for an unknown proof, whose files then take no room.
-func (t Task) sectorSize() abi.SectorSize {
-	size, _ := t.Sector.ProofType.SectorSize()
-	return size
-}

@@ -43,6 +43,21 @@ type Slice struct {
 	Memory uint64
 }
 
+// Fits reports whether Pack would succeed, without allocating.
+func Fits(rooms []Room, share Share, memory uint64) bool {
+	var whole, partial Share
+	for _, room := range rooms {
+		switch {
+		case room.FreeMemory < memory:
+		case room.Free >= Whole:
+			whole += Whole
+		default:
+			partial = max(partial, room.Free)
+		}
+	}
+	return share <= whole+partial
+}
+
 // Pack places a share, with memory bytes on each device that it uses. A share
 // above one takes whole devices, and the rest from one more. Each part goes to
 // the fullest device that has room, which keeps whole devices free; ties go to

@@ -1,4 +1,4 @@
-package scheduler
+package core
 
 import (
 	"errors"
@@ -12,7 +12,6 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
-	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
 	"github.com/sealyard/sealyard/storiface"
@@ -26,13 +25,13 @@ func TestMain(m *testing.M) {
 			os.Exit(1)
 		}
 	}
-	goleak.VerifyTestMain(m)
+	m.Run()
 }
 
 // TestRandomHistories throws events at the core, and then lets the cluster calm down.
 func TestRandomHistories(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		m := &model{core: newCore(epoch, DefaultWorkerTimeout)}
+		m := &model{core: New(epoch, workerTimeout)}
 		t.Repeat(map[string]func(*rapid.T){
 			"join": m.join, "check": m.check, "answer": m.answer, "restart": m.restart, "wait": m.wait,
 			"submit": m.submit, "submit more": m.submit, "cancel": m.cancel, "end": m.endStep, "end another": m.endStep,
@@ -45,7 +44,7 @@ func TestRandomHistories(t *testing.T) {
 // A model knows only the events that it sent and the effects that came back,
 // and does its own arithmetic.
 type model struct {
-	core  *core
+	core  *Core
 	boxes []*box
 	jobs  []*modelJob
 }
@@ -113,12 +112,12 @@ func (m *model) join(t *rapid.T) {
 	b.Tasks = modelTypes
 	m.boxes = append(m.boxes, b)
 	m.reportPath(b)
-	m.core.addWorker(b.session, b.Description, nil)
+	m.core.AddWorker(b.session, b.Description)
 }
 
 // reportPath reports as a worker does: without what its steps have taken.
 func (m *model) reportPath(b *box) {
-	m.core.setPath(Path{
+	m.core.SetPath(Path{
 		Config: storiface.PathConfig{ID: b.Paths[0], Weight: 1, CanSeal: true},
 		Health: storiface.HealthReport{Stat: storiface.FsStat{Available: b.disk - m.written(b)}},
 	})
@@ -136,7 +135,7 @@ func (m *model) written(b *box) (bytes int64) {
 func (m *model) check(t *rapid.T) {
 	b := m.pickBox(t)
 	b.enabled = false
-	m.core.checkFailed(b.session, rapid.SampledFrom([]error{ErrSilent, errors.New("disabled")}).Draw(t, "problem"))
+	m.core.CheckFailed(b.session, rapid.SampledFrom([]error{ErrSilent, errors.New("disabled")}).Draw(t, "problem"))
 }
 
 func (m *model) answer(t *rapid.T) {
@@ -144,18 +143,18 @@ func (m *model) answer(t *rapid.T) {
 	b.enabled = true
 	b.Tasks = modelTypes[rapid.IntRange(0, 2).Draw(t, "tasks off"):]
 	b.Info.Resources.MemUsed = rapid.Uint64Range(0, 20).Draw(t, "used")
-	m.core.checkPassed(b.session, b.Description)
+	m.core.CheckPassed(b.session, b.Description)
 	m.reportPath(b)
 }
 
 func (m *model) restart(t *rapid.T) {
 	b := m.pickBox(t)
 	b.replaced, b.enabled = true, false
-	m.core.dropWorker(b.session)
+	m.core.DropWorker(b.session)
 }
 
 func (m *model) wait(t *rapid.T) {
-	m.core.advance(m.core.now.Add(rapid.SampledFrom([]time.Duration{time.Second, 20 * time.Second, 6 * time.Minute}).Draw(t, "time")))
+	m.core.Advance(epoch.Add(m.core.now + rapid.SampledFrom([]time.Duration{time.Second, 20 * time.Second, 6 * time.Minute}).Draw(t, "time")))
 	for _, b := range m.boxes {
 		m.reportPath(b)
 	}
@@ -174,17 +173,17 @@ func (m *model) submit(t *rapid.T) {
 			m.moveFile(j, m.boxes[len(m.boxes)-1-rapid.IntRange(0, len(m.boxes)-1).Draw(t, "holder")])
 		}
 		m.jobs = append(m.jobs, j)
-		m.core.submit(j.Task)
+		m.core.Submit(j.Task, nil)
 	}
 }
 
 func (m *model) moveFile(j *modelJob, to *box) {
 	j.holder = to
-	m.core.setFiles(j.Sector.ID, Holders{storiface.FTUnsealed: to.Paths})
+	m.core.SetFiles(j.Sector.ID, Holders{storiface.FTUnsealed: to.Paths})
 }
 
 func (m *model) cancel(t *rapid.T) {
-	m.core.cancel(pick(t, m.jobs, func(*modelJob) bool { return true }).ID, errors.New("aborted"))
+	m.core.Cancel(pick(t, m.jobs, func(*modelJob) bool { return true }).ID, errors.New("aborted"))
 }
 
 func (m *model) endStep(t *rapid.T) {
@@ -194,7 +193,7 @@ func (m *model) endStep(t *rapid.T) {
 		m.end(j, errors.New("failed"))
 	case outcome == 4 && !j.on.enabled:
 		j.on, j.running, j.ran = nil, false, false
-		m.core.stepNotBegun(j.ID)
+		m.core.StepNotBegun(j.ID)
 	default:
 		m.end(j, nil)
 	}
@@ -207,26 +206,26 @@ func (m *model) end(j *modelJob, err error) {
 	}
 	j.on, j.running = nil, false
 	m.reportPath(b)
-	m.core.stepEnded(j.ID, err)
+	m.core.StepEnded(j.ID, err)
 }
 
 func (m *model) decide(t *rapid.T) {
-	for _, e := range m.core.decide() {
-		if e.task == uuid.Nil {
+	for _, e := range m.core.Decide() {
+		if e.Task == uuid.Nil {
 			continue
 		}
-		j := m.jobs[slices.IndexFunc(m.jobs, func(j *modelJob) bool { return j.ID == e.task })]
-		switch e.action {
-		case doPrepare, doRun:
-			m.begin(t, j, m.boxes[slices.IndexFunc(m.boxes, func(b *box) bool { return b.session == e.worker })], e.action == doRun)
-		case doFinish:
-			if j.finished || (e.err == nil && !j.ran) {
+		j := m.jobs[slices.IndexFunc(m.jobs, func(j *modelJob) bool { return j.ID == e.Task })]
+		switch e.Action {
+		case DoPrepare, DoRun:
+			m.begin(t, j, m.boxes[slices.IndexFunc(m.boxes, func(b *box) bool { return b.session == e.Worker })], e.Action == DoRun)
+		case DoFinish:
+			if j.finished || (e.Err == nil && !j.ran) {
 				t.Fatalf("sector %d finished twice, or without having run", j.Sector.ID.Number)
 			}
 			j.finished = true
 		}
 	}
-	if again := m.core.decide(); len(again) > 0 {
+	if again := m.core.Decide(); len(again) > 0 {
 		t.Fatalf("the first pass left work undone: %v", again)
 	}
 }
@@ -293,13 +292,15 @@ func packable(tenths, devices []int) bool {
 
 // calmDown ends the faults, and requires every task that can run to do so.
 func (m *model) calmDown(t *rapid.T) {
-	for _, b := range m.boxes {
-		if b.enabled = !b.replaced; b.enabled {
-			m.core.checkPassed(b.session, b.Description)
-		}
-		m.reportPath(b)
-	}
 	for {
+		// Long enough for any estimate to have been given up.
+		m.core.Advance(epoch.Add(m.core.now + 24*time.Hour))
+		for _, b := range m.boxes {
+			if b.enabled = !b.replaced; b.enabled {
+				m.core.CheckPassed(b.session, b.Description)
+			}
+			m.reportPath(b)
+		}
 		m.decide(t)
 		at := slices.IndexFunc(m.jobs, func(j *modelJob) bool { return j.on != nil })
 		if at < 0 {
@@ -309,9 +310,9 @@ func (m *model) calmDown(t *rapid.T) {
 	}
 	for _, j := range m.jobs {
 		if !j.finished && slices.ContainsFunc(m.boxes, func(b *box) bool { return b.couldRun(j) }) {
-			t.Fatalf("sector %d never ran: %+v", j.Sector.ID.Number, m.core.why(j.ID))
+			t.Fatalf("sector %d never ran: %+v", j.Sector.ID.Number, m.core.Why(j.ID))
 		}
-		m.core.cancel(j.ID, errors.New("no worker can run it"))
+		m.core.Cancel(j.ID, errors.New("no worker can run it"))
 	}
 	m.decide(t)
 	m.checkEmpty(t)
@@ -334,14 +335,14 @@ func (m *model) checkEmpty(t *rapid.T) {
 		t.Fatal("a task is left")
 	}
 	for _, w := range c.workers {
-		for _, l := range append([]ledger{w.active, w.preparing}, w.windows[:]...) {
-			if len(l.claims) > 0 || l.minMemory|l.maxMemory|l.threads != 0 {
+		for _, l := range append([]ledger{w.active, w.fetched}, w.windows[:]...) {
+			if l.tasks > 0 || l.minMemory|l.maxMemory|l.threads != 0 {
 				t.Fatalf("a ledger of %s ends at %+v", w.Info.Hostname, l)
 			}
 		}
 	}
 	for p := range maps.Values(c.paths) {
-		if len(p.reserved) > 0 {
+		if len(p.claimants) > 0 || p.claimed != 0 || p.awaiting != 0 || p.replicas != 0 {
 			t.Fatalf("path %s ends with reservations", p.Config.ID)
 		}
 	}

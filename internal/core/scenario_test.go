@@ -1,6 +1,7 @@
-package scheduler
+package core
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -38,6 +39,8 @@ func TestScenarios(t *testing.T) {
 }
 
 const (
+	workerTimeout = 10 * time.Minute
+
 	gib      = 1 << 30
 	proof32G = abi.RegisteredSealProof_StackedDrg32GiBV1_1
 )
@@ -52,7 +55,7 @@ func sectorID(number int) abi.SectorID {
 
 type scenario struct {
 	*testing.T
-	core    *core
+	core    *Core
 	names   map[uuid.UUID]string
 	workers map[string]options
 	paths   map[string]options
@@ -61,7 +64,7 @@ type scenario struct {
 
 func newScenario() *scenario {
 	return &scenario{
-		core: newCore(epoch, DefaultWorkerTimeout), names: map[uuid.UUID]string{},
+		core: New(epoch, workerTimeout), names: map[uuid.UUID]string{},
 		workers: map[string]options{}, paths: map[string]options{},
 	}
 }
@@ -110,7 +113,7 @@ func (s *scenario) play(words []string) {
 	if !s.changeFleet(command, subject, o) && !s.changeTasks(command, subject, o) && !s.query(command, subject) {
 		s.Fatalf("unknown command %q", command)
 	}
-	s.printEffects(s.core.decide())
+	s.printEffects(s.core.Decide())
 }
 
 func (s *scenario) changeFleet(command, subject string, o options) (known bool) {
@@ -118,19 +121,24 @@ func (s *scenario) changeFleet(command, subject string, o options) (known bool) 
 	case "worker":
 		s.describeWorker(subject, o)
 	case "silent":
-		s.core.checkFailed(idOf(subject), ErrSilent)
+		s.core.CheckFailed(idOf(subject), ErrSilent)
 	case "disabled":
-		s.core.checkFailed(idOf(subject), errors.New("disabled by hand"))
+		s.core.CheckFailed(idOf(subject), errors.New("disabled by hand"))
 	case "restarted":
-		s.core.dropWorker(idOf(subject))
+		s.core.DropWorker(idOf(subject))
 	case "path":
 		s.reportPath(subject, o)
 	case "detach":
-		s.core.removePath(storiface.PathID(subject))
+		s.core.RemovePath(storiface.PathID(subject))
 	case "files":
 		s.placeFiles(subject, o)
 	case "wait":
-		s.core.advance(s.core.now.Add(parse(s, time.ParseDuration, subject)))
+		s.core.Advance(epoch.Add(s.core.now + parse(s, time.ParseDuration, subject)))
+	case "later":
+		s.changeFleet("wait", subject, o)
+		s.heartbeats()
+	case "knows":
+		s.restoreSpeeds(subject, o)
 	default:
 		return false
 	}
@@ -139,11 +147,12 @@ func (s *scenario) changeFleet(command, subject string, o options) (known bool) 
 
 func (s *scenario) changeTasks(command, subject string, o options) (known bool) {
 	event, known := map[string]func(Task){
-		"submit":    s.core.submit,
-		"done":      func(t Task) { s.core.stepEnded(t.ID, nil) },
-		"fail":      func(t Task) { s.core.stepEnded(t.ID, errors.New("failed")) },
-		"not-begun": func(t Task) { s.core.stepNotBegun(t.ID) },
-		"cancel":    func(t Task) { s.core.cancel(t.ID, errors.New("aborted")) },
+		"submit":    func(t Task) { s.core.Submit(t, nil) },
+		"urge":      func(t Task) { s.core.Prioritize(t.ID, t.Priority) },
+		"done":      func(t Task) { s.core.StepEnded(t.ID, nil) },
+		"fail":      func(t Task) { s.core.StepEnded(t.ID, errors.New("failed")) },
+		"not-begun": func(t Task) { s.core.StepNotBegun(t.ID) },
+		"cancel":    func(t Task) { s.core.Cancel(t.ID, errors.New("aborted")) },
 	}[command]
 	if known {
 		for _, task := range s.tasks(subject, o) {
@@ -156,15 +165,32 @@ func (s *scenario) changeTasks(command, subject string, o options) (known bool) 
 func (s *scenario) query(command, subject string) (known bool) {
 	switch command {
 	case "why":
-		s.printf("%s: %s", subject, s.core.why(idOf(subject)).Summary)
+		wait := s.core.Why(idOf(subject))
+		if wait.NeverFits {
+			wait.Summary += " [never fits]"
+		}
+		if !wait.ExpectedStart.IsZero() {
+			wait.Summary += " [in " + units.Duration(wait.ExpectedStart.Sub(epoch)-s.core.now) + "]"
+		}
+		s.printf("%s: %s", subject, wait.Summary)
+	case "groups":
+		for _, g := range s.core.Why(idOf(subject)).Groups {
+			s.printf("%d like %s: %s", g.Count, g.Example.Worker, g.Example.Refusal)
+		}
+	case "backlog":
+		for _, b := range s.core.Backlog() {
+			s.printf("%d since %s, sectors %v: %s", b.Count, b.Since.Sub(epoch), b.Sectors, b.Summary)
+		}
+	case "speeds":
+		s.printSpeeds()
 	case "ask":
-		for _, r := range s.core.why(idOf(subject)).Workers {
+		for _, r := range s.core.Why(idOf(subject)).Workers {
 			s.printf("%s on %s: %s", subject, r.Worker, r.Refusal)
 		}
 	case "show":
 		s.show()
 	case "load":
-		for _, view := range s.core.viewWorkers() {
+		for _, view := range s.core.Workers() {
 			stats := view.Stats
 			s.printf("%s uses %d threads, %s of memory, %s of virtual memory, %g GPUs",
 				stats.Info.Hostname, stats.CpuUse, units.Bytes(stats.MemUsedMin), units.Bytes(stats.MemUsedMax), stats.GpuUsed)
@@ -197,6 +223,10 @@ func (s *scenario) fileTypes(names []string) (types storiface.SectorFileType) {
 // tasks reads a list such as PC1/1-7,C2/9.
 func (s *scenario) tasks(list string, o options) (tasks []Task) {
 	o = o.over(options{"proof": strconv.Itoa(int(proof32G))})
+	var excluded []uuid.UUID
+	for _, name := range o.list("exclude") {
+		excluded = append(excluded, idOf(name))
+	}
 	for group := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
 		short, numbers, _ := strings.Cut(group, "/")
 		for _, number := range s.numbers(numbers) {
@@ -206,7 +236,7 @@ func (s *scenario) tasks(list string, o options) (tasks []Task) {
 				ID: idOf(name), Type: parse(s, storiface.ParseTaskType, short), Priority: parse(s, strconv.Atoi, o["priority"]),
 				Sector: storiface.SectorRef{ID: sectorID(number), ProofType: abi.RegisteredSealProof(parse(s, strconv.Atoi, o["proof"]))},
 				Reads:  s.fileTypes(o.list("reads")), Writes: s.fileTypes(o.list("writes")),
-				InPlace: o.has("in-place"), Store: o.has("store"), Avoid: idOf(o["avoid"]),
+				InPlace: o.has("in-place"), Store: o.has("store"), Avoid: idOf(o["avoid"]), Exclude: excluded,
 			})
 		}
 	}
@@ -215,16 +245,18 @@ func (s *scenario) tasks(list string, o options) (tasks []Task) {
 
 func (s *scenario) describeWorker(name string, o options) {
 	earlier, known := s.workers[name]
+	adopted := o["adopt"]
 	o = o.over(options{"cpus": "64", "memory": "512G", "tasks": "AP,PC1,PC2,C1,C2,FIN,GET"}, earlier)
 	s.workers[name], s.names[idOf(name)] = o, name
 
 	size := func(key string) uint64 { return parse(s, units.ParseBytes, o[key]) }
-	d := Description{Local: o.has("local"), Unready: map[storiface.TaskType]string{}, Info: storiface.WorkerInfo{
+	d := Description{Machine: idOf(cmp.Or(o["machine"], name)), Local: o.has("local"), Stock: o.has("stock"), Unready: map[storiface.TaskType]string{}, Info: storiface.WorkerInfo{
 		Hostname: name, IgnoreResources: o.has("ignore-resources"),
 		Resources: storiface.WorkerResources{
 			CPUs: size("cpus"), MemPhysical: size("memory"), MemSwap: size("swap"), MemUsed: size("used"), Resources: s.table(o),
 		},
 	}}
+	d.Cordoned, d.Draining = o["standing"] == "cordoned", o["standing"] == "draining"
 	for _, task := range o.list("tasks") {
 		d.Tasks = append(d.Tasks, parse(s, storiface.ParseTaskType, task))
 	}
@@ -242,9 +274,12 @@ func (s *scenario) describeWorker(name string, o options) {
 		}
 	}
 	if known {
-		s.core.checkPassed(idOf(name), d)
+		s.core.CheckPassed(idOf(name), d)
 	} else {
-		s.core.addWorker(idOf(name), d, s.tasks(o["adopt"], nil))
+		s.core.AddWorker(idOf(name), d)
+	}
+	for _, task := range s.tasks(adopted, nil) {
+		s.core.Adopt(idOf(name), task, nil)
 	}
 }
 
@@ -283,14 +318,14 @@ func (s *scenario) reportPath(name string, o options) {
 	o = o.over(options{"size": "100T", "free": "100T", "weight": "10"}, s.paths[name])
 	s.paths[name] = o
 	size := func(key string) int64 { return int64(parse(s, units.ParseBytes, o[key])) }
-	s.core.setPath(Path{
+	s.core.SetPath(Path{
 		Config: storiface.PathConfig{
 			ID: storiface.PathID(name), Weight: parse(s, units.ParseBytes, o["weight"]), CanSeal: !o.has("store"), CanStore: o.has("store"),
 			Groups: o.list("groups"), AllowTo: o.list("allow-to"),
 			AllowTypes: o.list("allow-types"), DenyTypes: o.list("deny-types"),
 			AllowMiners: o.list("allow-miners"), DenyMiners: o.list("deny-miners"),
 		},
-		Health: storiface.HealthReport{Stat: storiface.FsStat{Capacity: size("size"), Available: size("free")}, Err: o["error"]},
+		Health: storiface.HealthReport{Stat: storiface.FsStat{Capacity: size("size"), Available: size("free"), Reserved: size("reserved"), Filesystem: o["filesystem"]}, Err: o["error"]},
 	})
 }
 
@@ -303,32 +338,68 @@ func (s *scenario) placeFiles(sectors string, o options) {
 				holders[file] = append(holders[file], storiface.PathID(id))
 			}
 		}
-		s.core.setFiles(sectorID(number), holders)
+		s.core.SetFiles(sectorID(number), holders)
 	}
 }
 
+// heartbeats has every path and every enabled worker report as it last did.
+func (s *scenario) heartbeats() {
+	for _, name := range slices.Sorted(maps.Keys(s.paths)) {
+		s.reportPath(name, nil)
+	}
+	for _, w := range s.core.workers {
+		if w.enabled() {
+			s.describeWorker(w.Info.Hostname, nil)
+		}
+	}
+}
+
+func (s *scenario) restoreSpeeds(machine string, o options) {
+	speeds := Speeds{Machine: idOf(machine), Link: parse(s, units.ParseRate, o["link"])}
+	for _, task := range storiface.TaskTypes() {
+		speeds.Tasks = append(speeds.Tasks, TaskSpeed{task, 32 * gib, parse(s, time.ParseDuration, o[task.Short()]), 1})
+	}
+	s.core.RestoreSpeeds([]Speeds{speeds})
+}
+
+func (s *scenario) printSpeeds() {
+	var lines []string
+	for _, speeds := range s.core.Speeds() {
+		line := s.names[speeds.Machine] + ":"
+		if speeds.Link > 0 {
+			line += " link " + units.Rate(speeds.Link)
+		}
+		for _, t := range speeds.Tasks {
+			line += fmt.Sprintf(" %s %s", t.Task.Short(), units.Duration(t.Duration))
+		}
+		lines = append(lines, line)
+	}
+	slices.Sort(lines)
+	s.printf("%s", strings.Join(lines, "\n"))
+}
+
 // printEffects puts neighbouring effects that differ only in their task on one line.
-func (s *scenario) printEffects(effects []effect) {
+func (s *scenario) printEffects(effects []Effect) {
 	for len(effects) > 0 {
 		first := effects[0]
 		var tasks []string
-		for len(effects) > 0 && effects[0].action == first.action && effects[0].worker == first.worker && errors.Is(effects[0].err, first.err) {
-			tasks, effects = append(tasks, s.names[effects[0].task]), effects[1:]
+		for len(effects) > 0 && effects[0].Action == first.Action && effects[0].Worker == first.Worker && errors.Is(effects[0].Err, first.Err) {
+			tasks, effects = append(tasks, s.names[effects[0].Task]), effects[1:]
 		}
-		line := strings.NewReplacer("WORKER", s.names[first.worker], "TASKS", strings.Join(tasks, " ")).Replace(map[action]string{
-			doPrepare: "WORKER fetches for TASKS", doRun: "WORKER runs TASKS", doAdopt: "WORKER goes on with TASKS",
-			doStop: "WORKER is told to stop TASKS", doFinish: "finished TASKS",
-			doCheckSlowly: "WORKER is lost", doDrop: "WORKER is dropped",
-		}[first.action])
-		if first.action == doFinish && first.err != nil {
-			line += ": " + first.err.Error()
+		line := strings.NewReplacer("WORKER", s.names[first.Worker], "TASKS", strings.Join(tasks, " ")).Replace(map[Action]string{
+			DoPrepare: "WORKER fetches for TASKS", DoRun: "WORKER runs TASKS", DoAdopt: "WORKER goes on with TASKS",
+			DoStop: "WORKER is told to stop TASKS", DoFinish: "finished TASKS",
+			DoCheckSlowly: "WORKER is lost", DoDrop: "WORKER is dropped",
+		}[first.Action])
+		if first.Action == DoFinish && first.Err != nil {
+			line += ": " + first.Err.Error()
 		}
 		s.printf("%s", line)
 	}
 }
 
 func (s *scenario) show() {
-	for _, view := range s.core.viewWorkers() {
+	for _, view := range s.core.Workers() {
 		var parts []string
 		if !view.Stats.Enabled {
 			parts = append(parts, fmt.Sprintf("%s, %d windows", view.Stats.Problem, view.OpenWindows))
@@ -350,7 +421,7 @@ func (s *scenario) show() {
 		s.printf("%s", strings.Join(slices.Insert(parts, 0, view.Stats.Info.Hostname), " | "))
 	}
 	var names []string
-	for _, task := range s.core.viewWaiting() {
+	for _, task := range s.core.Waiting().Sorted() {
 		names = append(names, s.names[task.ID])
 	}
 	if len(names) > 0 {

@@ -1,4 +1,4 @@
-package scheduler
+package core
 
 import (
 	"fmt"
@@ -23,6 +23,8 @@ const (
 	RulePaths         Rule = "paths"
 	RuleHeld          Rule = "held"
 	RuleCordoned      Rule = "cordoned"
+	RulePace          Rule = "pace"
+	RuleSooner        Rule = "sooner"
 )
 
 // A Refusal says why a task cannot start on a worker now.
@@ -49,6 +51,33 @@ func (r Refusal) String() string {
 	return fmt.Sprintf("%s: %s", r.Rule, amounts)
 }
 
-func refuse(rule Rule, format string, args ...any) *Refusal {
-	return &Refusal{Rule: rule, Detail: fmt.Sprintf(format, args...)}
+const notEnabled = "not enabled"
+
+// A verdict is a Refusal that has not been put into words, since few are ever
+// shown. The zero value is a yes.
+type verdict struct {
+	rule       Rule
+	need, free float64
+	// detail is a format for subject, if there is one.
+	detail  string
+	subject any
 }
+
+func (v verdict) ok() bool { return v.rule == "" }
+
+func shortOf[T int64 | uint64](rule Rule, need, free T) verdict {
+	return verdict{rule: rule, need: float64(need), free: float64(free)}
+}
+
+func (v verdict) refusal() Refusal {
+	r := Refusal{Rule: v.rule, Need: v.need, Free: v.free, Detail: v.detail}
+	if v.subject != nil {
+		r.Detail = fmt.Sprintf(v.detail, v.subject)
+	}
+	return r
+}
+
+// A size prints in binary units.
+type size uint64
+
+func (s size) String() string { return units.Bytes(uint64(s)) }

@@ -1,0 +1,73 @@
+package core
+
+// mayOvertake applies the holds to a task that fits on a worker. Room is held for
+// the first task of each kind that is prepared there, or is in its windows and
+// more urgent, and that does not fit yet.
+func (c *Core) mayOvertake(e *entry, o *offer) verdict {
+	w := o.worker
+	if e.kind.proves() {
+		return verdict{}
+	}
+	var checked *kind
+	blocks := func(held *entry) bool {
+		if held.kind == checked || held.kind == e.kind {
+			return false
+		}
+		checked = held.kind
+		return !w.active.fits(w.offerFor(held)) && !w.leavesRoom(o, held) && !c.delaysLittle(e, o, held)
+	}
+	for _, held := range w.preparing {
+		if held == e {
+			return verdict{}
+		}
+		if held.stage == prepared && blocks(held) {
+			return verdict{rule: RuleHeld, detail: "room is kept for %v", subject: held}
+		}
+	}
+	for _, held := range w.line {
+		if compareEntries(held, e) >= 0 {
+			break
+		}
+		if blocks(held) {
+			return verdict{rule: RuleHeld, detail: "room is kept for %v", subject: held}
+		}
+	}
+	return verdict{}
+}
+
+// leavesRoom reports whether one more task takes only room that the held one
+// will not need. That one then waits for no more than it did before.
+func (w *worker) leavesRoom(o *offer, held *entry) bool {
+	wanted := w.offerFor(held)
+	// The newest tasks are the ones that may stay, since they will be the last to end.
+	staying := w.idle.clone()
+	stay := func(granted claim) {
+		if !staying.fits(wanted) {
+			staying.remove(&granted)
+		}
+	}
+	if held.stage == assigned {
+		for _, e := range w.preparing {
+			stay(staying.add(w.offerFor(e)))
+		}
+	}
+	for i := len(w.running) - 1; i >= 0; i-- {
+		staying.put(&w.running[i].claim)
+		stay(w.running[i].claim)
+	}
+	staying.add(o)
+	return staying.fits(wanted)
+}
+
+// delaysLittle lets a task of known length fill in if it will be over by the time
+// that the held one could start. A held task of no higher priority also gives way
+// for a while, where keeping the room empty would waste much of it.
+func (c *Core) delaysLittle(e *entry, o *offer, held *entry) bool {
+	duration := o.duration()
+	if duration == 0 || held.stage == prepared {
+		return false
+	}
+	idle := c.openingOf(o.worker.offerFor(held)).at - c.now
+	patient := held.Priority <= e.Priority && c.now-held.since < duration/4
+	return duration <= idle || patient && idle > duration/10
+}
