@@ -100,13 +100,15 @@ func (f *Fleet) Proof() abi.RegisteredSealProof {
 	return -1
 }
 
-// Duration is how long a task of one sector takes on a box. Its jitter does not
-// depend on the box or on the order of asking, so that two schedulers get the same work.
+// Duration is how long a task of one sector takes on a box.
 func (f *Fleet) Duration(box Box, task storiface.TaskType, sector abi.SectorNumber) time.Duration {
-	if f.Jitter == 0 {
-		return box.Tasks[task]
-	}
+	return time.Duration(float64(box.Tasks[task]) * f.Stretch(task, sector))
+}
+
+// Stretch is the jitter of one sector's task, as a factor. It depends neither on
+// the box nor on the order of asking, so that two schedulers get the same work.
+func (f *Fleet) Stretch(task storiface.TaskType, sector abi.SectorNumber) float64 {
 	draw := rand.NewPCG(f.Seed, uint64(sector)<<8|uint64(uint8(task.Order()))).Uint64()
 	deviation := float64(draw>>11)/(1<<52) - 1
-	return time.Duration(float64(box.Tasks[task]) * (1 + f.Jitter*deviation))
+	return 1 + f.Jitter*deviation
 }
