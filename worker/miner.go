@@ -62,7 +62,7 @@ func findMiner(ctx context.Context, config Config, listener net.Listener) (*mine
 			return nil, errNoToken
 		}
 		if err == nil {
-			self, routeErr := lan.SeenFrom(listener, endpoint.Host())
+			self, routeErr := ownAddress(listener, endpoint)
 			if err = routeErr; err == nil {
 				if endpoint.UsesTLS() && config.TLS == nil {
 					log.Warn("the miner uses TLS and this worker does not, so calls and sectors reach it in plain text: give it --tls-cert and --tls-key")
@@ -75,6 +75,17 @@ func findMiner(ctx context.Context, config Config, listener net.Listener) (*mine
 			return nil, nil
 		}
 	}
+}
+
+// ownAddress goes by the first of the miner's addresses that has a route. The
+// name of a machine that was lost may no longer resolve.
+func ownAddress(listener net.Listener, miner api.Endpoint) (self fmt.Stringer, err error) {
+	for _, candidate := range append([]api.Endpoint{miner}, miner.Standbys...) {
+		if self, err = lan.SeenFrom(listener, candidate.Host()); err == nil {
+			break
+		}
+	}
+	return self, err
 }
 
 func newMinerLink(endpoint, self api.Endpoint) *minerLink {

@@ -28,9 +28,10 @@ type workerView struct {
 
 func infoCommand() *urfave.Command {
 	return &urfave.Command{
-		Name:  "info",
-		Usage: "Show the worker's hardware, tasks and paths",
-		Flags: []urfave.Flag{cli.JSONFlag()},
+		Name:        "info",
+		Usage:       "Show the worker's hardware, tasks and paths",
+		Description: cli.Examples("worker info", "worker info --json | jq .Report.Calls"),
+		Flags:       []urfave.Flag{cli.JSONFlag()},
 		Action: cli.OnWorker(func(c *urfave.Context, worker *api.Worker) error {
 			view, err := describeWorker(c.Context, worker)
 			if err != nil {

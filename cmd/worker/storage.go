@@ -13,10 +13,11 @@ func storageCommand() *urfave.Command {
 		Name:  "storage",
 		Usage: "Change and show the worker's paths",
 		Subcommands: append(cli.StorageCommands(cli.Worker, onPaths), &urfave.Command{
-			Name:   "list",
-			Usage:  "List the worker's paths",
-			Flags:  []urfave.Flag{cli.JSONFlag()},
-			Action: cli.OnWorker(listPaths),
+			Name:        "list",
+			Usage:       "List the worker's paths",
+			Description: cli.Examples("worker storage list"),
+			Flags:       []urfave.Flag{cli.JSONFlag()},
+			Action:      cli.OnWorker(listPaths),
 		}),
 	}
 }

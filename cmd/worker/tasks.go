@@ -36,7 +36,10 @@ func tasksCommand() *urfave.Command {
 		Subcommands: []*urfave.Command{
 			toggle("enable", "Take these tasks too", true),
 			toggle("disable", "Take no more of these tasks", false),
-			{Name: "list", Usage: "List the tasks that it takes", Flags: []urfave.Flag{cli.JSONFlag()}, Action: cli.OnWorker(showTasks)},
+			{
+				Name: "list", Usage: "List the tasks that it takes", Description: cli.Examples("worker tasks list"),
+				Flags: []urfave.Flag{cli.JSONFlag()}, Action: cli.OnWorker(showTasks),
+			},
 		},
 	}
 }

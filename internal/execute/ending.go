@@ -99,14 +99,14 @@ func fullDisk(files []string) string {
 	return ""
 }
 
-// wasKilled also knows how a shell reports SIGKILL for a command of its own.
-func wasKilled(state *os.ProcessState) bool {
+// endedBy also knows how a shell reports the signal for a command of its own.
+func endedBy(state *os.ProcessState, signal syscall.Signal) bool {
 	const signalBase = 128
 	if state == nil {
 		return false
 	}
 	status, _ := state.Sys().(syscall.WaitStatus)
-	return status.Signal() == syscall.SIGKILL || status.ExitStatus() == signalBase+int(syscall.SIGKILL)
+	return status.Signal() == signal || status.ExitStatus() == signalBase+int(signal)
 }
 
 // watchOOM returns a test, valid until ctx ends, that tells the kernel's SIGKILL

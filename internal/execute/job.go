@@ -13,6 +13,9 @@ import (
 	"time"
 )
 
+// shutdownLag is how much later than its child a process may hear of a shutdown.
+const shutdownLag = 500 * time.Millisecond
+
 var errOverLimit = errors.New("over the time limit")
 
 // A job is one run of an executor, by a worker or by a supervisor. The latter
@@ -56,12 +59,19 @@ func (j job) run(ctx context.Context, started func(pgid int)) (ending, error) {
 	}
 	started(cmd.Process.Pid)
 	exitErr := waitForGroup(ctx, cmd)
+	if endedBy(cmd.ProcessState, syscall.SIGTERM) {
+		// A machine that shuts down signals every process, and the child may be quicker to go.
+		select {
+		case <-ctx.Done():
+		case <-time.After(shutdownLag):
+		}
+	}
 
 	end := ending{HadGPU: namesGPU(j.env)}
 	if exitErr != nil {
 		end.Status = exitErr.Error()
 	}
-	switch killed := wasKilled(cmd.ProcessState); {
+	switch killed := endedBy(cmd.ProcessState, syscall.SIGKILL); {
 	case killed && errors.Is(context.Cause(ctx), errOverLimit):
 		end.OverLimit = j.Limit
 	case ctx.Err() != nil && exitErr != nil:
