@@ -31,7 +31,9 @@ func run(m *testing.M) (err error) {
 	}
 	defer os.RemoveAll(shared)
 
-	build := exec.Command("go", "build", "-race", "-tags", ownTags(), "-o", shared, "../cmd/miner", "../cmd/worker")
+	// The binaries link the same proofs library as the tests, and look for races if those do.
+	build := exec.Command("go", "build", "-race="+ownSetting("-race", "false"), "-tags", ownSetting("-tags", "ffi,nofvm"),
+		"-ldflags=-s", "-o", shared, "../cmd/miner", "../cmd/worker")
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building the binaries: %w\n%s", err, output)
 	}
@@ -39,16 +41,16 @@ func run(m *testing.M) (err error) {
 	return nil
 }
 
-// ownTags makes the binaries link the same proofs library as the tests do.
-func ownTags() string {
+// ownSetting returns how the test binary was built.
+func ownSetting(key, otherwise string) string {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, setting := range info.Settings {
-			if setting.Key == "-tags" {
+			if setting.Key == key {
 				return setting.Value
 			}
 		}
 	}
-	return "ffi,nofvm"
+	return otherwise
 }
 
 func binary(program string) string { return filepath.Join(shared, program) }
