@@ -1,10 +1,12 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -33,8 +35,8 @@ var errNoToken = fmt.Errorf("%w: MINER_API_INFO has no token; `miner auth api-in
 // A minerLink is the worker's way to its miner, across the miner's restarts.
 type minerLink struct {
 	endpoint api.Endpoint
-	// self is where the miner and other workers reach us.
-	self api.Endpoint
+	// self is where the miner and other workers reach us, and direct where this box does.
+	self, direct api.Endpoint
 	// Results can be large, and travel apart so that nothing queues behind them.
 	control, results *api.Miner
 	close            func()
@@ -67,7 +69,9 @@ func findMiner(ctx context.Context, config Config, listener net.Listener) (*mine
 				if endpoint.UsesTLS() && config.TLS == nil {
 					log.Warn("the miner uses TLS and this worker does not, so calls and sectors reach it in plain text: give it --tls-cert and --tls-key")
 				}
-				return newMinerLink(endpoint, config.TLS.EndpointAt(self.String(), "")), nil
+				link := newMinerLink(endpoint, config.TLS.EndpointAt(cmp.Or(config.Advertise, self.String()), ""))
+				link.direct = config.TLS.EndpointAt(self.String(), "")
+				return link, nil
 			}
 		}
 		waiting.about(err)
@@ -86,6 +90,15 @@ func ownAddress(listener net.Listener, miner api.Endpoint) (self fmt.Stringer, e
 		}
 	}
 	return self, err
+}
+
+func checkAdvertised(address string) error {
+	host, portText, _ := net.SplitHostPort(address) // an error leaves both empty
+	port, err := strconv.ParseUint(portText, 10, 16)
+	if address != "" && (err != nil || port == 0 || host == "" || net.ParseIP(host).IsUnspecified()) {
+		return fmt.Errorf("--advertise %q: write the HOST:PORT that others can dial, such as 192.0.2.7:3456", address)
+	}
+	return nil
 }
 
 func newMinerLink(endpoint, self api.Endpoint) *minerLink {

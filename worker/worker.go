@@ -37,6 +37,8 @@ var log = logging.Logger("worker")
 type Config struct {
 	Repo   string
 	Listen string
+	// Advertise is the host and port by which others reach Listen, if that differs.
+	Advertise string
 	// Name defaults to the host's.
 	Name string
 	// Miner is asked until it succeeds, so that a worker can start first.
@@ -170,6 +172,9 @@ func newWorker(config Config) (*worker, error) {
 	if len(config.Name) > maxNameLength {
 		return nil, fmt.Errorf("the worker's name is longer than %d bytes", maxNameLength)
 	}
+	if err := checkAdvertised(config.Advertise); err != nil {
+		return nil, err
+	}
 
 	w := &worker{
 		config: config, overrides: overrides, session: uuid.New(),
@@ -201,9 +206,10 @@ func (w *worker) openStorage(dir string) (err error) {
 
 func (w *worker) serve(ctx context.Context, home *repo.Repo) error {
 	// The repo's token is the worker's own, so its commands work while the miner is down.
-	owner := w.miner.self
+	owner, advertised := w.miner.direct, w.miner.self
 	owner.Token = rand.Text()
-	server := w.newServer(owner, w.local.Handler())
+	advertised.Token = owner.Token
+	server := w.newServer(advertised, w.local.Handler())
 	server.Ready = w.ready
 
 	// The server outlives ctx, so that the miner can hear that we are closing.

@@ -48,12 +48,14 @@ func runFlags() []urfave.Flag {
 			Name: "listen", Aliases: []string{"address"}, EnvVars: lotusVariable("listen"),
 			Value: "0.0.0.0:3456", Usage: "serve at `HOST:PORT`; port 0 picks a free one",
 		},
+		&urfave.StringFlag{Name: "advertise", DefaultText: "where it listens", Usage: "the `HOST:PORT` at which the miner and other workers reach this one"},
 		&urfave.StringFlag{Name: "name", EnvVars: lotusVariable("name"), DefaultText: "the hostname", Usage: "the `NAME` that the miner shows"},
 		lotusSwitch("no-local-storage", "do not make a new repo a sealing path"),
 		lotusSwitch("no-swap", "offer no swap to tasks"),
 		cli.Switch("ignore-resources", "be held to each task's MAX_CONCURRENT only"),
 		&urfave.StringSliceFlag{Name: "executor", KeepSpace: true, Usage: "run a task through a shell command, as `TASK=COMMAND`"},
-		&urfave.StringFlag{Name: "external-pc2", Usage: "have this shell `COMMAND` do PC2, told of it through Lotus's EXTSEAL_PC2_* variables"},
+		// A StringFlag's value would lose its outer quotes, which a command needs.
+		&urfave.StringSliceFlag{Name: "external-pc2", KeepSpace: true, Usage: "have this shell `COMMAND` do PC2, told of it through Lotus's EXTSEAL_PC2_* variables"},
 		&urfave.StringSliceFlag{
 			Name: "task-timeout", DefaultText: "2h to 96h, by task and sector size",
 			Usage: "stop a task that runs for longer, as `TASK=TIME`; 0 is no limit",
@@ -88,7 +90,8 @@ func workerConfig(c *urfave.Context) (config worker.Config, err error) {
 	config = worker.Config{
 		Listen:          c.String("listen"),
 		Name:            c.String("name"),
-		ExternalPC2:     c.String("external-pc2"),
+		ExternalPC2:     lastOf(c.StringSlice("external-pc2")),
+		Advertise:       c.String("advertise"),
 		AbortOnStop:     c.Bool("abort-tasks-on-stop"),
 		PoStReads:       c.Int("post-parallel-reads"),
 		PoStReadTimeout: c.Duration("post-read-timeout"),
@@ -129,4 +132,11 @@ func workerConfig(c *urfave.Context) (config worker.Config, err error) {
 		return config, err
 	}
 	return config, cli.RequirePositive(c, "gpu-poll", "http-server-timeout", "parallel-fetch-limit")
+}
+
+func lastOf(values []string) string {
+	if len(values) == 0 {
+		return ""
+	}
+	return strings.TrimSpace(values[len(values)-1])
 }

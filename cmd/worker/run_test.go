@@ -143,10 +143,10 @@ func TestTimeLimitsAreReadAsTyped(t *testing.T) {
 }
 
 func TestAnExecutorsCommandStaysWhole(t *testing.T) {
-	const command = `A=b taskset -c 0,1 "my worker" execute`
-	config, _, err := configure(t, "--executor", "pc2="+command)
-	if got := config.Executors[storiface.TTPreCommit2]; got != command || err != nil {
-		t.Errorf("got %q, %v", got, err)
+	const command = `"my wrapper" A=b taskset -c 0,1 'my worker'`
+	config, _, err := configure(t, "--executor", "pc2="+command, "--external-pc2", command)
+	if got := config.Executors[storiface.TTPreCommit2]; got != command || config.ExternalPC2 != command || err != nil {
+		t.Errorf("got %q and %q, %v", got, config.ExternalPC2, err)
 	}
 }
 

@@ -78,7 +78,7 @@ func parsePerTask[T any](flag, form string, entries []string, parse func(string)
 	values := map[storiface.TaskType]T{}
 	for _, entry := range entries {
 		name, text, _ := strings.Cut(entry, "=")
-		if text = units.Trim(text); text == "" {
+		if text = strings.TrimSpace(text); text == "" {
 			return nil, fmt.Errorf("--%s %q: write %s", flag, entry, form)
 		}
 		task, err := parseTask(name, inChildren)
@@ -101,7 +101,7 @@ func parseExecutors(entries []string) (map[storiface.TaskType]string, error) {
 
 func parseTimeouts(entries []string) (map[storiface.TaskType]time.Duration, error) {
 	return parsePerTask("task-timeout", "TASK=TIME", entries, func(text string) (time.Duration, error) {
-		limit, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
+		limit, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(units.Trim(text), " ", "")))
 		if err != nil || limit < 0 {
 			return 0, fmt.Errorf("%q is not a duration such as 90m or 8h", text)
 		}
