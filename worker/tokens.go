@@ -39,8 +39,8 @@ type verdict struct {
 	renewAt     time.Time
 }
 
-func newTokenCache(owner string, ask api.Verifier) *tokenCache {
-	return &tokenCache{owner: owner, ask: ask, known: map[string]verdict{}}
+func newTokenCache(owner, host string, ask api.Verifier) *tokenCache {
+	return &tokenCache{owner: owner, host: host, ask: ask, known: map[string]verdict{}}
 }
 
 func (c *tokenCache) verify(ctx context.Context, token string) ([]api.Permission, error) {
@@ -51,9 +51,6 @@ func (c *tokenCache) verify(ctx context.Context, token string) ([]api.Permission
 	timeout := renewTimeout
 	if !seen {
 		last.terms, timeout = api.UnverifiedTerms(token), askTimeout
-	}
-	if c.host == "" {
-		last.terms.Audience = ""
 	}
 	if err := errors.Join(last.terms.CheckExpiry(), last.terms.CheckAudience(c.host)); err != nil {
 		return nil, err

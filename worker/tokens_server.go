@@ -15,8 +15,7 @@ import (
 
 // newServer serves the worker's API, and remote as its /remote routes.
 func (w *worker) newServer(owner api.Endpoint, remote http.Handler) *api.Server {
-	tokens := newTokenCache(owner.Token, w.miner.control.AuthVerify)
-	tokens.host = owner.Host()
+	tokens := newTokenCache(owner.Token, owner.Host(), w.miner.control.AuthVerify)
 	server := api.NewServer(w.api(), tokens.verify)
 	server.Handle("DELETE /remote/", w.keepLastCopies(remote), api.RoleWorker, api.RoleDispatch)
 	server.Handle("/remote/", remote, api.RoleWorker, api.RoleDispatch)

@@ -13,7 +13,7 @@ import (
 func TestTokenCache(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var answer error
-		cache := newTokenCache("owner", func(context.Context, string) ([]api.Permission, error) {
+		cache := newTokenCache("owner", "box:1", func(context.Context, string) ([]api.Permission, error) {
 			return []api.Permission{"admin"}, answer
 		})
 		refused := errors.New("refused")
@@ -44,8 +44,7 @@ func TestTokenCache(t *testing.T) {
 func TestTokenCacheHoldsATokenToItsTerms(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var answer error
-		cache := newTokenCache("owner", func(context.Context, string) ([]api.Permission, error) { return nil, answer })
-		cache.host = "box:1"
+		cache := newTokenCache("owner", "box:1", func(context.Context, string) ([]api.Permission, error) { return nil, answer })
 		verify := func(terms api.Terms) error {
 			token, _ := api.Secret("secret").SignTerms(terms)
 			_, err := cache.verify(t.Context(), token)
