@@ -23,7 +23,7 @@ import (
 const (
 	basicsOfMiner = "Version Session ActorAddress ActorSectorSize AuthVerify StorageInfo StorageList StorageFindSector StorageBestAlloc "
 	readOfMiner   = basicsOfMiner + "MinerInfo WorkerStats WorkerJobs MachineList SealingSchedDiag SealingWhy " +
-		"StorageLocal StorageStat StorageGetLocks SectorList SectorInfo SectorWatch "
+		"StorageLocal StorageStat StorageGetLocks SectorList SectorInfo SectorWatch WorkerStandings WorkerDrainStatus "
 	workerOfMiner = basicsOfMiner + "WorkerConnect WorkerChanged StorageAttach StorageDetach StorageReportHealth " +
 		"StorageDeclareSector StorageDropSector StorageLock StorageTryLock ReturnDataCid ReturnAddPiece ReturnSealPreCommit1 " +
 		"ReturnSealPreCommit2 ReturnSealCommit1 ReturnSealCommit2 ReturnFinalizeSector ReturnReleaseUnsealed ReturnMoveStorage ReturnFetch " +
