@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"sync"
 	"time"
 
@@ -34,22 +33,8 @@ var errTooSlow = fmt.Errorf("the files were not read within %s", aloneLimit)
 // NewProver returns a prover whose children have their directories under dir,
 // or under TMPDIR if that is empty.
 func NewProver(dir string) storage.Prover {
-	p := newProver(func(ctx context.Context, req execute.Request) (execute.Result, error) { return runChild(ctx, dir, req) })
+	p := newProver(execute.Scratch(dir).Run)
 	return storage.Prover{PoSt: p.post, PoRep: p.porep}
-}
-
-func runChild(ctx context.Context, parent string, req execute.Request) (execute.Result, error) {
-	dir, err := os.MkdirTemp(parent, "sealyard-vanilla-")
-	if err != nil {
-		return execute.Result{}, err
-	}
-	defer func() { _ = os.RemoveAll(dir) }() // it holds only a log and a result
-	child := execute.Child{Dir: dir}
-	if req.Task != execute.TaskVanilla {
-		return child.Run(ctx, req)
-	}
-	readings, err := child.ReadChallenges(ctx, req)
-	return execute.Result{Readings: readings}, err
 }
 
 type prover struct {
