@@ -166,13 +166,14 @@ func (l *ledger) room(device string) *gpushare.Room {
 	return nil
 }
 
-// countSlots leaves out the memory of other programs, which comes and goes.
-func (o *offer) countSlots() int {
+// filled is a ledger with as many of one kind as fit. It leaves out the memory
+// of other programs, which comes and goes.
+func (o *offer) filled() *ledger {
 	l := o.worker.idle.clone()
 	for l.tasks < freeTaskLimit && l.admitBeside(o, 0).ok() {
 		l.add(o)
 	}
-	return l.tasks
+	return l
 }
 
 // admitNow applies the rules of compute to starting a task now. A proof has a

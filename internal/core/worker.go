@@ -171,18 +171,17 @@ func (c *Core) renew(o *offer) {
 
 	k.slots -= o.slots
 	if o.slots = 0; o.takes().ok() {
-		o.slots = o.countSlots()
+		o.slots = o.filled().tasks
 	}
 	k.slots += o.slots
 	o.setDemand(0)
 }
 
-// Slots is how many of a task fit on a worker that does nothing else. If none
-// does, the refusal says why.
+// Slots is how many of a task fit on a worker that does nothing else, and why no more do.
 func Slots(d Description, task storiface.TaskType, proof abi.RegisteredSealProof) (int, Refusal) {
 	c := New(time.Time{}, 0)
 	k := c.kindOf(task, proof)
 	c.AddWorker(uuid.Nil, d)
 	o := c.workers[0].offers[k.index]
-	return o.slots, cmp.Or(o.takes(), o.worker.idle.admit(o)).refusal()
+	return o.slots, cmp.Or(o.takes(), o.filled().admit(o)).refusal()
 }

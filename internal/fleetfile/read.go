@@ -16,10 +16,12 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
-// The limits of a fleet file, far above any real fleet.
+// MaxSectors is the largest batch.
+const MaxSectors = 100_000
+
+// The other limits of a fleet file, far above any real fleet.
 const (
 	maxFileSize = 1 << 20
-	maxSectors  = 100_000
 	maxBoxes    = 2_000
 	maxThreads  = 4_096
 	maxGPUs     = 64
@@ -61,7 +63,7 @@ func Parse(from io.Reader) (*Fleet, error) {
 	f := new(Fleet)
 	top.expect([]string{"sector_size", "sectors", "box"}, []string{"seed_wait", "jitter", "seed", "event"})
 	read(top, "sector_size", &f.SectorSize, parseSectorSize)
-	read(top, "sectors", &f.Sectors, between(1, maxSectors))
+	read(top, "sectors", &f.Sectors, between(1, MaxSectors))
 	read(top, "seed_wait", &f.SeedWait, parseDuration)
 	read(top, "jitter", &f.Jitter, parseJitter)
 	read(top, "seed", &f.Seed, between[uint64](0, math.MaxInt64))

@@ -77,16 +77,13 @@ func lineOf(kind *fleetfile.Kind) string {
 	return fmt.Sprintf("line %d: ", kind.Line)
 }
 
-// Slots is how many of a task one box of a kind runs at once. If none, lack says why.
+// Slots is how many of a task one box of a kind runs at once, and what it lacks for more.
 func Slots(f *fleetfile.Fleet, kind *fleetfile.Kind, task storiface.TaskType) (count int, lack string) {
 	count, refusal := core.Slots(describe(fleetfile.Box{Kind: kind}), task, f.Proof())
-	if count == 0 {
-		return 0, refusal.String()
-	}
-	if need := scratchOf(f, task); kind.Scratch > 0 && kind.Scratch < need {
+	if need := scratchOf(f, task); count > 0 && kind.Scratch > 0 && kind.Scratch < need {
 		return 0, fmt.Sprintf("scratch: needs %s, has %s", units.Bytes(need), units.Bytes(kind.Scratch))
 	}
-	return count, ""
+	return count, refusal.String()
 }
 
 // scratchOf is the size of the files that a task has on its box.
