@@ -64,14 +64,13 @@ func (l *leader) connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Asked even without the lock, for a miner whose clock has stood still.
 	var holder string
-	if err = s.lock(ctx); err == nil {
-		err = s.ask(ctx, `SELECT holder FROM leader`, nil, &holder)
-	}
-	if err == nil && holder != s.self {
+	lockErr := s.lock(ctx)
+	if err = s.ask(ctx, `SELECT holder FROM leader`, nil, &holder); err == nil && holder != s.self {
 		err = l.lease.depose("another has taken over")
 	}
-	if err != nil {
+	if err = cmp.Or(err, lockErr); err != nil {
 		_ = s.conn.Close() // the cause matters more
 		return nil, err
 	}

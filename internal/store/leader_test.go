@@ -16,6 +16,9 @@ import (
 // shortLease is for the tests that wait for one to run out.
 const shortLease = 3 * time.Second
 
+const endLockSession = `SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_database d ON d.oid = database
+	WHERE locktype = 'advisory' AND datname = current_database()`
+
 // A cable is a miner's way to PostgreSQL.
 type cable struct {
 	// unplugged drops all that is sent, and the news that a connection is closed.
@@ -115,8 +118,7 @@ func TestTheOldMinerHasStoppedWhenTheStandbyStarts(t *testing.T) {
 
 			way.unplugged.Store(true)
 			if lockLostAtOnce {
-				pgtest.Exec(t, url, `SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_database d ON d.oid = database
-					WHERE locktype = 'advisory' AND datname = current_database()`)
+				pgtest.Exec(t, url, endLockSession)
 			}
 			second := takeOver()
 			if first.Held() == nil {
@@ -148,6 +150,20 @@ func TestTheDatabaseFencesAMinerWhoseLeaseSeemsGood(t *testing.T) {
 			expectNumbers(t, first, 1)
 		})
 	}
+}
+
+func TestAMinerWhoseClockStoodStillLearnsOfItsSuccessor(t *testing.T) {
+	t.Parallel()
+	url := server.Database(t)
+	first := lead(t, candidate(t, url, longLease))
+	pgtest.Exec(t, url, `UPDATE leader SET lease = 0`) // as if it had run out
+	pgtest.Exec(t, url, endLockSession)
+	second := lead(t, candidate(t, url, longLease))
+	if err := add(t, first, 1); err == nil {
+		t.Error("the write was accepted")
+	}
+	expectDeposed(t, first)
+	expectNumbers(t, second)
 }
 
 func TestAWriteWhoseConnectionBreaksIsStoredOnce(t *testing.T) {
