@@ -17,7 +17,9 @@ type Miner struct {
 	Auth
 	Fleet
 	Sectors
+	Proving
 	Standings
+	Planning
 	Index
 	Returns
 

@@ -27,6 +27,8 @@ func (m *miner) api() *api.Miner {
 		Fleet:     m.fleetAPI(),
 		Sectors:   m.sectorsAPI(),
 		Standings: m.standingsAPI(m.standings),
+		Proving:   m.provingAPI(),
+		Planning:  m.planningAPI(),
 		Index:     m.vettedIndex(),
 		Returns:   m.fleet.Returns(),
 

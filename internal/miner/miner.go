@@ -61,6 +61,8 @@ type miner struct {
 	standings *standing.Book
 	fleet     *fleet.Fleet
 	pipeline  *pipeline.Pipeline
+
+	saveSpeeds func(context.Context) error
 }
 
 // serveTerm is the miner until ctx ends, it is told to shut down, or it is deposed.
@@ -101,6 +103,9 @@ func (m *miner) assemble(ctx context.Context) error {
 		return err
 	}
 	if m.standings, err = m.openStandings(ctx, m.db); err != nil {
+		return err
+	}
+	if m.saveSpeeds, err = m.keepSpeeds(ctx); err != nil {
 		return err
 	}
 	m.index = storage.NewIndex(fleet.IndexFeed(m.scheduler))
@@ -196,7 +201,7 @@ func (m *miner) sweep(ctx context.Context) {
 		case <-ticks:
 		}
 		health, cancel := context.WithTimeout(ctx, sweepInterval)
-		err := errors.Join(m.local.ReportHealth(health), m.fleet.Sweep(ctx), m.pipeline.Sweep(ctx))
+		err := errors.Join(m.local.ReportHealth(health), m.fleet.Sweep(ctx), m.saveSpeeds(ctx), m.pipeline.Sweep(ctx))
 		if cancel(); err != nil && ctx.Err() == nil && m.db.Held() == nil {
 			log.Warnw("housekeeping failed", "error", err)
 		}
