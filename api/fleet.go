@@ -18,7 +18,9 @@ type Fleet struct {
 	// WorkerChanged, an extension, has a worker checked before its next heartbeat.
 	WorkerChanged func(ctx context.Context, session uuid.UUID) error                     `roles:"worker"`
 	WorkerStats   func(ctx context.Context) (map[uuid.UUID]storiface.WorkerStats, error) `roles:"read"`
-	WorkerJobs    func(ctx context.Context) (map[uuid.UUID][]storiface.WorkerJob, error) `roles:"read"`
+	// WorkerLoads, an extension, is WorkerStats without the rows of resource tables that are the defaults.
+	WorkerLoads func(ctx context.Context) (map[uuid.UUID]storiface.WorkerStats, error) `roles:"read"`
+	WorkerJobs  func(ctx context.Context) (map[uuid.UUID][]storiface.WorkerJob, error) `roles:"read"`
 	// MachineList is an extension.
 	MachineList func(ctx context.Context) ([]Machine, error) `roles:"read"`
 

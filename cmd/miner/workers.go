@@ -69,7 +69,11 @@ func watchWorkers(c *urfave.Context, miner *api.Miner) error {
 }
 
 func showWorkers(c *urfave.Context, miner *api.Miner) error {
-	stats, err := miner.WorkerStats(c.Context)
+	ask := miner.WorkerLoads
+	if c.Bool("json") {
+		ask = miner.WorkerStats // which has the whole resource tables
+	}
+	stats, err := ask(c.Context)
 	if err != nil {
 		return err
 	}
@@ -83,7 +87,11 @@ func showWorkers(c *urfave.Context, miner *api.Miner) error {
 	}
 	var workers []workerView
 	for session, worker := range stats {
-		workers = append(workers, workerView{session, worker.Info.Hostname, worker, worker.Info.Resources.Resources.Changed(), standingOf[worker.Info.Hostname]})
+		view := workerView{Session: session, Name: worker.Info.Hostname, WorkerStats: worker, Standing: standingOf[worker.Info.Hostname]}
+		if table := worker.Info.Resources.Resources; len(table) > 0 {
+			view.Overrides = table.Changed()
+		}
+		workers = append(workers, view)
 	}
 	slices.SortFunc(workers, func(a, b workerView) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), bytes.Compare(a.Session[:], b.Session[:]))

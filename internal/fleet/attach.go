@@ -91,6 +91,7 @@ func (l *link) meet(ctx context.Context) (scheduler.Description, error) {
 	if err := checkInfo(l.info); err != nil {
 		return scheduler.Description{}, err
 	}
+	l.info.Resources.Resources = l.info.Resources.Resources.Compact()
 	description, err := l.describe(ctx)
 	if disabled {
 		description.Tasks = nil

@@ -54,9 +54,6 @@ func (f *Fleet) Do(ctx context.Context, session uuid.UUID, call Call) (calls.Res
 	p, err := f.startKeyed(ctx, l, call)
 	if errors.Is(err, api.ErrUnsupported) {
 		p, err = f.startUnkeyed(l, call)
-		if unanswered(err) && call.Store != nil {
-			p, err = f.expectUnconfirmed(l, call), nil
-		}
 	}
 	if err != nil {
 		return calls.Result{}, err
@@ -110,6 +107,9 @@ func (f *Fleet) startUnkeyed(l *link, call Call) (*pending, error) {
 	if unanswered(err) {
 		l.mayHaveStrays.Store(true)
 		f.Scheduler.CheckWorker(l.session)
+		if call.Store != nil {
+			return f.expectUnconfirmed(l, call), nil
+		}
 	}
 	if err != nil {
 		return nil, err

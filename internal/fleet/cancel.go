@@ -26,7 +26,6 @@ func (f *Fleet) stop(l *link, p *pending, cause error) {
 	// A lost worker's call may yet be reinstated, so it is judged when the worker is back.
 	if !errors.Is(cause, scheduler.ErrWorkerLost) && !p.unconfirmed {
 		l.cancel(f.lifetime, p.id)
-		f.Scheduler.CheckWorker(l.session)
 	}
 }
 
@@ -38,16 +37,40 @@ func (f *Fleet) GiveUp(task uuid.UUID) {
 	if p := f.byTask[task]; p != nil {
 		if p.unwanted = true; p.link == nil || isClosed(p.link.closed) {
 			f.endLocked(p, vanished)
+		} else if !p.link.isLost() {
+			f.Scheduler.CheckWorker(p.link.session)
 		}
 	}
 }
 
-// AwaitGivenUp returns once a worker has ended the calls on a sector that were
-// given up, which a stock worker does only by finishing them, or ctx has ended.
+// AwaitGivenUp returns once a worker has no call on a sector, or ctx has ended.
+// It is for a task that is yet to make its own, so any is one that was given
+// up. A stock worker ends those only by finishing them.
 func (f *Fleet) AwaitGivenUp(ctx context.Context, session uuid.UUID, sector abi.SectorID) {
-	if l, err := f.link(session); err == nil {
-		l.awaitNone(ctx, func(p *pending) bool { return p.unwanted && p.id.Sector == sector })
+	_, _, starting := f.find(storiface.CallID{Sector: sector})
+	for _, bound := range starting {
+		select {
+		case <-bound:
+		case <-ctx.Done():
+		}
 	}
+	if l, err := f.link(session); err == nil {
+		l.awaitNone(ctx, func(p *pending) bool { return p.id.Sector == sector })
+	}
+}
+
+// HasGivenUp reports whether a call that was given up may still write a sector's files to a path.
+func (f *Fleet) HasGivenUp(path storiface.PathID, sector abi.SectorID) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for l := range f.hosts[path] {
+		for p := range l.calls {
+			if p.unwanted && p.id.Sector == sector {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // disownStrays gives up the calls of a new worker that nobody waits for. The fleet is locked.
@@ -73,8 +96,9 @@ func (l *link) cancel(ctx context.Context, id storiface.CallID) {
 	}
 	l.fleet.mu.Lock()
 	defer l.fleet.mu.Unlock()
-	if p := l.fleet.pending[id]; p != nil {
+	if p := l.fleet.pending[id]; p != nil && p.link == l && !p.cancelled {
 		p.cancelled = true
+		l.fleet.Scheduler.CheckWorker(l.session) // if it never began, only a report tells
 	}
 }
 

@@ -90,7 +90,8 @@ func (f *Fleet) heir(origin Origin) *link {
 // handOver gives an orphan to its heir, or ends it if that lacks the call. The fleet is locked.
 func (f *Fleet) handOver(o *orphan, l *link) (scheduler.Adopted, bool) {
 	if _, live := l.liveCall(o.Call); !live && !l.stock.Load() && !o.pending.unconfirmed && !l.isLost() {
-		l.mayHaveStrays.Store(true)
+		// Its start may still be on the way, and giving it up on this link bars that.
+		o.pending.bind(l)
 		go o.Finished(vanished.Failure)
 		return scheduler.Adopted{}, false
 	}

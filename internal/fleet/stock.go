@@ -34,23 +34,51 @@ func (f *Fleet) expectUnconfirmed(l *link, call Call) *pending {
 	return p
 }
 
-// endWhenQuiet ends an unconfirmed call once the worker has no call at all. Its
-// goroutine ends with the link.
+// RecallGivenUp notes a call that an earlier miner process may have given up on
+// a stock worker. Its ID is zero if its start got no reply.
+func (f *Fleet) RecallGivenUp(session uuid.UUID, id storiface.CallID) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if id.ID == uuid.Nil {
+		id.ID = uuid.New()
+	}
+	if l := f.links[session]; l != nil && f.pending[id] == nil {
+		p := f.register(l, id, Call{Task: uuid.New()})
+		p.unwanted = true
+		l.endWhenQuiet(p)
+	}
+}
+
+// Awaits reports whether a task has a call whose result has not come.
+func (f *Fleet) Awaits(task uuid.UUID) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.byTask[task] != nil
+}
+
+// endWhenQuiet ends a call that may not exist, once the worker has none at all.
+// Its goroutines end with the call or the link.
 func (l *link) endWhenQuiet(p *pending) {
-	log.Warnw("a start got no reply: the worker takes no new sectors until it has been idle", "name", l.info.Hostname, "sector", p.id.Sector.Number)
+	log.Warnw("a call may or may not be running: the worker takes no new sectors until that is known", "name", l.info.Hostname, "sector", p.id.Sector.Number)
 	l.doubts.Add(1)
+	ctx, cancel := context.WithCancel(l.fleet.lifetime)
 	go func() {
-		defer l.fleet.Scheduler.CheckWorker(l.session)
-		defer l.doubts.Add(-1)
-		for {
+		select {
+		case <-p.done:
+		case <-l.closed:
+		}
+		cancel()
+		l.doubts.Add(-1)
+		l.fleet.Scheduler.CheckWorker(l.session)
+	}()
+	go func() {
+		for ctx.Err() == nil {
 			select {
+			case <-ctx.Done():
 			case <-time.After(transitTime):
-			case <-l.closed:
-				return
-			}
-			if l.work.WaitQuiet(l.fleet.lifetime) == nil {
-				l.fleet.end(p, unconfirmed)
-				return
+				if l.work.WaitQuiet(ctx) == nil {
+					l.fleet.end(p, unconfirmed)
+				}
 			}
 		}
 	}()

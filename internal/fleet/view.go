@@ -12,8 +12,23 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
-// Stats returns each worker's load.
+// Stats returns each worker's load, with its whole resource table as Lotus gives it.
 func (f *Fleet) Stats(ctx context.Context) (map[uuid.UUID]storiface.WorkerStats, error) {
+	stats, err := f.Loads(ctx)
+	defaults := storiface.DefaultResources()
+	for session, worker := range stats {
+		if table := &worker.Info.Resources.Resources; len(*table) == 0 {
+			*table = defaults
+		} else {
+			*table = table.Whole()
+		}
+		stats[session] = worker
+	}
+	return stats, err
+}
+
+// Loads is Stats with compact resource tables.
+func (f *Fleet) Loads(ctx context.Context) (map[uuid.UUID]storiface.WorkerStats, error) {
 	views, err := f.Scheduler.Workers(ctx)
 	stats := map[uuid.UUID]storiface.WorkerStats{}
 	for _, view := range views {

@@ -17,6 +17,7 @@ func (m *miner) fleetAPI() api.Fleet {
 		WorkerConnect: m.fleet.Connect,
 		WorkerChanged: func(_ context.Context, session uuid.UUID) error { m.scheduler.CheckWorker(session); return nil },
 		WorkerStats:   m.fleet.Stats,
+		WorkerLoads:   m.fleet.Loads,
 		WorkerJobs:    m.fleet.Jobs,
 		MachineList:   m.fleet.Machines,
 

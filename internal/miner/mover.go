@@ -43,10 +43,16 @@ func (m *miner) startMover(ctx context.Context) (closeMover func(), err error) {
 		},
 		Report: func(context.Context) (storiface.WorkerReport, error) {
 			return storiface.WorkerReport{
-				Version: build.UserVersion(), Tasks: []storiface.TaskType{storiface.TTFetch},
+				Version: build.UserVersion(), Tasks: []storiface.TaskType{storiface.TTFinalizeUnsealed, storiface.TTFetch},
 				Paths: slices.Sorted(maps.Keys(m.local.Dirs())), Calls: runner.Live(),
 			}, nil
 		},
+	}
+	// The pipeline releases whole files only, and sees to the copies on other hosts.
+	mover.ReleaseUnsealed = func(ctx context.Context, sector storiface.SectorRef, _ []storiface.Range) (storiface.CallID, error) {
+		return runner.Start(ctx, calls.ReleaseUnsealed, storiface.TTFinalizeUnsealed, sector.ID, func(ctx context.Context, _ *calls.Call) (calls.Result, error) {
+			return calls.Result{}, m.local.Remove(ctx, sector.ID, storiface.FTUnsealed)
+		})
 	}
 	runner.ServeTransfers(mover, m.local, func(_ context.Context, transfer func() error) error { return transfer() })
 	if err := m.fleet.ConnectLocal(ctx, mover); err != nil {

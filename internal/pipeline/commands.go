@@ -47,7 +47,7 @@ func (p *Pipeline) change(number abi.SectorNumber, edit func(s *sector, next *st
 		return err
 	}
 	defer s.mu.Unlock()
-	next := s.record
+	next := s.record()
 	if err := edit(s, &next); err != nil {
 		return err
 	}
@@ -140,5 +140,5 @@ func (p *Pipeline) snapshot(number abi.SectorNumber) (store.Sector, error) {
 		return store.Sector{}, err
 	}
 	defer s.mu.Unlock()
-	return s.record, nil
+	return s.record(), nil
 }

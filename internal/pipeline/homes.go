@@ -40,14 +40,14 @@ func (p *Pipeline) Declare(ctx context.Context, id storiface.PathID, sectorID ab
 	for _, file := range types.Each() {
 		// After a refusal, its worker leaves the other copies alone.
 		switch {
-		case primary && !path.CanStore && pinned(s.record).Has(file):
+		case primary && !path.CanStore && pinned(s.record()).Has(file):
 			p.noteStray(s, id, file)
 			err = fmt.Errorf("the %s file of sector %d is in long-term storage, and can only be copied", file, sectorID.Number)
-		case counts(s.record, file, path.PathConfig):
+		case counts(s.record(), file, id, primary && path.CanStore):
 			s.forgetStray(id, file)
 			err = errors.Join(err, index.StorageDeclareSector(ctx, id, sectorID, file, primary))
 		default:
-			if p.noteStray(s, id, file); fresh && (host.Stock || !inCheckpoint(s.record, id).Has(file)) {
+			if p.noteStray(s, id, file); fresh && (host.Stock || !inCheckpoint(s.record(), id).Has(file)) {
 				err = fmt.Errorf("the %s file of sector %d has been replaced meanwhile", file, sectorID.Number)
 			}
 		}
@@ -55,15 +55,16 @@ func (p *Pipeline) Declare(ctx context.Context, id storiface.PathID, sectorID ab
 	return err
 }
 
-// counts reports whether a copy on a path belongs in the index.
-func counts(record store.Sector, file storiface.SectorFileType, path storiface.PathConfig) bool {
-	ours := slices.Contains(record.Visited, path.ID)
+// counts reports whether a copy on a path belongs in the index. lasting is
+// for a primary one on a long-term path, as a scan declares it.
+func counts(record store.Sector, file storiface.SectorFileType, id storiface.PathID, lasting bool) bool {
+	ours := slices.Contains(record.Visited, id)
 	switch {
-	case slices.Contains(record.Homes[file], path.ID):
+	case slices.Contains(record.Homes[file], id):
 		return true
 	case record.Stored.Has(file):
 		// Operators move stored files between paths by hand.
-		return !ours || (path.CanStore && !slices.Contains(record.Outdated, path.ID))
+		return !ours || (lasting && !slices.Contains(record.Outdated, id))
 	}
 	return !ours && (record.Step == store.StepSealed || record.Step == store.StepRemoved)
 }
@@ -87,8 +88,9 @@ func sameHomes(a, b store.Sector) bool { return maps.EqualFunc(a.Homes, b.Homes,
 // settleIn makes a worker's paths homes of a locked sector's files: beside the
 // present ones for files that are on their way, and alone for those that a task is to work on.
 func (p *Pipeline) settleIn(s *sector, worker fleet.Identity, beside, alone storiface.SectorFileType, attempt *store.Attempt) error {
-	next, files := s.record, beside|alone
+	next, files := s.record(), beside|alone
 	next.Checkpoints = vacate(next.Checkpoints, files, worker.Paths)
+	waited := forgetUnstopped(&next, func(c store.StockCall) bool { return c.Session == worker.Session })
 	// An old copy must be gone before its path counts again.
 	ctx, cancel := context.WithTimeout(p.lifetime, purgeTimeout)
 	defer cancel()
@@ -108,7 +110,7 @@ func (p *Pipeline) settleIn(s *sector, worker fleet.Identity, beside, alone stor
 			setHomes(&next, file, union(next.Homes[file], worker.Paths))
 		}
 	}
-	if attempt == nil && len(next.Checkpoints) == 0 && sameHomes(next, s.record) {
+	if attempt == nil && !waited && len(next.Checkpoints) == 0 && sameHomes(next, s.record()) {
 		return nil
 	}
 	return p.save(s, next, attempt)
@@ -149,10 +151,10 @@ func (p *Pipeline) copies(number abi.SectorNumber, files storiface.SectorFileTyp
 
 // reindex makes the index agree with a locked sector's homes.
 func (p *Pipeline) reindex(s *sector) (err error) {
-	index, sectorID := p.Peers.Index, p.id(s.record.Number)
+	index, sectorID := p.Peers.Index, p.id(s.record().Number)
 	for id, files := range s.strays {
 		for _, file := range files.Each() {
-			if slices.Contains(s.record.Homes[file], id) {
+			if slices.Contains(s.record().Homes[file], id) {
 				s.forgetStray(id, file)
 				// A path that has been detached declares the file again when it returns.
 				_ = index.StorageDeclareSector(p.lifetime, id, sectorID, file, false)
@@ -161,7 +163,7 @@ func (p *Pipeline) reindex(s *sector) (err error) {
 	}
 	for _, file := range storiface.FTAll.Each() {
 		for _, c := range p.copies(sectorID.Number, file) {
-			if !counts(s.record, file, storiface.PathConfig{ID: c.ID, CanStore: c.CanStore}) {
+			if !counts(s.record(), file, c.ID, c.Primary && c.CanStore) {
 				p.noteStray(s, c.ID, file)
 				err = errors.Join(err, index.StorageDropSector(p.lifetime, c.ID, sectorID, file))
 			}

@@ -20,7 +20,7 @@ type job struct {
 	pipeline *Pipeline
 	sector   *sector
 	// input is the sector as it was at submission.
-	input     store.Sector
+	input     *store.Sector
 	step      *step
 	task      scheduler.Task
 	submitted time.Time
@@ -51,14 +51,17 @@ type job struct {
 // newJob gives a locked sector the job for its step.
 func (p *Pipeline) newJob(s *sector, id uuid.UUID) *job {
 	j := &job{
-		pipeline: p, sector: s, input: s.record, step: steps[s.record.Step],
-		task: p.taskOf(s.record, id), submitted: time.Now(), over: make(chan struct{}),
+		pipeline: p, sector: s, input: s.stored.Load(), step: steps[s.record().Step],
+		task: p.taskOf(s.record(), id), submitted: time.Now(), over: make(chan struct{}),
 	}
 	s.job, j.task.Avoid = j, s.failedOn
+	if calls := j.input.Unstopped; len(calls) > 0 && s.failedOn == uuid.Nil {
+		j.task.Avoid = calls[len(calls)-1].Session
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.jobs[id] = j
-	if j.step.inputs(j.input) != storiface.FTNone {
+	if j.step.inputs(*j.input) != storiface.FTNone {
 		p.dependent[j], p.suspects[j] = true, true
 	}
 	return j
@@ -91,12 +94,12 @@ var errInterrupted = errors.New("the miner stopped before the attempt was under 
 func (p *Pipeline) resume(s *sector, attempt store.Attempt) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	step := steps[s.record.Step]
-	if step != nil && step.start != nil && step.task.Type == attempt.Task && s.record.Error == "" && s.job == nil && (attempt.Stock || attempt.Call != uuid.Nil) {
+	step := steps[s.record().Step]
+	if step != nil && step.start != nil && step.task.Type == attempt.Task && s.record().Error == "" && s.job == nil && (attempt.Stock || attempt.Call != uuid.Nil) {
 		p.takeOver(s, attempt)
 		return nil
 	}
-	return p.save(s, s.record, endedAs(attempt, api.OutcomeLost, errInterrupted))
+	return p.save(s, s.record(), endedAs(attempt, api.OutcomeLost, errInterrupted))
 }
 
 // takeOver gives a locked sector a job whose attempt is running already.
@@ -120,7 +123,7 @@ func originOf(attempt store.Attempt) fleet.Origin {
 
 // Prepare brings the step's files to the worker. Stored ones are copied, and the others moved.
 func (j *job) Prepare(ctx context.Context, session uuid.UUID) error {
-	moved := j.step.inputs(j.input)
+	moved := j.step.inputs(*j.input)
 	unlock, err := j.lockFiles(ctx, j.task.Reads&^moved, moved)
 	if err != nil {
 		return err
@@ -160,7 +163,7 @@ func (j *job) Run(ctx context.Context, session uuid.UUID) error {
 	// A task that makes new files leaves its input as it found it.
 	write := j.task.Writes
 	if write == storiface.FTNone {
-		write = j.step.inputs(j.input)
+		write = j.step.inputs(*j.input)
 	}
 	unlock, err := j.lockFiles(ctx, (j.task.Reads|j.step.borrows)&^write, write)
 	if err != nil {
@@ -206,7 +209,10 @@ func (j *job) assign(ctx context.Context, session uuid.UUID, toRun bool) error {
 	if err != nil {
 		return err
 	}
-	j.holdUp(j.step.name() + " waits until " + worker.Name + " has ended a call on this sector that was given up")
+	s.mu.Lock()
+	j.heldUp = j.step.name() + " waits until " + worker.Name + " has ended a call on this sector that was given up"
+	p.recallUnstopped(s, session)
+	s.mu.Unlock()
 	p.Fleet.AwaitGivenUp(ctx, session, j.task.Sector.ID)
 
 	s.mu.Lock()
@@ -233,15 +239,9 @@ func (j *job) assign(ctx context.Context, session uuid.UUID, toRun bool) error {
 	if !worker.Stock && !j.step.streams {
 		attempt.Call = attempt.ID
 	}
-	err = p.settleIn(s, worker, j.task.Reads|j.step.borrows, j.step.inputs(j.input)|j.task.Writes, attempt)
+	err = p.settleIn(s, worker, j.task.Reads|j.step.borrows, j.step.inputs(*j.input)|j.task.Writes, attempt)
 	j.running = err == nil
 	return err
-}
-
-func (j *job) holdUp(reason string) {
-	j.sector.mu.Lock()
-	defer j.sector.mu.Unlock()
-	j.heldUp = reason
 }
 
 // noteCall takes an ID that the worker has chosen. A streamed call is never
@@ -256,7 +256,7 @@ func (j *job) noteCall(id storiface.CallID) {
 	if j.attempt.Call = id.ID; j.step.streams {
 		return
 	}
-	if err := j.pipeline.save(s, s.record, j.attempt); err != nil {
+	if err := j.pipeline.save(s, s.record(), j.attempt); err != nil {
 		log.Errorw("call not recorded: a restart would repeat it", "sector", id.Sector.Number, "call", id.ID, "error", err)
 	}
 }

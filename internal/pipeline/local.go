@@ -26,7 +26,7 @@ func (j *job) startLocal() {
 
 func (j *job) runLocal(ctx context.Context) error {
 	p := j.pipeline
-	for j.task.Reads&^p.available(j.input) != storiface.FTNone {
+	for j.task.Reads&^p.available(*j.input) != storiface.FTNone {
 		j.holdUp("its files are to be checksummed, and no path in reach holds them")
 		select {
 		case <-time.After(reachPoll):
@@ -40,4 +40,10 @@ func (j *job) runLocal(ctx context.Context) error {
 	}
 	defer p.localSlots.Release(1)
 	return j.conclude(func(into *store.Sector) error { return j.step.local(ctx, j, into) })
+}
+
+func (j *job) holdUp(reason string) {
+	j.sector.mu.Lock()
+	defer j.sector.mu.Unlock()
+	j.heldUp = reason
 }

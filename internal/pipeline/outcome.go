@@ -50,7 +50,7 @@ func (j *job) store(result calls.Result) error {
 func (j *job) conclude(keep func(into *store.Sector) error) error {
 	p, s := j.pipeline, j.sector
 	s.mu.Lock()
-	late, next := j.settled, s.record
+	late, next := j.settled, s.record()
 	s.mu.Unlock()
 	if late {
 		return nil
@@ -75,10 +75,11 @@ func (j *job) conclude(keep func(into *store.Sector) error) error {
 		return failure
 	}
 	if failure != nil {
-		return j.settleFailure(failure)
+		return j.settleFailure(s.record(), failure)
 	}
 	// These are what commands and sweeps change meanwhile.
-	next.Seed, next.Error, next.Checkpoints, next.Outdated = s.record.Seed, s.record.Error, s.record.Checkpoints, s.record.Outdated
+	now := s.record()
+	next.Seed, next.Error, next.Checkpoints, next.Outdated, next.Unstopped = now.Seed, now.Error, now.Checkpoints, now.Outdated, now.Unstopped
 	if err := j.settle(afterSuccess(next), nil); err != nil {
 		return err
 	}
@@ -101,12 +102,15 @@ func (j *job) Finished(err error) {
 		j.awaitWorker()
 		return
 	}
-	p.Fleet.GiveUp(j.task.ID)
-	if s.job != j {
+	record := s.record()
+	if !errors.Is(err, scheduler.ErrWorkerGone) {
+		j.noteUnstopped(&record)
+	}
+	if p.Fleet.GiveUp(j.task.ID); s.job != j {
 		return // superseded
 	}
 	if !j.settled {
-		if err := j.settleFailure(cmp.Or(j.cancelled, err, errInterrupted)); err != nil {
+		if err := j.settleFailure(record, cmp.Or(j.cancelled, err, errInterrupted)); err != nil {
 			log.Errorw("outcome not stored: the step will be repeated", "sector", j.input.Number, "error", err)
 			j.settled, j.pause = true, storeRetryDelay
 		}
@@ -136,18 +140,18 @@ func (p *Pipeline) advanceAfter(s *sector, pause time.Duration) {
 	p.advance(s)
 }
 
-func (j *job) settleFailure(cause error) error {
+func (j *job) settleFailure(record store.Sector, cause error) error {
 	p, s := j.pipeline, j.sector
-	verdict := afterFailure(s.record, s.setbacks, cause)
-	next, damaged := verdict.sector, damageIn(cause)&j.step.inputs(s.record)
+	verdict := afterFailure(record, s.setbacks, cause)
+	next, damaged := verdict.sector, damageIn(cause)&j.step.inputs(record)
 	switch {
 	case errors.Is(cause, scheduler.ErrWorkerLost), errors.Is(cause, errStranded):
 		next = j.fallBack(next)
 	case damaged != storiface.FTNone:
-		verdict = afterDamage(s.record, p.available(s.record)&^damaged, cause)
+		verdict = afterDamage(record, p.available(record)&^damaged, cause)
 		next = verdict.sector
 	}
-	if next.Step == s.record.Step && j.running && j.attempt.Stock && j.step.encodesInPlace {
+	if next.Step == record.Step && j.running && j.attempt.Stock && j.step.encodesInPlace {
 		next = afterDamage(next, p.available(next)&^j.task.Reads, cause).sector
 	}
 	if err := j.settle(next, cause); err != nil {

@@ -46,7 +46,7 @@ func pieceInfos(pieces []store.Piece) []abi.PieceInfo {
 }
 
 func (j *job) addPieces(ctx context.Context, session uuid.UUID) error {
-	pieces, _ := contentOf(j.input)
+	pieces, _ := contentOf(*j.input)
 	pieces = slices.Clone(pieces)
 	var written []abi.UnpaddedPieceSize
 	for i, p := range pieces {

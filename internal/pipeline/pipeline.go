@@ -93,11 +93,10 @@ type Pipeline struct {
 // A sector is a stored one with its live state. Take its lock before the pipeline's and the fleet's.
 type sector struct {
 	number abi.SectorNumber
-	// published is the record, for those who must not wait for the lock.
-	published atomic.Pointer[store.Sector]
+	// stored is replaced under the lock and never changed, so it can be read without.
+	stored atomic.Pointer[store.Sector]
 
-	mu     sync.Mutex
-	record store.Sector
+	mu sync.Mutex
 	// At most one of job and backoff is set.
 	job     *job
 	backoff *time.Timer
@@ -112,6 +111,8 @@ type sector struct {
 	// changed, unless nil, is closed at the next revision.
 	changed chan struct{}
 }
+
+func (s *sector) record() store.Sector { return *s.stored.Load() }
 
 // Open loads the sectors and resumes them, for as long as ctx lasts.
 func Open(ctx context.Context, config Config) (*Pipeline, error) {
@@ -152,8 +153,8 @@ func Open(ctx context.Context, config Config) (*Pipeline, error) {
 func (p *Pipeline) track(records []store.Sector) []*sector {
 	sectors := make([]*sector, len(records))
 	for i, record := range records {
-		s := &sector{number: record.Number, record: record, revision: 1}
-		s.published.Store(&records[i])
+		s := &sector{number: record.Number, revision: 1}
+		s.stored.Store(&records[i])
 		p.enrol(p.littered, s, len(record.Outdated) > 0)
 		p.enrol(p.checkpointed, s, len(record.Checkpoints) > 0)
 		sectors[i] = s
@@ -193,7 +194,7 @@ func (p *Pipeline) lock(number abi.SectorNumber) (*sector, error) {
 	if s == nil {
 		return nil, fmt.Errorf("there is no sector %d", number)
 	}
-	if s.mu.Lock(); s.record.Step == store.StepRemoved {
+	if s.mu.Lock(); s.record().Step == store.StepRemoved {
 		s.mu.Unlock()
 		return nil, fmt.Errorf("there is no sector %d: it was removed", number)
 	}
@@ -202,7 +203,7 @@ func (p *Pipeline) lock(number abi.SectorNumber) (*sector, error) {
 
 // advance submits a locked sector's next task, unless it has one or must rest.
 func (p *Pipeline) advance(s *sector) {
-	if steps[s.record.Step] == nil || s.job != nil || s.backoff != nil || s.record.Error != "" || waitsForSeed(s.record) || p.lifetime.Err() != nil {
+	if steps[s.record().Step] == nil || s.job != nil || s.backoff != nil || s.record().Error != "" || waitsForSeed(s.record()) || p.lifetime.Err() != nil {
 		return
 	}
 	if j := p.newJob(s, uuid.New()); j.step.local != nil {
@@ -218,9 +219,8 @@ func (p *Pipeline) save(s *sector, next store.Sector, attempts ...*store.Attempt
 	if err := p.Store.Save(p.lifetime, next, attempts...); err != nil {
 		return fmt.Errorf("storing sector %d: %w", next.Number, err)
 	}
-	before := s.record
-	s.record = next
-	s.published.Store(&next)
+	before := s.record()
+	s.stored.Store(&next)
 	p.roll.recount(before, next)
 	p.enrol(p.checkpointed, s, len(next.Checkpoints) > 0)
 	if len(next.Outdated) > 0 {

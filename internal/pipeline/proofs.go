@@ -107,12 +107,12 @@ type Replica struct {
 func (p *Pipeline) Provable() []Replica {
 	var replicas []Replica
 	for _, s := range p.roll.from(0) {
-		record := s.published.Load()
+		record := s.record()
 		switch {
-		case isUpdated(*record):
-			replicas = append(replicas, Replica{Sector: p.ref(*record), CommR: cidsOf("", record.Update.CommR).Sealed, Updated: true})
+		case isUpdated(record):
+			replicas = append(replicas, Replica{Sector: p.ref(record), CommR: cidsOf("", record.Update.CommR).Sealed, Updated: true})
 		case record.Stored.Has(sectorKey):
-			replicas = append(replicas, Replica{Sector: p.ref(*record), CommR: cidsOf("", record.CommR).Sealed})
+			replicas = append(replicas, Replica{Sector: p.ref(record), CommR: cidsOf("", record.CommR).Sealed})
 		}
 	}
 	return replicas

@@ -29,10 +29,8 @@ func (p *Pipeline) ReadPiece(ctx context.Context, number abi.SectorNumber, index
 		return nil
 	}
 
-	if record, err = p.snapshot(number); err != nil {
-		return err
-	} else if !record.Stored.Has(unsealed) {
-		return fmt.Errorf("sector %d has no unsealed copy: `miner sectors unseal %[1]d` makes one", number)
+	if len(p.copies(number, unsealed)) == 0 {
+		return fmt.Errorf("sector %d has no unsealed copy in reach: `miner sectors unseal %[1]d` makes one", number)
 	}
 	unlock, err := p.Index.Lock(ctx, p.id(number), unsealed, storiface.FTNone)
 	if err != nil {

@@ -79,7 +79,7 @@ func (p *Pipeline) WorkerBack() {
 	for _, s := range p.members(p.checkpointed) {
 		s.mu.Lock()
 		if err := p.reconsider(s, uuid.Nil); err != nil {
-			log.Errorw("work not reinstated", "sector", s.record.Number, "error", err)
+			log.Errorw("work not reinstated", "sector", s.record().Number, "error", err)
 		}
 		s.mu.Unlock()
 	}
@@ -99,38 +99,49 @@ func (p *Pipeline) LateResult(call storiface.CallID, succeeded bool) error {
 		}
 	}
 	// The result is dropped now, so the call must never be waited for again.
-	i := slices.IndexFunc(s.record.Checkpoints, func(c store.Checkpoint) bool { return c.Attempt != nil && c.Attempt.Call == call.ID })
-	if i < 0 {
+	next := s.record()
+	known := forgetUnstopped(&next, func(c store.StockCall) bool { return c.Call == call.ID })
+	next.Checkpoints = slices.Clone(next.Checkpoints)
+	for i, c := range next.Checkpoints {
+		if c.Attempt != nil && c.Attempt.Call == call.ID {
+			if next.Checkpoints[i].Attempt, known = nil, true; spoils(c) {
+				next.Checkpoints[i].Step = steps[c.Step].flow[0].id // which is never ahead
+			}
+		}
+	}
+	if !known {
 		return nil
 	}
-	next := s.record
-	next.Checkpoints = slices.Clone(next.Checkpoints)
-	next.Checkpoints[i].Attempt = nil
 	return p.save(s, next)
 }
 
 // reconsider reinstates a locked sector's furthest checkpoint that is ahead and
 // in reach, if there is one. finished is a call whose good result has arrived.
 func (p *Pipeline) reconsider(s *sector, finished uuid.UUID) error {
-	if s.record.Error != "" || (s.job != nil && s.job.cancelled != nil) {
+	if s.record().Error != "" || (s.job != nil && s.job.cancelled != nil) {
 		return nil
 	}
-	for i, c := range s.record.Checkpoints {
-		lead := leadOf(c, s.record)
-		if c.Attempt != nil && lead >= 0 && usable(c, s.record) {
+	for i, c := range s.record().Checkpoints {
+		lead := leadOf(c, s.record())
+		if c.Attempt != nil && lead >= 0 && usable(c, s.record()) {
 			if c.Attempt.Call == finished {
 				return p.reinstate(s, i, true)
 			}
-			live, running := p.Fleet.Running(originOf(*c.Attempt), storiface.CallID{Sector: p.id(s.record.Number), ID: c.Attempt.Call})
+			live, running := p.Fleet.Running(originOf(*c.Attempt), storiface.CallID{Sector: p.id(s.record().Number), ID: c.Attempt.Call})
 			if running && (lead > 0 || outruns(live, *c.Attempt, s.job)) {
 				return p.reinstate(s, i, true)
 			}
 		}
-		if lead > 0 && p.hasInputs(s, c) && !p.mayBeAtWork(s, c) {
+		if lead > 0 && !spoils(c) && p.hasInputs(s, c) && !p.mayBeAtWork(s, c) {
 			return p.reinstate(s, i, false)
 		}
 	}
 	return nil
+}
+
+// spoils reports whether a checkpoint's files are useless unless its call counts.
+func spoils(c store.Checkpoint) bool {
+	return c.Attempt != nil && c.Attempt.Stock && steps[c.Step].encodesInPlace
 }
 
 // outruns compares a call with its replacement, at the same step. One that is
@@ -158,17 +169,17 @@ func (p *Pipeline) mayBeAtWork(s *sector, c store.Checkpoint) bool {
 	if c.Attempt == nil {
 		return false
 	}
-	_, running := p.Fleet.Running(originOf(*c.Attempt), storiface.CallID{Sector: p.id(s.record.Number), ID: c.Attempt.Call})
+	_, running := p.Fleet.Running(originOf(*c.Attempt), storiface.CallID{Sector: p.id(s.record().Number), ID: c.Attempt.Call})
 	return running
 }
 
 // hasInputs reports whether the files that a checkpoint's step needs are in reach.
 func (p *Pipeline) hasInputs(s *sector, c store.Checkpoint) bool {
-	inputs := steps[c.Step].inputs(s.record)
+	inputs := steps[c.Step].inputs(s.record())
 	for _, file := range inputs.Each() {
 		homes, own := c.Homes[file]
 		held := slices.ContainsFunc(homes, func(id storiface.PathID) bool { return s.strays[id].Has(file) && p.inReach(id) })
-		if !held && (own || !p.available(s.record).Has(file)) {
+		if !held && (own || !p.available(s.record()).Has(file)) {
 			return false
 		}
 	}
@@ -177,7 +188,7 @@ func (p *Pipeline) hasInputs(s *sector, c store.Checkpoint) bool {
 
 // reinstate puts a checkpoint in the place of a locked sector's present work.
 func (p *Pipeline) reinstate(s *sector, index int, withCall bool) error {
-	c, next, replacement := s.record.Checkpoints[index], s.record, s.job
+	c, next, replacement := s.record().Checkpoints[index], s.record(), s.job
 	// What the replacement was making is incomplete.
 	_, unfinished := steps[next.Step].uses(next)
 	for _, file := range unfinished.Each() {
@@ -193,13 +204,13 @@ func (p *Pipeline) reinstate(s *sector, index int, withCall bool) error {
 	var stopped, resumed *store.Attempt
 	if replacement != nil && replacement.attempt != nil && !replacement.settled {
 		stopped = endedAs(*replacement.attempt, api.OutcomeLost, errSuperseded)
+		replacement.noteUnstopped(&next)
 	}
 	if withCall {
 		resumed = c.Attempt
-	} else if c.Attempt != nil && c.Attempt.Stock && steps[c.Step].encodesInPlace {
-		next, _ = sendBack(next, allFiles&^steps[c.Step].inputs(next))
+		forgetUnstopped(&next, func(call store.StockCall) bool { return call.Call == resumed.Call })
 	}
-	from := s.record.Step
+	from := s.record().Step
 	if err := p.save(s, next, stopped, resumed); err != nil {
 		return err
 	}

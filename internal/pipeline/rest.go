@@ -8,7 +8,6 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 
-	"github.com/sealyard/sealyard/internal/fleet"
 	"github.com/sealyard/sealyard/internal/store"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -28,17 +27,19 @@ func checkAtRest(record store.Sector) error {
 // begin starts a flow on a sector that rests.
 func (p *Pipeline) begin(number abi.SectorNumber, first store.Step, edit func(next *store.Sector) error) error {
 	return p.change(number, func(_ *sector, next *store.Sector) error {
-		err := p.leaveRest(next, store.StepSealed)
-		if err == nil {
-			err = edit(next)
+		if err := p.leaveRest(next); err != nil {
+			return err
 		}
-		next.Step = first
-		return err
+		if err := edit(next); err != nil {
+			return err
+		}
+		enter(next, first)
+		return nil
 	})
 }
 
 // leaveRest notes where the stored files are, since operators move them by hand.
-func (p *Pipeline) leaveRest(record *store.Sector, first store.Step) error {
+func (p *Pipeline) leaveRest(record *store.Sector) error {
 	if err := checkAtRest(*record); err != nil {
 		return err
 	}
@@ -47,8 +48,15 @@ func (p *Pipeline) leaveRest(record *store.Sector, first store.Step) error {
 			setHomes(record, file, union(record.Homes[file], []storiface.PathID{c.ID}))
 		}
 	}
-	record.Step = first
 	return nil
+}
+
+// enter puts a sector that has left its rest at a flow's first step.
+func enter(record *store.Sector, first store.Step) {
+	record.Step, record.Resting = first, map[storiface.SectorFileType][]storiface.PathID{}
+	for _, file := range pinned(*record).Each() {
+		record.Resting[file] = record.Homes[file]
+	}
 }
 
 // release gives up a stored file. Its copies become strays.
@@ -66,26 +74,34 @@ func (p *Pipeline) comeToRest(s *sector, record *store.Sector) {
 	}
 	record.Checksums = maps.Clone(record.Checksums)
 	for _, file := range allFiles.Each() {
-		if !record.Stored.Has(file) {
-			setHomes(record, file, nil)
+		homes, rested := record.Resting[file]
+		switch {
+		case !record.Stored.Has(file):
 			delete(record.Checksums, file)
-			continue
+		case !rested:
+			homes = p.lastingHomes(*record, file)
 		}
-		var lasting []storiface.PathID
-		for _, c := range p.copies(record.Number, file) {
-			if c.CanStore && slices.Contains(record.Homes[file], c.ID) {
-				lasting = append(lasting, c.ID)
-			}
-		}
-		if lasting != nil {
-			setHomes(record, file, lasting)
-		}
+		setHomes(record, file, homes)
 	}
+	record.Resting = nil
 	for _, id := range record.Visited {
-		if _, reach := p.Fleet.Host(id); reach != fleet.Live || s.strays[id] != storiface.FTNone {
+		if !p.isClean(s, id) {
 			record.Outdated = union(record.Outdated, []storiface.PathID{id})
 		}
 	}
+}
+
+// lastingHomes narrows a file's homes to the long-term paths that hold it, if those are known.
+func (p *Pipeline) lastingHomes(record store.Sector, file storiface.SectorFileType) (lasting []storiface.PathID) {
+	for _, c := range p.copies(record.Number, file) {
+		if c.CanStore && slices.Contains(record.Homes[file], c.ID) {
+			lasting = append(lasting, c.ID)
+		}
+	}
+	if lasting == nil {
+		return record.Homes[file]
+	}
+	return lasting
 }
 
 // Cancel stops the work on a sealed sector, and leaves it as it was before.

@@ -36,7 +36,7 @@ func (r *roll) add(sectors []*sector) {
 		r.census = map[api.SectorState]int{}
 	}
 	for _, s := range sectors {
-		r.census[stateOf(s.record)]++
+		r.census[stateOf(s.record())]++
 	}
 }
 
@@ -87,7 +87,7 @@ func (p *Pipeline) InState(state api.SectorState, from abi.SectorNumber, limit i
 		if len(numbers) >= limit {
 			break
 		}
-		if its := stateOf(*s.published.Load()); its != "" && (state == "" || its == state) {
+		if its := stateOf(s.record()); its != "" && (state == "" || its == state) {
 			numbers = append(numbers, s.number)
 		}
 	}

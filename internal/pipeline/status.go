@@ -60,7 +60,7 @@ func (p *Pipeline) List(ctx context.Context, from abi.SectorNumber, limit int) (
 	calls := map[uuid.UUID]uuid.UUID{}
 	for _, s := range p.roll.from(from) {
 		s.mu.Lock()
-		if s.record.Step != store.StepRemoved {
+		if s.record().Step != store.StepRemoved {
 			page = append(page, summarize(s))
 			if task, scheduled := s.scheduled(); scheduled {
 				tasks, owners = append(tasks, task), append(owners, len(page)-1)
@@ -104,7 +104,7 @@ func (p *Pipeline) addAttempts(ctx context.Context, page []api.Sector, calls map
 
 // summarize shows what a locked sector knows of itself.
 func summarize(s *sector) api.Sector {
-	record := s.record
+	record := s.record()
 	info := api.Sector{
 		Number: record.Number, State: stateOf(record), ProofType: record.ProofType, Priority: record.Priority,
 		Ticket: hex.EncodeToString(record.Ticket), Seed: hex.EncodeToString(record.Seed),
@@ -164,19 +164,19 @@ func (p *Pipeline) Why(ctx context.Context, number abi.SectorNumber) (api.Wait, 
 	}
 	switch {
 	case wait.Summary != "":
-	case s.record.Error != "":
-		wait.Summary = "it has failed: " + s.record.Error
+	case s.record().Error != "":
+		wait.Summary = "it has failed: " + s.record().Error
 	case s.job != nil && s.job.attempt != nil:
 		wait.Summary = fmt.Sprintf("%s is running on %s", s.job.task.Type.Short(), s.job.attempt.Worker)
 	default:
-		wait.Summary = "it waits for nothing: it is in " + string(stateOf(s.record))
+		wait.Summary = "it waits for nothing: it is in " + string(stateOf(s.record()))
 	}
 	return wait, err
 }
 
 // scheduled returns a locked sector's task, if the fleet knows best what that waits for.
 func (s *sector) scheduled() (task uuid.UUID, ok bool) {
-	if j := s.job; j != nil && !j.settled && j.heldUp == "" && s.record.Error == "" {
+	if j := s.job; j != nil && !j.settled && j.heldUp == "" && s.record().Error == "" {
 		return j.task.ID, true
 	}
 	return uuid.Nil, false
@@ -185,11 +185,11 @@ func (s *sector) scheduled() (task uuid.UUID, ok bool) {
 // ownWait says what a locked sector waits for, other than the fleet.
 func (s *sector) ownWait() string {
 	switch {
-	case s.record.Error != "":
+	case s.record().Error != "":
 	case s.job != nil && !s.job.settled:
 		return s.job.heldUp
-	case waitsForSeed(s.record):
-		return fmt.Sprintf("it needs its seed: `miner sectors seed %d HEX`", s.record.Number)
+	case waitsForSeed(s.record()):
+		return fmt.Sprintf("it needs its seed: `miner sectors seed %d HEX`", s.record().Number)
 	case s.backoff != nil:
 		return "it pauses before the next attempt"
 	}

@@ -24,7 +24,7 @@ func unsealing() flow {
 			return record.Stored &^ unsealed, unsealed
 		},
 		start: func(ctx context.Context, j *job, w *api.Worker) (storiface.CallID, error) {
-			_, commD := contentOf(j.input)
+			_, commD := contentOf(*j.input)
 			whole := abi.PaddedPieceSize(j.pipeline.SectorSize).Unpadded()
 			return w.UnsealPiece(ctx, j.task.Sector, 0, whole, j.input.Ticket, cidsOf(commD, "").Unsealed)
 		},
@@ -60,13 +60,14 @@ func (p *Pipeline) Unseal(_ context.Context, number abi.SectorNumber) (pending b
 		if pending || p.readable(*next) {
 			return errNothingToDo
 		}
-		if err := p.leaveRest(next, store.StepUnseal); err != nil {
+		if err := p.leaveRest(next); err != nil {
 			return err
 		}
 		if _, commD := contentOf(*next); len(next.Ticket) == 0 || commD == "" {
 			return fmt.Errorf("sector %d cannot be unsealed: it was downloaded without its --ticket and --comm-d", number)
 		}
 		release(next, unsealed)
+		enter(next, store.StepUnseal)
 		pending = true
 		return nil
 	})
@@ -77,11 +78,9 @@ func (p *Pipeline) Unseal(_ context.Context, number abi.SectorNumber) (pending b
 }
 
 func (p *Pipeline) readable(record store.Sector) bool {
-	if record.Stored.Has(unsealed) {
-		return p.available(record).Has(unsealed)
-	}
 	files := filesOf(record)
-	return len(files) > 0 && p.staging.has(record.Number, files[0])
+	staged := len(files) > 0 && p.staging.has(record.Number, files[0])
+	return staged || (p.available(record).Has(unsealed) && record.Step != store.StepRelease)
 }
 
 // ReleaseUnsealed deletes a sealed sector's unsealed copy.
@@ -100,7 +99,7 @@ func (p *Pipeline) ReleaseUnsealed(_ context.Context, number abi.SectorNumber) e
 func (p *Pipeline) ReleaseKey(ctx context.Context, number abi.SectorNumber) error {
 	var released *sector
 	err := p.change(number, func(s *sector, next *store.Sector) error {
-		if err := p.leaveRest(next, store.StepSealed); err != nil {
+		if err := p.leaveRest(next); err != nil {
 			return err
 		}
 		switch {

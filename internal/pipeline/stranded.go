@@ -73,7 +73,7 @@ func (j *job) checkStranded() error {
 	defer s.mu.Unlock()
 	var missing storiface.SectorFileType
 	if !j.running && !j.settled && j.cancelled == nil {
-		missing = j.step.inputs(j.input) &^ p.available(s.record)
+		missing = j.step.inputs(*j.input) &^ p.available(s.record())
 	}
 	if missing == storiface.FTNone {
 		j.missingSince = time.Time{}
@@ -86,7 +86,7 @@ func (j *job) checkStranded() error {
 		j.missingSince = time.Now()
 	}
 	for _, file := range missing.Each() {
-		if patience, cause := p.patienceFor(s.record, file); time.Since(j.missingSince) >= patience {
+		if patience, cause := p.patienceFor(s.record(), file); time.Since(j.missingSince) >= patience {
 			j.cancelled = cause
 		}
 	}

@@ -17,8 +17,8 @@ import (
 const purgeTimeout = 10 * time.Second
 
 func (p *Pipeline) noteStray(s *sector, id storiface.PathID, file storiface.SectorFileType) {
-	if !slices.Contains(s.record.Visited, id) {
-		log.Warnw("ignoring a file that this miner did not put there", "sector", s.record.Number, "file", file.String(), "path", id)
+	if !slices.Contains(s.record().Visited, id) {
+		log.Warnw("ignoring a file that this miner did not put there", "sector", s.record().Number, "file", file.String(), "path", id)
 		return
 	}
 	if s.strays == nil {
@@ -41,8 +41,8 @@ func (p *Pipeline) purge(ctx context.Context, s *sector, id storiface.PathID, ho
 	if files == storiface.FTNone {
 		return nil
 	}
-	if err := p.deleteAt(ctx, s.record.Number, id, host, files); err != nil {
-		return fmt.Errorf("deleting an old copy of sector %d: %w", s.record.Number, err)
+	if err := p.deleteAt(ctx, s.record().Number, id, host, files); err != nil {
+		return fmt.Errorf("deleting an old copy of sector %d: %w", s.record().Number, err)
 	}
 	s.forgetStray(id, files)
 	return nil
@@ -70,23 +70,25 @@ func (p *Pipeline) purgeLive(ctx context.Context, s *sector) (err error) {
 			err = errors.Join(err, p.purge(ctx, s, id, host, files&^p.irreplaceable(s, id)))
 		}
 	}
-	// A path that has shown all of its files, and has no stray left, is like any other.
-	next := s.record
-	next.Outdated = slices.DeleteFunc(slices.Clone(next.Outdated), func(id storiface.PathID) bool {
-		return s.strays[id] == storiface.FTNone && p.inReach(id)
-	})
-	if len(next.Outdated) < len(s.record.Outdated) {
+	next := s.record()
+	next.Outdated = slices.DeleteFunc(slices.Clone(next.Outdated), func(id storiface.PathID) bool { return p.isClean(s, id) })
+	if len(next.Outdated) < len(s.record().Outdated) {
 		err = errors.Join(err, p.save(s, next))
 	}
-	p.enrol(p.littered, s, len(s.strays)+len(s.record.Outdated) > 0)
+	p.enrol(p.littered, s, len(s.strays)+len(s.record().Outdated) > 0)
 	return err
+}
+
+// isClean reports whether a path has no stray of a locked sector, and cannot turn out to have one.
+func (p *Pipeline) isClean(s *sector, id storiface.PathID) bool {
+	return s.strays[id] == storiface.FTNone && p.inReach(id) && !p.Fleet.HasGivenUp(id, p.id(s.number))
 }
 
 // irreplaceable gives the files whose strays on a path may yet be needed.
 func (p *Pipeline) irreplaceable(s *sector, id storiface.PathID) storiface.SectorFileType {
-	files := inCheckpoint(s.record, id)
-	if stored := pinned(s.record) & s.strays[id]; stored != storiface.FTNone {
-		files |= stored &^ p.available(s.record)
+	files := inCheckpoint(s.record(), id)
+	if stored := pinned(s.record()) & s.strays[id]; stored != storiface.FTNone {
+		files |= stored &^ p.available(s.record())
 	}
 	return files
 }
@@ -98,7 +100,7 @@ func (p *Pipeline) tidy(ctx context.Context, s *sector) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := p.purgeLive(ctx, s); err != nil {
-		log.Warnw("files will be deleted when their worker answers", "sector", s.record.Number, "error", err)
+		log.Warnw("files will be deleted when their worker answers", "sector", s.record().Number, "error", err)
 	}
 }
 

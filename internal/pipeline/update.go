@@ -38,7 +38,7 @@ func updating() flow {
 		id: store.StepUpdateProve1, state: api.StateProveUpdate1, feedsProof: true, borrows: replica,
 		task: scheduler.Task{Type: storiface.TTProveReplicaUpdate1, Reads: updated, InPlace: true},
 		start: func(ctx context.Context, j *job, w *api.Worker) (storiface.CallID, error) {
-			claim := j.pipeline.updateClaim(j.input)
+			claim := j.pipeline.updateClaim(*j.input)
 			return w.ProveReplicaUpdate1(ctx, claim.Sector, claim.SectorKey, claim.Cids.Sealed, claim.Cids.Unsealed)
 		},
 		keep: func(j *job, result calls.Result, _ *store.Sector) error {
@@ -84,7 +84,7 @@ func startProveUpdate2(ctx context.Context, j *job, w *api.Worker) (storiface.Ca
 	if json.Unmarshal(encoded, &vanilla) != nil {
 		return storiface.CallID{}, errNoVanilla
 	}
-	claim := j.pipeline.updateClaim(j.input)
+	claim := j.pipeline.updateClaim(*j.input)
 	return w.ProveReplicaUpdate2(ctx, claim.Sector, claim.SectorKey, claim.Cids.Sealed, claim.Cids.Unsealed, vanilla)
 }
 

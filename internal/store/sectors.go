@@ -5,6 +5,7 @@ import (
 	"database/sql"
 
 	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
 	"github.com/ipfs/go-cid"
 
 	"github.com/sealyard/sealyard/storiface"
@@ -40,14 +41,21 @@ type Sector struct {
 	Outdated []storiface.PathID
 	// Checkpoints are sorted with the furthest first.
 	Checkpoints []Checkpoint
+	// Unstopped are the calls that were given up, and may still be running.
+	Unstopped []StockCall
 
 	// Stored are the files in long-term storage, and Checksums what they held when they got there.
 	Stored    storiface.SectorFileType
 	Checksums map[storiface.SectorFileType]string
+	// Resting has the stored files' homes from before the present flow made copies of them.
+	Resting map[storiface.SectorFileType][]storiface.PathID
 	// Update is set from the start of a snap update, and Download while files are being downloaded.
 	Update   *Update
 	Download map[storiface.SectorFileType]storiface.SectorLocation
 }
+
+// A StockCall is one on a stock worker. Call is zero if its start got no reply.
+type StockCall struct{ Session, Call uuid.UUID }
 
 // An Update is what a snap update puts into a sector.
 type Update struct {
@@ -84,7 +92,7 @@ type Piece struct {
 
 const sectorColumns = `number, proof_type, priority, step, failures, error, pieces,
 	ticket, seed, precommit1, comm_d, comm_r, proof, insecure_params, homes, visited,
-	rewinds, stored, checksums, snap, download, checkpoints, outdated`
+	rewinds, stored, checksums, snap, download, checkpoints, outdated, unstopped, resting`
 
 func (s *Sector) fields() []any {
 	return []any{
@@ -92,6 +100,7 @@ func (s *Sector) fields() []any {
 		&s.Ticket, &s.Seed, &s.PreCommit1, &s.CommD, &s.CommR, &s.Proof, &s.InsecureParams,
 		jsonColumn{&s.Homes}, jsonColumn{&s.Visited}, &s.Rewinds, &s.Stored, jsonColumn{&s.Checksums},
 		jsonColumn{&s.Update}, jsonColumn{&s.Download}, jsonColumn{&s.Checkpoints}, jsonColumn{&s.Outdated},
+		jsonColumn{&s.Unstopped}, jsonColumn{&s.Resting},
 	}
 }
 
@@ -99,7 +108,7 @@ func (s *Sector) fields() []any {
 func (s *Store) AddSectors(ctx context.Context, sectors []Sector) error {
 	return s.transact(ctx, func(tx *sql.Tx) error {
 		insert, err := tx.PrepareContext(ctx, `INSERT INTO sectors (`+sectorColumns+`)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23)`)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25)`)
 		if err != nil {
 			return err
 		}
@@ -120,7 +129,7 @@ func (s *Store) Save(ctx context.Context, sector Sector, attempts ...*Attempt) e
 			UPDATE sectors SET proof_type = $2, priority = $3, step = $4, failures = $5, error = $6, pieces = $7,
 				ticket = $8, seed = $9, precommit1 = $10, comm_d = $11, comm_r = $12, proof = $13, insecure_params = $14,
 				homes = $15, visited = $16, rewinds = $17, stored = $18, checksums = $19, snap = $20,
-				download = $21, checkpoints = $22, outdated = $23
+				download = $21, checkpoints = $22, outdated = $23, unstopped = $24, resting = $25
 			WHERE number = $1`, sector.fields()...)
 		for _, attempt := range attempts {
 			if err == nil && attempt != nil {
