@@ -97,13 +97,22 @@ func ReadRepoConfig(repo string) (dirs []string, err error) {
 		return nil, err
 	}
 	for _, entry := range config.StoragePaths {
-		dir, err := resolveDir(entry.Path)
+		dir, err := resolveListed(entry.Path, repo)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", filepath.Join(repo, repoConfigName), err)
 		}
 		dirs = append(dirs, dir)
 	}
 	return dirs, nil
+}
+
+// resolveListed accepts one relative directory: Lotus lists a new repo as it was typed.
+func resolveListed(dir, repo string) (string, error) {
+	repo, err := filepath.Abs(repo)
+	if err == nil && filepath.IsLocal(dir) && strings.HasSuffix(repo, "/"+filepath.Clean(dir)) {
+		dir = repo
+	}
+	return resolveDir(dir)
 }
 
 // WriteRepoConfig replaces the list of directories in a repo's storage.json.
@@ -141,7 +150,7 @@ func resolveDir(dir string) (string, error) {
 		dir = filepath.Join(home, rest)
 	}
 	if !filepath.IsAbs(dir) {
-		return "", fmt.Errorf("%q is not an absolute directory", dir)
+		return "", fmt.Errorf("%q is not an absolute directory: write it from /", dir)
 	}
 	return filepath.Clean(dir), checkDir(dir)
 }

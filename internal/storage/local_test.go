@@ -76,6 +76,17 @@ func TestInit(t *testing.T) {
 	equal(t, 0, len(local.Paths()))
 }
 
+func TestRepoThatLotusListedAsItWasTyped(t *testing.T) {
+	repo := filepath.Join(t.TempDir(), "box")
+	write(t, filepath.Join(repo, repoConfigName), `{"StoragePaths":[{"Path":"./box/"}]}`)
+	dirs, err := ReadRepoConfig(repo)
+	must(t, err)
+	equal(t, []string{repo}, dirs)
+	write(t, filepath.Join(repo, repoConfigName), `{"StoragePaths":[{"Path":"ox"}]}`)
+	_, err = ReadRepoConfig(repo)
+	wantError(t, err, "not an absolute directory")
+}
+
 func TestAttachAndDetachAreRemembered(t *testing.T) {
 	c, ctx := newCluster(t), t.Context()
 	h, dir := c.host(sealing("a")), t.TempDir()
