@@ -124,3 +124,10 @@ func TestNearMissesGetTheRightSpelling(t *testing.T) {
 		}
 	}
 }
+
+func TestLotusNamesForDataCidAreHonoured(t *testing.T) {
+	got, err := ReadOverrides([]string{"DC_MAX_CONCURRENT=1", "DC_32GiB_MAX_CONCURRENT=3"})
+	if limit := got.Table.Need(TTDataCid, 0).MaxConcurrent; err != nil || limit != 3 || len(got.Warnings) > 0 {
+		t.Errorf("got %d, with warnings %q and error %v", limit, got.Warnings, err)
+	}
+}

@@ -104,8 +104,12 @@ func (w *worker) readChallenges(ctx context.Context, request *execute.Request, s
 			return nil
 		})
 	}
-	if err = reads.Wait(); ctx.Err() != nil {
+	switch err = reads.Wait(); {
+	case ctx.Err() != nil:
 		err = context.Cause(ctx)
+	case err == nil && errors.Join(failures...) != nil:
+		// A miner that hangs, or refuses us, makes every sector look unreadable.
+		_, err = w.miner.sync(ctx)
 	}
 	return failures, err
 }
