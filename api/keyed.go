@@ -65,7 +65,7 @@ func (w *Worker) ServeKeyed() {
 		args := []reflect.Value{reflect.ValueOf(context.WithValue(ctx, callKey{}, id))}
 		for n, param := range params {
 			arg := reflect.New(signature.In(n + 1))
-			if err := json.Unmarshal(param, arg.Interface()); err != nil {
+			if err := decodeValue(param, arg.Interface()); err != nil {
 				return storiface.CallID{}, fmt.Errorf("parameters of %s: number %d: %w", name, n+1, err)
 			}
 			args = append(args, arg.Elem())

@@ -102,6 +102,7 @@ func TestPC1OutlivesItsWorker(t *testing.T) {
 				c.awaitNoTasks(box)
 			}
 			if box = c.startWorker("box", gate.on("PC1")); !test.endsWhileAway {
+				expectIn(t, box.output(), "task adopted")
 				box.shows("info", "PC1 of sector 1: running for")
 				c.awaitWorkers("1 PC1")
 				task.pass()

@@ -89,15 +89,16 @@ func TestAPoStWorkerReadsRemotelyAndDoesNotWaitForTheGPU(t *testing.T) {
 	}
 	const snark = `--executor=WDP=cat >request.json; flock -n "$TMPDIR/bellman.priority.lock" ` +
 		`printf '{"Output":"%s"}' "$(printf %s "$CUDA_VISIBLE_DEVICES" | base64)" >"$TMPDIR/../result.json"`
-	prover := c.startWorker("prover", append(driver.Env(), "--windowpost", snark, "WDP_GPU_UTILIZATION=1", "SEALYARD_INSECURE_PARAMS="+params)...)
+	settings := append(driver.Env(), "--windowpost", snark, "WDP_GPU_UTILIZATION=1", "SEALYARD_INSECURE_PARAMS="+params)
+	prover := c.startWorker("prover", append(settings, "--post-parallel-reads=1")...)
 	expectList(t, view[[]string](prover.shell, "tasks", "list"), "WDP")
 	prover.refuses("takes no other task", "tasks", "enable", "PC1")
-	endpoint, err := repo.Endpoint(prover.repo)
-	must(t, err)
-	client, hangUp := api.DialWorker(endpoint)
-	defer hangUp()
 
 	prove := func(numbers ...abi.SectorNumber) storiface.WindowPoStResult {
+		endpoint, err := repo.Endpoint(prover.repo)
+		must(t, err)
+		client, hangUp := api.DialWorker(endpoint)
+		defer hangUp()
 		var sectors []storiface.PostSectorChallenge
 		for _, number := range numbers {
 			sectors = append(sectors, storiface.PostSectorChallenge{
@@ -125,4 +126,9 @@ func TestAPoStWorkerReadsRemotelyAndDoesNotWaitForTheGPU(t *testing.T) {
 		t.Errorf("got %+v, want %v skipped", got, want)
 	}
 	expectList(t, c.filesOf(1), "sealer/cache", "sealer/sealed", "sealer/unsealed")
+
+	prover = c.startWorker("hasty", append(settings, "--post-read-timeout=1ns")...)
+	if got := prove(1); len(got.Skipped) != 1 {
+		t.Errorf("with no time to read: got %+v", got)
+	}
 }

@@ -88,6 +88,9 @@ func (j journal) read() ([]record, error) {
 		if err == nil {
 			err = json.Unmarshal(encoded, &r)
 		}
+		if err == nil && (j.dir(r.ID) != dir || !r.Method.known()) {
+			err = errors.New("it is another call's record, or that of a later version")
+		}
 		if err == nil {
 			records = append(records, r)
 			continue

@@ -90,6 +90,12 @@ func Send(ctx context.Context, to *api.Returns, method Method, id storiface.Call
 	return fmt.Errorf("%q is not an asynchronous method", method)
 }
 
+// known reports whether Send can return the method's results.
+func (m Method) known() bool {
+	nowhere := Receive(func(context.Context, storiface.CallID, Result) error { return nil })
+	return Send(context.Background(), &nowhere, m, storiface.CallID{}, Result{}) == nil
+}
+
 // Receive is the other end of Send: handlers that pass every result to one function.
 func Receive(accept func(context.Context, storiface.CallID, Result) error) api.Returns {
 	piece := func(ctx context.Context, id storiface.CallID, piece abi.PieceInfo, failure *storiface.CallError) error {

@@ -252,3 +252,14 @@ func TestLiveCallsAreLimited(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestARecordThatCanNeverBeHandedBackIsSkipped(t *testing.T) {
+	j, misplaced := journal(t.TempDir()), storiface.CallID{ID: uuid.New()}
+	err := errors.Join(
+		j.write(record{ID: storiface.CallID{ID: uuid.New()}, Method: "FromALaterVersion"}),
+		j.write(record{ID: misplaced, Method: Fetch}),
+		os.Rename(j.dir(misplaced), filepath.Join(string(j), "copy")))
+	if records, readErr := j.read(); err != nil || readErr != nil || len(records) > 0 {
+		t.Errorf("got %+v, %v, %v", records, err, readErr)
+	}
+}

@@ -149,3 +149,18 @@ func wantError(t *testing.T, err error, text string) {
 		t.Errorf("got error %v, want one with %q", err, text)
 	}
 }
+
+func TestTheMemoryOfAdoptedTasksIsOurs(t *testing.T) {
+	held := fmt.Sprintf("RssAnon: %d kB", gib>>10)
+	root := files{
+		"proc/10/stat": "10 (worker) S 1 10", "proc/10/status": held,
+		"proc/20/stat": "20 (sh) S 1 20", "proc/20/status": held,
+		"proc/21/stat": "21 (worker) R 20 20", "proc/21/status": held,
+		"proc/30/stat": "30 (stranger) R 1 30", "proc/30/status": held,
+	}.fs()
+	// Zero is a task whose child has not started.
+	got, err := hostWithin(root, 10, capacity{memory: pool{size: 8 * gib, free: 4 * gib}}, 20, 0)
+	if err != nil || got.MemUsed != gib {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
