@@ -37,6 +37,7 @@ func newApp() *urfave.App {
 			storageCommand(),
 			machinesCommand(),
 			authCommand(),
+			dashboardCommand(),
 			cli.ParamsCommand(params.Verifying, "verifying keys"),
 			cli.CompletionCommand("miner"),
 			cli.ExecuteCommand(true),

@@ -26,13 +26,15 @@ func (m *miner) openStandings(ctx context.Context, db *store.Store) (*standing.B
 func (m *miner) standingsAPI(book *standing.Book) api.Standings {
 	return book.API(standing.Cluster{
 		Workers: m.scheduler.Workers, Jobs: m.fleet.Jobs, Machines: m.fleet.Machines, Files: m.index.API().StorageList,
-		PathsOf: func(session uuid.UUID) []storiface.PathID {
-			worker, _ := m.fleet.Identify(session) // one that has just gone has none
-			return worker.Paths
-		},
+		PathsOf: m.pathsOf,
 		StateOf: func(ctx context.Context, id abi.SectorID) (api.SectorState, bool) {
 			sector, err := m.pipeline.Info(ctx, id.Number)
 			return sector.State, err == nil && id.Miner == m.identity.Actor
 		},
 	})
+}
+
+func (m *miner) pathsOf(session uuid.UUID) []storiface.PathID {
+	worker, _ := m.fleet.Identify(session) // one that has just gone has none
+	return worker.Paths
 }

@@ -1,0 +1,50 @@
+groups:
+  - name: sealyard
+    rules:
+      - alert: SealyardDaemonDown
+        expr: up{job=~"sealyard.*"} == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer"
+      - alert: SealyardWorkerDisabled
+        expr: sealyard_worker_enabled == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.worker }} takes no tasks: see `miner sealing workers`"
+      - alert: SealyardWorkerSetAside
+        expr: sealyard_worker_set_aside > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.worker }} fails tasks that others complete"
+      - alert: SealyardGPUOutOfService
+        expr: min by (worker, gpu) (sealyard_gpu_healthy) == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.gpu }} of {{ $labels.worker }} is out of service"
+      - alert: SealyardSectorsFailed
+        expr: sealyard_sectors{state="Failed"} > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Failed sectors: {{ $value }}"
+      - alert: SealyardTaskFitsNoWorker
+        expr: sealyard_queue_unplaceable_tasks > 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "No worker can run {{ $labels.task }}: see `miner sealing why`"
+      - alert: SealyardManyFailures
+        expr: |
+          sum by (task) (increase(sealyard_attempt_duration_seconds_count{outcome="failed"}[6h]))
+            / sum by (task) (increase(sealyard_attempt_duration_seconds_count[6h])) > 0.1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "More than a tenth of {{ $labels.task }} attempts fail"
+      - alert: SealyardC2WaitsLong
+        expr: max(sealyard_queue_longest_wait_seconds{task="C2"}) > 6 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "A C2 has waited for more than 6 hours"

@@ -1,0 +1,107 @@
+package metrics
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/scheduler"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+var (
+	sectors      = gauge("sectors", "Sectors in each state.", "state")
+	queueDepth   = gauge("queue_tasks", "Waiting tasks, by the rule that most workers refuse them for.", "task", "reason")
+	queueWait    = gauge("queue_longest_wait_seconds", "How long the oldest of them has waited.", "task", "reason")
+	neverFit     = gauge("queue_unplaceable_tasks", "Waiting tasks that no known worker could run.", "task")
+	workerUp     = gauge("worker_enabled", "1 while the worker answers and takes tasks.", "worker")
+	cordoned     = gauge("worker_cordoned", "1 while it is cordoned or draining.", "worker")
+	setAside     = gauge("worker_set_aside", "How many of its tasks and GPUs are set aside.", "worker")
+	reserved     = gauge("worker_reserved", "What running tasks have reserved: threads, memory_bytes or gpus.", "worker", "resource")
+	capacity     = gauge("worker_capacity", "What the worker has of the same.", "worker", "resource")
+	pathFree     = gauge("path_available_bytes", "Space that new work may use.", "path")
+	pathCapacity = gauge("path_capacity_bytes", "The size of the path's file system.", "path")
+)
+
+// A Cluster is where the miner's readings come from.
+type Cluster struct {
+	Census    func() map[api.SectorState]int
+	Backlog   func(context.Context) ([]scheduler.Backlog, error)
+	Workers   func(context.Context) (map[uuid.UUID]storiface.WorkerStats, error)
+	Standings func() []api.Standing
+	Paths     func(context.Context) map[storiface.PathID]storiface.FsStat
+	Traffic   Traffic
+}
+
+// Miner has the miner's metrics.
+type Miner struct {
+	took, waited *prometheus.HistogramVec
+}
+
+// NewMiner returns metrics that have counted nothing yet.
+func NewMiner() *Miner {
+	return &Miner{
+		took:   histogram("attempt_duration_seconds", "Attempts that have ended.", "task", "outcome"),
+		waited: histogram("attempt_wait_seconds", "The time from a task's submission to its attempt.", "task"),
+	}
+}
+
+// AttemptEnded counts an attempt.
+func (m *Miner) AttemptEnded(task storiface.TaskType, outcome api.Outcome, waited, took time.Duration) {
+	m.took.WithLabelValues(task.Short(), string(outcome)).Observe(took.Seconds())
+	m.waited.WithLabelValues(task.Short()).Observe(waited.Seconds())
+}
+
+// Handler serves Route.
+func (m *Miner) Handler(cluster Cluster) http.Handler { return serve(cluster.read, m.took, m.waited) }
+
+func (c Cluster) read(ctx context.Context, s *scrape) error {
+	s.addTraffic(c.Traffic)
+	census := c.Census()
+	for _, state := range api.SectorStates() {
+		s.add(sectors, float64(census[state]), string(state))
+	}
+	for id, stat := range c.Paths(ctx) {
+		s.add(pathFree, float64(stat.Available), string(id))
+		s.add(pathCapacity, float64(stat.Capacity), string(id))
+	}
+	for _, standing := range c.Standings() {
+		s.add(cordoned, oneIf(standing.Cordoned), standing.Worker)
+		s.add(setAside, float64(len(standing.SetAside)), standing.Worker)
+	}
+
+	queue, err := c.Backlog(ctx)
+	if err != nil {
+		return err
+	}
+	for _, b := range queue {
+		s.add(queueDepth, float64(b.Count), b.Type.Short(), string(b.Rule))
+		s.max(queueWait, time.Since(b.Since).Seconds(), b.Type.Short(), string(b.Rule))
+		s.add(neverFit, oneIf(b.NeverFits)*float64(b.Count), b.Type.Short())
+	}
+	workers, err := c.Workers(ctx)
+	for _, worker := range workers {
+		s.addWorker(worker)
+	}
+	return err
+}
+
+func (s *scrape) addWorker(worker storiface.WorkerStats) {
+	name, box := worker.Info.Hostname, worker.Info.Resources
+	s.max(workerUp, oneIf(worker.Enabled), name)
+	for resource, amounts := range map[string][2]float64{
+		"threads":      {float64(worker.CpuUse), float64(box.CPUs)},
+		"memory_bytes": {float64(worker.MemUsedMin), float64(box.MemPhysical)},
+		"gpus":         {worker.GpuUsed, float64(len(box.GPUs))},
+	} {
+		s.add(reserved, amounts[0], name, resource)
+		s.add(capacity, amounts[1], name, resource)
+	}
+	if worker.Report != nil {
+		s.addGPUs(name, worker.Report.GPUs)
+	}
+}

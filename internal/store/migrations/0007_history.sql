@@ -1,0 +1,2 @@
+-- +goose Up
+CREATE INDEX attempts_by_end ON attempts (ended);
