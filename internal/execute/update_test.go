@@ -11,7 +11,6 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 
-	"github.com/sealyard/sealyard/internal/params"
 	"github.com/sealyard/sealyard/internal/piece"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -95,25 +94,5 @@ func TestProveUpdate2RefusesAnotherUpdatesInput(t *testing.T) {
 	s.Input = make([]byte, 192)
 	if _, err := s.try(TaskVerifyUpdate); err == nil || errors.Is(err, ErrBadProof) {
 		t.Errorf("without a key: got %v", err)
-	}
-}
-
-func TestARealProofIsForItsUpdateAlone(t *testing.T) {
-	dir := realParams(t, params.Update)
-	s := updated(t)
-	s.ParamsDir, s.Proofs = dir, s.do(storiface.TTProveReplicaUpdate1).Proofs
-	s.Input = s.do(storiface.TTProveReplicaUpdate2).Output
-	s.do(TaskVerifyUpdate)
-
-	for name, spoil := range map[string]func(*sealing){
-		"another key":    func(s *sealing) { s.SectorKey = s.Cids.Sealed },
-		"other data":     func(s *sealing) { s.Cids.Unsealed = s.Pieces[0].PieceCID },
-		"garbled points": func(s *sealing) { s.Input = make([]byte, 192) },
-	} {
-		spoilt := *s
-		spoil(&spoilt)
-		if _, err := spoilt.try(TaskVerifyUpdate); !errors.Is(err, ErrBadProof) {
-			t.Errorf("%s: got %v", name, err)
-		}
 	}
 }

@@ -1,6 +1,13 @@
 package miner
 
 import (
+	"context"
+	"maps"
+	"math"
+	"path/filepath"
+	"slices"
+
+	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
@@ -19,14 +26,68 @@ func (m *miner) provingAPI() api.Proving {
 	return prover.API()
 }
 
-func (m *miner) provableSectors() []storiface.PostSectorChallenge {
-	var sectors []storiface.PostSectorChallenge
-	for _, replica := range m.pipeline.Provable() {
-		sectors = append(sectors, storiface.PostSectorChallenge{
-			SealProof: replica.Sector.ProofType, SectorNumber: replica.Sector.ID.Number, SealedCID: replica.CommR, Update: replica.Updated,
-		})
+func (m *miner) provableSectors(ctx context.Context) ([]proving.Sector, error) {
+	sectors, err := m.attachedSectors(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return sectors
+	for _, replica := range m.pipeline.Provable() {
+		sectors[replica.Sector.ID.Number] = proving.Sector{PostSectorChallenge: storiface.PostSectorChallenge{
+			SealProof: replica.Sector.ProofType, SectorNumber: replica.Sector.ID.Number, SealedCID: replica.CommR, Update: replica.Updated,
+		}}
+	}
+	return slices.Collect(maps.Values(sectors)), nil
+}
+
+// attachedSectors are those in the miner's own long-term paths that it has no
+// record of, as in a path that Lotus wrote.
+func (m *miner) attachedSectors(ctx context.Context) (map[abi.SectorNumber]proving.Sector, error) {
+	declared, err := m.index.API().StorageList(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found := map[abi.SectorNumber]map[storiface.SectorFileType]string{}
+	for _, path := range m.local.Paths() {
+		for _, decl := range declared[path.ID] {
+			if !path.CanStore || decl.Miner != m.identity.Actor {
+				continue
+			}
+			if found[decl.Number] == nil {
+				found[decl.Number] = map[storiface.SectorFileType]string{}
+			}
+			for _, file := range decl.SectorFileType.Each() {
+				found[decl.Number][file] = filepath.Join(path.LocalPath, file.String(), storiface.SectorName(decl.SectorID))
+			}
+		}
+	}
+	const anyState = ""
+	for _, number := range m.pipeline.InState(anyState, 0, math.MaxInt) {
+		delete(found, number)
+	}
+
+	sectors := map[abi.SectorNumber]proving.Sector{}
+	for number, files := range found {
+		sector := proving.Sector{PostSectorChallenge: storiface.PostSectorChallenge{SealProof: sealProofOf(m.identity.SectorSize), SectorNumber: number}}
+		switch {
+		case files[storiface.FTUpdate] != "":
+			sector.Update, sector.Cache = true, files[storiface.FTUpdateCache]
+		case files[storiface.FTSealed] != "":
+			sector.Cache = files[storiface.FTCache]
+		default:
+			continue
+		}
+		sectors[number] = sector
+	}
+	return sectors, nil
+}
+
+// sealProofOf may pick any of the size, since a PoSt is the same for all.
+func sealProofOf(size abi.SectorSize) abi.RegisteredSealProof {
+	proof := abi.RegisteredSealProof_StackedDrg2KiBV1_1
+	for proof < abi.RegisteredSealProof_StackedDrg64GiBV1_1 && abi.SealProofInfos[proof].SectorSize != size {
+		proof++
+	}
+	return proof
 }
 
 func (m *miner) postWorker(session uuid.UUID) (*api.Worker, string, error) {

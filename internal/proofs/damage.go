@@ -143,10 +143,7 @@ func readCommR(cache string) (cid.Cid, error) {
 // checkData hashes the padded data at the start of a file. Missing bytes count as zeros.
 func checkData(path string, size abi.SectorSize, commD cid.Cid) error {
 	return readNodes(path, size, func(nodes io.Reader) error {
-		if err := checkCommD(piece.Unpad(nodes), size, commD); err != nil {
-			return fmt.Errorf("%s: %w", path, err)
-		}
-		return nil
+		return checkCommD(piece.Unpad(nodes), size, commD)
 	})
 }
 
@@ -161,13 +158,12 @@ func checkCommD(unpadded io.Reader, size abi.SectorSize, commD cid.Cid) error {
 // checkLabels finds the damage to a layer that makes the library fail.
 func checkLabels(cache string, size abi.SectorSize) error {
 	for _, name := range layerFiles(size) {
-		path := filepath.Join(cache, name)
-		err := readNodes(path, size, func(nodes io.Reader) error {
+		err := readNodes(filepath.Join(cache, name), size, func(nodes io.Reader) error {
 			_, err := io.Copy(io.Discard, nodes)
 			return err
 		})
 		if err != nil {
-			return blame(storiface.FTCache, fmt.Errorf("%s: %w", path, err))
+			return blame(storiface.FTCache, err)
 		}
 	}
 	return nil
@@ -179,7 +175,10 @@ func readNodes(path string, size abi.SectorSize, read func(io.Reader) error) err
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	return read(&nodeReader{from: io.LimitReader(io.MultiReader(file, piece.Zeros(int64(size))), int64(size))})
+	if err := read(&nodeReader{from: io.LimitReader(io.MultiReader(file, piece.Zeros(int64(size))), int64(size))}); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
 }
 
 // nodeReader fails at a node that has one of its top two bits set, as no data and no label does.

@@ -16,6 +16,7 @@ import (
 
 // Challenge returns the replicas to prove, by number and with their challenges:
 // all of them for a Window PoSt, and the one that is drawn for a Winning PoSt.
+// One without a SealedCID gets that of its Cache, if it can be read.
 func (p PoSt) Challenge(replicas []Replica) ([]Replica, error) {
 	randomness, err := p.fieldElement()
 	if err != nil {
@@ -40,7 +41,11 @@ func (p PoSt) Challenge(replicas []Replica) ([]Replica, error) {
 		return nil, err
 	}
 	for i, number := range numbers {
-		replicas[i].Challenge = challenges.Challenges[number]
+		replica := &replicas[i]
+		replica.Challenge = challenges.Challenges[number]
+		if !replica.SealedCID.Defined() && replica.Cache != "" {
+			replica.SealedCID, _ = readCommR(replica.Cache) // one bad cache must not cost the others their proof
+		}
 	}
 	return replicas, nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/filecoin-project/go-state-types/proof"
 	"github.com/google/uuid"
+	"github.com/ipfs/go-cid"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/execute"
@@ -25,6 +26,8 @@ import (
 )
 
 const snarkTime = 4 * time.Second
+
+var anyCommR = cid.MustParse("bafkqaaa")
 
 // A cluster is the real scheduler with simulated workers and proofs, in virtual
 // time. A partition's "SNARK" is the list of its sectors, such as "[1 2]".
@@ -51,11 +54,13 @@ func withCluster(t *testing.T, sectorCount int, test func(*testing.T, *cluster))
 		c := &cluster{t: t}
 		var sealed sectors
 		for i := range sectorCount {
-			sealed = append(sealed, storiface.PostSectorChallenge{SealProof: abi.RegisteredSealProof_StackedDrg2KiBV1_1, SectorNumber: abi.SectorNumber(i + 1)})
+			sealed = append(sealed, Sector{PostSectorChallenge: storiface.PostSectorChallenge{
+				SealProof: abi.RegisteredSealProof_StackedDrg2KiBV1_1, SectorNumber: abi.SectorNumber(sectorCount - i), SealedCID: anyCommR,
+			}})
 		}
 		c.Prover = Prover{
 			Actor: 1000, Scheduler: scheduler.New(scheduler.Config{}), Worker: c.worker, Read: c.read, Execute: fakeChild,
-			Sealed: func() []storiface.PostSectorChallenge { return sealed },
+			Sealed: func(context.Context) ([]Sector, error) { return sealed, nil },
 			Key:    func(params.Circuit) params.Set { return params.Set{} },
 		}
 		go c.Scheduler.Run(t.Context())
@@ -99,7 +104,11 @@ func (b *box) Describe(context.Context) (scheduler.Description, error) { return 
 
 func (*box) Close() {}
 
-func (b *box) prove(ctx context.Context, asked sectors) (result storiface.WindowPoStResult, err error) {
+func (b *box) prove(ctx context.Context, challenges []storiface.PostSectorChallenge) (result storiface.WindowPoStResult, err error) {
+	var asked sectors
+	for _, challenge := range challenges {
+		asked = append(asked, Sector{PostSectorChallenge: challenge})
+	}
 	b.busy.Add(1)
 	defer b.busy.Add(-1)
 	if b.fault != nil {

@@ -53,7 +53,7 @@ func (part *partition) prove(ctx context.Context) error {
 	r := &race{partition: part, started: make(chan start), ended: make(chan end), over: make(chan struct{})}
 	defer r.callOff()
 	r.enter()
-	looks := time.NewTicker(min(lookInterval, max(part.patience, time.Millisecond)))
+	looks := time.NewTicker(lookInterval)
 	defer looks.Stop()
 	for {
 		if err := r.look(ctx); err != nil {

@@ -31,8 +31,8 @@ import (
 type Prover struct {
 	Actor     abi.ActorID
 	Scheduler *scheduler.Scheduler
-	// Sealed lists the sectors that can be proven, by number and without challenges.
-	Sealed func() []storiface.PostSectorChallenge
+	// Sealed lists the sectors that can be proven, without challenges.
+	Sealed func(context.Context) ([]Sector, error)
 	// Worker returns the worker of a session, and its name.
 	Worker func(session uuid.UUID) (*api.Worker, string, error)
 	// Read makes a vanilla proof where a sector is stored.
@@ -94,7 +94,11 @@ type method func(*post, context.Context, sectors) (proven sectors, proof []byte,
 
 func (p *Prover) prove(ctx context.Context, k kind, options api.PoStOptions, prove method) (api.PoSt, error) {
 	began := time.Now()
-	eligible, err := sectors(p.Sealed()).choose(options.Sectors)
+	sealed, err := p.Sealed(ctx)
+	if err != nil {
+		return api.PoSt{}, err
+	}
+	eligible, err := byNumber(sealed).choose(options.Sectors)
 	if err != nil {
 		return api.PoSt{}, err
 	}
@@ -162,7 +166,7 @@ func (p *Prover) prepare(ctx context.Context, k kind, options api.PoStOptions, s
 func (p *post) request(task storiface.TaskType, of sectors) execute.Request {
 	req := execute.Request{Task: task, Sector: p.sector, PoStProof: p.proof, Randomness: p.randomness, ParamsDir: p.key.Dir}
 	for _, s := range of {
-		req.Replicas = append(req.Replicas, execute.Replica{Number: s.SectorNumber, SealedCID: s.SealedCID})
+		req.Replicas = append(req.Replicas, execute.Replica{Number: s.SectorNumber, SealedCID: s.SealedCID, Cache: s.Cache})
 	}
 	return req
 }
@@ -179,7 +183,10 @@ func (p *post) challenge(ctx context.Context, eligible sectors) (sectors, error)
 		if !ok {
 			return nil, fmt.Errorf("sector %d was challenged, but is not eligible", replica.Number)
 		}
-		sector.Challenge = replica.Challenge
+		sector.Challenge, sector.SealedCID = replica.Challenge, replica.SealedCID
+		if !sector.SealedCID.Defined() {
+			p.skip(sector.SectorNumber, "the miner has no record of it, and found no CommR in a cache on its own paths")
+		}
 		challenged = append(challenged, sector)
 	}
 	return challenged, nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/params"
+	"github.com/sealyard/sealyard/internal/storage"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -132,6 +133,21 @@ func TestUnreadableSectorsAreSkippedWithTheirReasons(t *testing.T) {
 		post := c.window(api.PoStOptions{})
 		wantProof(t, post, "[2]", snarkTime)
 		wantIn(t, post.Skipped, "no PoSt worker could")
+	})
+}
+
+func TestAFrozenHostCostsOnlyItsSectors(t *testing.T) {
+	withCluster(t, 1002, func(t *testing.T, c *cluster) {
+		c.Read = func(ctx context.Context, request storage.PoStRequest) ([]byte, error) {
+			if request.Sector.SectorNumber <= 1000 {
+				<-ctx.Done()
+			}
+			return nil, ctx.Err()
+		}
+		c.add(wdp, &box{name: "a"})
+		post := c.window(api.PoStOptions{})
+		wantProof(t, post, "[1001 1002]", 2*readLimit)
+		wantIn(t, post.Skipped[999], "did not answer within 3m0s")
 	})
 }
 

@@ -100,7 +100,7 @@ func (e unreadError) Error() string {
 }
 
 func askForWindow(ctx context.Context, part *partition, worker *api.Worker) ([]byte, error) {
-	result, err := worker.GenerateWindowPoSt(ctx, part.proof, part.Actor, part.sectors, part.index, part.randomness)
+	result, err := worker.GenerateWindowPoSt(ctx, part.proof, part.Actor, part.sectors.challenges(), part.index, part.randomness)
 	if err != nil || len(result.Skipped) == 0 {
 		return result.PoStProofs.ProofBytes, err
 	}

@@ -11,7 +11,10 @@ import (
 // proveWinning has no time to check its one sector first, and no other to put in its place.
 func (p *post) proveWinning(ctx context.Context, drawn sectors) (sectors, []byte, error) {
 	part := &partition{post: p, sectors: drawn, ask: askForWinning}
-	err := part.prove(ctx)
+	err := errRegroup
+	if len(p.unskipped(drawn)) > 0 {
+		err = part.prove(ctx)
+	}
 	if errors.Is(err, errRegroup) {
 		err = fmt.Errorf("sector %d was drawn, and cannot be read", drawn[0].SectorNumber)
 	}
@@ -19,7 +22,7 @@ func (p *post) proveWinning(ctx context.Context, drawn sectors) (sectors, []byte
 }
 
 func askForWinning(ctx context.Context, part *partition, worker *api.Worker) ([]byte, error) {
-	proofs, err := worker.GenerateWinningPoSt(ctx, part.proof, part.Actor, part.sectors, part.randomness)
+	proofs, err := worker.GenerateWinningPoSt(ctx, part.proof, part.Actor, part.sectors.challenges(), part.randomness)
 	switch {
 	case err != nil && part.check(ctx, part.sectors) > 0:
 		return nil, errRegroup
