@@ -39,7 +39,11 @@ func openSQLite(ctx context.Context, repoDir string) (*store.Store, error) {
 }
 
 func notePostgres(repoDir string, db *store.Postgres) error {
-	return renameio.WriteFile(filepath.Join(repoDir, postgresFile), []byte(db.String()+"\n"), 0o644)
+	path, note := filepath.Join(repoDir, postgresFile), db.String()+"\n"
+	if old, _ := os.ReadFile(path); string(old) == note {
+		return nil // a restart should need no room on the disk
+	}
+	return renameio.WriteFile(path, []byte(note), 0o644)
 }
 
 // checkImport refuses to leave a repo's SQLite state behind, or to mix it with another's.

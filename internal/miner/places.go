@@ -165,7 +165,7 @@ func (p *places) save(ctx context.Context) error {
 // listPaths puts into storage.json just what the database has and this
 // box finds, since another miner may have detached a path meanwhile.
 func (p *places) listPaths(repoDir string) error {
-	listed, _ := storage.ReadRepoConfig(repoDir) // a standby's repo has none
+	listed, unlisted := storage.ReadRepoConfig(repoDir) // a standby's repo has no such file
 	var dirs []string
 	for _, path := range p.found {
 		dirs = append(dirs, path.Dir)
@@ -174,6 +174,9 @@ func (p *places) listPaths(repoDir string) error {
 		if !slices.Contains(dirs, dir) {
 			log.Warnw("a path in storage.json is not attached: with --db the database lists the paths", "path", dir)
 		}
+	}
+	if unlisted == nil && slices.Equal(listed, dirs) {
+		return nil
 	}
 	return storage.WriteRepoConfig(repoDir, dirs)
 }

@@ -4,35 +4,32 @@ package repo
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
+	"sync"
+	"time"
 
-	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 
-	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/lan"
-	"github.com/sealyard/sealyard/internal/units"
 )
 
 const (
-	lockFile    = "repo.lock"
-	addressFile = "api"
-	tokenFile   = "token"
+	lockFile = "repo.lock"
 	// Lotus's commands accept a directory as a repo only if it has this entry.
 	lotusMarker = "keystore"
 )
-
-// ErrNotRunning means that no daemon has published its address in a repo.
-var ErrNotRunning = errors.New("no daemon is running")
 
 // A Repo is a directory and a port that this process holds.
 type Repo struct {
 	Dir      string
 	Listener net.Listener
 	lock     *os.File
+
+	publishing sync.Mutex
+	// retry is set while the address waits for room on the disk.
+	retry *time.Timer
 }
 
 // Open takes a repo and a port. A new repo is created only once the port is ours.
@@ -84,22 +81,6 @@ func (r *Repo) takeLock() (err error) {
 	return nil
 }
 
-// Publish tells clients where the daemon serves. The address goes last, since they wait for it.
-func (r *Repo) Publish(e api.Endpoint) error {
-	if err := renameio.WriteFile(filepath.Join(r.Dir, tokenFile), []byte(e.Token), 0o600); err != nil {
-		return err
-	}
-	return renameio.WriteFile(filepath.Join(r.Dir, addressFile), []byte(e.Address), 0o644)
-}
-
-// Withdraw tells clients that the daemon does not serve.
-func (r *Repo) Withdraw() error {
-	if err := os.Remove(filepath.Join(r.Dir, addressFile)); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
-
 // Close withdraws the address, and gives up the port and the repo.
 func (r *Repo) Close() error {
 	defer r.release()
@@ -111,24 +92,4 @@ func (r *Repo) release() {
 		_ = r.Listener.Close() // its server may have closed it
 	}
 	_ = r.lock.Close() // it is nil if it was never taken
-}
-
-// Endpoint reads what the daemon of a repo has published.
-func Endpoint(dir string) (api.Endpoint, error) {
-	var parts [2]string
-	for i, name := range []string{addressFile, tokenFile} {
-		text, err := os.ReadFile(filepath.Join(dir, name))
-		if errors.Is(err, fs.ErrNotExist) {
-			return api.Endpoint{}, fmt.Errorf("%w in %s", ErrNotRunning, dir)
-		}
-		if err != nil {
-			return api.Endpoint{}, err
-		}
-		parts[i] = units.Trim(string(text))
-	}
-	e, err := api.ParseEndpoint(api.Endpoint{Address: parts[0], Token: parts[1]}.String())
-	if err != nil {
-		return e, fmt.Errorf("the api and token files in %s: %w", dir, err)
-	}
-	return e, nil
 }

@@ -6,9 +6,39 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sealyard/sealyard/api"
 )
+
+func TestADaemonOnAFullDiskIsPublishedOnceThereIsRoom(t *testing.T) {
+	dir := t.TempDir()
+	if err := unix.Mount("tmpfs", dir, "tmpfs", 0, "size=64k"); err != nil {
+		t.Skip("it takes root to mount a small disk: ", err)
+	}
+	t.Cleanup(func() { _ = unix.Unmount(dir, unix.MNT_DETACH) })
+	filler := filepath.Join(dir, "filler")
+	if err := os.WriteFile(filler, make([]byte, 128<<10), 0o600); !errors.Is(err, unix.ENOSPC) {
+		t.Fatalf("the disk is not full: %v", err)
+	}
+	synctest.Test(t, func(t *testing.T) {
+		r, want := &Repo{Dir: dir}, api.EndpointAt("127.0.0.1:2345", "token")
+		if err := r.Publish(want); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(time.Minute)
+		if _, err := Endpoint(dir); !errors.Is(err, ErrNotRunning) || os.Remove(filler) != nil {
+			t.Fatalf("got %v", err)
+		}
+		time.Sleep(time.Minute)
+		if got, err := Endpoint(dir); got.String() != want.String() || err != nil {
+			t.Errorf("got %v, %v", got, err)
+		}
+	})
+}
 
 func TestEitherKindOfLockKeepsADaemonOut(t *testing.T) {
 	for name, lock := range map[string]func(fd uintptr) error{
