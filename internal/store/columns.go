@@ -4,13 +4,21 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"encoding/json"
+	"reflect"
+	"slices"
 	"time"
 )
+
+var nullable = []reflect.Kind{reflect.Map, reflect.Pointer, reflect.Slice}
 
 // jsonColumn stores what a pointer points to as JSON.
 type jsonColumn struct{ target any }
 
 func (c jsonColumn) Value() (driver.Value, error) {
+	// Most of a sector's are unset, and it is stored at every step.
+	if value := reflect.ValueOf(c.target).Elem(); slices.Contains(nullable, value.Kind()) && value.IsNil() {
+		return "null", nil
+	}
 	encoded, err := json.Marshal(c.target)
 	return string(encoded), err
 }

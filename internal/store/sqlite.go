@@ -12,6 +12,12 @@ import (
 	"modernc.org/sqlite"
 )
 
+var writerPragmas = []string{
+	"journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)",
+	// Attempts land all over their indexes, so keep 16 MiB of pages, and copy the log back only every 32 MiB.
+	"cache_size(-16384)", "wal_autocheckpoint(8192)", "journal_size_limit(33554432)", "temp_store(MEMORY)",
+}
+
 // Open opens a SQLite file, or creates it, and brings its schema up to date.
 // The caller sees to it that no other miner uses the file.
 func Open(ctx context.Context, path string) (*Store, error) {
@@ -24,7 +30,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 		return nil, err
 	}
 
-	writing, writeErr := sqliteConnector(path, "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)")
+	writing, writeErr := sqliteConnector(path, writerPragmas...)
 	reading, readErr := sqliteConnector(path, "query_only(ON)")
 	if err := errors.Join(writeErr, readErr); err != nil {
 		return nil, err
@@ -37,7 +43,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 }
 
 func sqliteConnector(path string, pragmas ...string) (connector, error) {
-	settings := url.Values{"_pragma": append(pragmas, "busy_timeout(10000)")}
+	settings := url.Values{"_pragma": append([]string{"busy_timeout(10000)"}, pragmas...)}
 	c, err := sqlite.NewConnector((&url.URL{Scheme: "file", Path: path, RawQuery: settings.Encode()}).String())
 	if err != nil {
 		return nil, err

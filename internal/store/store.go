@@ -8,7 +8,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"sync"
 	"time"
 )
@@ -48,7 +47,8 @@ func newStore(e engine, readers *sql.DB) *Store {
 	db := &database{engine: e, writes: startCommitter(e.commit), readers: readers}
 	return &Store{db: db, close: sync.OnceValue(func() error {
 		db.writes.stop()
-		return errors.Join(readers.Close(), e.close())
+		_ = readers.Close() // one may be broken, and none has anything to lose
+		return e.close()
 	})}
 }
 

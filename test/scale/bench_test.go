@@ -3,6 +3,7 @@
 package scale
 
 import (
+	"flag"
 	"regexp"
 	"slices"
 	"testing"
@@ -11,20 +12,25 @@ import (
 
 const warmUp = 3 * time.Second
 
+var (
+	fleetSize   = flag.Int("workers", 1000, "the size of BenchmarkLargeFleet's fleet")
+	queueLength = flag.Int("sectors", 100_000, "the length of its queue")
+)
+
 var workerState = regexp.MustCompile(`(?m)^Worker (box-\d+) .* (enabled|disabled)$`)
 
 // BenchmarkLargeFleet has 1,000 workers finish each task at once, with 100,000
 // sectors queued. So the miner is saturated, and its rate is the most it can do.
 func BenchmarkLargeFleet(b *testing.B) {
-	const (
-		workers, sectors = 1000, 100_000
-		// A disabled worker stays so until its next heartbeat, 10 s later, and so cannot slip between two looks.
-		looks, lookInterval = 4, 5 * time.Second
-	)
+	// A disabled worker stays so until its next heartbeat, 10 s later, and so cannot slip between two looks.
+	const looks, lookInterval = 4, 5 * time.Second
+	workers, sectors := *fleetSize, *queueLength
 	m := startMiner(b, buildMiner(b))
 	f := m.attachFleet(workers, 1, 0)
 	b.ReportMetric(m.pledge(sectors).Seconds(), "pledge-s")
 	time.Sleep(warmUp)
+	m.saveProfile("cpu", "profile?seconds=15")
+	m.saveProfile("heap", "heap")
 
 	var slowestList time.Duration
 	disabled := map[string]bool{}
@@ -46,14 +52,12 @@ func BenchmarkLargeFleet(b *testing.B) {
 	starts, cpu := float64(f.starts.Load()-startsBefore), m.cpuTime()-cpuBefore
 	b.ReportMetric(starts/time.Since(began).Seconds(), "starts/s")
 	b.ReportMetric(milliseconds(cpu)/starts, "cpu-ms/start")
+	b.ReportMetric(float64(f.fetches.Load())/float64(f.starts.Load()), "fetches/start")
 	b.ReportMetric(m.peakMiB(), "peak-MiB")
 	b.ReportMetric(milliseconds(slowestList), "workers-ms")
 	b.ReportMetric(float64(len(disabled)), "false-disables")
 	b.ReportMetric(0, "ns/op")
 
-	m.saveProfile("cpu", "profile?seconds=10")
-	m.saveProfile("heap", "heap")
-	m.saveProfile("goroutines", "goroutine")
 	must(b, f.firstFault())
 }
 

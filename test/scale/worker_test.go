@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"net"
+	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -48,8 +49,8 @@ type fleet struct {
 	taskTime time.Duration
 	workers  []*worker
 
-	// starts counts calls of AP, PC1 and PC2, and not those that move files.
-	starts atomic.Int64
+	// starts counts calls of AP, PC1 and PC2, and fetches those that move files.
+	starts, fetches atomic.Int64
 	// fault is the first refusal that a worker has met.
 	fault atomic.Pointer[error]
 }
@@ -108,6 +109,7 @@ func (w *worker) attach(miner api.Endpoint) error {
 		return err
 	}
 	server := api.NewServer(w.api(), func(context.Context, string) ([]api.Permission, error) { return api.Permissions("admin") })
+	server.Handle("DELETE /remote/", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	go func() { w.note(server.Serve(w.ctx, listener, time.Minute)) }()
 	for _, client := range []**api.Miner{&w.control, &w.results} {
 		var hangUp func()
@@ -193,7 +195,9 @@ func (w *worker) start(ctx context.Context, method calls.Method, task storiface.
 	}
 	w.live[id.ID] = storiface.LiveCall{ID: id, Task: task, Started: time.Now()}
 	var takes time.Duration
-	if method != calls.Fetch {
+	if method == calls.Fetch {
+		w.fetches.Add(1)
+	} else {
 		takes = w.taskTime
 		w.starts.Add(1)
 		if !w.idleSince.IsZero() {
