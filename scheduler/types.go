@@ -87,6 +87,7 @@ const (
 	RuleHeld          = core.RuleHeld
 	RuleCordoned      = core.RuleCordoned
 	RulePace          = core.RulePace
+	RuleNetwork       = core.RuleNetwork
 	RuleSooner        = core.RuleSooner
 )
 

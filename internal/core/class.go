@@ -73,10 +73,10 @@ type family struct {
 
 type familyKey struct {
 	needs
-	// allowTo is where their sources may send, and homed whether a worker that
-	// holds the files does the task.
-	allowTo string
-	homed   bool
+	// allowTo is where their sources may send, homed whether a worker that holds
+	// the files does the task, and sending whether a source's link is in use.
+	allowTo        string
+	homed, sending bool
 }
 
 var entryOrder, classOrder = laneOrders()
@@ -225,6 +225,7 @@ func (c *Core) refile(cl *class) {
 	for _, f := range cl.files {
 		stranded = stranded || f.read && !slices.ContainsFunc(f.holders, (*path).inReach)
 		for _, p := range f.holders {
+			key.sending = key.sending || p.answering != nil && p.answering.bulkSends > 0
 			if len(p.Config.AllowTo) > 0 {
 				key.allowTo += strings.Join(p.Config.AllowTo, "\x00") + "\x01"
 			}

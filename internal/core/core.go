@@ -60,7 +60,14 @@ func New(now time.Time, workerTimeout time.Duration) *Core {
 }
 
 // Submit queues a task. Its effects will carry job.
-func (c *Core) Submit(t Task, job any) { c.enqueue(c.register(t, job)) }
+func (c *Core) Submit(t Task, job any) {
+	c.enqueue(c.register(t, job))
+	for _, id := range c.files[t.Sector.ID][storiface.FTUnsealed] {
+		if p := c.paths[id]; p != nil {
+			p.dropAdded(func(a addition) bool { return a.sector == t.Sector.ID })
+		}
+	}
+}
 
 // Adopt counts a task that a worker is already running. If its ID is still in
 // use, that earlier task is given up, and this one takes over when it has stopped.
@@ -136,6 +143,7 @@ func (c *Core) StepEnded(id uuid.UUID, err error) {
 	if err == nil {
 		c.learn(e)
 		c.keepClaimsUntilReported(e)
+		c.noteAdded(e)
 	}
 	switch {
 	case e.stage == running || err != nil:

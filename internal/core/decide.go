@@ -39,10 +39,8 @@ func (c *Core) settle(w *worker) {
 		w.fetched.add(w.offerFor(e))
 	}
 	for _, o := range w.listed {
-		if before := o.demand; o.kind.task == storiface.TTPreCommit1 {
-			if o.setDemand(c.demandOf(o)); o.demand > before {
-				c.wakeIntake(o.kind)
-			}
+		if o.kind.task == storiface.TTPreCommit1 {
+			c.renewDemand(o)
 		}
 	}
 	c.repack(w)

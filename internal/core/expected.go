@@ -24,7 +24,7 @@ func (c *Core) expectedStart(e *entry) instant {
 	start := c.timeOfStart(offers, ahead+1)
 
 	if ch := e.kind.chain; e.class.intake && len(ch.pc1.offers) > 0 && start < never {
-		pc1 := c.timeOfStart(ch.pc1.offers, ahead+1+ch.ap.atWork+ch.pc1.ready())
+		pc1 := c.timeOfStart(ch.pc1.offers, ahead+1+ch.beforePC1())
 		if pc1 >= never {
 			return never
 		}

@@ -1,5 +1,7 @@
 package core
 
+import "time"
+
 // mayOvertake applies the holds to a task that fits on a worker. Room is held for
 // the first task of each kind that is prepared there, or is in its windows and
 // more urgent, and that does not fit yet.
@@ -61,13 +63,19 @@ func (w *worker) leavesRoom(o *offer, held *entry) bool {
 
 // delaysLittle lets a task of known length fill in if it will be over by the time
 // that the held one could start. A held task of no higher priority also gives way
-// for a while, where keeping the room empty would waste much of it.
+// for a while, where keeping the room empty would waste much of it and its own
+// stage has time to spare.
 func (c *Core) delaysLittle(e *entry, o *offer, held *entry) bool {
 	duration := o.duration()
 	if duration == 0 || held.stage == prepared {
 		return false
 	}
 	idle := c.openingOf(o.worker.offerFor(held)).at - c.now
-	patient := held.Priority <= e.Priority && c.now-held.since < duration/4
+	patient := held.Priority <= e.Priority && c.now-held.since < duration/5 && held.kind.backlogTime() < duration/4
 	return duration <= idle || patient && idle > duration/10
+}
+
+// backlogTime is how long a kind's queue would last with all of its slots at work.
+func (k *kind) backlogTime() time.Duration {
+	return min(k.typical.duration(), longest) / time.Duration(max(1, k.slots)) * time.Duration(min(k.ready(), 1000))
 }

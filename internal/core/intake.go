@@ -1,6 +1,7 @@
 package core
 
 import (
+	"math"
 	"slices"
 
 	"github.com/sealyard/sealyard/storiface"
@@ -18,6 +19,8 @@ const replicaFiles = storiface.FTSealed | storiface.FTCache
 type replicaRoom struct {
 	// before and after are how many more fit, without and with a planned task.
 	before, after int
+	// sectors is how many unsealed files fit beside as many replicas as can be made at once.
+	sectors int
 	tally
 	// copied is set if PC2 runs on the same filesystem but another path, and so needs a second copy.
 	copied bool
@@ -35,9 +38,21 @@ func (c *Core) replicaRoom(cl *class, w *worker, plan *filePlan, replica int64) 
 		room.before += int(p.free() / replica)
 		room.after += int(plan.freeOn(p) / replica)
 		room.add(p.pool.tally, 1)
+		room.sectors += sectorsBeside(p, cl.kind, w, replica)
 		room.copied = room.copied || p.pc2Workers == 0 && p.pool.pc2Workers > 0 && p.pool.pc1Workers > 0
 	}
 	return room
+}
+
+func sectorsBeside(p *path, k *kind, w *worker, replica int64) int {
+	unsealed := max(1, int64(k.size))
+	replicas := p.capacity() / (replica + unsealed)
+	if slots := w.offers[k.chain.pc1.index].slots; p.pool.pc1Workers == 1 && slots > 0 {
+		replicas = min(replicas, int64(slots))
+	} else if p.pool.paths > 1 || len(p.workers) > 1 {
+		return math.MaxInt32 // a shared filesystem is kept from deadlock, and no more
+	}
+	return int(min((p.capacity()-replicas*replica)/unsealed, math.MaxInt32))
 }
 
 // keepRoom refuses an AP or a PC1 that could leave the disks with no way forward.
@@ -57,6 +72,8 @@ func (c *Core) keepRoom(cl *class, w *worker, plan *filePlan) verdict {
 		if pc2 := cl.kind.chain.pc2; room.copied && room.replicas+pc2.ready()+pc2.atWork > 0 {
 			need, detail = 1, "for PC2's copy on the same filesystem"
 		}
+	case room.pc1Workers > 0 && room.awaiting+room.replicas >= room.sectors:
+		return verdict{rule: RulePace, detail: "one more unsealed file would leave its disks room for one PC1 fewer"}
 	case room.replicas > 0 && room.after == room.before:
 		// It takes only what no replica could use, and is ready when the one at work has left.
 	case room.pc1Workers == 0:

@@ -1,7 +1,10 @@
 package core
 
 import (
+	"slices"
 	"time"
+
+	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -16,7 +19,39 @@ type chain struct {
 	ap, pc1, pc2, c2 *kind
 	// demand is the sum over PC1's offers.
 	demand int
+	// added counts the sectors between the end of their AP and the submission of their PC1.
+	added int
 }
+
+// An addition is such a sector. It is forgotten soon if no PC1 follows.
+type addition struct {
+	sector abi.SectorID
+	chain  *chain
+	at     instant
+}
+
+func (c *Core) noteAdded(e *entry) {
+	if e.Type == storiface.TTAddPiece && e.cancelled == nil && len(e.disk) > 0 && e.disk[0].path.attached {
+		p := e.disk[0].path
+		p.added = append(p.added, addition{e.Sector.ID, e.kind.chain, c.now})
+		p.count(tally{awaiting: 1})
+		e.kind.chain.added++
+	}
+}
+
+func (p *path) dropAdded(drop func(addition) bool) {
+	p.added = slices.DeleteFunc(p.added, func(a addition) bool {
+		if !drop(a) {
+			return false
+		}
+		p.count(tally{awaiting: -1})
+		a.chain.added--
+		return true
+	})
+}
+
+// beforePC1 counts the sectors that have begun and can go on, but whose PC1 has no place yet.
+func (ch *chain) beforePC1() int { return ch.ap.atWork + ch.added + ch.pc1.ready() }
 
 // minLead is the least time for which PC1 has its work ready.
 const minLead = 10 * time.Minute
@@ -30,12 +65,39 @@ func (ch *chain) lead(pc1 time.Duration) time.Duration {
 func (c *Core) demandOf(o *offer) int {
 	w, duration := o.worker, o.duration()
 	switch {
-	case o.slots == 0 || w.closed():
+	case o.slots == 0 || w.closed() || o.linkBehind:
 		return 0
 	case duration == 0:
 		return max(0, 2*o.slots-w.active.count(o.kind)-w.fetched.count(o.kind))
 	default:
 		return c.startsBy(o, c.now, c.now+o.kind.chain.lead(duration))
+	}
+}
+
+// linkBehind reports whether a worker that sends its replicas away has enough of
+// them to keep its link full for longer than another would take to make.
+func (c *Core) linkBehind(pc1 *offer) bool {
+	w, ch := pc1.worker, pc1.kind.chain
+	if w.offers[ch.pc2.index].slots > 0 || w.machine.link.rate.samples == 0 {
+		return false
+	}
+	var waiting int
+	for _, p := range w.paths {
+		for _, cl := range p.classes[ch.pc2] {
+			waiting += cl.lanes[movable].Len()
+		}
+	}
+	each := timeFor(replicaFiles.Space(pc1.kind.size, storiface.PathSealing), c.linkOf(w))
+	coming := w.active.count(pc1.kind) + w.fetched.count(pc1.kind)
+	return waiting > 0 && float64(waiting+coming-1)*float64(each) > spare*float64(ch.ap.typical.duration()+pc1.duration())
+}
+
+// renewDemand is part of settling a worker.
+func (c *Core) renewDemand(pc1 *offer) {
+	before := pc1.demand
+	pc1.linkBehind = c.linkBehind(pc1)
+	if pc1.setDemand(c.demandOf(pc1)); pc1.demand > before {
+		c.wakeIntake(pc1.kind)
 	}
 }
 
@@ -47,12 +109,16 @@ func (o *offer) setDemand(demand int) {
 }
 
 // shortfall is how many more sectors the fleet's PC1 slots want.
-func (ch *chain) shortfall() int { return ch.demand - ch.ap.atWork - ch.pc1.ready() }
+func (ch *chain) shortfall() int { return ch.demand - ch.beforePC1() }
 
 // shortfallOn is the same for one worker. Each may keep one sector ready, so
 // that a surplus which storage groups pin elsewhere cannot starve it.
 func (ch *chain) shortfallOn(w *worker) int {
-	shortfall := max(1, w.offers[ch.pc1.index].demand)
+	pc1 := w.offers[ch.pc1.index]
+	if pc1.linkBehind {
+		return 0
+	}
+	shortfall := max(1, pc1.demand)
 	for _, p := range w.paths {
 		shortfall -= p.awaiting
 	}
@@ -62,6 +128,9 @@ func (ch *chain) shortfallOn(w *worker) int {
 // pace refuses a new sector that would only wait. ahead counts others that would go first.
 func (c *Core) pace(e *entry, w *worker, ahead int) verdict {
 	ch := e.kind.chain
+	if e.Type == storiface.TTPreCommit1 && w.offerFor(e).linkBehind {
+		return verdict{rule: RulePace, detail: "it has more replicas than its link can send"}
+	}
 	if !e.class.intake || len(ch.pc1.offers) == 0 {
 		return verdict{}
 	}
@@ -126,7 +195,7 @@ func (c *Core) surplus(k *kind) float64 {
 	if rate == 0 || 2*(ch.pc2.atWork+ch.c2.atWork) < max(1, k.slots) {
 		return -1
 	}
-	ahead := ch.ap.atWork + ch.pc1.ready() + ch.pc1.atWork + ch.pc2.ready() + ch.pc2.atWork
+	ahead := ch.beforePC1() + ch.pc1.atWork + ch.pc2.ready() + ch.pc2.atWork
 	if k == ch.c2 {
 		ahead += k.ready() + k.atWork
 	}

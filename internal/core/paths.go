@@ -1,7 +1,6 @@
 package core
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -27,6 +26,8 @@ type path struct {
 	// claimants have claims here, and written is what ended steps have added since the last report.
 	claimants []*entry
 	written   []writing
+	// added are the sectors that AP has just put here, whose PC1 has yet to be submitted.
+	added []addition
 }
 
 // A pool is the paths that draw on the free space of one filesystem.
@@ -101,7 +102,7 @@ func (c *Core) pathOf(id storiface.PathID) *path {
 }
 
 func (c *Core) forgetIfUnused(p *path) {
-	if !p.attached && len(p.workers)+len(p.classes)+len(p.claimants) == 0 && c.paths[p.Config.ID] == p {
+	if !p.attached && len(p.workers)+len(p.classes)+len(p.claimants)+len(p.added) == 0 && c.paths[p.Config.ID] == p {
 		delete(c.paths, p.Config.ID)
 	}
 }
@@ -117,6 +118,7 @@ func (c *Core) SetPath(report Path) {
 	p.pool.available = max(stat.FSAvailable, stat.Available+stat.Reserved)
 	p.count(tally{reserved: stat.Reserved - p.reserved})
 	c.handOverClaims(p)
+	p.dropAdded(func(a addition) bool { return c.now-a.at >= takeOverDelay })
 
 	switch {
 	case !same:
@@ -144,6 +146,7 @@ func (c *Core) RemovePath(id storiface.PathID) {
 		return
 	}
 	p.attached = false
+	p.dropAdded(func(addition) bool { return true })
 	c.joinPool(p, "")
 	for _, w := range p.workers {
 		c.touch(w)
@@ -186,13 +189,17 @@ func (c *Core) pathChanged(p *path) {
 		}
 	}
 	p.count(change)
-	for _, k := range slices.SortedFunc(maps.Keys(p.classes), func(a, b *kind) int { return a.index - b.index }) {
+	c.refileAll(p)
+	c.forgetIfUnused(p)
+}
+
+func (c *Core) refileAll(p *path) {
+	for _, k := range c.kinds {
 		for _, cl := range p.classes[k] {
 			c.refile(cl)
 			c.wake(cl)
 		}
 	}
-	c.forgetIfUnused(p)
 }
 
 // block notes that a worker waits for a path to have this much free.

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"slices"
 	"time"
 
 	"github.com/sealyard/sealyard/storiface"
@@ -35,7 +36,10 @@ func (c *Core) consider(e *entry, o *offer, l lane, b *bid) verdict {
 		return v
 	}
 	b.cost += max(b.transfer, c.openingOf(o).at-c.now)
-	return c.worthMoving(e, b, c.now+b.cost)
+	if v := c.worthMoving(e, b, c.now+b.cost); !v.ok() {
+		return v
+	}
+	return c.sourceFree(&b.plan, o.worker)
 }
 
 // assignable keeps a task that can run where its files are out of other workers' windows.
@@ -160,14 +164,27 @@ func (c *Core) mayLeaveHome(e *entry, l lane) bool {
 // transfer takes again. A worker that makes such files itself will soon have its
 // own, and must also gain half the time that making them took.
 func (c *Core) worthMoving(e *entry, b *bid, finish instant) verdict {
-	margin, w := b.transfer, b.offer.worker
+	margin, w, stay := b.transfer, b.offer.worker, c.finishAtHome(e)
+	if stay >= never {
+		return verdict{}
+	}
+	if w.hasOwn(e) {
+		return verdict{rule: RuleSooner, detail: "tasks whose files are here come first"}
+	}
 	if maker := e.kind.maker(); maker != nil && w.offers[maker.index].slots > 0 {
 		margin += maker.typical.duration() / 2
 	}
-	if finish+margin >= c.finishAtHome(e) {
+	if finish+margin >= stay {
 		return verdict{rule: RuleSooner, detail: "moving its files here would gain too little"}
 	}
 	return verdict{}
+}
+
+// hasOwn reports whether a task as urgent as this one, and of its kind, waits with its files on a worker.
+func (w *worker) hasOwn(e *entry) bool {
+	return slices.ContainsFunc(w.line, func(own *entry) bool {
+		return own.kind == e.kind && own.Priority >= e.Priority && own.class.heldBy(w)
+	})
 }
 
 // maker is the stage that makes the files that this one reads, if there is one.
@@ -185,7 +202,7 @@ func (k *kind) maker() *kind {
 func (k *kind) backlog() int {
 	switch ch := k.chain; k.task {
 	case storiface.TTPreCommit1:
-		return k.ready() + ch.ap.ready() + ch.ap.atWork
+		return ch.beforePC1() + ch.ap.ready()
 	case storiface.TTCommit2:
 		return k.ready() + ch.pc2.ready()
 	}

@@ -24,6 +24,7 @@ const (
 	RuleHeld          Rule = "held"
 	RuleCordoned      Rule = "cordoned"
 	RulePace          Rule = "pace"
+	RuleNetwork       Rule = "network"
 	RuleSooner        Rule = "sooner"
 )
 

@@ -62,7 +62,11 @@ func (c *Core) runnable(e *entry, o *offer) verdict {
 func (c *Core) fetchable(e *entry, b *bid) verdict {
 	o, w := b.offer, b.offer.worker
 	opening, duration := c.openingOf(o), o.duration()
-	due := opening.at-c.now <= b.transfer*3/2+duration/4
+	early := b.transfer * 3 / 2
+	if c.finishAtHome(e) >= never {
+		early += duration / 4 // it must move anyway, and the task before it may end early
+	}
+	due := opening.at-c.now <= early
 	if duration == 0 {
 		due = opening.at == c.now || opening.at < never && w.fetched.count(o.kind) == 0
 	}

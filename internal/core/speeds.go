@@ -36,7 +36,7 @@ type learned struct {
 
 type machine struct {
 	durations averages
-	link      average
+	link      link
 }
 
 // An average is the mean of its first samples, and then follows the latest.
@@ -106,7 +106,7 @@ func (c *Core) learn(e *entry) {
 func (c *Core) Speeds() []Speeds {
 	var all []Speeds
 	for id, m := range c.machines {
-		speeds := Speeds{Machine: id, Link: m.link.mean}
+		speeds := Speeds{Machine: id, Link: m.link.rate.mean}
 		for key, a := range m.durations {
 			if a.samples > 0 {
 				speeds.Tasks = append(speeds.Tasks, TaskSpeed{key.task, key.size, a.duration(), a.samples})
@@ -128,7 +128,7 @@ func (c *Core) RestoreSpeeds(all []Speeds) {
 	for _, speeds := range all {
 		m := c.machineOf(speeds.Machine)
 		if speeds.Link > 0 {
-			m.link = average{speeds.Link, 1}
+			m.link.rate = average{speeds.Link, memory}
 			c.typicalLink.add(speeds.Link)
 		}
 		for _, t := range speeds.Tasks {

@@ -10,23 +10,38 @@ const (
 	assumedLink = 1.25e9
 	// The time of a smaller transfer is mostly latency.
 	leastTimedTransfer = 64 << 20
+	// A transfer that takes this long by itself waits for its source's link.
+	bulkTime = time.Minute
+	// A link that has proved full is tried with one more transfer after this many.
+	probeInterval = 32
 )
 
-// A transfer is a fetch in progress. It shares the busier of its two links with
-// the others there, so only part of its time says how fast those links are.
+// A link is a machine's network, as far as transfers have shown it.
+type link struct {
+	// rate is in bytes per second.
+	rate average
+	// untilProbe is zero while it may be faster than it has shown.
+	untilProbe int
+}
+
+// A transfer is a fetch in progress.
 type transfer struct {
 	from, to *worker
 	bytes    int64
-	// alone is how long it would have run so far with the links to itself, as of counted.
-	alone   time.Duration
-	counted instant
+	bulk     bool
+	began    instant
+	// sent and received are its shares of each link's time, as of counted.
+	sent, received time.Duration
+	counted        instant
 }
 
 func (c *Core) beginTransfer(e *entry, plan *filePlan) {
-	t := &transfer{from: plan.source, to: e.worker, bytes: plan.fetch, counted: c.now}
+	t := &transfer{from: plan.source, to: e.worker, bytes: plan.fetch, began: c.now, counted: c.now}
+	t.bulk = c.isBulk(plan, t.to)
 	c.countShares(t)
 	t.from.sends, t.to.fetches = append(t.from.sends, t), append(t.to.fetches, t)
 	e.transfer = t
+	c.countBulk(t, 1)
 }
 
 func (c *Core) endTransfer(e *entry) {
@@ -34,6 +49,16 @@ func (c *Core) endTransfer(e *entry) {
 		c.countShares(t)
 		t.from.sends, t.to.fetches = without(t.from.sends, t), without(t.to.fetches, t)
 		e.transfer = nil
+		c.countBulk(t, -1)
+	}
+}
+
+func (c *Core) countBulk(t *transfer, n int) {
+	if t.bulk {
+		t.from.bulkSends += n
+		for _, p := range t.from.paths {
+			c.refileAll(p)
+		}
 	}
 }
 
@@ -41,37 +66,56 @@ func (c *Core) endTransfer(e *entry) {
 func (c *Core) countShares(changing *transfer) {
 	for _, list := range [...][]*transfer{changing.from.sends, changing.to.fetches} {
 		for _, t := range list {
-			t.alone += (c.now - t.counted) / t.sharers()
+			t.sent += (c.now - t.counted) / time.Duration(len(t.from.sends))
+			t.received += (c.now - t.counted) / time.Duration(len(t.to.fetches))
 			t.counted = c.now
 		}
 	}
 }
 
-func (t *transfer) sharers() time.Duration {
-	return time.Duration(max(len(t.from.sends), len(t.to.fetches)))
-}
-
-// learnLink credits a rate to the slower end. Of the other it shows only that it is no slower.
+// learnLink takes what each end carried while a transfer ran. A link is at least
+// that fast, and only the end that was nearer to its limit can be slower than thought.
 func (c *Core) learnLink(t *transfer) {
 	c.countShares(t)
-	if t.bytes < leastTimedTransfer || t.alone <= 0 {
+	if t.bytes < leastTimedTransfer || t.sent <= 0 || t.received <= 0 {
 		return
 	}
-	rate := float64(t.bytes) / t.alone.Seconds()
-	slower := min(t.from.machine.link.mean, t.to.machine.link.mean)
-	for _, link := range [...]*average{&t.from.machine.link, &t.to.machine.link} {
-		if link.mean <= slower || link.mean < rate {
-			link.add(rate)
-		}
+	from, to := &t.from.machine.link, &t.to.machine.link
+	sent, received := float64(t.bytes)/t.sent.Seconds(), float64(t.bytes)/t.received.Seconds()
+	if shared := t.sent < (c.now-t.began)*3/4; !shared {
+		from.untilProbe = max(0, from.untilProbe-1)
+	} else if from.untilProbe = 0; sent < from.rate.mean*(1+2*tolerance) {
+		from.untilProbe = probeInterval
 	}
-	c.typicalLink.add(rate)
+	senderLimited := sent*to.rate.mean >= received*from.rate.mean
+	from.observe(sent, senderLimited)
+	to.observe(received, !senderLimited)
+	c.typicalLink.add(min(from.rate.mean, to.rate.mean))
 }
 
-// timeAlone is how long some bytes take between two workers with nothing else to move.
-func (c *Core) timeAlone(bytes int64, from, to *worker) time.Duration {
-	typical := cmp.Or(c.typicalLink.mean, assumedLink)
-	rate := min(cmp.Or(from.machine.link.mean, typical), cmp.Or(to.machine.link.mean, typical))
-	return time.Duration(min(float64(bytes)/rate*float64(time.Second), float64(longest)))
+func (l *link) observe(rate float64, limited bool) {
+	if rate > l.rate.mean {
+		l.rate = average{rate, memory}
+	} else if limited {
+		l.rate.add(rate)
+	}
+}
+
+func (c *Core) linkOf(w *worker) float64 {
+	return cmp.Or(w.machine.link.rate.mean, c.typicalLink.mean, assumedLink)
+}
+
+// speed is the bytes per second between two workers, if each link has that many transfers.
+func (c *Core) speed(from *worker, sends int, to *worker, fetches int) float64 {
+	return min(c.linkOf(from)/float64(sends), c.linkOf(to)/float64(fetches))
+}
+
+func timeFor(bytes int64, speed float64) time.Duration {
+	return time.Duration(min(float64(bytes)/speed*float64(time.Second), float64(longest)))
+}
+
+func (c *Core) isBulk(plan *filePlan, to *worker) bool {
+	return timeFor(plan.fetch, c.speed(plan.source, 1, to, 1)) >= bulkTime
 }
 
 // transferTime is how long a plan's fetch would take beside those in progress.
@@ -79,15 +123,46 @@ func (c *Core) transferTime(plan *filePlan, to *worker) time.Duration {
 	if plan.fetch == 0 {
 		return 0
 	}
-	return c.timeAlone(plan.fetch, plan.source, to) * time.Duration(1+max(len(plan.source.sends), len(to.fetches)))
+	return timeFor(plan.fetch, c.speed(plan.source, len(plan.source.sends)+1, to, len(to.fetches)+1))
+}
+
+// progress gives a transfer's present speed, its whole time at that speed, and
+// how much of that time its bytes so far stand for.
+func (c *Core) progress(t *transfer) (speed float64, whole, done time.Duration) {
+	speed = c.speed(t.from, len(t.from.sends), t.to, len(t.to.fetches))
+	moved := min(t.sent.Seconds()*c.linkOf(t.from), t.received.Seconds()*c.linkOf(t.to))
+	return speed, timeFor(t.bytes, speed), timeFor(int64(moved), speed) + c.now - t.counted
 }
 
 // arrival is when a task's files are expected to be on its worker.
 func (c *Core) arrival(e *entry) instant {
-	t := e.transfer
-	if t == nil {
+	if e.transfer == nil {
 		return c.now
 	}
-	done := t.alone + (c.now-t.counted)/t.sharers()
-	return c.now + remaining(c.timeAlone(t.bytes, t.from, t.to), done)*t.sharers()
+	_, whole, done := c.progress(e.transfer)
+	return c.now + remaining(max(1, whole), done)
+}
+
+// sourceFree keeps a large fetch from a link that is full. Sharing it would
+// move no more bytes, delay every one of them, and tie up a second receiver.
+func (c *Core) sourceFree(plan *filePlan, to *worker) verdict {
+	from := plan.source
+	if from.bulkSends == 0 || !c.isBulk(plan, to) {
+		return verdict{}
+	}
+	var load float64
+	var sharers int
+	for _, t := range from.sends {
+		// One that is far behind may hang, unless there was nothing to judge its time by.
+		if speed, whole, done := c.progress(t); t.bulk && (done < 2*whole || c.typicalLink.samples == 0 && done < 20*whole) {
+			load, sharers = load+speed, sharers+1
+		}
+	}
+	// A source that has only met slower receivers has not shown what it can do.
+	probe := from.machine.link.untilProbe == 0 && from.machine.link.rate.samples > 0 &&
+		float64(sharers)*c.speed(from, 1, to, 1) <= c.linkOf(from)*(1+tolerance)
+	if load < c.linkOf(from)*3/4 || probe {
+		return verdict{}
+	}
+	return verdict{rule: RuleNetwork, detail: "the link of %v, which holds its files, is full", subject: from.Info.Hostname}
 }

@@ -38,6 +38,7 @@ type worker struct {
 	utilization           float64
 
 	sends, fetches []*transfer
+	bulkSends      int
 
 	touched bool
 	// version counts the changes that outdate a forecast.
@@ -74,8 +75,9 @@ type offer struct {
 	share   gpushare.Share
 	// slots is how many fit on the worker when it is idle, if it takes them at all.
 	slots int
-	// demand is, for PC1, how many sectors it wants to have ready.
-	demand int
+	// For PC1: how many sectors it wants to have ready, and whether its link cannot keep up.
+	demand     int
+	linkBehind bool
 
 	opening opening
 	hasTurn [laneCount]bool

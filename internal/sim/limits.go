@@ -34,7 +34,7 @@ func Limits(f *fleetfile.Fleet) []Limit {
 				rate += r.rate(b)
 			}
 		}
-		if !math.IsInf(rate, 1) {
+		if !math.IsInf(rate, 1) && !math.IsNaN(rate) {
 			limits = append(limits, Limit{r.name, rate * (24 * time.Hour).Seconds()})
 		}
 	}
@@ -47,8 +47,8 @@ type model struct {
 	boxes []modelBox
 	// least is each stage's shortest time on any box.
 	least map[storiface.TaskType]float64
-	// leastGPUTime is the same in time on a whole device.
-	leastGPUTime map[storiface.TaskType]float64
+	// The same, times the devices and the bytes of memory that it takes.
+	leastGPUTime, leastMemoryTime map[storiface.TaskType]float64
 	// copy is the shortest time in which a replica crosses the network, and
 	// fetch is that too, or zero if some box does both PC1 and PC2.
 	copy, fetch  float64
@@ -67,6 +67,7 @@ func newModel(f *fleetfile.Fleet, scale float64) *model {
 	m := &model{
 		Fleet: f, replicaBytes: float64(scratchOf(f, pc2)),
 		least: map[storiface.TaskType]float64{}, leastGPUTime: map[storiface.TaskType]float64{},
+		leastMemoryTime: map[storiface.TaskType]float64{},
 	}
 	var sender, receiver float64
 	var b modelBox
@@ -104,6 +105,7 @@ func (m *model) newBox(kind *fleetfile.Kind, scale float64) modelBox {
 		b.takes[task] = kind.Tasks[task].Seconds() * scale
 		lower(m.least, task, b.takes[task])
 		lower(m.leastGPUTime, task, b.takes[task]*b.gpuShare(m, task))
+		lower(m.leastMemoryTime, task, b.takes[task]*float64(kind.Resources.Need(task, m.Proof()).MaxMemory))
 	}
 	return b
 }
@@ -129,14 +131,9 @@ func (m *model) resources() []resource {
 	stage := func(task storiface.TaskType) func(modelBox) float64 {
 		return func(b modelBox) float64 { return b.rate(task) }
 	}
-	// A box that does only one of PC1 and PC2 has every replica cross its link.
+	// What a box does of PC1 or PC2 beyond what it does of the other crosses its link.
 	linked := func(task, other storiface.TaskType) func(modelBox) float64 {
-		return func(b modelBox) float64 {
-			if b.slots[other] > 0 {
-				return b.rate(task)
-			}
-			return min(b.rate(task), b.Network/m.replicaBytes)
-		}
+		return func(b modelBox) float64 { return min(b.rate(task), b.rate(other)+b.Network/m.replicaBytes) }
 	}
 	seed, t := m.SeedWait.Seconds(), m.least
 	afterPC2 := seed + t[c1] + t[c2] + t[fin]
@@ -152,6 +149,8 @@ func (m *model) resources() []resource {
 		{"network into PC2", linked(pc2, pc1), false, 0, afterPC2},
 		{"scratch for PC1", m.pc1ScratchRate, true, t[ap], 0},
 		{"scratch for PC2", m.pc2ScratchRate, false, 0, 0},
+		{"scratch", m.scratchRate, true, t[ap], 0},
+		{"memory", m.memoryRate, true, t[ap], 0},
 		{"network into storage", m.storeRate, false, afterPC1, 0},
 	}
 }
@@ -165,19 +164,34 @@ func (b modelBox) rate(task storiface.TaskType) float64 {
 
 // gpuRate is for PC2 and C2 together. If either can do without a GPU, there is no such limit.
 func (m *model) gpuRate(b modelBox) float64 {
-	var need float64
-	var used bool
+	var need, worth float64
 	for _, task := range []storiface.TaskType{pc2, c2} {
 		if b.slots[task] > 0 && b.gpuShare(m, task) == 0 {
 			return math.Inf(1)
 		}
-		used = used || b.slots[task] > 0
-		need += m.leastGPUTime[task]
+		// A box is worth what it does best, compared with the quickest at that.
+		if need += m.leastGPUTime[task]; b.slots[task] > 0 {
+			worth = max(worth, m.leastGPUTime[task]/(b.takes[task]*b.gpuShare(m, task)))
+		}
 	}
-	if !used {
+	return float64(b.GPUs) * worth / need
+}
+
+// memoryRate is for PC1, PC2 and C2 together.
+func (m *model) memoryRate(b modelBox) float64 {
+	if b.slots[pc1]+b.slots[pc2]+b.slots[c2] == 0 {
 		return 0
 	}
-	return float64(b.GPUs) / need
+	return float64(b.Memory) / (m.leastMemoryTime[pc1] + m.leastMemoryTime[pc2] + m.leastMemoryTime[c2])
+}
+
+// scratchRate is for a replica's whole life, wherever it is.
+func (m *model) scratchRate(b modelBox) float64 {
+	if b.slots[pc1]+b.slots[pc2] == 0 {
+		return 0
+	}
+	t := m.least
+	return m.replicas(b) / (t[pc1] + t[pc2] + m.SeedWait.Seconds() + t[c1] + t[c2] + t[fin])
 }
 
 func (b modelBox) gpuShare(m *model, task storiface.TaskType) float64 {
