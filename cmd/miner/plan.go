@@ -1,0 +1,131 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	urfave "github.com/urfave/cli/v2"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/cli"
+	"github.com/sealyard/sealyard/internal/fleetfile"
+	"github.com/sealyard/sealyard/internal/plan"
+)
+
+func planCommand() *urfave.Command {
+	return &urfave.Command{
+		Name:      "plan",
+		Usage:     "Simulate a fleet: what it seals, what holds it back, and what one more box would add",
+		ArgsUsage: "[FLEET.toml]",
+		Description: "The real scheduler runs in virtual time. Only --from-cluster needs a miner: it writes\n" +
+			"FLEET.toml from the attached workers and plans it, or with no file prints the fleet.\n\n" + cli.Examples(
+			"miner plan examples/fleets/split.toml",
+			"miner plan fleet.toml --sectors 1000 --svg timeline.svg",
+			"miner plan --from-cluster fleet.toml"),
+		Flags: []urfave.Flag{
+			&urfave.IntFlag{Name: "sectors", Usage: "seal `N` sectors, whatever the file says", DefaultText: "as in the file"},
+			&urfave.PathFlag{Name: "svg", Usage: "draw the timeline into `FILE`"},
+			cli.Switch("from-cluster", "write the fleet file from the live miner"),
+			cli.Switch("quick", "leave out what one more box would add"),
+			cli.JSONFlag(),
+		},
+		Action: func(c *urfave.Context) error {
+			if n := c.Int("sectors"); c.IsSet("sectors") && (n < 1 || n > fleetfile.MaxSectors) {
+				return fmt.Errorf("--sectors takes 1 to %d", fleetfile.MaxSectors)
+			}
+			switch {
+			case c.NArg() == 0 && (!c.Bool("from-cluster") || c.IsSet("svg")):
+				return errors.New("name a fleet file, as in `miner plan fleet.toml`; --from-cluster writes one")
+			case c.Bool("from-cluster"):
+				return cli.OnMiner(planCluster)(c)
+			}
+			return planFile(c)
+		},
+	}
+}
+
+func planFile(c *urfave.Context) error {
+	path, err := cli.Path(c.Args().First())
+	if err != nil {
+		return err
+	}
+	if svg := c.Path("svg"); svg != "" && sameFile(svg, path) {
+		return errors.New("--svg names the fleet file itself: give the picture a name of its own")
+	}
+	fleet, err := fleetfile.Read(path)
+	if err != nil {
+		return err
+	}
+	if c.IsSet("sectors") {
+		fleet.Sectors = c.Int("sectors")
+	}
+	report, err := plan.Make(c.Context, fleet, !c.Bool("quick"))
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	if svg := c.Path("svg"); svg != "" {
+		if err := os.WriteFile(svg, report.SVG(), 0o644); err != nil {
+			return err
+		}
+	}
+	return cli.Show(c, report, printPlan)
+}
+
+func sameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}
+
+func planCluster(c *urfave.Context, miner *api.Miner) error {
+	info, err := miner.MinerInfo(c.Context)
+	if err != nil {
+		return err
+	}
+	profiles, err := miner.WorkerProfiles(c.Context)
+	if err != nil {
+		return err
+	}
+	fleet, notes := plan.FromCluster(info.SectorSize, profiles)
+	if c.IsSet("sectors") {
+		fleet.Sectors = c.Int("sectors")
+	}
+	text := "# The workers of a live miner, with the speeds that it has seen.\n"
+	for _, note := range notes {
+		text += "# " + note + "\n"
+		cli.Warnf(c, "%s", note)
+	}
+	text += fleet.String()
+
+	if c.NArg() == 0 {
+		return cli.Show(c, struct{ FleetFile string }{text}, func(p *cli.Printer, _ struct{ FleetFile string }) {
+			for line := range strings.Lines(text) {
+				p.Linef("%s", strings.TrimSuffix(line, "\n"))
+			}
+		})
+	}
+	if err := writeNew(c.Args().First(), text); err != nil {
+		return err
+	}
+	cli.Notef(c, "Wrote %s.", c.Args().First())
+	return planFile(c)
+}
+
+// writeNew never replaces a file, which may have been edited by hand.
+func writeNew(name, text string) error {
+	path, err := cli.Path(name)
+	if err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s exists: remove it, or give another name", path)
+	} else if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	return errors.Join(err, file.Close())
+}
