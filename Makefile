@@ -1,5 +1,5 @@
 # Go and cargo know what is out of date, so every target here is phony.
-.PHONY: all library install dist check-install test test-proofs demo bench interop interop-quick lint-peer lint clean help
+.PHONY: all library install dist check-install test test-proofs demo simulate chaos bench interop interop-quick lint-peer lint clean help
 .NOTPARALLEL:
 
 export GPU MULTICORE PORTABLE FETCH PREFIX DESTDIR
@@ -47,7 +47,7 @@ test: library ## Run every test that needs no Groth parameters, with the race de
 	go test -race -count=1 -timeout=20m ./...
 
 test-proofs: all ## Get the 2KiB parameters, then run the tests that need them
-	bin/worker params $(GET_PARAMS)
+	bin/worker params $(GET_PARAMS) --circuits all
 	SEALYARD_TEST_PROOFS=1 go test -race -count=1 -timeout=40m -p=1 -run=RealProof ./internal/execute ./test
 
 demo: all ## Seal a file on a miner and two workers, verify it and read it back
@@ -55,6 +55,14 @@ ifeq ($(FETCH),1)
 	bin/worker params fetch
 endif
 	bin/miner demo
+
+simulate: ## Run the core and the pipeline under SEEDS=10000 seeded runs of faults
+	$(WITHOUT_FFI) go test -count=1 -timeout=1h -run=Simulation ./internal/pipeline -seeds=$(or $(SEEDS),10000)
+
+chaos: all ## As root: seal 200 sectors under kills, cut links and full disks; SEED=N picks other faults
+	bin/worker params $(GET_PARAMS)
+	SEALYARD_TEST_CHAOS=1 go test -count=1 -timeout=3h -v -run=TestChaosInFull ./test \
+		-chaos.seed=$(or $(SEED),1) -chaos.sectors=$(or $(SECTORS),200) -chaos.sealed=$(or $(SEALED),10)
 
 bench: all ## Measure our scheduler and data path beside Lotus's; SECTIONS=makespan,dispatch picks some
 	$(MAKE) -C peer bench
@@ -69,7 +77,7 @@ interop-quick: all ## The part of interop that needs no Groth parameters
 lint-peer: library ## Check the Go in peer/
 	$(MAKE) -C peer lint
 
-lint: library ## Check the Go, the shell scripts and the Rust
+lint: library ## Check the Go, the shell scripts, the Rust and the alert rules
 	@command -v golangci-lint >/dev/null || { echo "golangci-lint is missing: see https://golangci-lint.run" >&2; exit 1; }
 	@command -v shellcheck >/dev/null || { echo "shellcheck is missing: apt-get install shellcheck" >&2; exit 1; }
 	@unformatted=$$(gofmt -l .) && [ -z "$$unformatted" ] || { echo "run gofmt -w on:" $$unformatted >&2; exit 1; }
@@ -79,6 +87,9 @@ lint: library ## Check the Go, the shell scripts and the Rust
 	golangci-lint run --build-tags $(TAGS)
 	$(WITHOUT_FFI) golangci-lint run
 	tools/proofs/build.sh check
+	@command -v promtool >/dev/null || { echo "promtool is missing: apt-get install prometheus" >&2; exit 1; }
+	promtool check rules examples/prometheus/alerts.yml
+	promtool test rules examples/prometheus/alerts_test.yml
 
 clean: ## Remove bin/, dist/ and .build/; the cached library and parameters stay
 	rm -rf bin dist .build
