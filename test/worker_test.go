@@ -67,10 +67,6 @@ func TestAFullJournalCostsASectorNothing(t *testing.T) {
 	}
 }
 
-// windowParamsName is paramsName for Window PoSt.
-const windowParamsName = "v28-proof-of-spacetime-fallback-merkletree-poseidon_hasher-8-0-0-" +
-	"0170db1f394b35d995252228ee359194b13199d259380541dc529fb0099096b0"
-
 // The vanilla proofs are real. An executor stands in for the SNARK, and keeps its request.
 func TestAPoStWorkerReadsRemotelyAndDoesNotWaitForTheGPU(t *testing.T) {
 	c := startCluster(t)
@@ -85,7 +81,7 @@ func TestAPoStWorkerReadsRemotelyAndDoesNotWaitForTheGPU(t *testing.T) {
 	params := c.path("window-params")
 	writeParams(t, params, 'a')
 	for _, suffix := range []string{".vk", ".params"} {
-		must(t, os.Rename(filepath.Join(params, paramsName+suffix), filepath.Join(params, windowParamsName+suffix)))
+		must(t, os.Rename(filepath.Join(params, paramsName+suffix), filepath.Join(params, windowCircuit.name+suffix)))
 	}
 	const snark = `--executor=WDP=cat >request.json; flock -n "$TMPDIR/bellman.priority.lock" ` +
 		`printf '{"Output":"%s"}' "$(printf %s "$CUDA_VISIBLE_DEVICES" | base64)" >"$TMPDIR/../result.json"`

@@ -88,6 +88,8 @@ func (e badProofError) Error() string { return string(e) }
 
 func (badProofError) Unwrap() error { return ErrBadProof }
 
+func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+
 // fullDisk returns the directory of the first file that has no room to grow, if any.
 func fullDisk(files []string) string {
 	for _, file := range files {

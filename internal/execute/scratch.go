@@ -3,20 +3,27 @@ package execute
 import (
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // A Scratch holds the directories of children that do not outlive their daemon.
 type Scratch string
 
-// OpenScratch makes dir, and clears away what a killed daemon left there.
+// scratchPrefix tells our directories from whatever else an operator keeps in a repo's tmp.
+const scratchPrefix = "sealyard-task-"
+
+// OpenScratch makes dir if there is room, and clears away what a killed daemon left there.
 func OpenScratch(dir string) (Scratch, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	switch err := os.MkdirAll(dir, 0o700); {
+	case isFull(err):
+		return Scratch(dir), nil
+	case err != nil:
 		return "", err
 	}
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		left := filepath.Join(dir, entry.Name())
-		if KillLeftover(left) == nil {
+		if strings.HasPrefix(entry.Name(), scratchPrefix) && KillLeftover(left) == nil {
 			_ = os.RemoveAll(left) // it is small, and the next start tries again
 		}
 	}
@@ -31,8 +38,8 @@ func (s Scratch) NewDir() (dir string, remove func(), err error) {
 	if fullDisk([]string{filepath.Join(parent, tempDir)}) != "" {
 		parent = ""
 	}
-	if dir, err = os.MkdirTemp(parent, "sealyard-task-"); err != nil {
-		dir, err = os.MkdirTemp("", "sealyard-task-")
+	if dir, err = os.MkdirTemp(parent, scratchPrefix); err != nil {
+		dir, err = os.MkdirTemp("", scratchPrefix)
 	}
 	return dir, func() { _ = os.RemoveAll(dir) }, err
 }

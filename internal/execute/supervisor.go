@@ -94,7 +94,7 @@ func (j job) whileWanted(abort *os.File) context.Context {
 
 func (j job) failedWith(err error) ending {
 	end := ending{Status: oneLine(err.Error())}
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+	if isFull(err) {
 		end.FullDisk = j.Dir
 		if failed, ok := errors.AsType[*fs.PathError](err); ok {
 			end.FullDisk = filepath.Dir(failed.Path)
@@ -162,7 +162,7 @@ func (j job) store(wanted context.Context, end ending) error {
 		if _, err = file.WriteAt(encoded, 0); err == nil {
 			err = file.Sync()
 		}
-		if !errors.Is(err, syscall.ENOSPC) {
+		if !isFull(err) {
 			return err
 		}
 		select {
