@@ -103,6 +103,9 @@ func (f *Fleet) startUnkeyed(l *link, call Call) (*pending, error) {
 	// Not the task's context: a start that is given up halfway leaves a call that nobody knows.
 	ctx, cancel := context.WithTimeout(f.lifetime, startTimeout)
 	defer cancel()
+	if err := l.checkSameProcess(ctx); err != nil {
+		return nil, err
+	}
 	id, err := call.Start(ctx, l.work)
 	if unanswered(err) {
 		l.mayHaveStrays.Store(true)

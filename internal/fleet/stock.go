@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/internal/calls"
+	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -24,6 +25,22 @@ const transitTime = 30 * time.Second
 var unconfirmed = calls.Result{Failure: &storiface.CallError{
 	Code: storiface.ErrTempWorkerRestart, Message: "its start got no reply, and the worker has been idle since",
 }}
+
+// checkSameProcess keeps a start from reaching a stock worker's next process at
+// the same address, where it would go on after its session's tasks were repeated.
+func (l *link) checkSameProcess(ctx context.Context) error {
+	if !l.stock.Load() {
+		return nil
+	}
+	session, err := l.work.ProcessSession(ctx)
+	if err == nil && session != l.session {
+		err = scheduler.ErrWorkerGone
+	}
+	if err != nil {
+		l.fleet.Scheduler.CheckWorker(l.session)
+	}
+	return err
+}
 
 func (f *Fleet) expectUnconfirmed(l *link, call Call) *pending {
 	f.mu.Lock()

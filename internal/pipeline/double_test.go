@@ -226,6 +226,7 @@ func (d *double) api() *api.Worker {
 			return d.begin(ctx, calls.MoveStorage, 0, calls.Result{})
 		},
 	}
+	table.ProcessSession = table.Session
 	table.ServeKeyed()
 	return table
 }
