@@ -60,7 +60,7 @@ func sectorsCommand() *urfave.Command {
 			ArgsUsage:   "N",
 			Flags:       []urfave.Flag{cli.ReallyDoItFlag()},
 			Action:      onSector(removeSector),
-		}, checkCommand()}, storedCommands()...),
+		}, logCommand(), checkCommand()}, storedCommands()...),
 	}
 }
 

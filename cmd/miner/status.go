@@ -96,7 +96,7 @@ func showSector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) er
 	return cli.Show(c, sector, func(p *cli.Printer, sector api.Sector) {
 		printSummary(p, sector)
 		printPieces(p, sector.Pieces)
-		printAttempts(p, sector.Attempts)
+		printAttempts(p, number, sector.Attempts)
 	})
 }
 
@@ -138,14 +138,20 @@ func printPieces(p *cli.Printer, pieces []api.Piece) {
 	}
 }
 
-func printAttempts(p *cli.Printer, attempts []api.Attempt) {
+func printAttempts(p *cli.Printer, number abi.SectorNumber, attempts []api.Attempt) {
 	var rows [][]any
+	var shortened bool
 	for _, attempt := range attempts {
+		headline, _, more := strings.Cut(strings.TrimSpace(attempt.Error), "\n")
+		shortened = shortened || more
 		took := elapsed(attempt.Started, cmp.Or(attempt.Ended, time.Now()))
-		rows = append(rows, []any{attempt.Task, attempt.Worker, shortCall(attempt.Call), attempt.Outcome, took, attempt.Error})
+		rows = append(rows, []any{attempt.Task, attempt.Worker, shortCall(attempt.Call), attempt.Outcome, took, headline})
 	}
 	if len(rows) > 0 {
 		p.Linef("")
 		p.Table([]any{"Task", "Worker", "Call", "Outcome", "Time", "Error"}, rows)
+	}
+	if shortened {
+		p.Linef("`miner sectors log %d` shows the errors in full.", number)
 	}
 }

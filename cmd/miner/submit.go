@@ -138,21 +138,25 @@ func applySubmitFlags(c *urfave.Context, request *api.SealRequest, size abi.Sect
 	return err
 }
 
-// chosenProof relies on each version's proofs being numbered in a row, by sector size.
 func chosenProof(c *urfave.Context, size abi.SectorSize) (abi.RegisteredSealProof, error) {
-	version := c.String("proof")
+	proof, err := parseProof(c.String("proof"), size)
+	switch {
+	case err != nil || !c.Bool("synthetic"):
+		return proof, err
+	case proof < abi.RegisteredSealProof_StackedDrg2KiBV1_1:
+		return 0, errors.New("--synthetic needs the proof V1_1: leave out --proof")
+	}
+	return proof - abi.RegisteredSealProof_StackedDrg2KiBV1_1 + abi.RegisteredSealProof_StackedDrg2KiBV1_1_Feat_SyntheticPoRep, nil
+}
+
+// parseProof relies on each version's proofs being numbered in a row, by sector size.
+func parseProof(version string, size abi.SectorSize) (abi.RegisteredSealProof, error) {
 	first, ok := map[string]abi.RegisteredSealProof{
 		"V1":   abi.RegisteredSealProof_StackedDrg2KiBV1,
 		"V1_1": abi.RegisteredSealProof_StackedDrg2KiBV1_1,
 	}[strings.ReplaceAll(strings.ToUpper(version), ".", "_")]
 	if !ok {
 		return 0, fmt.Errorf("--proof %q: use V1 or V1_1", version)
-	}
-	if c.Bool("synthetic") {
-		if first != abi.RegisteredSealProof_StackedDrg2KiBV1_1 {
-			return 0, errors.New("--synthetic needs the proof V1_1: leave out --proof")
-		}
-		first = abi.RegisteredSealProof_StackedDrg2KiBV1_1_Feat_SyntheticPoRep
 	}
 	for proof := first; abi.SealProofInfos[proof] != nil; proof++ {
 		if abi.SealProofInfos[proof].SectorSize == size {

@@ -61,14 +61,32 @@ func (l *link) isLost() bool { return l.lost.Load() }
 
 // NoteLosses learns from the scheduler which workers it has given up.
 func (f *Fleet) NoteLosses(ctx context.Context) error {
+	if !f.anyLongSilent() {
+		return nil
+	}
 	views, err := f.Scheduler.Workers(ctx)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, view := range views {
 		// The scheduler hears of a return only after the link has.
-		if l := f.links[view.Session]; view.Lost && l != nil && time.Since(l.heardAt) >= f.WorkerTimeout && !l.lost.Swap(true) {
+		if l := f.links[view.Session]; view.Lost && l != nil && l.mayBeLost() {
+			l.lost.Store(true)
 			f.departures.Add(1)
 		}
 	}
 	return err
 }
+
+func (f *Fleet) anyLongSilent() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, l := range f.links {
+		if l.mayBeLost() {
+			return true
+		}
+	}
+	return false
+}
+
+// mayBeLost needs the fleet's lock.
+func (l *link) mayBeLost() bool { return !l.isLost() && time.Since(l.heardAt) >= l.fleet.WorkerTimeout }

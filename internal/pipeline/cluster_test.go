@@ -29,7 +29,7 @@ const (
 // A cluster is the real pipeline, fleet, index, scheduler and store in virtual
 // time, with workers whose calls the test answers.
 type cluster struct {
-	*testing.T
+	testing.TB
 	*Pipeline
 	dir  string
 	stop func()
@@ -40,7 +40,7 @@ type cluster struct {
 
 func inCluster(t *testing.T, test func(c *cluster)) {
 	synctest.Test(t, func(t *testing.T) {
-		c := &cluster{T: t, dir: t.TempDir(), doubles: map[storiface.PathID]*double{}}
+		c := &cluster{TB: t, dir: t.TempDir(), doubles: map[storiface.PathID]*double{}}
 		c.boot()
 		defer func() { c.stop() }()
 		test(c)

@@ -18,6 +18,7 @@ import (
 	"github.com/sealyard/sealyard/build"
 	"github.com/sealyard/sealyard/internal/calls"
 	"github.com/sealyard/sealyard/internal/piece"
+	"github.com/sealyard/sealyard/internal/store"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -221,6 +222,15 @@ func (d *double) api() *api.Worker {
 		},
 		FinalizeSector: func(ctx context.Context, _ storiface.SectorRef) (storiface.CallID, error) {
 			return d.begin(ctx, calls.FinalizeSector, 0, calls.Result{})
+		},
+		ReleaseUnsealed: func(ctx context.Context, _ storiface.SectorRef, _ []storiface.Range) (storiface.CallID, error) {
+			return d.begin(ctx, calls.ReleaseUnsealed, 0, calls.Result{})
+		},
+		ReplicaUpdate: func(ctx context.Context, _ storiface.SectorRef, _ []abi.PieceInfo) (storiface.CallID, error) {
+			return d.begin(ctx, calls.ReplicaUpdate, updated, calls.Result{})
+		},
+		DownloadSectorData: func(ctx context.Context, _ storiface.SectorRef, _ bool, from map[storiface.SectorFileType]storiface.SectorLocation) (storiface.CallID, error) {
+			return d.begin(ctx, calls.DownloadSectorData, downloads(store.Sector{Download: from}), calls.Result{})
 		},
 		MoveStorage: func(ctx context.Context, _ storiface.SectorRef, _ storiface.SectorFileType) (storiface.CallID, error) {
 			return d.begin(ctx, calls.MoveStorage, 0, calls.Result{})

@@ -177,11 +177,7 @@ func (j *job) settle(next store.Sector, cause error) error {
 		ended = endedAs(*j.attempt, outcomeOf(cause), cause)
 	}
 	if next.Step == store.StepSealed {
-		halted := next.Error
 		p.comeToRest(s, &next)
-		if cause == nil && halted != "" && j.cancelled == nil {
-			next.Error = halted // its removal has begun
-		}
 	}
 	if err := p.save(s, next, ended); err != nil {
 		return err

@@ -87,6 +87,12 @@ func describe(err error) string {
 	return strings.ToValidUTF8(text[:min(len(text), maxErrorLength)], "?")
 }
 
+// headline is an error's first line. Its attempt keeps the rest.
+func headline(err error) string {
+	line, _, _ := strings.Cut(describe(err), "\n")
+	return line
+}
+
 func afterSuccess(record store.Sector) store.Sector {
 	// A bad proof leads back to this step, and that loop must end too.
 	if !steps[record.Step].feedsProof {
@@ -119,7 +125,7 @@ func afterFailure(record store.Sector, setbacks int, cause error) verdict {
 		return stop("%s was %s", task, cause)
 	case isSetback(cause):
 		if setbacks++; setbacks >= maxSetbacks {
-			return stop("%s could not be completed in %d tries: %s", task, setbacks, describe(cause))
+			return stop("%s could not be completed in %d tries: %s", task, setbacks, headline(cause))
 		}
 		return verdict{sector: record, setbacks: setbacks, pause: backoff(setbacks)}
 	}
@@ -129,9 +135,9 @@ func afterFailure(record store.Sector, setbacks int, cause error) verdict {
 	}
 	if record.Failures++; record.Failures >= maxFailures {
 		if damageIn(cause).Has(pinned(record)) {
-			return stop("%s failed %d times: %s; `miner sectors check %d` examines the stored files", task, record.Failures, describe(cause), record.Number)
+			return stop("%s failed %d times: %s; `miner sectors check %d` examines the stored files", task, record.Failures, headline(cause), record.Number)
 		}
-		return stop("%s failed %d times: %s", task, record.Failures, describe(cause))
+		return stop("%s failed %d times: %s", task, record.Failures, headline(cause))
 	}
 	return verdict{sector: record, pause: backoff(record.Failures)}
 }
@@ -145,7 +151,7 @@ func afterDamage(record store.Sector, available storiface.SectorFileType, cause 
 	record, remade := sendBack(record, available)
 	log.Warnw("files are to be made again", "sector", record.Number, "files", remade.String(), "step", record.Step, "error", cause)
 	if record.Rewinds++; record.Rewinds >= maxRewinds && record.Error == "" {
-		record.Error = fmt.Sprintf("its files were missing or damaged %d times, last for %s: %s", record.Rewinds, task, describe(cause))
+		record.Error = fmt.Sprintf("its files were missing or damaged %d times, last for %s: %s", record.Rewinds, task, headline(cause))
 	}
 	return verdict{sector: record, pause: backoff(record.Rewinds)}
 }

@@ -67,7 +67,7 @@ func release(record *store.Sector, file storiface.SectorFileType) {
 
 // comeToRest ends a flow. What it has left in scratch space becomes strays.
 func (p *Pipeline) comeToRest(s *sector, record *store.Sector) {
-	record.Step, record.Error, record.Failures, record.Rewinds = store.StepSealed, "", 0, 0
+	record.Step, record.Failures, record.Rewinds = store.StepSealed, 0, 0
 	record.Checkpoints, record.Download = nil, nil
 	if !isUpdated(*record) {
 		record.Update = nil
@@ -126,6 +126,7 @@ func (p *Pipeline) Cancel(ctx context.Context, number abi.SectorNumber) error {
 		for _, file := range downloads(*next).Each() {
 			setHomes(next, file, nil) // it may not have been checked
 		}
+		next.Error = ""
 		p.comeToRest(s, next)
 		return nil
 	})

@@ -36,6 +36,8 @@ var (
 const (
 	simHeartbeat     = 10 * time.Second
 	stormLength      = 12 * time.Minute
+	longestPause     = 40 * time.Second
+	longestOutage    = 200 * time.Second
 	calmLimit        = 90 * time.Minute
 	maxFailuresShown = 5
 	simSectors       = 3
@@ -111,7 +113,7 @@ func (w *world) run() {
 
 	chores := w.chores()
 	for time.Since(w.began) < stormLength {
-		time.Sleep(time.Duration(w.plan.IntN(40_000)) * time.Millisecond)
+		time.Sleep(time.Duration(w.plan.Int64N(int64(longestPause))))
 		w.operate(chores)
 		w.strike()
 	}
@@ -119,8 +121,8 @@ func (w *world) run() {
 	for !w.operate(chores) && time.Since(w.began) < calmLimit && !w.failed() {
 		time.Sleep(simHeartbeat)
 	}
-	// Long enough for a lost worker to be checked again, and for its files to be deleted.
-	time.Sleep(3 * testTimeout)
+	// Long enough for the last outage to end, its worker to be checked again, and its files to be deleted.
+	time.Sleep(max(0, stormLength+longestPause+longestOutage-time.Since(w.began)) + 2*testTimeout)
 	synctest.Wait()
 	w.checkEnd(chores)
 }
@@ -200,7 +202,7 @@ func (w *world) runMiner() {
 
 // strike does one thing that the cluster must survive.
 func (w *world) strike() {
-	b, outage := w.boxes[w.plan.IntN(len(w.boxes))], time.Duration(w.plan.IntN(200))*time.Second
+	b, outage := w.boxes[w.plan.IntN(len(w.boxes))], time.Duration(w.plan.Int64N(int64(longestOutage))).Truncate(time.Second)
 	sector, file := abi.SectorNumber(1+w.plan.IntN(simSectors)), allFiles.Each()[w.plan.IntN(5)]
 	kind, writes := w.plan.IntN(40), 1+w.plan.IntN(8)
 	w.mu.Lock()

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 
 	"github.com/filecoin-project/go-state-types/abi"
 
@@ -139,7 +138,7 @@ func (p *Pipeline) checkUpdatable(record store.Sector) error {
 		return err
 	case record.Update != nil:
 		return fmt.Errorf("sector %d has been updated already, and that can be done only once", record.Number)
-	case slices.ContainsFunc(record.Pieces, func(p store.Piece) bool { return p.Length > 0 }) || record.CommD != empty.PieceCID.String():
+	case hasData(record) || record.CommD != empty.PieceCID.String():
 		return fmt.Errorf("sector %d holds data, and only an empty one can be updated: `miner sectors pledge` seals one", record.Number)
 	}
 	return nil
