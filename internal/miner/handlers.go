@@ -21,6 +21,28 @@ const (
 	shutdownDelay = 100 * time.Millisecond
 )
 
+func (m *miner) newServer() *api.Server {
+	table := api.Guard(m.api(), m.permit)
+	// A worker takes any error from this method for a verdict on the token.
+	table.AuthVerify = m.access.api().AuthVerify
+	server := api.NewServer(table, m.verifyToken)
+	server.Ready = func(context.Context) error { return m.db.Held() }
+	// The miner's paths hold sealed sectors, which no worker has a reason to delete.
+	server.Handle("DELETE /remote/", m.local.Handler(), api.RoleDispatch)
+	server.Handle("/remote/", m.local.Handler(), api.RoleWorker, api.RoleDispatch)
+	server.Handle(api.PieceRoute, m.pieceHandler())
+	m.observer.serve(server, m, table, m.verifyToken)
+	return server
+}
+
+// verifyToken lets nobody in once the miner is deposed.
+func (m *miner) verifyToken(ctx context.Context, token string) ([]api.Permission, error) {
+	if err := m.db.Held(); err != nil {
+		return nil, fmt.Errorf("%w: %w", api.ErrUnreachable, err)
+	}
+	return m.access.verify(ctx, token)
+}
+
 func (m *miner) api() *api.Miner {
 	return &api.Miner{
 		Auth:      m.access.api(),

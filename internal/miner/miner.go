@@ -53,6 +53,7 @@ type miner struct {
 	permit func() error
 
 	access    *access
+	observer  observer
 	scratch   execute.Scratch
 	scheduler *scheduler.Scheduler
 	index     *storage.Index
@@ -67,7 +68,7 @@ type miner struct {
 
 // serveTerm is the miner until ctx ends, it is told to shut down, or it is deposed.
 func serveTerm(ctx context.Context, config Config, home *repo.Repo, db *store.Store) (err error) {
-	m := &miner{config: config, home: home, db: db, session: uuid.New(), address: lan.Public(home.Listener)}
+	m := &miner{config: config, home: home, db: db, session: uuid.New(), address: lan.Public(home.Listener), observer: newObserver()}
 	m.self = config.TLS.EndpointAt(m.address.String(), "")
 	if config.DB != nil {
 		m.permit = db.Held
@@ -117,7 +118,7 @@ func (m *miner) assemble(ctx context.Context) error {
 	})
 	m.pipeline, err = pipeline.Open(ctx, pipeline.Config{
 		Actor: m.identity.Actor, SectorSize: m.identity.SectorSize, Dir: filepath.Join(places.dataDir, stagingDir),
-		Store: m.db, Fleet: m.fleet, Index: m.index, Peers: peers, Verify: m.verifyProof,
+		Store: m.db, Fleet: m.fleet, Index: m.index, Peers: peers, Verify: m.verifyProof, Ended: m.observer.attemptEnded,
 	})
 	if err != nil {
 		return err
@@ -171,24 +172,6 @@ func (m *miner) serve(ctx context.Context, group *errgroup.Group) error {
 	}
 	m.sweep(ctx)
 	return nil
-}
-
-func (m *miner) newServer() *api.Server {
-	table := api.Guard(m.api(), m.permit)
-	// A worker takes any error from this method for a verdict on the token.
-	table.AuthVerify = m.access.api().AuthVerify
-	server := api.NewServer(table, func(ctx context.Context, token string) ([]api.Permission, error) {
-		if err := m.db.Held(); err != nil {
-			return nil, fmt.Errorf("%w: %w", api.ErrUnreachable, err)
-		}
-		return m.access.verify(ctx, token)
-	})
-	server.Ready = func(context.Context) error { return m.db.Held() }
-	// The miner's paths hold sealed sectors, which no worker has a reason to delete.
-	server.Handle("DELETE /remote/", m.local.Handler(), api.RoleDispatch)
-	server.Handle("/remote/", m.local.Handler(), api.RoleWorker, api.RoleDispatch)
-	server.Handle(api.PieceRoute, m.pieceHandler())
-	return server
 }
 
 // sweep does what is due by the clock, until ctx ends.
