@@ -5,7 +5,9 @@ package execute
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"syscall"
 	"testing"
@@ -122,12 +124,28 @@ func TestPreCommit2MendsItsCopyOfTheData(t *testing.T) {
 	}
 }
 
+// Each task gets a small disk, in a mount namespace of its own, for what it writes.
 func TestAFullDiskIsNoDamage(t *testing.T) {
-	s := preCommitted(t)
-	must(t, errors.Join(os.Remove(s.Sealed), os.Symlink("/dev/full", s.Sealed)))
-	for _, task := range []storiface.TaskType{storiface.TTPreCommit2, storiface.TTPreCommit1} { // fails in Go; in the library
-		if _, err := s.try(task); !errors.Is(err, syscall.ENOSPC) || Damaged(err) != storiface.FTNone {
-			t.Errorf("%s blamed %q: %v", task.Short(), Damaged(err), err)
+	if output, err := exec.Command("unshare", "-Urm", "mount", "-t", "tmpfs", "none", t.TempDir()).CombinedOutput(); err != nil {
+		t.Skipf("cannot mount a small disk: %v: %s", err, output)
+	}
+	disk := t.TempDir()
+	t.Setenv("DISK", disk)
+	start := updated(t)
+	for task, onDisk := range map[storiface.TaskType]func(*Request){
+		storiface.TTPreCommit1:     func(r *Request) { r.Sealed, r.Cache = disk+"/sealed", disk+"/cache" },
+		storiface.TTReplicaUpdate:  func(r *Request) { r.Update, r.UpdateCache = disk+"/update", disk+"/cache" },
+		storiface.TTUnseal:         func(r *Request) { r.Unsealed, r.Sealed, r.Scratch = disk+"/unsealed", "", disk },
+		storiface.TTRegenSectorKey: func(r *Request) { r.Scratch = disk },
+	} {
+		for _, pages := range []int{1, 2} {
+			req := start.Request
+			req.Task = task
+			onDisk(&req)
+			command := fmt.Sprintf(`exec unshare -Urm sh -c 'mount -t tmpfs -o nr_blocks=%d none "$DISK" && exec "$SEALYARD_EXECUTOR_DEFAULT" execute'`, pages)
+			if _, err := run(t, command, req); !errors.Is(err, syscall.ENOSPC) || Damaged(err) != storiface.FTNone {
+				t.Errorf("%s on %d pages blamed %q: %v", task.Short(), pages, Damaged(err), err)
+			}
 		}
 	}
 }

@@ -58,14 +58,6 @@ func emptyDir(path string) error {
 	return os.MkdirAll(path, 0o755)
 }
 
-func emptyFile(path string) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644)
-	if err != nil {
-		return err
-	}
-	return file.Close()
-}
-
 // inScratch lends use an empty directory.
 func inScratch(sector Sector, use func(dir string) error) error {
 	dir := filepath.Join(cmp.Or(sector.Scratch, os.TempDir()), storiface.SectorName(sector.ID))

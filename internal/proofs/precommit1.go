@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	ffi "github.com/filecoin-project/filecoin-ffi"
@@ -33,7 +34,7 @@ func PreCommit1(sector Sector, ticket abi.SealRandomness, pieces []abi.PieceInfo
 	if _, err := sizeOf(storiface.FTUnsealed, sector.Unsealed); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(emptyDir(sector.Cache), emptyFile(sector.Sealed)); err != nil {
+	if err := errors.Join(emptyDir(sector.Cache), os.WriteFile(sector.Sealed, nil, 0o644)); err != nil {
 		return nil, err
 	}
 	var output []byte
