@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"sync"
 
 	"github.com/google/uuid"
 
@@ -76,11 +77,18 @@ func (w *Worker) ServeKeyed() {
 	}
 }
 
-// keyableMethods are the asynchronous ones that take no stream.
-func keyableMethods(w *Worker) []method {
-	return slices.DeleteFunc(methodsOf(w), func(m method) bool {
-		signature := m.fn.Type()
-		return m.name == "CallStart" || signature.Out(0) != reflect.TypeFor[storiface.CallID]() ||
-			signature.In(signature.NumIn()-1) == readerType
+// keyableFields are the asynchronous methods that take no stream. Every start needs the list.
+var keyableFields = sync.OnceValue(func() []reflect.StructField {
+	return slices.DeleteFunc(reflect.VisibleFields(reflect.TypeFor[Worker]()), func(field reflect.StructField) bool {
+		signature := field.Type
+		return signature.Kind() != reflect.Func || field.Name == "CallStart" ||
+			signature.Out(0) != reflect.TypeFor[storiface.CallID]() || signature.In(signature.NumIn()-1) == readerType
 	})
+})
+
+func keyableMethods(w *Worker) (methods []method) {
+	for _, field := range keyableFields() {
+		methods = append(methods, method{name: field.Name, fn: reflect.ValueOf(w).Elem().FieldByIndex(field.Index)})
+	}
+	return methods
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/metrics"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -19,6 +20,7 @@ func (w *worker) newServer(owner api.Endpoint, remote http.Handler) *api.Server 
 	server := api.NewServer(w.api(), tokens.verify)
 	server.Handle("DELETE /remote/", w.keepLastCopies(remote), api.RoleWorker, api.RoleDispatch)
 	server.Handle("/remote/", remote, api.RoleWorker, api.RoleDispatch)
+	server.Handle(metrics.Route, w.metrics.Handler(w.config.Name, answer(w.report), w.local.Traffic), api.RoleRead)
 	return server
 }
 

@@ -25,6 +25,7 @@ import (
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/calls"
 	"github.com/sealyard/sealyard/internal/execute"
+	"github.com/sealyard/sealyard/internal/metrics"
 	"github.com/sealyard/sealyard/internal/repo"
 	"github.com/sealyard/sealyard/internal/storage"
 	"github.com/sealyard/sealyard/internal/vanilla"
@@ -85,6 +86,7 @@ type worker struct {
 	overrides storiface.Overrides
 	session   uuid.UUID
 	shutDown  func()
+	metrics   *metrics.Worker
 
 	box   *box
 	miner *minerLink
@@ -149,7 +151,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	if err := w.openStorage(home.Dir); err != nil {
 		return err
 	}
-	if w.calls, err = calls.OpenWith(journalIn(home.Dir), calls.Hooks{Deliver: w.miner.deliver, Resume: w.resume}); err != nil {
+	if w.calls, err = calls.OpenWith(journalIn(home.Dir), calls.Hooks{Deliver: w.miner.deliver, Resume: w.resume, Ended: w.metrics.CallEnded}); err != nil {
 		return err
 	}
 	w.box.refresh() // the memory of adopted tasks is ours
@@ -177,7 +179,7 @@ func newWorker(config Config) (*worker, error) {
 	}
 
 	w := &worker{
-		config: config, overrides: overrides, session: uuid.New(),
+		config: config, overrides: overrides, session: uuid.New(), metrics: metrics.NewWorker(),
 		challengeReads: semaphore.NewWeighted(cmp.Or(int64(config.PoStReads), math.MaxInt64)),
 	}
 	w.abortsOnStop.Store(config.AbortOnStop)

@@ -131,7 +131,8 @@ const maxMessage = 8 << 10
 
 // failed gives an error the code by which the miner tells "not now" from "broken".
 func failed(err error) Result {
-	message := err.Error()
+	// The first line stands alone, for tables.
+	message := strings.Join(append([]string{err.Error()}, execute.LogTail(err)...), "\n")
 	failure := &storiface.CallError{Message: strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")}
 	switch coded, ok := errors.AsType[*storiface.CallError](err); {
 	case ok:

@@ -116,6 +116,13 @@ func TestFailuresNameTheirCause(t *testing.T) {
 	}
 }
 
+func TestAFailureKeepsTheEndOfItsLog(t *testing.T) {
+	_, err := run(t, "seq 100; exit 1", hello())
+	if tail := LogTail(err); len(tail) != maxTailLines || tail[0] != "61" || !strings.HasSuffix(err.Error(), "ends: 99 | 100") {
+		t.Errorf("got %v, with %q", err, tail)
+	}
+}
+
 func TestTaskErrorIsStatedOnce(t *testing.T) {
 	const cause = "DC: 100 bytes is not a piece size: use 127 times a power of two"
 	for command, want := range map[string]string{

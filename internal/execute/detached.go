@@ -162,10 +162,7 @@ func (d *Detached) Result(req Request) (Result, error) {
 		return result, inTask(req, err)
 	}
 	err := cmp.Or(d.sweep(), ErrInterrupted)
-	if tail := logTail(filepath.Join(d.dir, logFile), ""); tail != "" {
-		err = fmt.Errorf("%w; its log ends: %s", err, tail)
-	}
-	return Result{}, inTask(req, err)
+	return Result{}, inTask(req, withLog(err, filepath.Join(d.dir, logFile), ""))
 }
 
 // Group returns the executor's process group, or zero if it has not started.

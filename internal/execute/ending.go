@@ -66,10 +66,7 @@ func collect(dir string, req Request, end ending) (Result, error) {
 		}
 		return report.Result, nil
 	}
-	if tail := logTail(log, report.Error); tail != "" {
-		err = fmt.Errorf("%w; its log ends: %s", err, tail)
-	}
-	return Result{}, err
+	return Result{}, withLog(err, log, report.Error)
 }
 
 // blameDisk is for a failure that the executor did not explain. On a full disk

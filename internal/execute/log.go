@@ -15,7 +15,10 @@ import (
 // Limits on how much of a child's words an error or a warning quotes.
 const (
 	maxQuoteSize = 2048
-	maxTailLines = 10
+	// A failure's own line quotes a few lines of the log, and LogTail gives more.
+	quotedLines  = 2
+	maxTailLines = 40
+	maxTailSize  = 6 << 10
 )
 
 var (
@@ -42,25 +45,50 @@ func gpuWarnings(task storiface.TaskType, logPath string) []string {
 	return nil
 }
 
-// logTail is the end of a log on one line, up to where it repeats the known error.
-func logTail(path, knownError string) string {
+// A loggedError is one line, and keeps the end of the child's log beside it.
+type loggedError struct {
+	error
+	tail []string
+}
+
+func (e loggedError) Unwrap() error { return e.error }
+
+// LogTail returns the last lines that a failed task logged, safe for a terminal.
+func LogTail(err error) []string {
+	logged, _ := errors.AsType[loggedError](err)
+	return logged.tail
+}
+
+// withLog adds the end of a log to a failure.
+func withLog(err error, path, knownError string) error {
+	tail := readTail(path, knownError)
+	if len(tail) == 0 {
+		return err
+	}
+	quote := strings.Join(tail[max(len(tail)-quotedLines, 0):], " | ")
+	quote = strings.ToValidUTF8(quote[max(len(quote)-maxQuoteSize/2, 0):], "")
+	return loggedError{fmt.Errorf("%w; its log ends: %s", err, quote), tail}
+}
+
+// readTail returns the end of a log, up to where it repeats the known error.
+func readTail(path, knownError string) []string {
 	log, err := os.Open(path)
 	if err != nil {
-		return ""
+		return nil
 	}
 	defer func() { _ = log.Close() }()
 	info, err := log.Stat()
 	if err != nil {
-		return ""
+		return nil
 	}
-	buffer := make([]byte, maxQuoteSize)
-	n, _ := log.ReadAt(buffer, max(info.Size()-maxQuoteSize, 0))
+	buffer := make([]byte, maxTailSize)
+	n, _ := log.ReadAt(buffer, max(info.Size()-maxTailSize, 0))
 	tail := string(buffer[:n])
 	if repeat := strings.LastIndex(tail, knownError); knownError != "" && repeat >= 0 {
 		tail = tail[:strings.LastIndexByte(tail[:repeat], '\n')+1]
 	}
 	lines := printableLines(tail)
-	return strings.Join(lines[max(len(lines)-maxTailLines, 0):], " | ")
+	return lines[max(len(lines)-maxTailLines, 0):]
 }
 
 // oneLine makes a child's words short, and safe for a terminal.
