@@ -70,7 +70,7 @@ func (l *Local) declareAll(ctx context.Context, p *localPath) error {
 	group.SetLimit(parallelDeclarations)
 	for _, file := range files {
 		if !signed.Has(file.fileType) {
-			p.sign(file.fileType)
+			p.trySign(file.fileType)
 			signed |= file.fileType
 		}
 		if groupCtx.Err() == nil {
@@ -114,7 +114,7 @@ func (l *Local) drop(ctx context.Context, p *localPath, file sectorFile) error {
 
 // declare does not wait for Announce if the miner has restarted and forgotten the path.
 func (l *Local) declare(ctx context.Context, p *localPath, file sectorFile, primary bool) error {
-	p.sign(file.fileType)
+	p.trySign(file.fileType)
 	declare := func() error {
 		return l.peers.Index.StorageDeclareSector(ctx, p.id, file.sector, file.fileType, primary)
 	}

@@ -84,8 +84,9 @@ func (l *Local) serveCopy(w http.ResponseWriter, r *http.Request, file sectorFil
 			block = block[:0]
 		}
 		_, err := out.Write(append(block, sum[:]...))
-		if err == nil && time.Since(flushed) > digestFlushInterval {
-			flushed, err = time.Now(), http.NewResponseController(w).Flush()
+		if time.Since(flushed) > digestFlushInterval {
+			flushed = time.Now()
+			_ = http.NewResponseController(w).Flush() // the next write shows a broken connection
 		}
 		return cmp.Or(err, r.Context().Err())
 	}))

@@ -134,6 +134,12 @@ func (f fetcher) install(ctx context.Context, a *arrival) error {
 	if a.inPlace {
 		return nil
 	}
+	// The source is about to be deleted, and may be in this very directory.
+	if f.move {
+		if err := a.to.sign(a.file.fileType); err != nil {
+			return err
+		}
+	}
 	name := a.file.in(a.to.dir)
 	if a.staging != nil {
 		if a.file.isDir() {

@@ -4,18 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 
 	"github.com/filecoin-project/go-state-types/abi"
 
-	"github.com/sealyard/sealyard/internal/hardware"
 	"github.com/sealyard/sealyard/storiface"
 )
-
-// fullMargin is the free space below which a disk is full for all purposes.
-const fullMargin = 1 << 20
 
 // Files are a sector's files, held for one task. The task calls Commit if it
 // succeeds, and Release in any case.
@@ -63,21 +57,6 @@ func (f *Files) Scratch() string {
 		return ""
 	}
 	return f.scratch.target
-}
-
-// Full reports whether a disk with any of the files has next to no room. A child
-// that writes through a mapping learns of that only by SIGBUS. Ask before Release.
-func (f *Files) Full() bool {
-	paths := slices.Collect(maps.Values(f.paths))
-	if f.scratch != nil {
-		paths = append(paths, f.scratch.path)
-	}
-	for _, p := range paths {
-		if _, free, err := hardware.FreeDisk(p.dir); err == nil && free < fullMargin {
-			return true
-		}
-	}
-	return false
 }
 
 // Commit makes the files durable, and then declares the created ones as

@@ -18,9 +18,13 @@ func signature(p *localPath, fileType storiface.SectorFileType, signer storiface
 	return filepath.Join(p.dir, fileType.String(), stagingDir, signaturePrefix+string(signer))
 }
 
-func (p *localPath) sign(fileType storiface.SectorFileType) {
-	// A directory that takes no signature is read-only, or too full to be moved to.
-	if err := os.MkdirAll(signature(p, fileType, p.id), 0o755); err != nil {
+func (p *localPath) sign(fileType storiface.SectorFileType) error {
+	return os.MkdirAll(signature(p, fileType, p.id), 0o755)
+}
+
+// trySign is for files that stay where they are, on a disk that may be read-only or full.
+func (p *localPath) trySign(fileType storiface.SectorFileType) {
+	if err := p.sign(fileType); err != nil {
 		log.Debugw("cannot sign a directory", "error", err)
 	}
 }

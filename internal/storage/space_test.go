@@ -67,14 +67,15 @@ func TestFullDiskLosesNothing(t *testing.T) {
 	c.wantDisk("a/sealed/s-t01000-1="+content, "b/cache/s-t01000-1/p_aux="+content)
 }
 
-func TestFilesKnowThatTheirDiskIsFull(t *testing.T) {
+func TestRoomOfAFailedTaskIsReportedAtOnce(t *testing.T) {
 	c := newCluster(t)
 	c.smallDisk("2m", sealing("a"))
-	files, err := c.host(sealing("a")).Acquire(t.Context(), ref, none, sealed)
+	h := c.host(sealing("a"))
+	files, err := h.Acquire(t.Context(), ref, none, sealed)
 	must(t, err)
-	equal(t, false, files.Full())
 	equal(t, true, isFull(os.WriteFile(files.Path(sealed), make([]byte, 3*mib), 0o644)))
-	equal(t, true, files.Full())
+	must(t, h.ReportHealth(t.Context()))
+	equal(t, 0, c.stat("a").Available)
 	files.Release()
 	equal(t, 1, c.stat("a").Available/mib)
 }
