@@ -31,7 +31,7 @@ var (
 type chaosRun struct {
 	// The first sectors, as many as sealed, go all the way. The others stop after PC2.
 	sectors, sealed int
-	// earlyFaults strike before the seed. If any sector is sealed, 18 more strike after it.
+	// earlyFaults strike before the seed. If any sector is sealed, 19 more strike after it.
 	earlyFaults   int
 	workerTimeout time.Duration
 	// patience is how long no sector may get further.

@@ -129,6 +129,7 @@ func (m *miner) assemble(ctx context.Context) error {
 func (m *miner) openStorage(ctx context.Context, places *places) (err error) {
 	m.local, err = storage.Open(storage.Config{
 		Repo: m.home.Dir, URL: m.self.URL("/remote"), Peers: m.peers(m.vettedIndex()), Prover: vanilla.NewProver(string(m.scratch)),
+		Permit: m.permit,
 	})
 	if err != nil {
 		return err

@@ -120,6 +120,9 @@ func (f fetcher) stage(ctx context.Context, a *arrival) error {
 		return context.Cause(ctx)
 	}
 	defer f.fetchSlots.Release(1)
+	if err := f.permit(); err != nil {
+		return err
+	}
 	if err := a.copyTo(a.staging.target); err != nil {
 		return err
 	}
@@ -133,6 +136,9 @@ func (f fetcher) stage(ctx context.Context, a *arrival) error {
 func (f fetcher) install(ctx context.Context, a *arrival) error {
 	if a.inPlace {
 		return nil
+	}
+	if err := f.permit(); err != nil {
+		return err
 	}
 	// The source is about to be deleted, and may be in this very directory.
 	if f.move {
@@ -192,7 +198,7 @@ func (f fetcher) cleanUp(ctx context.Context, arrivals []*arrival, failure error
 	var changed bool
 	for _, a := range arrivals {
 		if a.staging != nil {
-			if hopeless || !a.resumable {
+			if (hopeless || !a.resumable) && f.permit() == nil {
 				discard(a.staging.target)
 			}
 			a.staging.free()

@@ -29,6 +29,9 @@ type Config struct {
 	// FetchLimit caps the transfers that run at once. Zero means 5.
 	FetchLimit int
 	Prover     Prover
+	// Permit, if set, is asked before a file is replaced or deleted. It fails once
+	// another host has taken these paths over.
+	Permit func() error
 }
 
 // Local is the paths of one host. Its methods are safe for concurrent use.
@@ -36,6 +39,7 @@ type Local struct {
 	repo, url string
 	peers     Peers
 	prover    Prover
+	permit    func() error
 	// owner marks this repo's downloads.
 	owner string
 
@@ -69,9 +73,12 @@ func Open(config Config) (*Local, error) {
 	}
 	host, _ := os.Hostname() // without one, the repo alone tells owners apart
 	l := &Local{
-		repo: repo, url: config.URL, peers: config.Peers, prover: config.Prover,
+		repo: repo, url: config.URL, peers: config.Peers, prover: config.Prover, permit: config.Permit,
 		owner:      fmt.Sprintf("%016x", xxh3.HashString(host+":"+repo)),
 		fetchSlots: semaphore.NewWeighted(int64(cmp.Or(config.FetchLimit, defaultFetchLimit))),
+	}
+	if l.permit == nil {
+		l.permit = func() error { return nil }
 	}
 	l.peers.received = &l.fetched
 	for _, dir := range dirs {

@@ -69,7 +69,7 @@ func (l *Local) discardPartials(p *localPath, matches func(partial) bool) {
 			continue
 		}
 		l.allocating.Lock()
-		if !p.isWriting(d.name) {
+		if !p.isWriting(d.name) && l.permit() == nil {
 			discard(d.name)
 		}
 		l.allocating.Unlock()

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -43,7 +44,7 @@ func (l *Local) remove(ctx context.Context, file sectorFile, keep []storiface.Pa
 		if (!declared && absent(file.in(p.dir))) || (lookupErr != nil && p.cosigned(file)) {
 			continue
 		}
-		err := p.checkMounted()
+		err := cmp.Or(p.checkMounted(), l.permit())
 		if err == nil && !l.sharesDirectory(p, file, holders) {
 			err = os.RemoveAll(file.in(p.dir))
 		}

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"errors"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -40,4 +41,23 @@ func TestStockHostIsNotToldToDeleteWhatMayBeOurFile(t *testing.T) {
 	must(t, b.move(t, sealed))
 	c.wantCopies(sealed, "b*")
 	c.wantDisk("b/sealed/s-t01000-1=x")
+}
+
+func TestReplacedHostChangesNothing(t *testing.T) {
+	c := newCluster(t)
+	c.host(sealing("a"))
+	h := c.host(storing("store"))
+	c.put("a", cache, "x", true)
+	finished := filepath.Join(sectorFile{sector, cache}.in(c.dirs["store"]), "p_aux")
+	// Its successor finishes the same move while it is staging.
+	h.permit = func() error {
+		if !absent(finished) {
+			return errors.New("replaced")
+		}
+		write(t, finished, "the successor's")
+		return nil
+	}
+	wantError(t, h.store(t, cache), "replaced")
+	wantError(t, h.Remove(t.Context(), sector, cache), "replaced")
+	c.wantDisk("a/cache/s-t01000-1/p_aux=x", "store/cache/s-t01000-1/p_aux=the successor's", "store/cache/fetching/s-t01000-1.a."+h.owner+"/p_aux=x")
 }
