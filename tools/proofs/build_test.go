@@ -53,7 +53,7 @@ func (b box) command(name string, args ...string) *exec.Cmd {
 	cmd := exec.Command(name, args...)
 	cmd.Dir = b.checkout
 	cmd.Env = append(os.Environ(), "GOPROXY=off", "GOWORK=off", "no_proxy=*", "PATH="+b.tools, "XDG_CACHE_HOME="+b.cache,
-		"PKG_CONFIG_LIBDIR="+b.libraries, "PKG_CONFIG_PATH=", "GPU=", "MULTICORE=", "PORTABLE=", "FETCH=")
+		"PKG_CONFIG_LIBDIR="+b.libraries, "PKG_CONFIG_PATH=", "GPU=", "MULTICORE=", "PORTABLE=", "FETCH=", "FVM=")
 	return cmd
 }
 
@@ -174,6 +174,7 @@ func TestWhatIsMissingOrMistypedGetsOneLine(t *testing.T) {
 		{"GPU=metal", "", "GPU=metal is not understood: use GPU=cuda or GPU=opencl"},
 		{"MULTICORE=1", "hwloc.pc", "apt-get install libhwloc-dev"},
 		{"MULTICORE=maybe", "", "MULTICORE=maybe is not understood"},
+		{"FVM=yes", "", "FVM=yes is not understood"},
 		{"FETCH=1", "curl", "curl is missing"},
 		{"FETCH=1 GPU=cuda", "", "leave out GPU=cuda"},
 	} {

@@ -1,0 +1,139 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sealyard/sealyard/peer/lotussim"
+)
+
+// lotusRuns is enough for each of eight boxes to die once.
+const lotusRuns = 9
+
+// A rival is Lotus, set up in one way for one contest.
+type rival struct {
+	options lotussim.Options
+	// runs is how many are wanted.
+	runs     int
+	finished []lotussim.Result
+	stalled  int
+}
+
+// rivals has a default and a tuned Lotus for each of the setups.
+func rivals(inFlight int, setups ...lotussim.Options) (all []*rival) {
+	for _, options := range setups {
+		tuned := options
+		tuned.InFlight = inFlight
+		all = append(all, &rival{options: options, runs: lotusRuns}, &rival{options: tuned, runs: lotusRuns})
+	}
+	return all
+}
+
+func (r *rival) String() string {
+	name := "Lotus"
+	if r.options.InFlight > 0 {
+		name += " tuned"
+	}
+	if r.options.Groups {
+		name += " with groups"
+	}
+	if r.options.AbortAfter > 0 {
+		name += " by hand"
+	}
+	return name
+}
+
+// runLotus goes round the rivals until each has had its runs, or the time is
+// up. A batch that costs more to simulate sits out more rounds.
+func runLotus(t *testing.T, contests []contest, results *table) {
+	limit, cancel := context.WithTimeout(t.Context(), capped(makespansCap))
+	defer cancel()
+	var mu sync.Mutex
+	var cores errgroup.Group
+	cores.SetLimit(runtime.GOMAXPROCS(0))
+	for round := range lotusRuns {
+		for _, c := range contests {
+			fleet := c.fleets[round%len(c.fleets)]
+			for _, r := range c.rivals {
+				if round >= r.runs || round%(fleet.Sectors/contests[0].fleets[0].Sectors) != 0 || limit.Err() != nil {
+					continue
+				}
+				cores.Go(func() error {
+					var result lotussim.Result
+					var err error
+					t.Run(c.name, func(t *testing.T) {
+						synctest.Test(t, func(*testing.T) { result, err = lotussim.Run(limit, fleet, r.options) })
+					})
+					mu.Lock()
+					defer mu.Unlock()
+					return r.record(result, err)
+				})
+			}
+		}
+	}
+	if err := cores.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	if limit.Err() != nil {
+		results.notef("Lotus's runs were stopped at the time cap of %s. BUDGET=2 doubles it.", capped(makespansCap))
+	}
+}
+
+func (r *rival) record(result lotussim.Result, err error) error {
+	switch {
+	case err == nil:
+		r.finished = append(r.finished, result)
+	case errors.Is(err, lotussim.ErrStalled):
+		r.stalled++
+	case !errors.Is(err, context.DeadlineExceeded):
+		return err
+	}
+	return nil
+}
+
+func medianOf[T ~int64](r *rival, figure func(lotussim.Result) T) T {
+	var values []T
+	for _, run := range r.finished {
+		values = append(values, figure(run))
+	}
+	return median(values)
+}
+
+// compare leaves the runs that never ended out of Lotus's figure, and counts them beside it.
+func (r *rival) compare(c contest, ours time.Duration) row {
+	compared := row{measure: c.name, ours: hours(ours), target: c.beat}
+	var all []time.Duration
+	var sum time.Duration
+	for _, run := range r.finished {
+		all, sum = append(all, run.Makespan), sum+run.Makespan
+	}
+	switch {
+	case len(all) > 0:
+		theirs := median(all)
+		if len(c.fleets[0].Events) > 0 {
+			theirs = sum / time.Duration(len(all))
+		}
+		compared.against = fmt.Sprintf("%s %s (%.1f to %.1f, %d)", r, hours(theirs), slices.Min(all).Hours(), slices.Max(all).Hours(), len(all))
+		if r.stalled > 0 {
+			compared.against += fmt.Sprintf(", %d more never ended", r.stalled)
+		}
+		compared.ratio, compared.verdict = ours.Hours()/theirs.Hours(), verdictOf(ours < theirs || ours == theirs && c.beat == neverBehind)
+	case r.stalled > 0:
+		compared.against, compared.verdict = fmt.Sprintf("%s never ends (%d)", r, r.stalled), holds
+	default:
+		compared.against, compared.verdict = fmt.Sprintf("%s: no run ended within the time cap", r), unknown
+	}
+	if c.beat == "" {
+		compared.verdict = ""
+	}
+	return compared
+}

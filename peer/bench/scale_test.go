@@ -1,0 +1,65 @@
+package bench
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/sealyard/sealyard/peer/rig"
+)
+
+// These sections have no counterpart in Lotus.
+// They read the figures of Go benchmarks in the root module.
+
+func measureCore(t *testing.T, results *table) {
+	metric := goBenchmark(t, "./internal/core", "CoreEvent")
+	p99 := time.Duration(metric("CoreEvent/waiting=100000", "p99-ns"))
+	results.add(row{measure: "p99 of an event, 100,000 waiting", ours: p99.String(), target: "< 1ms", verdict: verdictOf(p99 < time.Millisecond)})
+	many, few := metric("CoreEvent/waiting=100000", "ns/op"), metric("CoreEvent/waiting=10000", "ns/op")
+	results.add(row{"mean of an event, 100,000 waiting", time.Duration(many).String(), "10,000 waiting " + time.Duration(few).String(),
+		many / few, "≤ 2", verdictOf(many <= 2*few)})
+}
+
+func measureMiner(t *testing.T, results *table) {
+	metric := goBenchmark(t, "./test/scale", "LargeFleet", "-benchtime=1x")
+	for _, figure := range []struct {
+		measure, unit, format, target string
+		met                           func(float64) bool
+	}{
+		{"task starts", "starts/s", "%.0f/s", "≥ 1000/s", func(n float64) bool { return n >= 1000 }},
+		{"peak memory", "peak-MiB", "%.0f MiB", "< 1024 MiB", func(n float64) bool { return n < 1024 }},
+		{"slowest `sealing workers`", "workers-ms", "%.0f ms", "≤ 1000 ms", func(n float64) bool { return n <= 1000 }},
+		{"false disables", "false-disables", "%.0f", "0", func(n float64) bool { return n == 0 }},
+	} {
+		value := metric("LargeFleet", figure.unit)
+		results.add(row{measure: figure.measure, ours: fmt.Sprintf(figure.format, value), target: figure.target, verdict: verdictOf(figure.met(value))})
+	}
+	results.notef("The workers share the miner's cores.")
+}
+
+// goBenchmark runs one, and returns a way to look up what it reported.
+func goBenchmark(t *testing.T, dir, name string, flags ...string) func(benchmark, unit string) float64 {
+	workspace, err := filepath.Abs(filepath.Join(rig.Root, ".build", "go.work"))
+	rig.Must(t, err)
+	cmd := exec.CommandContext(t.Context(), "go", append([]string{"test", dir, "-run=^$", "-bench=^Benchmark" + name + "$"}, flags...)...)
+	cmd.Dir, cmd.Env = rig.Root, append(os.Environ(), "GOWORK="+workspace)
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", cmd, err, output)
+	}
+	return func(benchmark, unit string) float64 {
+		t.Helper()
+		found := regexp.MustCompile(`(?m)^Benchmark` + benchmark + `(?:-\d+)?\s(?:.*\s)?(\S+) ` + unit + `(?:\s|$)`).FindSubmatch(output)
+		if found == nil {
+			t.Fatalf("%s reported no %s:\n%s", benchmark, unit, output)
+		}
+		value, err := strconv.ParseFloat(string(found[1]), 64)
+		rig.Must(t, err)
+		return value
+	}
+}
