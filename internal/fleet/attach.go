@@ -126,6 +126,7 @@ func (f *Fleet) enlist(ctx context.Context, l *link, description scheduler.Descr
 		// The owners of its calls resume them, which makes them orphans.
 		predecessor.awaitNone(ctx, func(*pending) bool { return true })
 	}
+	strays := f.disownStrays(l)
 	if f.listener != nil {
 		f.listener.WorkerBack()
 	}
@@ -140,7 +141,7 @@ func (f *Fleet) enlist(ctx context.Context, l *link, description scheduler.Descr
 	if err := f.Scheduler.AddWorker(l.session, l, description, f.adopt(l)...); err != nil {
 		return err
 	}
-	if f.disownStrays(l) {
+	if strays {
 		f.Scheduler.CheckWorker(l.session) // which stops them
 	}
 	return nil

@@ -73,8 +73,10 @@ func (f *Fleet) HasGivenUp(path storiface.PathID, sector abi.SectorID) bool {
 	return false
 }
 
-// disownStrays gives up the calls of a new worker that nobody waits for. The fleet is locked.
+// disownStrays gives up the calls of a new worker that nobody waits for.
 func (f *Fleet) disownStrays(l *link) (found bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	for _, live := range l.latest.Load().Calls {
 		if f.pending[live.ID] == nil {
 			f.register(l, live.ID, Call{Task: uuid.New()}).unwanted, found = true, true

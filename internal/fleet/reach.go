@@ -20,18 +20,16 @@ const (
 	Live
 )
 
-// Host returns a path's reach and, if it is Live, a worker that has it.
-func (f *Fleet) Host(path storiface.PathID) (Identity, Reach) {
+// Host returns a path's reach and, unless it is Absent, a worker that has it.
+func (f *Fleet) Host(path storiface.PathID) (host Identity, reach Reach) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	reach := Absent
 	for l := range f.hosts[path] {
-		if !l.isLost() {
-			return l.identity(), Live
+		if host, reach = l.identity(), Lost; !l.isLost() {
+			return host, Live
 		}
-		reach = Lost
 	}
-	return Identity{}, reach
+	return host, reach
 }
 
 // Departures grows whenever a path may have ceased to be Live.

@@ -47,6 +47,10 @@ func (p *Pipeline) Declare(ctx context.Context, id storiface.PathID, sectorID ab
 			s.forgetStray(id, file)
 			err = errors.Join(err, index.StorageDeclareSector(ctx, id, sectorID, file, primary))
 		default:
+			// A copy that is declared a second time may have been fetched anew.
+			if fresh || (s.strays[id].Has(file) && (primary || host.Stock)) {
+				err = errors.Join(err, p.noteOverwritten(s, id, file))
+			}
 			if p.noteStray(s, id, file); fresh && (host.Stock || !inCheckpoint(s.record(), id).Has(file)) {
 				err = fmt.Errorf("the %s file of sector %d has been replaced meanwhile", file, sectorID.Number)
 			}
@@ -129,6 +133,21 @@ func vacate(checkpoints []store.Checkpoint, files storiface.SectorFileType, path
 		checkpoints[i].Homes = homes
 	}
 	return checkpoints
+}
+
+// noteOverwritten takes a copy out of the checkpoints whose step does not make
+// it: a call that was given up has fetched the replacement's file over it.
+func (p *Pipeline) noteOverwritten(s *sector, id storiface.PathID, file storiface.SectorFileType) error {
+	next := s.record()
+	if !inCheckpoint(next, id).Has(file) {
+		return nil
+	}
+	next.Checkpoints = slices.Clone(next.Checkpoints)
+	for i, c := range next.Checkpoints {
+		_, writes := steps[c.Step].uses(next)
+		next.Checkpoints[i] = vacate(next.Checkpoints[i:i+1], file&^writes, []storiface.PathID{id})[0]
+	}
+	return p.save(s, next)
 }
 
 // inCheckpoint gives the files that a path keeps for work that may be reinstated.

@@ -45,7 +45,7 @@ func (j *job) fallBack(record store.Sector) store.Sector {
 	switch {
 	case called && j.attempt.Call == uuid.Nil:
 		return next // a stock worker may be writing to them, and nothing would tell
-	case called && j.step.inputs(record)&^remade == storiface.FTNone:
+	case called && !j.task.Store && j.step.inputs(record)&^remade == storiface.FTNone:
 		checkpoint.Attempt = new(*j.attempt)
 	case !wentBack:
 		return next // the replacement takes the very same files
@@ -128,7 +128,9 @@ func (p *Pipeline) reconsider(s *sector, finished uuid.UUID) error {
 				return p.reinstate(s, i, true)
 			}
 			live, running := p.Fleet.Running(originOf(*c.Attempt), storiface.CallID{Sector: p.id(s.record().Number), ID: c.Attempt.Call})
-			if running && (lead > 0 || outruns(live, *c.Attempt, s.job)) {
+			// One that has yet to begin may be fetching the replacement's files.
+			begun := !live.Started.IsZero() || c.Attempt.Stock
+			if running && begun && (lead > 0 || outruns(live, *c.Attempt, s.job)) {
 				return p.reinstate(s, i, true)
 			}
 		}
@@ -178,7 +180,9 @@ func (p *Pipeline) hasInputs(s *sector, c store.Checkpoint) bool {
 	inputs := steps[c.Step].inputs(s.record())
 	for _, file := range inputs.Each() {
 		homes, own := c.Homes[file]
-		held := slices.ContainsFunc(homes, func(id storiface.PathID) bool { return s.strays[id].Has(file) && p.inReach(id) })
+		held := slices.ContainsFunc(homes, func(id storiface.PathID) bool {
+			return s.strays[id].Has(file) && p.inReach(id) && !p.Fleet.HasGivenUp(id, p.id(s.number))
+		})
 		if !held && (own || !p.available(s.record()).Has(file)) {
 			return false
 		}

@@ -198,7 +198,11 @@ func (b *box) addExtensions(m *simMiner, w *api.Worker) {
 	w.Report = answer(b, m, func() storiface.WorkerReport {
 		report := storiface.WorkerReport{Machine: uuid.NewSHA1(uuid.Nil, []byte(b.name)), Repo: "repo", Tasks: b.tasks(), Paths: []storiface.PathID{b.path.ID}}
 		for _, c := range b.calls {
-			report.Calls = append(report.Calls, storiface.LiveCall{ID: c.id, Elapsed: time.Since(c.began), Done: c.over})
+			live := storiface.LiveCall{ID: c.id, Done: c.over}
+			if c.inChild {
+				live.Started, live.Elapsed = c.began, time.Since(c.began)
+			}
+			report.Calls = append(report.Calls, live)
 		}
 		return report
 	})
