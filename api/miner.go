@@ -15,6 +15,7 @@ import (
 // as extensions.
 type Miner struct {
 	Auth
+	Chain
 	Fleet
 	Sectors
 	Proving

@@ -109,7 +109,8 @@ const (
 // SectorStates lists them all, in the order in which to show them.
 func SectorStates() []SectorState {
 	return []SectorState{
-		StateAddPiece, StatePreCommit1, StatePreCommit2, StateWaitSeed, StateCommit1, StateCommit2, StateFinalize, StateSealed,
+		StateAddPiece, StatePreCommit1, StatePreCommit2, StateWaitSeed, StateCommit1, StateCommit2, StateFinalize,
+		StateHandOver, StateWaitChain, StateSealed,
 		StateUpdateAddPiece, StateReplicaUpdate, StateProveUpdate1, StateProveUpdate2, StateFinalizeUpdate,
 		StateUnseal, StateReleaseUnsealed, StateRegenSectorKey, StateDownload, StateFailed,
 	}
@@ -137,6 +138,8 @@ type Sector struct {
 	InsecureParams bool
 	// Stored names the files that are in long-term storage.
 	Stored []string
+	// Chain is set for a sector that a lotus-miner is to take over, or has.
+	Chain *OnChain `json:",omitempty"`
 	// NeverFits is set while its task fits no known worker, even an idle one.
 	NeverFits bool
 	// Waiting says why no task of the sector is running, and Error why it failed.

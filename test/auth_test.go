@@ -22,8 +22,9 @@ import (
 // What each token opens is spelled out here, so that a new method or route is closed until it is listed.
 const (
 	basicsOfMiner = "Version Session ActorAddress ActorSectorSize AuthVerify StorageInfo StorageList StorageFindSector StorageBestAlloc "
-	readOfMiner   = basicsOfMiner + "MinerInfo WorkerStats WorkerJobs MachineList SealingSchedDiag SealingWhy " +
-		"StorageLocal StorageStat StorageGetLocks SectorList SectorInfo SectorWatch WorkerStandings WorkerDrainStatus "
+	readOfMiner   = basicsOfMiner + "MinerInfo ChainStatus WorkerStats WorkerJobs MachineList SealingSchedDiag SealingWhy " +
+		"StorageLocal StorageStat StorageGetLocks SectorList SectorInfo SectorWatch WorkerStandings WorkerDrainStatus " +
+		"WorkerLoads WorkerProfiles GET/debug/metrics /dashboard/ "
 	workerOfMiner = basicsOfMiner + "WorkerConnect WorkerChanged StorageAttach StorageDetach StorageReportHealth " +
 		"StorageDeclareSector StorageDropSector StorageLock StorageTryLock ReturnDataCid ReturnAddPiece ReturnSealPreCommit1 " +
 		"ReturnSealPreCommit2 ReturnSealCommit1 ReturnSealCommit2 ReturnFinalizeSector ReturnReleaseUnsealed ReturnMoveStorage ReturnFetch " +
@@ -31,6 +32,7 @@ const (
 		"ReturnFinalizeReplicaUpdate ReturnGenerateSectorKeyFromData /remote/ "
 	dispatchOfMiner = "Version /remote/ DELETE/remote/ "
 
+	readOfWorker     = "Version GET/debug/metrics "
 	workerOfWorker   = "Version Session ProcessSession Enabled Info TaskTypes Paths Report /remote/ DELETE/remote/ "
 	dispatchOfWorker = workerOfWorker + "DataCid AddPiece SealPreCommit1 SealPreCommit2 SealCommit1 SealCommit2 " +
 		"FinalizeSector ReleaseUnsealed MoveStorage Fetch UnsealPiece DownloadSectorData ReplicaUpdate ProveReplicaUpdate1 " +
@@ -92,8 +94,9 @@ var routeVariable = regexp.MustCompile(`\{[^}]*\}`)
 // expectOpen tries everything in a way that does nothing once the token is admitted.
 func (s surface) expectOpen(t *testing.T, who, token, open string) {
 	t.Helper()
+	// Two routes take any caller whose token is not bad: one checks each method, and the other a sector's secret.
 	listed := func(name string) bool {
-		return open == everything || slices.Contains(strings.Fields(open+" "+tokenless), name) || name == "/rpc/v0" && open != ""
+		return open == everything || slices.Contains(strings.Fields(open+" "+tokenless), name) || (name == "/rpc/v0" || name == api.HandOverRoute) && open != ""
 	}
 	for _, method := range s.methods {
 		call := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"Filecoin.%s","params":[%s0]}`, method, strings.Repeat("0,", 20))
@@ -137,8 +140,8 @@ func TestEachTokenOpensOnlyItsMethodsAndRoutes(t *testing.T) {
 		{"a forged token", forgedToken(t), "", ""},
 		{"an expired token", expired, "", ""},
 		{"a revoked token", revoked, "", ""},
-		{"a read token", created("read"), readOfMiner, "Version"},
-		{"a sign token", created("sign"), readOfMiner, "Version"},
+		{"a read token", created("read"), readOfMiner, readOfWorker},
+		{"a sign token", created("sign"), readOfMiner, readOfWorker},
 		{"a worker token", created("worker"), workerOfMiner, workerOfWorker},
 		{"a dispatch token", c.token("dispatch"), dispatchOfMiner, dispatchOfWorker},
 		{"the token that the miner shows another worker", c.tokenShownToAWorker(), "", ""},

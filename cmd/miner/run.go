@@ -20,6 +20,7 @@ func runCommand() *urfave.Command {
 		Description: "The first run creates the repo, which is also a long-term path. Of several miners with\n" +
 			"the same --db one serves, and the others stand by to take over.\n\n" + cli.Examples(
 			"miner run --listen 0.0.0.0:2345 --actor f01234 --sector-size 32GiB",
+			"miner run --listen 0.0.0.0:2345 --fullnode $NODE_INFO --lotus-miner $LOTUS_MINER_INFO --keep-busy",
 			"miner run --listen 0.0.0.0:2345 --db postgres://sealyard@db1/sealyard --shared /mnt/pool/miner"),
 		Flags: slices.Concat([]urfave.Flag{
 			&urfave.StringFlag{Name: "listen", Value: "127.0.0.1:2345", Usage: "serve at `HOST:PORT`; port 0 picks a free one"},
@@ -27,7 +28,7 @@ func runCommand() *urfave.Command {
 			cli.SectorSizeFlag("the `SIZE` of its sectors, fixed at the first run"),
 			&urfave.DurationFlag{Name: "heartbeat", Value: 10 * time.Second, Usage: "check each worker once in this `TIME`"},
 			&urfave.DurationFlag{Name: "worker-timeout", Value: 10 * time.Minute, Usage: "drop a worker that is silent for this `TIME`"},
-		}, databaseFlags(), cli.TLSFlags()),
+		}, chainFlags(), databaseFlags(), cli.TLSFlags()),
 		Action: func(c *urfave.Context) error {
 			config, err := minerConfig(c)
 			if err != nil {
@@ -54,6 +55,9 @@ func minerConfig(c *urfave.Context) (config miner.Config, err error) {
 		return config, err
 	}
 	if err := readDatabaseFlags(c, &config); err != nil {
+		return config, err
+	}
+	if config.Chain, err = readChainFlags(c); err != nil {
 		return config, err
 	}
 	if c.IsSet("actor") {

@@ -59,6 +59,9 @@ func noteOn(sector api.Sector) any {
 	if sector.SectorKey != "" {
 		traits = append(traits, "updated")
 	}
+	if sector.Chain != nil && sector.Chain.LotusState != "" {
+		traits = append(traits, sector.Chain.LotusState+" at lotus-miner")
+	}
 	if sector.InsecureParams {
 		traits = append(traits, "insecure parameters")
 	}
@@ -112,6 +115,7 @@ func printSummary(p *cli.Printer, sector api.Sector) {
 			printField(p, field[0], field[1])
 		}
 	}
+	printOnChain(p, sector)
 	if sector.Priority != 0 {
 		printField(p, "Priority", sector.Priority)
 	}

@@ -43,7 +43,7 @@ func pledgeCommand() *urfave.Command {
 }
 
 func submitFlags() []urfave.Flag {
-	const randomIfSmall = "random, up to 8MiB sectors"
+	const randomIfSmall = "the chain's, or else random up to 8MiB sectors"
 	return []urfave.Flag{
 		&urfave.Uint64Flag{Name: "number", DefaultText: "the next", Usage: "the first sector's number `N`"},
 		&urfave.IntFlag{Name: "priority", Usage: "sectors with a higher `N` go first"},
@@ -132,6 +132,9 @@ func applySubmitFlags(c *urfave.Context, request *api.SealRequest, size abi.Sect
 	request.Priority = c.Int("priority")
 	if c.IsSet("number") {
 		request.Number = new(abi.SectorNumber(c.Uint64("number")))
+	}
+	if !c.IsSet("proof") && !c.Bool("synthetic") {
+		return nil // the miner chooses, as its chain may need another
 	}
 	proof, err := chosenProof(c, size)
 	request.Proof = &proof

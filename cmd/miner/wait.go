@@ -52,7 +52,7 @@ func follow(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error 
 			cli.Notef(c, "%s", line)
 			shown = line
 		}
-		if sector.State == api.StateSealed || sector.State == api.StateWaitSeed && sector.Seed == "" {
+		if sector.State == api.StateSealed || sector.State == api.StateWaitSeed && sector.Seed == "" && sector.Chain == nil {
 			return nil
 		}
 	}

@@ -31,6 +31,7 @@ func (m *miner) newServer() *api.Server {
 	server.Handle("DELETE /remote/", m.local.Handler(), api.RoleDispatch)
 	server.Handle("/remote/", m.local.Handler(), api.RoleWorker, api.RoleDispatch)
 	server.Handle(api.PieceRoute, m.pieceHandler())
+	server.Handle(api.HandOverRoute, m.pipeline.ChainHandler(), api.RoleAnyone)
 	m.observer.serve(server, m, table, m.verifyToken)
 	return server
 }
@@ -46,6 +47,7 @@ func (m *miner) verifyToken(ctx context.Context, token string) ([]api.Permission
 func (m *miner) api() *api.Miner {
 	return &api.Miner{
 		Auth:      m.access.api(),
+		Chain:     api.Chain{ChainStatus: m.pipeline.ChainStatus},
 		Fleet:     m.fleetAPI(),
 		Sectors:   m.sectorsAPI(),
 		Standings: m.standingsAPI(m.standings),

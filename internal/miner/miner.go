@@ -77,7 +77,7 @@ func serveTerm(ctx context.Context, config Config, home *repo.Repo, db *store.St
 	defer m.shutDown()
 	defer context.AfterFunc(db.Term(), m.shutDown)()
 
-	if m.identity, err = identify(ctx, db, config); err != nil {
+	if m.identity, err = identifyByChain(ctx, db, config); err != nil {
 		return err
 	}
 	if m.access, err = openAccess(ctx, db, m.identity.Secret, home, m.self.Host()); err != nil {
@@ -116,9 +116,13 @@ func (m *miner) assemble(ctx context.Context) error {
 		Standings: m.standings, TokenFor: m.access.tokens.Dispatch, Permit: m.permit,
 		WorkerTimeout: m.config.WorkerTimeout, Key: m.keyFor,
 	})
+	lotus, err := m.openChain(ctx, peers)
+	if err != nil {
+		return err
+	}
 	m.pipeline, err = pipeline.Open(ctx, pipeline.Config{
 		Actor: m.identity.Actor, SectorSize: m.identity.SectorSize, Dir: filepath.Join(places.dataDir, stagingDir),
-		Store: m.db, Fleet: m.fleet, Index: m.index, Peers: peers, Verify: m.verifyProof, Ended: m.observer.attemptEnded,
+		Store: m.db, Fleet: m.fleet, Index: m.index, Peers: peers, Verify: m.verifyProof, Ended: m.observer.attemptEnded, Chain: lotus,
 	})
 	if err != nil {
 		return err
@@ -171,6 +175,7 @@ func (m *miner) serve(ctx context.Context, group *errgroup.Group) error {
 	if problem := m.keyStatus().Problem; problem != "" {
 		log.Warn("sectors will wait before C2: ", problem)
 	}
+	group.Go(func() error { m.pipeline.FollowChain(ctx); return nil })
 	m.sweep(ctx)
 	return nil
 }

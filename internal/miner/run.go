@@ -29,6 +29,9 @@ type Config struct {
 
 	Heartbeat, WorkerTimeout time.Duration
 
+	// Chain is nil for a miner that seals without Lotus.
+	Chain *ChainConfig
+
 	// DB is nil for SQLite in the repo. The two fields after it need one.
 	DB *store.Postgres
 	// Import copies the repo's SQLite state into DB.

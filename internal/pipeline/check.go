@@ -80,6 +80,9 @@ func (p *Pipeline) Check(ctx context.Context, number abi.SectorNumber, quick boo
 	if err != nil {
 		return api.SectorCheck{}, err
 	}
+	if record.Chain != nil {
+		return api.SectorCheck{}, errAtLotus(record)
+	}
 	if record.Stored == storiface.FTNone {
 		return api.SectorCheck{}, fmt.Errorf("sector %d has no stored files yet: it is in %s", number, stateOf(record))
 	}

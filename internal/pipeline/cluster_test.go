@@ -34,6 +34,9 @@ type cluster struct {
 	dir  string
 	stop func()
 
+	// chain, if set, gives each boot its Lotus nodes.
+	chain func() *ChainConfig
+
 	verifierDown bool
 	doubles      map[storiface.PathID]*double
 }
@@ -65,8 +68,12 @@ func (c *cluster) boot() {
 		Scheduler: sched, Store: db, Index: peers.Index, WorkerTimeout: testTimeout,
 		Key: func(storiface.TaskType) storiface.ParamsStatus { return storiface.ParamsStatus{Digest: "key"} },
 	})
+	var lotus *ChainConfig
+	if c.chain != nil {
+		lotus = c.chain()
+	}
 	c.Pipeline, err = Open(ctx, Config{
-		Actor: 1000, SectorSize: 2048, Dir: filepath.Join(c.dir, "staging"), Store: db, Fleet: workers, Index: index, Peers: peers, Remote: c,
+		Actor: 1000, SectorSize: 2048, Dir: filepath.Join(c.dir, "staging"), Store: db, Fleet: workers, Index: index, Peers: peers, Remote: c, Chain: lotus,
 		Verify: func(_ context.Context, claim Claim) (bool, error) {
 			if c.verifierDown {
 				return false, errors.New("the verifier was killed")
@@ -80,6 +87,7 @@ func (c *cluster) boot() {
 	c.must(err)
 	var loop sync.WaitGroup
 	loop.Go(func() { sched.Run(ctx) })
+	loop.Go(func() { c.FollowChain(ctx) })
 	c.stop = func() { cancel(); loop.Wait(); c.must(db.Close()) }
 }
 

@@ -22,6 +22,9 @@ func (p *Pipeline) Seed(_ context.Context, number abi.SectorNumber, seed []byte)
 		return err
 	}
 	return p.change(number, func(_ *sector, next *store.Sector) error {
+		if next.Chain != nil {
+			return fmt.Errorf("sector %d gets its seed from the chain", number)
+		}
 		if len(next.Seed) > 0 && !bytes.Equal(next.Seed, seed) {
 			return fmt.Errorf("sector %d already has a seed", number)
 		}

@@ -39,6 +39,8 @@ type double struct {
 	files  storiface.SectorFileType
 	// rotten files have another checksum.
 	rotten storiface.SectorFileType
+	// ticket and seed are those of its latest PC1 and C1.
+	ticket, seed []byte
 }
 
 func (d *double) holds() storiface.SectorFileType {
@@ -206,7 +208,8 @@ func (d *double) api() *api.Worker {
 			}
 			return d.begin(ctx, calls.AddPiece, unsealed, calls.Result{Piece: info})
 		},
-		SealPreCommit1: func(ctx context.Context, _ storiface.SectorRef, _ abi.SealRandomness, _ []abi.PieceInfo) (storiface.CallID, error) {
+		SealPreCommit1: func(ctx context.Context, _ storiface.SectorRef, ticket abi.SealRandomness, _ []abi.PieceInfo) (storiface.CallID, error) {
+			d.ticket = ticket
 			return d.begin(ctx, calls.SealPreCommit1, replica, output("labels"))
 		},
 		SealPreCommit2: func(ctx context.Context, _ storiface.SectorRef, _ []byte) (storiface.CallID, error) {
@@ -214,7 +217,8 @@ func (d *double) api() *api.Worker {
 			commR, _ := commcid.ReplicaCommitmentV1ToCID(make([]byte, 32))
 			return d.begin(ctx, calls.SealPreCommit2, 0, calls.Result{Cids: storiface.SectorCids{Unsealed: cid.MustParse(record.CommD), Sealed: commR}})
 		},
-		SealCommit1: func(ctx context.Context, _ storiface.SectorRef, _ abi.SealRandomness, _ abi.InteractiveSealRandomness, _ []abi.PieceInfo, _ storiface.SectorCids) (storiface.CallID, error) {
+		SealCommit1: func(ctx context.Context, _ storiface.SectorRef, _ abi.SealRandomness, seed abi.InteractiveSealRandomness, _ []abi.PieceInfo, _ storiface.SectorCids) (storiface.CallID, error) {
+			d.seed = seed
 			return d.begin(ctx, calls.SealCommit1, 0, output("vanilla"))
 		},
 		SealCommit2: func(ctx context.Context, _ storiface.SectorRef, _ []byte) (storiface.CallID, error) {

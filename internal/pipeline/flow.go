@@ -8,6 +8,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/calls"
+	"github.com/sealyard/sealyard/internal/chain"
 	"github.com/sealyard/sealyard/internal/store"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
@@ -43,6 +44,12 @@ type step struct {
 	start   func(ctx context.Context, j *job, w *api.Worker) (storiface.CallID, error)
 	streams bool
 	local   func(ctx context.Context, j *job, into *store.Sector) error
+	// awaits, in place of those, has the step last until lotus-miner has come far enough.
+	awaits func(store.Sector, chain.Status) bool
+	// gate, if set, says why a locked sector's task cannot be submitted yet.
+	gate func(*Pipeline, *sector) error
+	// begin, if set, is called once the task has a worker, before its attempt.
+	begin func(ctx context.Context, j *job) error
 	// keep checks a good result, and copies what later steps need into the sector.
 	keep func(j *job, result calls.Result, into *store.Sector) error
 	// forget undoes keep, when the sector goes back to this step or one before it.
@@ -68,7 +75,7 @@ type step struct {
 var steps = map[store.Step]*step{}
 
 func init() {
-	for _, f := range []flow{sealing(), updating(), unsealing(), releasing(), regenerating(), downloading()} {
+	for _, f := range []flow{sealing(), sealingForChain(), updating(), unsealing(), releasing(), regenerating(), downloading()} {
 		for i, s := range f {
 			s.flow, s.position, steps[s.id] = f, i, s
 		}
@@ -79,6 +86,9 @@ func init() {
 func (s *step) name() string {
 	if s.local != nil {
 		return "the check of its files"
+	}
+	if s.awaits != nil {
+		return "the hand-over"
 	}
 	return s.task.Type.Short()
 }

@@ -26,6 +26,8 @@ type job struct {
 	submitted time.Time
 	// added are the pieces with their CIDs, once AddPiece has written them all.
 	added []store.Piece
+	// ticket is the one that PC1 is given, if that comes from the chain.
+	ticket []byte
 	// stopLocal ends a step that the miner does itself.
 	stopLocal context.CancelCauseFunc
 	// over is closed once the job has left the sector.
@@ -160,6 +162,11 @@ func (j *job) fetch(ctx context.Context, session uuid.UUID, files storiface.Sect
 
 // Run makes the attempt.
 func (j *job) Run(ctx context.Context, session uuid.UUID) error {
+	if j.step.begin != nil {
+		if err := j.step.begin(ctx, j); err != nil {
+			return err
+		}
+	}
 	// A task that makes new files leaves its input as it found it.
 	write := j.task.Writes
 	if write == storiface.FTNone {

@@ -43,6 +43,8 @@ type Config struct {
 	Peers storage.Peers
 	// Remote is Peers unless it is set.
 	Remote Remote
+	// Chain is nil for a miner that has no Lotus nodes.
+	Chain *ChainConfig
 	// Ended, if set, is told of each attempt's stored outcome, and how long its task had waited.
 	Ended func(attempt store.Attempt, waited time.Duration)
 	// Verify checks a proof, and reports whether it took insecure parameters to
@@ -88,6 +90,8 @@ type Pipeline struct {
 	departures uint64
 	// littered has the sectors with strays or outdated paths, and checkpointed those with checkpoints.
 	littered, checkpointed map[*sector]bool
+	// held has those whose step waits at its gate.
+	held map[*sector]bool
 }
 
 // A sector is a stored one with its live state. Take its lock before the pipeline's and the fleet's.
@@ -106,6 +110,7 @@ type sector struct {
 	failedOn uuid.UUID
 	// strays are the old copies of its files that are still to be deleted.
 	strays map[storiface.PathID]storiface.SectorFileType
+	lotus  lotusSide
 
 	revision uint64
 	// changed, unless nil, is closed at the next revision.
@@ -120,7 +125,7 @@ func Open(ctx context.Context, config Config) (*Pipeline, error) {
 		Config: config, lifetime: ctx, staging: staging{root: config.Dir, held: config.Store.Held},
 		localSlots: semaphore.NewWeighted(maxLocalSteps),
 		jobs:       map[uuid.UUID]*job{}, dependent: map[*job]bool{}, suspects: map[*job]bool{},
-		littered: map[*sector]bool{}, checkpointed: map[*sector]bool{},
+		littered: map[*sector]bool{}, checkpointed: map[*sector]bool{}, held: map[*sector]bool{},
 	}
 	if p.Remote == nil {
 		p.Remote = p.Peers
@@ -206,9 +211,15 @@ func (p *Pipeline) advance(s *sector) {
 	if steps[s.record().Step] == nil || s.job != nil || s.backoff != nil || s.record().Error != "" || waitsForSeed(s.record()) || p.lifetime.Err() != nil {
 		return
 	}
-	if j := p.newJob(s, uuid.New()); j.step.local != nil {
+	if p.holds(s) {
+		return
+	}
+	switch j := p.newJob(s, uuid.New()); {
+	case j.step.local != nil:
 		j.startLocal()
-	} else {
+	case j.step.awaits != nil:
+		j.startAwaiting()
+	default:
 		p.Fleet.Scheduler.Submit(j.task, j)
 	}
 }
@@ -226,10 +237,7 @@ func (p *Pipeline) save(s *sector, next store.Sector, attempts ...*store.Attempt
 	if len(next.Outdated) > 0 {
 		p.enrol(p.littered, s, true)
 	}
-	if s.revision++; s.changed != nil {
-		close(s.changed)
-		s.changed = nil
-	}
+	s.announce()
 
 	var err error
 	if steps[next.Step] == nil && next.Step != before.Step {
@@ -242,6 +250,14 @@ func (p *Pipeline) save(s *sector, next store.Sector, attempts ...*store.Attempt
 		log.Warnw("files of an earlier step remain", "sector", next.Number, "error", err)
 	}
 	return nil
+}
+
+// announce wakes those who watch a locked sector.
+func (s *sector) announce() {
+	if s.revision++; s.changed != nil {
+		close(s.changed)
+		s.changed = nil
+	}
 }
 
 func (p *Pipeline) id(number abi.SectorNumber) abi.SectorID {

@@ -192,7 +192,7 @@ func (p *Pipeline) hasInputs(s *sector, c store.Checkpoint) bool {
 
 // reinstate puts a checkpoint in the place of a locked sector's present work.
 func (p *Pipeline) reinstate(s *sector, index int, withCall bool) error {
-	c, next, replacement := s.record().Checkpoints[index], s.record(), s.job
+	c, next := s.record().Checkpoints[index], s.record()
 	// What the replacement was making is incomplete.
 	_, unfinished := steps[next.Step].uses(next)
 	for _, file := range unfinished.Each() {
@@ -205,32 +205,44 @@ func (p *Pipeline) reinstate(s *sector, index int, withCall bool) error {
 	next.Proof, next.InsecureParams, next.Update, next.Failures = c.Proof, c.InsecureParams, c.Update, 0
 	next.Checkpoints = slices.Delete(slices.Clone(next.Checkpoints), index, index+1)
 
-	var stopped, resumed *store.Attempt
-	if replacement != nil && replacement.attempt != nil && !replacement.settled {
-		stopped = endedAs(*replacement.attempt, api.OutcomeLost, errSuperseded)
-		replacement.noteUnstopped(&next)
-	}
+	var resumed *store.Attempt
 	if withCall {
 		resumed = c.Attempt
-		forgetUnstopped(&next, func(call store.StockCall) bool { return call.Call == resumed.Call })
 	}
 	from := s.record().Step
-	if err := p.save(s, next, stopped, resumed); err != nil {
+	if err := p.supersede(s, next, errSuperseded, resumed); err != nil {
 		return err
 	}
 	log.Infow("work reinstated: its worker is back", "sector", next.Number, "from", from, "to", next.Step, "running", withCall)
-
-	if replacement != nil {
-		if replacement.settled = true; stopped != nil {
-			replacement.attempt = stopped
-			replacement.report(errSuperseded)
-		}
-		replacement.leave()
-		go replacement.stop(errSuperseded)
-	}
-	if s.backoff = nil; withCall {
+	if withCall {
 		p.takeOver(s, *resumed)
 	}
 	p.advance(s)
+	return nil
+}
+
+// supersede stores a locked sector's next state together with the end of its job,
+// and the attempt that resumes in that job's place, if there is one.
+func (p *Pipeline) supersede(s *sector, next store.Sector, cause error, resumed *store.Attempt) error {
+	j := s.job
+	var stopped *store.Attempt
+	if j != nil && j.attempt != nil && !j.settled {
+		stopped = endedAs(*j.attempt, api.OutcomeLost, cause)
+		j.noteUnstopped(&next)
+	}
+	if resumed != nil {
+		forgetUnstopped(&next, func(call store.StockCall) bool { return call.Call == resumed.Call })
+	}
+	if err := p.save(s, next, stopped, resumed); err != nil {
+		return err
+	}
+	if s.backoff = nil; j != nil {
+		if j.settled = true; stopped != nil {
+			j.attempt = stopped
+			j.report(cause)
+		}
+		j.leave()
+		go j.stop(cause)
+	}
 	return nil
 }

@@ -16,6 +16,8 @@ import (
 
 func checkAtRest(record store.Sector) error {
 	switch {
+	case record.Chain != nil:
+		return errAtLotus(record)
 	case record.Step == store.StepSealed && record.Error == "":
 		return nil
 	case record.Error != "" && record.Stored != storiface.FTNone:

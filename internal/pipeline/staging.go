@@ -142,6 +142,11 @@ func (s staging) writeVanilla(number abi.SectorNumber, output []byte) error {
 	return renameio.WriteFile(filepath.Join(s.dir(number), vanillaFile), output, 0o600)
 }
 
+func (s staging) hasVanilla(number abi.SectorNumber) bool {
+	_, err := os.Stat(filepath.Join(s.dir(number), vanillaFile))
+	return err == nil
+}
+
 func (s staging) readVanilla(number abi.SectorNumber) ([]byte, error) {
 	output, err := os.ReadFile(filepath.Join(s.dir(number), vanillaFile))
 	if errors.Is(err, fs.ErrNotExist) {

@@ -109,7 +109,7 @@ func summarize(s *sector) api.Sector {
 		Number: record.Number, State: stateOf(record), ProofType: record.ProofType, Priority: record.Priority,
 		Ticket: hex.EncodeToString(record.Ticket), Seed: hex.EncodeToString(record.Seed),
 		CommD: record.CommD, CommR: record.CommR, Proof: record.Proof, InsecureParams: record.InsecureParams,
-		Waiting: s.ownWait(), Error: record.Error, Revision: s.revision,
+		Waiting: s.ownWait(), Error: record.Error, Revision: s.revision, Chain: s.onChain(),
 		Pieces: []api.Piece{}, Stored: []string{}, Attempts: []api.Attempt{},
 	}
 	if isUpdated(record) {
@@ -171,6 +171,7 @@ func (p *Pipeline) Why(ctx context.Context, number abi.SectorNumber) (api.Wait, 
 	default:
 		wait.Summary = "it waits for nothing: it is in " + string(stateOf(s.record()))
 	}
+	wait.Summary += s.chainAside()
 	return wait, err
 }
 
@@ -188,6 +189,8 @@ func (s *sector) ownWait() string {
 	case s.record().Error != "":
 	case s.job != nil && !s.job.settled:
 		return s.job.heldUp
+	case s.lotus.hold != nil:
+		return describe(s.lotus.hold)
 	case waitsForSeed(s.record()):
 		return fmt.Sprintf("it needs its seed: `miner sectors seed %d HEX`", s.record().Number)
 	case s.backoff != nil:

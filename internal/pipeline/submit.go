@@ -16,7 +16,7 @@ import (
 
 // Submit starts sectors. It returns once they and their data are on the miner's disk.
 func (p *Pipeline) Submit(ctx context.Context, request api.SealRequest, data io.Reader) ([]abi.SectorNumber, error) {
-	records, err := plan(request, p.SectorSize)
+	records, err := p.planFor(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +39,7 @@ func (p *Pipeline) Submit(ctx context.Context, request api.SealRequest, data io.
 func (p *Pipeline) admit(ctx context.Context, records []store.Sector, first *abi.SectorNumber, upload string) ([]abi.SectorNumber, error) {
 	p.admitting.Lock()
 	defer p.admitting.Unlock()
-	numbers, err := p.number(ctx, records, first)
+	numbers, err := p.reserve(ctx, records, first)
 	if err != nil {
 		return nil, err
 	}

@@ -52,6 +52,9 @@ type Sector struct {
 	// Update is set from the start of a snap update, and Download while files are being downloaded.
 	Update   *Update
 	Download map[storiface.SectorFileType]storiface.SectorLocation
+
+	// Chain is set for a sector that a lotus-miner is to take over.
+	Chain *Chain
 }
 
 // A StockCall is one on a stock worker. Call is zero if its start got no reply.
@@ -92,7 +95,7 @@ type Piece struct {
 
 const sectorColumns = `number, proof_type, priority, step, failures, error, pieces,
 	ticket, seed, precommit1, comm_d, comm_r, proof, insecure_params, homes, visited,
-	rewinds, stored, checksums, snap, download, checkpoints, outdated, unstopped, resting`
+	rewinds, stored, checksums, snap, download, checkpoints, outdated, unstopped, resting, chain`
 
 func (s *Sector) fields() []any {
 	return []any{
@@ -100,7 +103,7 @@ func (s *Sector) fields() []any {
 		&s.Ticket, &s.Seed, &s.PreCommit1, &s.CommD, &s.CommR, &s.Proof, &s.InsecureParams,
 		jsonColumn{&s.Homes}, jsonColumn{&s.Visited}, &s.Rewinds, &s.Stored, jsonColumn{&s.Checksums},
 		jsonColumn{&s.Update}, jsonColumn{&s.Download}, jsonColumn{&s.Checkpoints}, jsonColumn{&s.Outdated},
-		jsonColumn{&s.Unstopped}, jsonColumn{&s.Resting},
+		jsonColumn{&s.Unstopped}, jsonColumn{&s.Resting}, jsonColumn{&s.Chain},
 	}
 }
 
@@ -108,7 +111,7 @@ func (s *Sector) fields() []any {
 func (s *Store) AddSectors(ctx context.Context, sectors []Sector) error {
 	return s.transact(ctx, func(tx *sql.Tx) error {
 		insert, err := tx.PrepareContext(ctx, `INSERT INTO sectors (`+sectorColumns+`)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25)`)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26)`)
 		if err != nil {
 			return err
 		}
@@ -129,7 +132,7 @@ func (s *Store) Save(ctx context.Context, sector Sector, attempts ...*Attempt) e
 			UPDATE sectors SET proof_type = $2, priority = $3, step = $4, failures = $5, error = $6, pieces = $7,
 				ticket = $8, seed = $9, precommit1 = $10, comm_d = $11, comm_r = $12, proof = $13, insecure_params = $14,
 				homes = $15, visited = $16, rewinds = $17, stored = $18, checksums = $19, snap = $20,
-				download = $21, checkpoints = $22, outdated = $23, unstopped = $24, resting = $25
+				download = $21, checkpoints = $22, outdated = $23, unstopped = $24, resting = $25, chain = $26
 			WHERE number = $1`, sector.fields()...)
 		for _, attempt := range attempts {
 			if err == nil && attempt != nil {

@@ -1,0 +1,131 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	urfave "github.com/urfave/cli/v2"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/cli"
+	"github.com/sealyard/sealyard/internal/miner"
+	"github.com/sealyard/sealyard/internal/units"
+)
+
+// These keep the tokens off the command line. Lotus's own variables are not read,
+// since MINER_API_INFO names this miner, and no sector should reach a chain by accident.
+const (
+	fullNodeVariable   = "SEALYARD_FULLNODE"
+	lotusMinerVariable = "SEALYARD_LOTUS_MINER"
+)
+
+func chainFlags() []urfave.Flag {
+	return []urfave.Flag{
+		&urfave.StringFlag{Name: "fullnode", Usage: "draw tickets from the Lotus node at `INFO`, or $" + fullNodeVariable},
+		&urfave.StringFlag{Name: "lotus-miner", Usage: "hand sectors to the lotus-miner at `INFO`, or $" + lotusMinerVariable},
+		&urfave.DurationFlag{Name: "fullnode-max-lag", Value: 5 * time.Minute, Usage: "a head older than this `TIME` is out of sync; 0 allows any, for devnets"},
+		&urfave.StringFlag{Name: "callback-url", DefaultText: "from --listen", Usage: "the `URL` at which lotus-miner reaches this miner"},
+		&urfave.BoolFlag{Name: "keep-busy", Usage: "pledge sectors as fast as the fleet and lotus-miner's storage take them"},
+	}
+}
+
+// readChainFlags returns nil for a miner that has no chain.
+func readChainFlags(c *urfave.Context) (*miner.ChainConfig, error) {
+	node, nodeErr := readLotusInfo(c, "fullnode", fullNodeVariable, "lotus auth api-info --perm read")
+	lotus, lotusErr := readLotusInfo(c, "lotus-miner", lotusMinerVariable, "lotus-miner auth api-info --perm admin")
+	switch {
+	case nodeErr != nil || lotusErr != nil:
+		return nil, errors.Join(nodeErr, lotusErr)
+	case (node.Address == "") != (lotus.Address == ""):
+		return nil, errors.New("--fullnode and --lotus-miner go together: give both")
+	case c.Duration("fullnode-max-lag") < 0:
+		return nil, errors.New("--fullnode-max-lag cannot be negative")
+	case node.Address == "":
+		for _, flag := range []string{"keep-busy", "callback-url", "fullnode-max-lag"} {
+			if c.IsSet(flag) {
+				return nil, fmt.Errorf("--%s needs --fullnode and --lotus-miner", flag)
+			}
+		}
+		return nil, nil //nolint:nilnil // as the configuration has it
+	}
+	base := strings.TrimRight(units.Trim(c.String("callback-url")), "/")
+	if u, err := url.Parse(base); c.IsSet("callback-url") && (err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") || u.User != nil || strings.ContainsAny(base, "?#")) {
+		return nil, errors.New("--callback-url must be of the form http://HOST:PORT, or https")
+	}
+	return &miner.ChainConfig{FullNode: node, LotusMiner: lotus, MaxLag: c.Duration("fullnode-max-lag"), URL: base, KeepBusy: c.Bool("keep-busy")}, nil
+}
+
+func readLotusInfo(c *urfave.Context, flag, variable, printedBy string) (api.Endpoint, error) {
+	source, info := variable, units.Trim(os.Getenv(variable))
+	// The miner's children have no use for the token.
+	if err := os.Unsetenv(variable); err != nil {
+		return api.Endpoint{}, err
+	}
+	if c.IsSet(flag) {
+		source, info = "--"+flag, c.String(flag)
+	} else if info == "" {
+		return api.Endpoint{}, nil
+	}
+	endpoint, err := api.ParseEndpoint(info)
+	if err != nil {
+		// Its advice is for our own addresses.
+		problem, _, _ := strings.Cut(err.Error(), ", which `")
+		return endpoint, fmt.Errorf("%s: %s; it takes what `%s` prints", source, problem, printedBy)
+	}
+	return endpoint, nil
+}
+
+func chainCommand() *urfave.Command {
+	return &urfave.Command{
+		Name:        "chain",
+		Usage:       "Show how the miner stands with its full node and lotus-miner",
+		Description: cli.Examples("miner chain"),
+		Flags:       []urfave.Flag{cli.JSONFlag()},
+		Action: cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {
+			status, err := miner.ChainStatus(c.Context)
+			if err != nil {
+				return err
+			}
+			return cli.Show(c, status, printChainStatus)
+		}),
+	}
+}
+
+func printChainStatus(p *cli.Printer, status api.ChainStatus) {
+	unless := func(problem, good string) cli.Styled {
+		if problem != "" {
+			return cli.Bad(problem)
+		}
+		return cli.Good(good)
+	}
+	p.Linef("Actor:       f0%d", status.Actor)
+	p.Linef("Full node:   %s", unless(status.FullNodeProblem, fmt.Sprintf("in sync, at epoch %d", status.Height)))
+	p.Linef("lotus-miner: %s", unless(status.LotusMinerProblem, "answers"))
+	p.Linef("Callbacks:   %s", status.URL)
+	if status.KeepBusy != "" {
+		p.Linef("Keep busy:   %s", status.KeepBusy)
+	}
+}
+
+func printOnChain(p *cli.Printer, sector api.Sector) {
+	chain := sector.Chain
+	if chain == nil {
+		return
+	}
+	if sector.Ticket != "" {
+		printField(p, "Epoch", fmt.Sprintf("%d; the ticket is good for a precommit until %d", chain.TicketEpoch, chain.TicketExpires))
+	}
+	if chain.Redone != "" {
+		printField(p, "Redone", chain.Redone)
+	}
+	if chain.LotusState != "" {
+		printField(p, "Lotus", chain.LotusState)
+	}
+	if chain.Stuck != "" && chain.Stuck != sector.Waiting {
+		printField(p, "Stuck", cli.Bad(chain.Stuck))
+	}
+}

@@ -1,0 +1,82 @@
+package chain
+
+import (
+	"fmt"
+
+	"github.com/filecoin-project/go-state-types/abi"
+)
+
+// State is lotus-miner's name for how far a sector has come.
+type State string
+
+// The states that are told apart by name.
+const (
+	Unknown            State = ""
+	ReceiveSector      State = "ReceiveSector"
+	PreCommitting      State = "PreCommitting"
+	Committing         State = "Committing"
+	RemoteCommitFailed State = "RemoteCommitFailed"
+	Proving            State = "Proving"
+)
+
+// A Stage is a group of states that mean the same to the sealer of a sector.
+type Stage int
+
+// The stages. A state that a later Lotus adds is Underway, which frees nothing.
+const (
+	Underway Stage = iota
+	// Resealing follows a precommit that was refused, most often for its ticket.
+	Resealing
+	// Proved means that lotus-miner has checked a proof, and has yet to land it.
+	Proved
+	OnChain
+	// Dropped sectors will never be proving.
+	Dropped
+)
+
+// Stage says what a state means.
+func (s State) Stage() Stage {
+	switch s {
+	case "Packing", "GetTicket", "PreCommit1", "PreCommit2", "SealPreCommit1Failed", "SealPreCommit2Failed":
+		return Resealing
+	case "CommitFinalize", "CommitFinalizeFailed", "SubmitCommit", "SubmitCommitAggregate", "CommitWait", "CommitAggregateWait",
+		"FinalizeSector", "FinalizeFailed":
+		return Proved
+	case Proving, "Available", "Faulty", "FaultReported", "SnapDealsWaitDeals", "SnapDealsAddPiece", "SnapDealsPacking", "UpdateReplica",
+		"ProveReplicaUpdate", "SubmitReplicaUpdate", "WaitMutable", "ReplicaUpdateWait", "FinalizeReplicaUpdate", "UpdateActivating", "ReleaseSectorKey":
+		return OnChain
+	case "Removing", "RemoveFailed", "Removed", "DealsExpired", "FailedUnrecoverable", "FaultedFinal",
+		"Terminating", "TerminateWait", "TerminateFinality", "TerminateFailed":
+		return Dropped
+	}
+	return Underway
+}
+
+// Doing says what lotus-miner does or waits for in a state.
+func (s Status) Doing() string {
+	text := "lotus-miner has it in " + string(s.State)
+	switch {
+	case s.Problem != "":
+		return text + ": " + s.Problem
+	case s.State == "SubmitPreCommitBatch":
+		return text + " (`lotus-miner sectors batching precommit --publish-now` sends the batch)"
+	case s.State == "SubmitCommitAggregate":
+		return text + " (`lotus-miner sectors batching commit --publish-now` sends the batch)"
+	}
+	return text
+}
+
+// Remedy is for a sector that stays in a state with no request to its sealer,
+// at base. It is empty for a state in which that is to be expected.
+func (s State) Remedy(number abi.SectorNumber, base string) string {
+	again := fmt.Sprintf("run `lotus-miner sectors update-state --really-do-it %d %s`", number, s)
+	switch s {
+	case ReceiveSector:
+		return fmt.Sprintf("it never retries a failed download: see that it can reach %s and has long-term space, then %s", base, again)
+	case RemoteCommitFailed:
+		return "its requests for the proof do not arrive: see that it can reach " + base
+	case PreCommitting, Committing, "SubmitCommit":
+		return "it stops there after an error from its full node: " + again
+	}
+	return ""
+}

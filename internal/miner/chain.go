@@ -1,0 +1,78 @@
+package miner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/chain"
+	"github.com/sealyard/sealyard/internal/pipeline"
+	"github.com/sealyard/sealyard/internal/storage"
+	"github.com/sealyard/sealyard/internal/store"
+)
+
+// ChainConfig has a miner seal its sectors for a lotus-miner.
+type ChainConfig struct {
+	FullNode, LotusMiner api.Endpoint
+	// MaxLag is the age of a head at which the full node is out of sync. Zero allows any.
+	MaxLag time.Duration
+	// URL is where lotus-miner reaches this miner. Empty means where workers do.
+	URL      string
+	KeepBusy bool
+}
+
+// identifyByChain is identify with lotus-miner's actor and sector size. Only a
+// first run needs lotus-miner to be up, since every later call checks who answers.
+func identifyByChain(ctx context.Context, db *store.Store, config Config) (store.Identity, error) {
+	if config.Chain == nil {
+		return identify(ctx, db, config)
+	}
+	known, err := db.HasIdentity(ctx)
+	if err != nil {
+		return store.Identity{}, err
+	}
+	lotus, hangUp := api.Dial[chain.LotusMiner](config.Chain.LotusMiner)
+	defer hangUp()
+	theirs, err := chain.Identify(ctx, lotus)
+	switch {
+	case errors.Is(err, chain.ErrMisconfigured):
+		return store.Identity{}, err
+	case err != nil && known:
+		return identify(ctx, db, config)
+	case err != nil:
+		return store.Identity{}, fmt.Errorf("the first run takes its actor and sector size from lotus-miner, so start that first: %w", err)
+	}
+
+	about := fmt.Sprintf("lotus-miner is f0%d with %s sectors", theirs.Actor, theirs.SectorSize.ShortString())
+	if (config.Actor != nil && *config.Actor != theirs.Actor) || (config.SectorSize != nil && *config.SectorSize != theirs.SectorSize) {
+		return store.Identity{}, fmt.Errorf("%s: leave out --actor and --sector-size", about)
+	}
+	config.Actor, config.SectorSize = &theirs.Actor, &theirs.SectorSize
+	identity, err := identify(ctx, db, config)
+	if err != nil {
+		err = fmt.Errorf("%s, and %w", about, err)
+	}
+	return identity, err
+}
+
+// openChain connects to Lotus for as long as ctx lasts. It returns nil for a miner that has no chain.
+func (m *miner) openChain(ctx context.Context, peers storage.Peers) (*pipeline.ChainConfig, error) {
+	config := m.config.Chain
+	if config == nil {
+		return nil, nil //nolint:nilnil // nil is how the pipeline is told
+	}
+	node, closeNode := api.Dial[chain.FullNode](config.FullNode)
+	lotus, closeLotus := api.Dial[chain.LotusMiner](config.LotusMiner)
+	context.AfterFunc(ctx, func() { closeNode(); closeLotus() })
+	client, err := chain.NewClient(node, lotus, m.identity.Actor, m.identity.SectorSize, config.MaxLag)
+	if config.URL == "" && m.address.Addr().IsLoopback() {
+		log.Warn("the miner listens on loopback only, so lotus-miner and its workers must run on this machine: see --listen")
+	}
+	return &pipeline.ChainConfig{
+		Client: client, URL: cmp.Or(config.URL, m.self.URL("")), Poll: min(m.config.Heartbeat, sweepInterval),
+		KeepBusy: config.KeepBusy, Export: peers.Export,
+	}, err
+}
