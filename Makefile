@@ -1,5 +1,5 @@
 # Go and cargo know what is out of date, so every target here is phony.
-.PHONY: all library install dist check-install test test-proofs demo simulate chaos bench interop interop-quick lint-peer lint clean help
+.PHONY: all library install dist check-install test test-proofs demo simulate chaos bench interop interop-quick lint-peer lint reference clean help
 .NOTPARALLEL:
 
 export GPU MULTICORE PORTABLE FETCH PREFIX DESTDIR
@@ -90,6 +90,9 @@ lint: library ## Check the Go, the shell scripts, the Rust and the alert rules
 	@command -v promtool >/dev/null || { echo "promtool is missing: apt-get install prometheus" >&2; exit 1; }
 	promtool check rules examples/prometheus/alerts.yml
 	promtool test rules examples/prometheus/alerts_test.yml
+
+reference: ## Write docs/reference from the code
+	$(WITHOUT_FFI) go test -count=1 -p=1 -run=TestReference ./cmd/miner ./cmd/worker ./internal/reference -rewrite
 
 clean: ## Remove bin/, dist/ and .build/; the cached library and parameters stay
 	rm -rf bin dist .build

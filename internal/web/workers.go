@@ -54,7 +54,7 @@ func (w worker) devices() (all []storiface.GPU) {
 
 // fleet returns the workers whose names have the text in them.
 func (d *dashboard) fleet(ctx context.Context, text string) ([]worker, error) {
-	stats, err := d.Miner.WorkerStats(ctx)
+	stats, err := d.Miner.WorkerLoads(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,76 @@
+package reference
+
+import (
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// meanings has each variable that the code names and that no flag stands for.
+var meanings = map[string]string{
+	"BELLMAN_NO_GPU":                     "Set for tasks under `--enable-gpu-proving=false`",
+	"CUDA_DEVICE_ORDER":                  "The order in which numbers in `CUDA_VISIBLE_DEVICES` are read",
+	"CUDA_VISIBLE_DEVICES":               "The NVIDIA cards that a worker may use. Each task gets its own value",
+	"FIL_PROOFS_CACHE_DIR":               "The proofs library's base for the parent cache",
+	"FIL_PROOFS_MULTICORE_SDR_PRODUCERS": "PC1's threads beside its first, under multicore SDR",
+	"FIL_PROOFS_PARAMETER_CACHE":         "Where the official Groth parameters are",
+	"FIL_PROOFS_PARENT_CACHE":            "Where PC1 keeps its graph",
+	"FIL_PROOFS_USE_GPU_COLUMN_BUILDER":  "Set to 1 for a task that has a GPU, unless you set it",
+	"FIL_PROOFS_USE_GPU_TREE_BUILDER":    "Set to 1 for a task that has a GPU, unless you set it",
+	"FIL_PROOFS_USE_MULTICORE_SDR":       "1 runs PC1 on several cores, and reserves them",
+	"GOLOG_LOG_LEVEL":                    "The log's level, also by subsystem: `info,worker=debug`",
+	"GPU_DEVICE_ORDINAL":                 "The AMD cards that a worker may use. Each task gets its own value",
+	"MINER_API_INFO":                     "The miner's token and addresses, for workers and commands",
+	"SEALYARD_EXECUTOR_DEFAULT":          "Given to an executor: the running worker's program",
+	"SEALYARD_INSECURE_PARAMS":           "Where generated parameters are",
+	"SEALYARD_LOCK_DIR":                  "Where the workers of one box claim its cores and GPUs",
+	"SEALYARD_MACHINE_ID":                "A UUID that replaces the machine's own identity",
+	"SEALYARD_SECTOR":                    "Given to an executor: the sector's number",
+	"SEALYARD_TASK":                      "Given to an executor: the task's short name",
+	"WORKER_API_INFO":                    "A worker's token and address, for commands",
+}
+
+var variableInCode = regexp.MustCompile(`"((?:SEALYARD|FIL_PROOFS|BELLMAN|BELLPERSON|CUDA|GOLOG|GPU_DEVICE)_[A-Z0-9_]+|[A-Z]+_API_INFO)["=]`)
+
+// namedVariables searches the product's source, so that a new variable cannot go unlisted.
+func namedVariables(t *testing.T) []string {
+	found := map[string]bool{}
+	for _, top := range []string{"api", "cmd", "internal", "scheduler", "storiface", "worker"} {
+		err := filepath.WalkDir("../../"+top, func(path string, _ fs.DirEntry, err error) error {
+			if err != nil || filepath.Ext(path) != ".go" || strings.Contains(path, "test") {
+				return err
+			}
+			source, err := os.ReadFile(path)
+			for _, match := range variableInCode.FindAllSubmatch(source, -1) {
+				found[string(match[1])] = true
+			}
+			return err
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	return slices.Sorted(maps.Keys(found))
+}
+
+func TestReference(t *testing.T) {
+	ofMiner, _ := os.ReadFile(dir + "miner.md") // their own tests miss them if they are not there
+	ofWorker, _ := os.ReadFile(dir + "worker.md")
+	var page strings.Builder
+	page.WriteString("# Variables\n\nThose that stand for a flag are listed with the commands of [miner](miner.md) and [worker](worker.md).\n" +
+		"`worker resources --all` lists every [override of the resource table](../scheduling.md).\n\n| Variable | Meaning |\n| --- | --- |\n")
+	for _, name := range namedVariables(t) {
+		switch meaning, listed := meanings[name]; {
+		case listed:
+			row(&page, code(name), meaning)
+		case !strings.Contains(string(ofMiner)+string(ofWorker), code(name)):
+			t.Errorf("%s is in the code, but in no flag and not in this test's table", name)
+		}
+	}
+	check(t, "variables", page.String())
+}
