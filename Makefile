@@ -1,5 +1,5 @@
 # Go and cargo know what is out of date, so every target here is phony.
-.PHONY: all library install dist check-install test test-proofs demo simulate chaos bench interop interop-quick lint-peer lint reference clean help
+.PHONY: all library install dist check-install test test-proofs demo simulate chaos bench interop interop-quick devnet lint-peer lint reference clean help
 .NOTPARALLEL:
 
 export GPU MULTICORE PORTABLE FETCH PREFIX DESTDIR
@@ -73,6 +73,10 @@ interop: all ## Run our programs against Lotus's, with real 2KiB proofs
 
 interop-quick: all ## The part of interop that needs no Groth parameters
 	$(MAKE) -C peer interop-quick
+
+devnet: all ## As root: seal onto a Lotus devnet; the first run builds the FVM
+	bin/worker params $(GET_PARAMS) --circuits all
+	$(MAKE) -C peer devnet
 
 lint-peer: library ## Check the Go in peer/
 	$(MAKE) -C peer lint

@@ -35,6 +35,7 @@ func newApp() *urfave.App {
 			sectorsCommand(),
 			sealingCommand(),
 			provingCommand(),
+			chainCommand(),
 			storageCommand(),
 			machinesCommand(),
 			planCommand(),
