@@ -33,8 +33,9 @@ func ParamsCommand(use params.Use, what string) *urfave.Command {
 		}
 	}
 	return &urfave.Command{
-		Name:  "params",
-		Usage: "Get the " + what,
+		Name:        "params",
+		Usage:       "Get the " + what,
+		Description: Examples(use.Program() + " params generate"),
 		Subcommands: []*urfave.Command{
 			command("fetch", "Download and verify the official "+what, "fetch 32GiB --circuits seal,update", params.Circuit.Fetch),
 			command("generate", "Make insecure "+what+" for development (2KiB or 8MiB)", "generate --circuits all", params.Circuit.Generate),

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/filecoin-project/go-state-types/abi"
+
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -131,6 +133,12 @@ func TestAFullDiskIsNoDamage(t *testing.T) {
 	}
 	disk := t.TempDir()
 	t.Setenv("DISK", disk)
+	wantNoSpace := func(req Request, pages int, prepare string) {
+		command := fmt.Sprintf(`exec unshare -Urm sh -c 'mount -t tmpfs -o nr_blocks=%d none "$DISK" && %s && exec "$SEALYARD_EXECUTOR_DEFAULT" execute'`, pages, prepare)
+		if _, err := run(t, command, req); !errors.Is(err, syscall.ENOSPC) || Damaged(err) != storiface.FTNone {
+			t.Errorf("%s on %d pages blamed %q: %v", req.Task.Short(), pages, Damaged(err), err)
+		}
+	}
 	start := updated(t)
 	for task, onDisk := range map[storiface.TaskType]func(*Request){
 		storiface.TTPreCommit1:     func(r *Request) { r.Sealed, r.Cache = disk+"/sealed", disk+"/cache" },
@@ -142,11 +150,16 @@ func TestAFullDiskIsNoDamage(t *testing.T) {
 			req := start.Request
 			req.Task = task
 			onDisk(&req)
-			command := fmt.Sprintf(`exec unshare -Urm sh -c 'mount -t tmpfs -o nr_blocks=%d none "$DISK" && exec "$SEALYARD_EXECUTOR_DEFAULT" execute'`, pages)
-			if _, err := run(t, command, req); !errors.Is(err, syscall.ENOSPC) || Damaged(err) != storiface.FTNone {
-				t.Errorf("%s on %d pages blamed %q: %v", task.Short(), pages, Damaged(err), err)
-			}
+			wantNoSpace(req, pages, "true")
 		}
+	}
+
+	s := newSealing(t, abi.RegisteredSealProof_StackedDrg2KiBV1_1_Feat_SyntheticPoRep)
+	s.Input = s.do(storiface.TTPreCommit1).Output
+	t.Setenv("CACHE", s.Cache)
+	s.Task, s.Cache = storiface.TTPreCommit2, disk
+	for _, pages := range []int{3, 4, 5, 8} { // short of tree-c, tree-r-last, the roots and the synthetic proofs
+		wantNoSpace(s.Request, pages, `cp "$CACHE"/* "$DISK"`)
 	}
 }
 

@@ -29,7 +29,7 @@ func failedOutcome(err error) outcome {
 // error had in the child: it answers Damaged, or matches syscall.ENOSPC.
 func (o outcome) classify(err error) error {
 	switch types := o.Damaged & storiface.FTAll; {
-	case o.NoSpace || proofs.IsNoSpace(err): // a panic has its cause only in the log
+	case o.NoSpace:
 		return noSpaceError{err}
 	case types != storiface.FTNone:
 		return &proofs.DamageError{Types: types, Err: err}
