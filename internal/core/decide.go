@@ -19,7 +19,7 @@ func (c *Core) Decide() []Effect {
 			c.findTask(t)
 		} else {
 			t.class.hasTurn[t.lane] = false
-			c.findWorker(t.class.first(t.lane), t.lane)
+			c.findWorker(t.class.first(t.lane), t.lane, nil)
 		}
 	}
 	effects := c.effects
@@ -54,6 +54,7 @@ func (c *Core) settle(w *worker) {
 	}
 	for _, o := range w.listed {
 		k := o.kind
+		o.beside = nil
 		o.mayRun = o.slots > 0 && o.admitNow().ok()
 		o.mayFetch = o.slots > 0 && w.fetched.tasks < windowLength && w.fetched.fits(o)
 		best := rank{k.topPriority, k.order}
@@ -68,7 +69,9 @@ func (c *Core) settle(w *worker) {
 
 func (c *Core) startPrepared(w *worker) {
 	for _, e := range slices.Clone(w.preparing) {
-		switch o := w.offerFor(e); {
+		o := w.offerFor(e)
+		o.beside = nil // each start changes what fits
+		switch {
 		case e.stage != prepared:
 		case !o.takes().ok() || !w.idle.fits(o):
 			// The worker has changed. Room held for this task would be held for ever.
@@ -90,7 +93,7 @@ func (c *Core) findTask(t turn) {
 		c.giveTurn(o, t.lane, e.rank())
 	case t.lane == unassigned:
 		c.assign(e, o.worker)
-	case c.findWorker(e, movable):
+	case c.findWorker(e, movable, o):
 		c.giveTurn(o, movable, t.ticket.rank)
 	}
 }
@@ -111,17 +114,20 @@ func (a choice) beats(b choice) bool {
 	return b.stolen
 }
 
+// differInFamily are the rules that may refuse one class and let the next of its family pass.
+var differInFamily = []Rule{RuleSooner, RuleNetwork, RuleTask, RuleFiles}
+
 // choose looks at the classes with files on a worker, and at the first of all others.
 func (c *Core) choose(o *offer, l lane) *entry {
 	var best choice
 	var b bid
-	look := func(cl *class) {
-		next := choice{entry: cl.first(l)}
+	look := func(cl *class, stolen bool) Rule {
+		next := choice{entry: cl.first(l), stolen: stolen}
 		if next.entry == nil || !o.isOpen(next.entry, l) || best.entry != nil && !next.beats(best) {
-			return
+			return ""
 		}
-		if !c.consider(next.entry, o, l, &b).ok() {
-			return
+		if v := c.consider(next.entry, o, l, &b); !v.ok() {
+			return v.rule
 		}
 		if b.plan.fetch > 0 {
 			next.stolen, next.sends = c.finishAtHome(next.entry) < never, len(b.plan.source.sends)
@@ -129,37 +135,42 @@ func (c *Core) choose(o *offer, l lane) *entry {
 		if best.entry == nil || next.beats(best) {
 			best = next
 		}
+		return ""
 	}
 
 	for _, p := range o.worker.paths {
 		for _, cl := range p.classes[o.kind] {
-			look(cl)
+			look(cl, false)
 		}
 	}
 	for _, f := range o.kind.families {
 		for _, cl := range f.lanes[l].front(lookahead) {
-			look(cl)
+			if rule := look(cl, f.homed); rule != "" && !slices.Contains(differInFamily, rule) {
+				break
+			}
 		}
 	}
 	return best.entry
 }
 
 // findWorker gives a task to the worker with the best bid, and reports whether there was one.
-func (c *Core) findWorker(e *entry, l lane) bool {
+func (c *Core) findWorker(e *entry, l lane, wants *offer) bool {
 	var b bid
-	if e == nil || !c.bestBid(e, l, &b) {
+	if e == nil || !c.bestBid(e, l, wants, &b) {
 		return false
 	}
-	switch cl := e.class; {
-	case l == unassigned:
+	cl := e.class
+	if l == unassigned {
 		c.assign(e, b.offer.worker)
 		c.wake(cl)
-	case c.worthStarting(e, &b).ok():
-		c.commit(e, &b)
-		c.wake(cl)
-	default:
+		return true
+	}
+	// The quicker worker may be one that has room, and was not asked.
+	if v, quicker := c.worthStarting(e, &b); !v.ok() && (!quicker.mayRun || !c.consider(e, quicker, l, &b).ok()) {
 		return false
 	}
+	c.commit(e, &b)
+	c.wake(cl)
 	return true
 }
 

@@ -21,5 +21,9 @@
 //	ledger.go, files.go   what fits on a worker and its disks
 //	intake.go, pace.go    when a new sector may begin
 //	holds.go              who may pass a task that waits for room
+//	locality.go           when a task may leave its files
+//	sooner.go             when a task should wait for a quicker worker
 //	placement.go          where a task finishes soonest
+//
+// rules.go puts them in order.
 package core

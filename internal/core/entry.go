@@ -105,6 +105,7 @@ type kind struct {
 	// slots is how many tasks they can run at once.
 	offers   []*offer
 	slots    int
+	cursor   int
 	families []*family
 
 	// queued counts the tasks in each lane, stranded those among them whose files

@@ -84,7 +84,7 @@ func (c *Core) forecast(o *offer) opening {
 			next := w.offerFor(e)
 			fits := load.fits(next)
 			if fits {
-				until := max(result.at, c.arrival(e)) + remaining(next.duration(), 0)
+				until := max(result.at, c.arrival(e)) + remaining(cmp.Or(next.duration(), o.duration()), 0)
 				ends = inserted(ends, busy{until, load.add(next)}, byEnd)
 			}
 			return fits

@@ -1,6 +1,9 @@
 package core
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // mayOvertake applies the holds to a task that fits on a worker. Room is held for
 // the first task of each kind that is prepared there, or is in its windows and
@@ -16,7 +19,7 @@ func (c *Core) mayOvertake(e *entry, o *offer) verdict {
 			return false
 		}
 		checked = held.kind
-		return !w.active.fits(w.offerFor(held)) && !w.leavesRoom(o, held) && !c.delaysLittle(e, o, held)
+		return !w.active.fits(w.offerFor(held)) && !c.delaysLittle(e, o, held) && !o.leavesRoomFor(held)
 	}
 	for _, held := range w.preparing {
 		if held == e {
@@ -35,6 +38,14 @@ func (c *Core) mayOvertake(e *entry, o *offer) verdict {
 		}
 	}
 	return verdict{}
+}
+
+// leavesRoomFor is leavesRoom, kept until the worker is settled again.
+func (o *offer) leavesRoomFor(held *entry) bool {
+	if o.beside != held {
+		o.beside, o.fitsBeside = held, o.worker.leavesRoom(o, held)
+	}
+	return o.fitsBeside
 }
 
 // leavesRoom reports whether one more task takes only room that the held one
@@ -78,4 +89,13 @@ func (c *Core) delaysLittle(e *entry, o *offer, held *entry) bool {
 // backlogTime is how long a kind's queue would last with all of its slots at work.
 func (k *kind) backlogTime() time.Duration {
 	return min(k.typical.duration(), longest) / time.Duration(max(1, k.slots)) * time.Duration(min(k.ready(), 1000))
+}
+
+// fetchOvertakes reports whether the holds apply to a fetch. Once prepared, a task
+// goes first, so a steady stream of them would starve one that needs no files.
+func (c *Core) fetchOvertakes(e *entry, b *bid) bool {
+	o := b.offer
+	return c.openingOf(o).overtakes || slices.ContainsFunc(o.worker.line, func(held *entry) bool {
+		return held.rank().compare(e.rank()) < 0 && c.now-held.since > 2*(b.transfer+o.duration())
+	})
 }

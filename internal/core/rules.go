@@ -63,18 +63,15 @@ func (c *Core) fetchable(e *entry, b *bid) verdict {
 	o, w := b.offer, b.offer.worker
 	opening, duration := c.openingOf(o), o.duration()
 	early := b.transfer * 3 / 2
-	if c.finishAtHome(e) >= never {
+	if opening.at-c.now <= early+duration/4 && c.finishAtHome(e) >= never {
 		early += duration / 4 // it must move anyway, and the task before it may end early
 	}
 	due := opening.at-c.now <= early
 	if duration == 0 {
 		due = opening.at == c.now || opening.at < never && w.fetched.count(o.kind) == 0
 	}
-	switch {
-	case !due || !o.mayFetch:
+	if !due || !o.mayFetch {
 		return w.lackOfRoom(o)
-	case opening.overtakes:
-		return c.mayOvertake(e, o)
 	}
 	return verdict{}
 }

@@ -9,9 +9,11 @@ const (
 	// assumedLink is 10 Gb/s, until any transfer has been timed.
 	assumedLink = 1.25e9
 	// The time of a smaller transfer is mostly latency.
-	leastTimedTransfer = 64 << 20
-	// A transfer that takes this long by itself waits for its source's link.
-	bulkTime = time.Minute
+	bulkBytes = 64 << 20
+	// A transfer that would take this long waits for its source's link instead of sharing it.
+	longTransfer = 4 * time.Minute
+	// moveOverhead stands for the calls and syncs of any move, however small.
+	moveOverhead = time.Second
 	// A link that has proved full is tried with one more transfer after this many.
 	probeInterval = 32
 )
@@ -28,7 +30,6 @@ type link struct {
 type transfer struct {
 	from, to *worker
 	bytes    int64
-	bulk     bool
 	began    instant
 	// sent and received are its shares of each link's time, as of counted.
 	sent, received time.Duration
@@ -37,7 +38,6 @@ type transfer struct {
 
 func (c *Core) beginTransfer(e *entry, plan *filePlan) {
 	t := &transfer{from: plan.source, to: e.worker, bytes: plan.fetch, began: c.now, counted: c.now}
-	t.bulk = c.isBulk(plan, t.to)
 	c.countShares(t)
 	t.from.sends, t.to.fetches = append(t.from.sends, t), append(t.to.fetches, t)
 	e.transfer = t
@@ -54,7 +54,7 @@ func (c *Core) endTransfer(e *entry) {
 }
 
 func (c *Core) countBulk(t *transfer, n int) {
-	if t.bulk {
+	if t.bytes >= bulkBytes {
 		t.from.bulkSends += n
 		for _, p := range t.from.paths {
 			c.refileAll(p)
@@ -77,7 +77,7 @@ func (c *Core) countShares(changing *transfer) {
 // that fast, and only the end that was nearer to its limit can be slower than thought.
 func (c *Core) learnLink(t *transfer) {
 	c.countShares(t)
-	if t.bytes < leastTimedTransfer || t.sent <= 0 || t.received <= 0 {
+	if t.bytes < bulkBytes || t.sent <= 0 || t.received <= 0 {
 		return
 	}
 	from, to := &t.from.machine.link, &t.to.machine.link
@@ -114,16 +114,12 @@ func timeFor(bytes int64, speed float64) time.Duration {
 	return time.Duration(min(float64(bytes)/speed*float64(time.Second), float64(longest)))
 }
 
-func (c *Core) isBulk(plan *filePlan, to *worker) bool {
-	return timeFor(plan.fetch, c.speed(plan.source, 1, to, 1)) >= bulkTime
-}
-
 // transferTime is how long a plan's fetch would take beside those in progress.
 func (c *Core) transferTime(plan *filePlan, to *worker) time.Duration {
 	if plan.fetch == 0 {
 		return 0
 	}
-	return timeFor(plan.fetch, c.speed(plan.source, len(plan.source.sends)+1, to, len(to.fetches)+1))
+	return moveOverhead + timeFor(plan.fetch, c.speed(plan.source, len(plan.source.sends)+1, to, len(to.fetches)+1))
 }
 
 // progress gives a transfer's present speed, its whole time at that speed, and
@@ -147,14 +143,14 @@ func (c *Core) arrival(e *entry) instant {
 // move no more bytes, delay every one of them, and tie up a second receiver.
 func (c *Core) sourceFree(plan *filePlan, to *worker) verdict {
 	from := plan.source
-	if from.bulkSends == 0 || !c.isBulk(plan, to) {
+	if from.bulkSends == 0 || c.transferTime(plan, to) < longTransfer {
 		return verdict{}
 	}
 	var load float64
 	var sharers int
 	for _, t := range from.sends {
 		// One that is far behind may hang, unless there was nothing to judge its time by.
-		if speed, whole, done := c.progress(t); t.bulk && (done < 2*whole || c.typicalLink.samples == 0 && done < 20*whole) {
+		if speed, whole, done := c.progress(t); done < 2*whole || c.typicalLink.samples == 0 && done < 20*whole {
 			load, sharers = load+speed, sharers+1
 		}
 	}

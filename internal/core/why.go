@@ -71,7 +71,7 @@ func (c *Core) objection(e *entry, o *offer) verdict {
 	} else {
 		var b bid
 		if v = c.consider(e, o, movable, &b); v.ok() && e == e.class.first(movable) {
-			v = c.worthStarting(e, &b)
+			v, _ = c.worthStarting(e, &b)
 		}
 	}
 	if v.ok() {

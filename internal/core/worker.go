@@ -80,7 +80,10 @@ type offer struct {
 	linkBehind bool
 
 	opening opening
-	hasTurn [laneCount]bool
+	// fitsBeside is whether one more task leaves room for the held task beside.
+	beside     *entry
+	fitsBeside bool
+	hasTurn    [laneCount]bool
 }
 
 // takes applies the rules of the task type alone.
