@@ -76,7 +76,7 @@ type rate struct {
 
 func (r rate) String() string {
 	if r.capped {
-		return fmt.Sprintf("%.0f/s (up to the time cap)", r.perSecond)
+		return fmt.Sprintf("%.1f/s (up to the time cap)", r.perSecond)
 	}
 	return fmt.Sprintf("%.0f/s", r.perSecond)
 }
@@ -93,7 +93,8 @@ func runRace(t *testing.T, dispatch dispatcher, tasks int, hung bool) rate {
 	case <-r.over:
 		return rate{perSecond: float64(tasks) / time.Since(began).Seconds()}
 	case <-time.After(capped(lotusDispatchCap)):
-		return rate{float64(r.finished.Load()) / time.Since(began).Seconds(), true}
+		// If none has finished, count one: the rate is then too high, but a ratio can be taken.
+		return rate{float64(max(1, r.finished.Load())) / time.Since(began).Seconds(), true}
 	}
 }
 
