@@ -16,6 +16,8 @@ endif
 export GOWORK := $(CURDIR)/.build/go.work
 export GOFLAGS := $(GOFLAGS) -buildvcs=false -tags=$(TAGS)
 export CGO_ENABLED := 1
+# go-nvml wraps NVML's deprecated calls too, and the compiler has pages to say about that.
+export CGO_CFLAGS := $(filter-out -Wno-deprecated-declarations,$(or $(CGO_CFLAGS),-O2 -g)) -Wno-deprecated-declarations
 # Its cache names source files by path, so one that clones share can point into a deleted clone.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.build/lint-cache
 # What an editor, or `go vet` in a fresh clone, sees.
