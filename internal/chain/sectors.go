@@ -3,6 +3,7 @@ package chain
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/filecoin-project/go-bitfield"
@@ -90,6 +91,8 @@ type Status struct {
 	Proof []byte
 	// Problem is the failure that led to State, if one did.
 	Problem string
+	// Batched is set while its message waits for a batch to be sent, which may take a day.
+	Batched bool
 }
 
 // Status asks about one sector.
@@ -115,7 +118,21 @@ func (c *Client) Status(ctx context.Context, number abi.SectorNumber) (Status, e
 	if len(info.Log) > 0 {
 		status.Problem = summarize(info.Log[len(info.Log)-1].Trace)
 	}
-	return status, nil
+	status.Batched, err = c.batched(ctx, number, info.State)
+	return status, err
+}
+
+// batched tells a sector in a batch from one whose handler gave up in the same state.
+func (c *Client) batched(ctx context.Context, number abi.SectorNumber, state State) (bool, error) {
+	var batch []abi.SectorID
+	var err error
+	switch state {
+	case SubmitPreCommitBatch:
+		batch, err = c.miner.SectorPreCommitPending(ctx)
+	case SubmitCommitAggregate:
+		batch, err = c.miner.SectorCommitPending(ctx)
+	}
+	return slices.Contains(batch, abi.SectorID{Miner: c.actor, Number: number}), minerError(err)
 }
 
 // summarize leaves the stack frames out of a trace, which has them between the messages.

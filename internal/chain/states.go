@@ -2,6 +2,7 @@ package chain
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
 )
@@ -11,12 +12,15 @@ type State string
 
 // The states that are told apart by name.
 const (
-	Unknown            State = ""
-	ReceiveSector      State = "ReceiveSector"
-	PreCommitting      State = "PreCommitting"
-	Committing         State = "Committing"
-	RemoteCommitFailed State = "RemoteCommitFailed"
-	Proving            State = "Proving"
+	Unknown               State = ""
+	ReceiveSector         State = "ReceiveSector"
+	PreCommitting         State = "PreCommitting"
+	SubmitPreCommitBatch  State = "SubmitPreCommitBatch"
+	WaitSeed              State = "WaitSeed"
+	Committing            State = "Committing"
+	RemoteCommitFailed    State = "RemoteCommitFailed"
+	SubmitCommitAggregate State = "SubmitCommitAggregate"
+	Proving               State = "Proving"
 )
 
 // A Stage is a group of states that mean the same to the sealer of a sector.
@@ -39,7 +43,7 @@ func (s State) Stage() Stage {
 	switch s {
 	case "Packing", "GetTicket", "PreCommit1", "PreCommit2", "SealPreCommit1Failed", "SealPreCommit2Failed":
 		return Resealing
-	case "CommitFinalize", "CommitFinalizeFailed", "SubmitCommit", "SubmitCommitAggregate", "CommitWait", "CommitAggregateWait",
+	case "CommitFinalize", "CommitFinalizeFailed", "SubmitCommit", SubmitCommitAggregate, "CommitWait", "CommitAggregateWait",
 		"FinalizeSector", "FinalizeFailed":
 		return Proved
 	case Proving, "Available", "Faulty", "FaultReported", "SnapDealsWaitDeals", "SnapDealsAddPiece", "SnapDealsPacking", "UpdateReplica",
@@ -58,25 +62,39 @@ func (s Status) Doing() string {
 	switch {
 	case s.Problem != "":
 		return text + ": " + s.Problem
-	case s.State == "SubmitPreCommitBatch":
+	case s.Batched && s.State == SubmitPreCommitBatch:
 		return text + " (`lotus-miner sectors batching precommit --publish-now` sends the batch)"
-	case s.State == "SubmitCommitAggregate":
+	case s.Batched && s.State == SubmitCommitAggregate:
 		return text + " (`lotus-miner sectors batching commit --publish-now` sends the batch)"
 	}
 	return text
 }
 
-// Remedy is for a sector that stays in a state with no request to its sealer,
-// at base. It is empty for a state in which that is to be expected.
-func (s State) Remedy(number abi.SectorNumber, base string) string {
-	again := fmt.Sprintf("run `lotus-miner sectors update-state --really-do-it %d %s`", number, s)
-	switch s {
+// seedWait is a little over the 156 epochs between a precommit and its confirmed seed.
+const seedWait = 80 * time.Minute
+
+// Lasts is how long a sector stays in a state when nothing is wrong, for the states that have a Remedy.
+func (s State) Lasts() time.Duration {
+	if s == WaitSeed {
+		return seedWait
+	}
+	return 0
+}
+
+// Remedy is for a sector that stays as it is with no request to its sealer, at
+// base. It is empty where lotus-miner may wait for any time, and goes on by itself.
+func (s Status) Remedy(number abi.SectorNumber, base string) string {
+	if s.Batched {
+		return ""
+	}
+	again := fmt.Sprintf("run `lotus-miner sectors update-state --really-do-it %d %s`", number, s.State)
+	switch s.State {
 	case ReceiveSector:
 		return fmt.Sprintf("it never retries a failed download: see that it can reach %s and has long-term space, then %s", base, again)
 	case RemoteCommitFailed:
 		return "its requests for the proof do not arrive: see that it can reach " + base
-	case PreCommitting, Committing, "SubmitCommit":
-		return "it stops there after an error from its full node: " + again
+	case SubmitPreCommitBatch, "PreCommitFailed", WaitSeed, Committing, SubmitCommitAggregate, "CommitFailed":
+		return "it stops there after an error from its full node: see that the node is in sync, then " + again
 	}
 	return ""
 }

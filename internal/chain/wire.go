@@ -24,14 +24,16 @@ type FullNode struct {
 
 // LotusMiner is a lotus-miner's API. It needs an admin token.
 type LotusMiner struct {
-	ActorAddress          func(context.Context) (address.Address, error)
-	SectorNumAssignerMeta func(context.Context) (Numbers, error)
-	SectorNumReserve      func(ctx context.Context, name string, numbers bitfield.BitField, force bool) error
-	SectorNumReserveCount func(ctx context.Context, name string, count uint64) (bitfield.BitField, error)
-	SectorReceive         func(context.Context, SectorMeta) error
-	SectorsStatus         func(ctx context.Context, number abi.SectorNumber, withChainInfo bool) (SectorInfo, error)
-	StorageBestAlloc      func(context.Context, storiface.SectorFileType, abi.SectorSize, storiface.PathType, abi.ActorID) ([]storiface.StorageInfo, error)
-	StorageStat           func(context.Context, storiface.PathID) (storiface.FsStat, error)
+	ActorAddress           func(context.Context) (address.Address, error)
+	SectorNumAssignerMeta  func(context.Context) (Numbers, error)
+	SectorNumReserve       func(ctx context.Context, name string, numbers bitfield.BitField, force bool) error
+	SectorNumReserveCount  func(ctx context.Context, name string, count uint64) (bitfield.BitField, error)
+	SectorPreCommitPending func(context.Context) ([]abi.SectorID, error)
+	SectorCommitPending    func(context.Context) ([]abi.SectorID, error)
+	SectorReceive          func(context.Context, SectorMeta) error
+	SectorsStatus          func(ctx context.Context, number abi.SectorNumber, withChainInfo bool) (SectorInfo, error)
+	StorageBestAlloc       func(context.Context, storiface.SectorFileType, abi.SectorSize, storiface.PathType, abi.ActorID) ([]storiface.StorageInfo, error)
+	StorageStat            func(context.Context, storiface.PathID) (storiface.FsStat, error)
 }
 
 // A TipSet is the blocks of one epoch.

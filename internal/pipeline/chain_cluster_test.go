@@ -43,7 +43,7 @@ type chainCluster struct {
 
 func onChain(t *testing.T, test func(c *chainCluster)) {
 	synctest.Test(t, func(t *testing.T) {
-		c := &chainCluster{cluster: &cluster{T: t, dir: t.TempDir(), doubles: map[storiface.PathID]*double{}}, lotus: chaintest.New(t)}
+		c := &chainCluster{cluster: &cluster{TB: t, dir: t.TempDir(), doubles: map[storiface.PathID]*double{}}, lotus: chaintest.New(t)}
 		c.lotus.Set(func(s *chaintest.Settings) { s.Pace, s.Client = pace, &http.Client{Transport: c} })
 		c.chain = func() *ChainConfig {
 			client, err := chain.NewClient(c.lotus.Node(), c.lotus.Miner(), 1000, 2048, 5*time.Minute)

@@ -16,7 +16,7 @@ import (
 // lotus-miner's record decides whether a sector has been handed over, so nothing
 // is offered that it has. Ours only has to fix the ticket before the first offer.
 
-// stuckAfter is how long lotus-miner may ask nothing in a state that it should pass at once.
+// stuckAfter is how long lotus-miner may ask nothing in a state that it should have passed.
 const stuckAfter = 10 * time.Minute
 
 // lotusSide is what has been seen of a sector at lotus-miner. The sector's lock guards it.
@@ -126,18 +126,18 @@ func (j *job) consult(ctx context.Context) (status chain.Status, err error) {
 // noteStatus keeps what lotus-miner says of a locked sector, and judges whether it is stuck.
 func (p *Pipeline) noteStatus(s *sector, status chain.Status) {
 	side := &s.lotus
-	moved := status.State != side.status.State
+	moved := status.State != side.status.State || status.Batched != side.status.Batched
 	if side.status = status; moved {
 		side.active = time.Now()
 	}
 	var stuck string
-	switch remedy := status.State.Remedy(s.number, p.Chain.URL); {
+	switch remedy, patience := status.Remedy(s.number, p.Chain.URL), status.State.Lasts()+stuckAfter; {
 	case status.State == chain.Unknown && s.record().Chain.Downloaded:
 		stuck = fmt.Sprintf("lotus-miner took it over and no longer knows it: restore its repo, or run `miner sectors remove %d`", s.number)
 	case status.State.Stage() == chain.Resealing:
 		stuck = fmt.Sprintf("%s; it cannot seal the sector again itself: run `lotus-miner sectors remove --really-do-it %d`, and submit another", status.Doing(), s.number)
-	case remedy != "" && side.requests == 0 && time.Since(side.active) >= stuckAfter:
-		stuck = fmt.Sprintf("%s, and has asked for nothing in over %s; %s", status.Doing(), units.Duration(stuckAfter), remedy)
+	case remedy != "" && side.requests == 0 && time.Since(side.active) >= patience:
+		stuck = fmt.Sprintf("%s, and has asked for nothing in over %s; %s", status.Doing(), units.Duration(patience), remedy)
 	}
 	if stuck != "" && side.stuck == "" {
 		log.Warnw("a hand-over is stuck", "sector", s.number, "reason", stuck)

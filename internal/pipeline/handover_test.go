@@ -177,15 +177,66 @@ func TestAStuckDownloadIsReportedWithARemedyThatWorks(t *testing.T) {
 		a := c.handOver(chain.ReceiveSector)
 		c.holdAt(chain.Unknown)
 		c.pass(stuckAfter - time.Minute)
-		if info := c.expect(api.StateHandOver, "PC2 a done"); info.Chain.Stuck != "" {
-			c.Errorf("it is called stuck too early: %s", info.Chain.Stuck)
-		}
+		c.expect(api.StateHandOver, "PC2 a done")
+		c.expectNotStuck()
 		c.unreachable.Store(false)
 		c.pass(2 * time.Minute)
 		c.expectWhy("http://miner.test", "`lotus-miner sectors update-state --really-do-it 1 ReceiveSector`")
 		c.lotus.UpdateState(1, chain.ReceiveSector)
 		c.finish(a)
 	})
+}
+
+func TestAStallAfterANodeErrorIsReportedWithARemedyThatWorks(t *testing.T) {
+	for state, proved := range map[chain.State]bool{
+		chain.SubmitPreCommitBatch: false, "PreCommitFailed": false, chain.WaitSeed: false,
+		chain.Committing: true, chain.SubmitCommitAggregate: true, "CommitFailed": true,
+	} {
+		t.Run(string(state), func(t *testing.T) {
+			onChain(t, func(c *chainCluster) {
+				a := c.handOver(chain.PreCommitting)
+				if c.holdAt(chain.Unknown); proved {
+					c.untilCommit1()
+					a.do(calls.SealCommit1, calls.SealCommit2)
+					c.untilLotusHas(chain.SubmitCommitAggregate)
+				}
+				c.lotus.Abandon(1, state)
+				c.pass(state.Lasts() + stuckAfter - time.Minute)
+				c.expectNotStuck()
+				c.pass(2 * time.Minute)
+				c.expectWhy("error from its full node", "`lotus-miner sectors update-state --really-do-it 1 "+string(state)+"`")
+
+				if c.lotus.UpdateState(1, state); proved {
+					c.expectProving(a)
+				} else {
+					c.finish(a)
+				}
+			})
+		})
+	}
+}
+
+func TestASectorInABatchIsNotStuck(t *testing.T) {
+	onChain(t, func(c *chainCluster) {
+		a := c.handOver(chain.SubmitPreCommitBatch)
+		c.pass(2 * stuckAfter)
+		c.expectNotStuck()
+		c.expectWhy("batching precommit --publish-now")
+
+		c.untilCommit1()
+		c.holdAt(chain.SubmitCommitAggregate)
+		a.do(calls.SealCommit1, calls.SealCommit2)
+		c.pass(2 * stuckAfter)
+		c.expectNotStuck()
+		c.expectWhy("batching commit --publish-now")
+	})
+}
+
+func (c *chainCluster) expectNotStuck() {
+	c.Helper()
+	if why := c.why(); strings.Contains(why, "update-state") {
+		c.Errorf("it is called stuck: %s", why)
+	}
 }
 
 func TestASectorThatLotusMinerGivesUpIsReported(t *testing.T) {

@@ -24,6 +24,7 @@ func (l *Lotus) Miner() *chain.LotusMiner {
 	return &chain.LotusMiner{
 		ActorAddress: m.ActorAddress, SectorReceive: m.SectorReceive, SectorsStatus: m.SectorsStatus,
 		SectorNumAssignerMeta: m.SectorNumAssignerMeta, SectorNumReserve: m.SectorNumReserve, SectorNumReserveCount: m.SectorNumReserveCount,
+		SectorPreCommitPending: m.SectorPreCommitPending, SectorCommitPending: m.SectorCommitPending,
 		StorageBestAlloc: m.StorageBestAlloc, StorageStat: m.StorageStat,
 	}
 }
@@ -139,6 +140,25 @@ func (m miner) SectorsStatus(_ context.Context, number abi.SectorNumber, _ bool)
 			return chain.SectorInfo{}, fmt.Errorf("No state for /%d: datastore: key not found", number) //nolint:staticcheck // Lotus's words
 		}
 		return chain.SectorInfo{State: s.State, CommR: s.Meta.CommR, Proof: s.Proof, Log: []chain.Event{{Kind: "event", Trace: s.Failure}}}, nil
+	})
+}
+
+func (m miner) SectorPreCommitPending(context.Context) ([]abi.SectorID, error) {
+	return m.batch(chain.SubmitPreCommitBatch)
+}
+
+func (m miner) SectorCommitPending(context.Context) ([]abi.SectorID, error) {
+	return m.batch(chain.SubmitCommitAggregate)
+}
+
+func (m miner) batch(state chain.State) ([]abi.SectorID, error) {
+	return locked(m, func(l *Lotus) (batch []abi.SectorID, _ error) {
+		for _, s := range l.sectors {
+			if s.State == state && !s.abandoned {
+				batch = append(batch, s.Meta.Sector)
+			}
+		}
+		return batch, nil
 	})
 }
 

@@ -30,7 +30,8 @@ type Sector struct {
 	Seed, Vanilla, Proof []byte
 	Failure              string
 
-	stop func()
+	stop      func()
+	abandoned bool
 }
 
 // Sector returns a copy, which is empty for a sector that was never received.
@@ -72,11 +73,20 @@ func (l *Lotus) UpdateState(number abi.SectorNumber, state chain.State) {
 	l.handle(s)
 }
 
+// Abandon leaves a sector in a state with no handler, as an error from the full node does.
+func (l *Lotus) Abandon(number abi.SectorNumber, state chain.State) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s := l.sectors[number]
+	s.stop()
+	s.State, s.abandoned = state, true
+}
+
 // handle takes a sector through its states. The lock is held.
 func (l *Lotus) handle(s *Sector) {
 	s.stop()
 	ctx, stop := context.WithCancel(l.running)
-	s.stop = stop
+	s.stop, s.abandoned = stop, false
 	next := *s
 	l.handlers.Go(func() {
 		for l.step(ctx, &next) {
@@ -91,9 +101,10 @@ func (l *Lotus) handle(s *Sector) {
 }
 
 var successor = map[chain.State]chain.State{
-	chain.PreCommitting: "SubmitPreCommitBatch", "SubmitPreCommitBatch": "PreCommitBatchWait", "PreCommitBatchWait": "WaitSeed",
-	"WaitSeed": chain.Committing, chain.RemoteCommitFailed: chain.Committing,
-	"SubmitCommitAggregate": "CommitAggregateWait", "CommitAggregateWait": "FinalizeSector", "FinalizeSector": chain.Proving,
+	chain.PreCommitting: chain.SubmitPreCommitBatch, chain.SubmitPreCommitBatch: "PreCommitBatchWait", "PreCommitBatchWait": chain.WaitSeed,
+	chain.WaitSeed: chain.Committing, chain.RemoteCommitFailed: chain.Committing,
+	"PreCommitFailed": chain.PreCommitting, "CommitFailed": chain.Committing,
+	chain.SubmitCommitAggregate: "CommitAggregateWait", "CommitAggregateWait": "FinalizeSector", "FinalizeSector": chain.Proving,
 }
 
 // step reports whether the sector has come to another state.
@@ -113,11 +124,11 @@ func (l *Lotus) step(ctx context.Context, s *Sector) bool {
 			return false // Lotus only logs it
 		}
 		next = s.Meta.State
-	case "SubmitPreCommitBatch":
+	case chain.SubmitPreCommitBatch:
 		if l.Height()-s.Meta.TicketEpoch > chain.MaxTicketAge {
 			next, s.Failure = "SealPreCommit1Failed", "ticket expired:\n    a.function\n        a/file.go:1\n  - seal height too low"
 		}
-	case "WaitSeed":
+	case chain.WaitSeed:
 		s.Seed = randomness(crypto.DomainSeparationTag_InteractiveSealChallengeSeed, l.Height(), nil)
 	case chain.Committing:
 		next = "SubmitCommitAggregate"
