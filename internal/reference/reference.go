@@ -16,8 +16,9 @@ import (
 var rewrite = flag.Bool("rewrite", false, "write the reference pages instead of checking them")
 
 const (
-	// dir is relative to the packages that check a page, which all lie two levels down.
-	dir    = "../../docs/reference/"
+	// root is relative to the packages that check a page, which all lie two levels down.
+	root   = "../../"
+	dir    = root + "docs/reference/"
 	notice = "<!-- Written by `make reference`. Change the code, not this page. -->\n"
 )
 

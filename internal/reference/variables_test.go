@@ -1,10 +1,8 @@
 package reference
 
 import (
-	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,6 +24,10 @@ var meanings = map[string]string{
 	"GOLOG_LOG_LEVEL":                    "The log's level, also by subsystem: `info,worker=debug`",
 	"GPU_DEVICE_ORDINAL":                 "The AMD cards that a worker may use. Each task gets its own value",
 	"MINER_API_INFO":                     "The miner's token and addresses, for workers and commands",
+	"SEALYARD_DB":                        "In place of `miner run --db`, to keep its password off the command line",
+	"SEALYARD_FULLNODE":                  "In place of `miner run --fullnode`, for the same reason",
+	"SEALYARD_LOTUS_MINER":               "In place of `miner run --lotus-miner`, for the same reason",
+	"STORAGE_API_INFO":                   "Lotus's older name for `MINER_API_INFO`, which `worker run` reads too",
 	"SEALYARD_EXECUTOR_DEFAULT":          "Given to an executor: the running worker's program",
 	"SEALYARD_INSECURE_PARAMS":           "Where generated parameters are",
 	"SEALYARD_LOCK_DIR":                  "Where the workers of one box claim its cores and GPUs",
@@ -40,19 +42,13 @@ var variableInCode = regexp.MustCompile(`"((?:SEALYARD|FIL_PROOFS|BELLMAN|BELLPE
 // namedVariables searches the product's source, so that a new variable cannot go unlisted.
 func namedVariables(t *testing.T) []string {
 	found := map[string]bool{}
-	for _, top := range []string{"api", "cmd", "internal", "scheduler", "storiface", "worker"} {
-		err := filepath.WalkDir("../../"+top, func(path string, _ fs.DirEntry, err error) error {
-			if err != nil || filepath.Ext(path) != ".go" || strings.Contains(path, "test") {
-				return err
-			}
-			source, err := os.ReadFile(path)
-			for _, match := range variableInCode.FindAllSubmatch(source, -1) {
-				found[string(match[1])] = true
-			}
-			return err
-		})
+	for _, file := range productSources(t) {
+		source, err := os.ReadFile(root + file)
 		if err != nil {
 			t.Fatal(err)
+		}
+		for _, match := range variableInCode.FindAllSubmatch(source, -1) {
+			found[string(match[1])] = true
 		}
 	}
 	return slices.Sorted(maps.Keys(found))
