@@ -20,6 +20,9 @@ type Sectors struct {
 	// SectorWatch returns a sector once its Revision differs from the one
 	// given, or after a second or so, since Waiting can change by itself.
 	SectorWatch func(ctx context.Context, number abi.SectorNumber, revision uint64) (Sector, error) `roles:"read"`
+	// SectorExpectedFinish estimates, from the speeds seen so far, when a sector will be sealed
+	// or need its seed, if its later tasks do not queue. It is the zero time if nobody can tell.
+	SectorExpectedFinish func(ctx context.Context, number abi.SectorNumber) (time.Time, error) `roles:"read"`
 	// SectorSeed gives a sector the seed that it was submitted without.
 	SectorSeed func(ctx context.Context, number abi.SectorNumber, seed []byte) error
 	// SectorVerify checks a sector's proof again. A bad proof is an error.

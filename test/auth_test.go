@@ -23,7 +23,7 @@ import (
 const (
 	basicsOfMiner = "Version Session ActorAddress ActorSectorSize AuthVerify StorageInfo StorageList StorageFindSector StorageBestAlloc "
 	readOfMiner   = basicsOfMiner + "MinerInfo ChainStatus WorkerStats WorkerJobs MachineList SealingSchedDiag SealingWhy " +
-		"StorageLocal StorageStat StorageGetLocks SectorList SectorInfo SectorWatch WorkerStandings WorkerDrainStatus " +
+		"StorageLocal StorageStat StorageGetLocks SectorList SectorInfo SectorWatch SectorExpectedFinish WorkerStandings WorkerDrainStatus " +
 		"WorkerLoads WorkerProfiles GET/debug/metrics /dashboard/ "
 	workerOfMiner = basicsOfMiner + "WorkerConnect WorkerChanged StorageAttach StorageDetach StorageReportHealth " +
 		"StorageDeclareSector StorageDropSector StorageLock StorageTryLock ReturnDataCid ReturnAddPiece ReturnSealPreCommit1 " +

@@ -33,10 +33,11 @@ type jobView struct {
 }
 
 func jobsCommand() *urfave.Command {
-	return &urfave.Command{
-		Name:  "jobs",
-		Usage: "List the tasks that workers have been given",
-		Flags: []urfave.Flag{cli.Switch("show-ret-done", "accepted as in Lotus; sectors status has the finished attempts"), cli.JSONFlag()},
+	return cli.Watchable(&urfave.Command{
+		Name:        "jobs",
+		Usage:       "List the tasks that workers have been given",
+		Description: cli.Examples("miner sealing jobs --watch"),
+		Flags:       []urfave.Flag{cli.Switch("show-ret-done", "accepted as in Lotus; sectors status has the finished attempts"), cli.JSONFlag()},
 		Action: cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {
 			jobs, err := listJobs(c.Context, miner)
 			if err != nil {
@@ -44,7 +45,7 @@ func jobsCommand() *urfave.Command {
 			}
 			return cli.Show(c, jobs, printJobs)
 		}),
-	}
+	})
 }
 
 func listJobs(ctx context.Context, miner *api.Miner) ([]jobView, error) {

@@ -16,10 +16,11 @@ func machinesCommand() *urfave.Command {
 		Name:  "machines",
 		Usage: "Show the boxes that have run a worker",
 		Subcommands: []*urfave.Command{{
-			Name:   "list",
-			Usage:  "List each machine with its hardware and last contact",
-			Flags:  []urfave.Flag{cli.JSONFlag()},
-			Action: cli.OnMiner(listMachines),
+			Name:        "list",
+			Usage:       "List each machine with its hardware and last contact",
+			Description: cli.Examples("miner machines list --json"),
+			Flags:       []urfave.Flag{cli.JSONFlag()},
+			Action:      cli.OnMiner(listMachines),
 		}},
 	}
 }

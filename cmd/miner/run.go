@@ -79,8 +79,9 @@ func minerConfig(c *urfave.Context) (config miner.Config, err error) {
 
 func stopCommand() *urfave.Command {
 	return &urfave.Command{
-		Name:  "stop",
-		Usage: "Stop the miner; workers finish their tasks and wait for it",
+		Name:        "stop",
+		Usage:       "Stop the miner; workers finish their tasks and wait for it",
+		Description: cli.Examples("miner stop"),
 		Action: cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {
 			if err := miner.Shutdown(c.Context); err != nil {
 				return err
@@ -100,7 +101,7 @@ func demoCommand() *urfave.Command {
 		ArgsUsage: "[FILE]",
 		Description: "Starts a miner and two workers on loopback, seals FILE (at most 2032 bytes) into a 2KiB sector,\n" +
 			"verifies the proof, reads the file back and cleans up. The first run also makes insecure\n" +
-			"parameters, which takes some minutes.",
+			"parameters, which takes some minutes.\n\n" + cli.Examples("miner demo", "miner demo notes.txt"),
 		Action: func(c *urfave.Context) (err error) {
 			var file string
 			if c.Args().Present() {

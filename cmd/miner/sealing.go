@@ -2,7 +2,6 @@ package main
 
 import (
 	"io"
-	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
 	urfave "github.com/urfave/cli/v2"
@@ -16,20 +15,20 @@ func sealingCommand() *urfave.Command {
 	return &urfave.Command{
 		Name:  "sealing",
 		Usage: "Watch and steer the workers and the queue",
-		Subcommands: []*urfave.Command{workersCommand(), jobsCommand(), {
+		Subcommands: []*urfave.Command{workersCommand(), jobsCommand(), cli.Watchable(&urfave.Command{
 			Name:        "why",
 			Usage:       "Say what a sector waits for, and each worker's reason",
 			ArgsUsage:   "SECTOR",
 			Description: cli.Examples("miner sealing why 12"),
 			Flags:       []urfave.Flag{cli.Switch("all", "list every worker of a large fleet, instead of a summary"), cli.JSONFlag()},
 			Action:      onSector(showWhy),
-		}, {
+		}), cli.Watchable(&urfave.Command{
 			Name:        "sched-diag",
 			Usage:       "Show the queue and the open windows",
 			Description: cli.Examples("miner sealing sched-diag"),
 			Flags:       []urfave.Flag{cli.Switch("force-sched", "accepted as in Lotus; a pass follows every event"), cli.JSONFlag()},
 			Action:      cli.OnMiner(showQueue),
-		}, abortCommand(), cordonCommand(), drainCommand(), uncordonCommand(), {
+		}), abortCommand(), cordonCommand(), drainCommand(), uncordonCommand(), {
 			Name:        "data-cid",
 			Usage:       "Have a worker compute a file's piece CID",
 			Description: cli.Examples("miner sealing data-cid data.car"),
@@ -51,7 +50,7 @@ func showWhy(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error
 			p.Linef("Its task %s, even an idle one: attach one that can run it, or change a worker's tasks or resources.", cli.Bad(neverFits))
 		}
 		if !wait.ExpectedStart.IsZero() {
-			p.Linef("Expected start: in about %s, at %s.", max(0, time.Until(wait.ExpectedStart)).Round(time.Second), wait.ExpectedStart.Local().Format(time.DateTime))
+			p.Linef("Expected start: %s.", inAbout(wait.ExpectedStart))
 		}
 		printRefusals(p, wait, c.Bool("all"))
 	})

@@ -26,20 +26,20 @@ func sectorsCommand() *urfave.Command {
 			ArgsUsage:   "N HEX",
 			Flags:       []urfave.Flag{waitFlag()},
 			Action:      onSector(seedSector),
-		}, {
+		}, cli.Watchable(&urfave.Command{
 			Name:        "list",
 			Usage:       "List all sectors",
 			Description: cli.Examples("miner sectors list"),
 			Flags:       []urfave.Flag{cli.JSONFlag()},
 			Action:      cli.OnMiner(listSectors),
-		}, {
+		}), cli.Watchable(&urfave.Command{
 			Name:        "status",
 			Usage:       "Show a sector with its pieces and attempts",
 			Description: cli.Examples("miner sectors status 12"),
 			ArgsUsage:   "N",
 			Flags:       []urfave.Flag{cli.JSONFlag()},
 			Action:      onSector(showSector),
-		}, {
+		}), {
 			Name:        "verify",
 			Usage:       "Check a sector's proof again",
 			Description: cli.Examples("miner sectors verify 12"),

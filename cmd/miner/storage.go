@@ -22,17 +22,19 @@ func storageCommand() *urfave.Command {
 	return &urfave.Command{
 		Name:  "storage",
 		Usage: "Change the miner's paths, and show the cluster's",
-		Subcommands: append(cli.StorageCommands(cli.Miner, onPaths), &urfave.Command{
-			Name:   "list",
-			Usage:  "List every path with its space, files and filters",
-			Flags:  []urfave.Flag{cli.JSONFlag()},
-			Action: cli.OnMiner(listPaths),
-		}, &urfave.Command{
-			Name:      "find",
-			Usage:     "Say which paths hold a sector's files",
-			ArgsUsage: "N",
-			Flags:     []urfave.Flag{cli.JSONFlag()},
-			Action:    onSector(findSector),
+		Subcommands: append(cli.StorageCommands(cli.Miner, onPaths), cli.Watchable(&urfave.Command{
+			Name:        "list",
+			Usage:       "List every path with its space, files and filters",
+			Description: cli.Examples("miner storage list"),
+			Flags:       []urfave.Flag{cli.JSONFlag()},
+			Action:      cli.OnMiner(listPaths),
+		}), &urfave.Command{
+			Name:        "find",
+			Usage:       "Say which paths hold a sector's files",
+			ArgsUsage:   "N",
+			Description: cli.Examples("miner storage find 12"),
+			Flags:       []urfave.Flag{cli.JSONFlag()},
+			Action:      onSector(findSector),
 		}),
 	}
 }

@@ -49,7 +49,7 @@ func follow(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error 
 			return fmt.Errorf("sector %d failed: %s", number, sector.Error)
 		}
 		if line := progressLine(sector); line != shown {
-			cli.Notef(c, "%s", line)
+			cli.Notef(c, "%s%s", line, expectedFinish(c, miner, number))
 			shown = line
 		}
 		if sector.State == api.StateSealed || sector.State == api.StateWaitSeed && sector.Seed == "" && sector.Chain == nil {
@@ -64,6 +64,18 @@ func progressLine(sector api.Sector) cli.Styled {
 		return cli.Sprintf("sector %d: %s (%s)", sector.Number, sector.State, doing)
 	}
 	return cli.Sprintf("sector %d: %s", sector.Number, sector.State)
+}
+
+func expectedFinish(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) string {
+	finish, err := miner.SectorExpectedFinish(c.Context, number)
+	if err != nil || finish.IsZero() {
+		return "" // the wait goes on without an estimate
+	}
+	return "; expected to finish " + inAbout(finish)
+}
+
+func inAbout(moment time.Time) string {
+	return fmt.Sprintf("in about %s, at %s", max(0, time.Until(moment)).Round(time.Second), moment.Local().Format(time.DateTime))
 }
 
 func nextRevision(c *urfave.Context, miner *api.Miner, known api.Sector) (api.Sector, error) {

@@ -4,11 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/google/uuid"
 	urfave "github.com/urfave/cli/v2"
@@ -17,11 +15,6 @@ import (
 	"github.com/sealyard/sealyard/internal/cli"
 	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
-)
-
-const (
-	watchInterval = time.Second
-	clearScreen   = "\x1b[H\x1b[2J"
 )
 
 // A workerView is a worker's load, with the cells of its table that are not the defaults.
@@ -34,38 +27,13 @@ type workerView struct {
 }
 
 func workersCommand() *urfave.Command {
-	return &urfave.Command{
+	return cli.Watchable(&urfave.Command{
 		Name:        "workers",
 		Usage:       "Show each worker's tasks, load, GPUs and overrides",
 		Description: "In a bar, | is what tasks have reserved, and = what other programs use.\n\n" + cli.Examples("miner sealing workers --watch"),
-		Flags:       []urfave.Flag{cli.Switch("watch", "show it again every second, until interrupted"), cli.JSONFlag()},
-		Action: cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {
-			if c.Bool("watch") {
-				return watchWorkers(c, miner)
-			}
-			return showWorkers(c, miner)
-		}),
-	}
-}
-
-// watchWorkers writes each frame in one piece, so that the screen does not flicker.
-func watchWorkers(c *urfave.Context, miner *api.Miner) error {
-	var frame bytes.Buffer
-	screen := c.App.Writer
-	c.App.Writer = &frame
-	for c.Err() == nil {
-		if cli.IsTerminal(screen) && !c.Bool("json") {
-			frame.WriteString(clearScreen)
-		}
-		if err := showWorkers(c, miner); err != nil && c.Err() == nil {
-			return err
-		}
-		if _, err := io.Copy(screen, &frame); err != nil {
-			return err
-		}
-		_ = cli.Pause(c.Context, watchInterval) // being interrupted is how a watch ends
-	}
-	return nil
+		Flags:       []urfave.Flag{cli.JSONFlag()},
+		Action:      cli.OnMiner(showWorkers),
+	})
 }
 
 func showWorkers(c *urfave.Context, miner *api.Miner) error {

@@ -27,7 +27,7 @@ type workerView struct {
 }
 
 func infoCommand() *urfave.Command {
-	return &urfave.Command{
+	return cli.Watchable(&urfave.Command{
 		Name:        "info",
 		Usage:       "Show the worker's hardware, tasks and paths",
 		Description: cli.Examples("worker info", "worker info --json | jq .Report.Calls"),
@@ -39,7 +39,7 @@ func infoCommand() *urfave.Command {
 			}
 			return cli.Show(c, view, printWorker)
 		}),
-	}
+	})
 }
 
 func describeWorker(ctx context.Context, worker *api.Worker) (view workerView, err error) {

@@ -109,7 +109,8 @@ func ExecuteCommand(hidden bool) *urfave.Command {
 		Usage:  "Run one task in this process; the default executor",
 		Hidden: hidden,
 		Description: "A worker starts this for each task, and describes the task through the environment and\n" +
-			"standard input. A script that ends with `exec worker execute` is a valid --executor.",
+			"standard input. A script that ends with `exec worker execute` is a valid --executor.\n\n" +
+			Examples(`worker run --executor 'PC2=exec nice "$SEALYARD_EXECUTOR_DEFAULT" execute'`),
 		Action: func(*urfave.Context) error {
 			// The proofs library heeds no context, so a signal must end the process.
 			signal.Reset(stopSignals...)
