@@ -26,8 +26,8 @@ type box struct {
 }
 
 func newLAN(t *testing.T) *lan {
-	l, real := &lan{t: t}, dialTCP
-	t.Cleanup(func() { dialTCP = real })
+	l, original := &lan{t: t}, dialTCP
+	t.Cleanup(func() { dialTCP = original })
 	dialTCP = func(_ context.Context, _, address string) (net.Conn, error) {
 		found, ok := l.boxes.Load(address)
 		if !ok {

@@ -84,7 +84,7 @@ type DealInfo struct {
 	KeepUnsealed            bool
 }
 
-// A Schedule's end becomes the sector's expiration.
+// A Schedule ends at the sector's expiration.
 type Schedule struct{ StartEpoch, EndEpoch abi.ChainEpoch }
 
 // A Manifest names a piece to the miner actor.

@@ -252,7 +252,7 @@ func (b *box) checkInputs(c *simCall, r recipe) error {
 			return &storiface.CallError{Message: "a file is missing", Damaged: file}
 		case slices.Contains(good, held):
 			continue
-		case b.db.wants(c) && !(b.stock && c.method == calls.SealPreCommit2):
+		case b.db.wants(c) && (!b.stock || c.method != calls.SealPreCommit2):
 			b.breakf("%s of %d on %s is given a %s file with %s", c.method, c.id.Sector.Number, b.name, file, held)
 		}
 		return errors.New("the wrong files")

@@ -58,7 +58,7 @@ func (l *lease) left() time.Duration {
 
 func (l *lease) check() error {
 	if l.left() <= 0 {
-		l.depose(fmt.Sprintf("it has not heard from its lock in PostgreSQL for %s", l.length))
+		return l.depose(fmt.Sprintf("it has not heard from its lock in PostgreSQL for %s", l.length))
 	}
 	return context.Cause(l.ctx)
 }
