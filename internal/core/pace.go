@@ -1,6 +1,7 @@
 package core
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -68,10 +69,26 @@ func (c *Core) demandOf(o *offer) int {
 	case o.slots == 0 || w.closed() || o.linkBehind:
 		return 0
 	case duration == 0:
-		return max(0, 2*o.slots-w.active.count(o.kind)-w.fetched.count(o.kind))
+		return min(o.diskSlots(), max(0, 2*o.slots-w.active.count(o.kind)-w.fetched.count(o.kind)))
 	default:
-		return c.startsBy(o, c.now, c.now+o.kind.chain.lead(duration))
+		return min(o.diskSlots(), c.startsBy(o, c.now, c.now+o.kind.chain.lead(duration)))
 	}
+}
+
+// diskSlots is how many replicas a worker's sealing paths hold. If they hold
+// none, nothing is known of them yet or `why` will name the disk, so it sets no limit.
+func (o *offer) diskSlots() int {
+	replica := max(1, replicaFiles.Space(o.kind.size, storiface.PathSealing))
+	var count int64
+	for _, p := range o.worker.paths {
+		if p.Config.CanSeal {
+			count += min(p.capacity()/replica, math.MaxInt32)
+		}
+	}
+	if count == 0 || o.worker.Info.IgnoreResources {
+		return math.MaxInt32
+	}
+	return int(count)
 }
 
 // linkBehind reports whether a worker that sends its replicas away has enough of
@@ -138,13 +155,20 @@ func (c *Core) pace(e *entry, w *worker, ahead int) verdict {
 	passes := func(k *kind) bool {
 		return k.queued[movable] > 0 && e.Priority > k.topPriority && ch.ap.atWork < ch.pc1.slots
 	}
-	if slowest := c.fallenBehind(ch); slowest != nil && !passes(slowest) {
+	if slowest := c.fallenBehind(ch); slowest != nil && !passes(slowest) && !ch.sparesLink(slowest, w) {
 		return verdict{rule: RulePace, detail: "%v is the slowest stage, and has enough sectors on their way", subject: slowest}
 	}
 	if max(ch.shortfall(), ch.shortfallOn(w)) <= ahead && !passes(ch.pc1) {
 		return verdict{rule: RulePace, detail: "enough sectors are ready for the PC1 slots that open next"}
 	}
 	return verdict{}
+}
+
+// sparesLink reports whether a worker's PC2 is idle only because its files are
+// still on their way. A sector that begins there will need no transfer.
+func (ch *chain) sparesLink(slowest *kind, w *worker) bool {
+	return slowest == ch.pc2 && w.offers[ch.pc2.index].mayRun && len(w.fetches) > 0 &&
+		w.offers[ch.pc1.index].demand > 0 && ch.shortfallOn(w) > 0
 }
 
 // A spell is a time in which a kind has always had tasks waiting, so that its

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sealyard/sealyard/internal/fleetfile"
 	"github.com/sealyard/sealyard/internal/sim"
 	"github.com/sealyard/sealyard/internal/units"
 )
@@ -18,8 +19,8 @@ const (
 	headerHeight, axisHeight      = 64, 30
 	laneHeight, leastRow, rowGap  = 5, 16, 8
 
-	// Of a large kind only the first boxes are drawn, and of a crowded box the first lanes.
-	boxesPerKind, lanesPerBand = 16, 32
+	// Of a large kind only the first boxes are drawn.
+	boxesPerKind = 16
 )
 
 // An activity has a colour, and shares the lanes of a band with others. The
@@ -29,12 +30,14 @@ type activity struct {
 	band         int
 }
 
-const bandCount = 3
+// mostLanes bounds each band of a crowded box. APs come in short bursts, which
+// would leave many lanes all but empty.
+var mostLanes = [...]int{1, 32, 16, 5}
 
 var activities = []activity{
-	{"AP", "#56b4e9", 0}, {"PC1", "#0072b2", 0},
-	{"PC2", "#009e73", 1}, {"C1", "#cc79a7", 1}, {"C2", "#e69f00", 1}, {"FIN", "#d55e00", 1},
-	{"fetch", "#8c8c8c", 2},
+	{"AP", "#56b4e9", 0}, {"PC1", "#0072b2", 1},
+	{"PC2", "#009e73", 2}, {"C1", "#cc79a7", 2}, {"C2", "#e69f00", 2}, {"FIN", "#d55e00", 2},
+	{"fetch", "#8c8c8c", 3},
 }
 
 // A bar is a span in pixels.
@@ -54,7 +57,7 @@ func (r *Report) SVG() []byte {
 		}
 		switch drawn++; {
 		case drawn <= boxesPerKind:
-			y += r.drawBox(&body, box.Name, r.result.Boxes[i], y) + rowGap
+			y += r.drawBox(&body, box, r.result.Boxes[i], y) + rowGap
 		case drawn == box.Count:
 			drawText(&body, labelWidth, y+12, "", fmt.Sprintf("and %d more like these", box.Count-boxesPerKind))
 			y += leastRow + rowGap
@@ -85,14 +88,16 @@ func (r *Report) x(at time.Duration) float64 {
 	return labelWidth + plotWidth*float64(at)/float64(r.result.Makespan)
 }
 
-func (r *Report) drawBox(to *bytes.Buffer, name string, use sim.Use, y int) (height int) {
-	lanes := r.lanes(use.Spans)
+func (r *Report) drawBox(to *bytes.Buffer, box fleetfile.Box, use sim.Use, y int) (height int) {
+	name, lanes := box.Name, r.lanes(use.Spans)
 	height = max(leastRow, len(lanes)*laneHeight)
 	if letters := []rune(name); len(letters) > 16 {
 		name = "…" + string(letters[len(letters)-15:])
 	}
 	drawText(to, labelWidth-8, y+height/2+4, `text-anchor="end"`, name)
-	fmt.Fprintf(to, `<rect x="%d" y="%d" width="%d" height="%d" fill="#f3f3f3"/>`+"\n", labelWidth, y-1, plotWidth, height+1)
+	// The row is shaded while the box is there.
+	joins, _ := r.fleet.When(box.Name, fleetfile.Join)
+	fmt.Fprintf(to, `<rect x="%.1f" y="%d" width="%.1f" height="%d" fill="#eee"/>`+"\n", r.x(joins), y-1, r.x(use.Present)-labelWidth, height+1)
 	for i, lane := range lanes {
 		for _, b := range lane {
 			fmt.Fprintf(to, `<rect x="%.1f" y="%d" width="%.1f" height="%d" fill="%s"/>`,
@@ -106,7 +111,7 @@ func (r *Report) drawBox(to *bytes.Buffer, name string, use sim.Use, y int) (hei
 // lanes puts each span into the first lane of its band that is free. One that
 // begins within a pixel of the last is merged with it, which bounds the picture's size.
 func (r *Report) lanes(spans []sim.Span) [][]bar {
-	var bands [bandCount][][]bar
+	var bands [len(mostLanes)][][]bar
 	for _, span := range slices.SortedStableFunc(slices.Values(spans), func(a, b sim.Span) int { return cmp.Compare(a.Start, b.Start) }) {
 		at := slices.IndexFunc(activities, func(a activity) bool {
 			return span.Fetch && a.name == "fetch" || !span.Fetch && a.name == span.Task.Short()
@@ -118,7 +123,7 @@ func (r *Report) lanes(spans []sim.Span) [][]bar {
 		band := &bands[next.band]
 		free := slices.IndexFunc(*band, func(lane []bar) bool { return lane[len(lane)-1].to <= next.from })
 		if free < 0 {
-			if len(*band) < lanesPerBand {
+			if len(*band) < mostLanes[next.band] {
 				*band = append(*band, []bar{next})
 			}
 			continue
