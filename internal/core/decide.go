@@ -52,11 +52,12 @@ func (c *Core) settle(w *worker) {
 			w.utilization += w.windows[i].utilization(w)
 		}
 	}
+	starved := c.starved(w)
 	for _, o := range w.listed {
 		k := o.kind
 		o.beside = nil
 		o.mayRun = o.slots > 0 && o.admitNow().ok()
-		o.mayFetch = o.slots > 0 && w.fetched.tasks < windowLength && w.fetched.fits(o)
+		o.mayFetch = o.slots > 0 && w.fetched.tasks < windowLength && (starved || w.fetched.fits(o))
 		best := rank{k.topPriority, k.order}
 		if k.queued[movable] > 0 && (o.mayRun || o.mayFetch) {
 			c.giveTurn(o, movable, best)

@@ -16,14 +16,35 @@ const (
 	moveOverhead = time.Second
 	// A link that has proved full is tried with one more transfer after this many.
 	probeInterval = 32
+	// mostFetches is a worker's default --parallel-fetch-limit.
+	mostFetches = 5
 )
 
 // A link is a machine's network, as far as transfers have shown it.
 type link struct {
 	// rate is in bytes per second.
 	rate average
-	// untilProbe is zero while it may be faster than it has shown.
-	untilProbe int
+	// out and in are its two directions.
+	out, in probe
+	// Of its latest large fetch: how long it took, and whether the source was clearly slower.
+	latestFetch    time.Duration
+	outrunsSources bool
+}
+
+// A probe counts the transfers until a link is tried with one more at once. It is
+// zero while the link may be faster than it has shown.
+type probe int
+
+// note takes a transfer that had the link to itself, or that shared it and showed it to be full or not.
+func (p *probe) note(shared, full bool) {
+	switch {
+	case !shared:
+		*p = max(0, *p-1)
+	case full:
+		*p = probeInterval
+	default:
+		*p = 0
+	}
 }
 
 // A transfer is a fetch in progress.
@@ -82,14 +103,13 @@ func (c *Core) learnLink(t *transfer) {
 	}
 	from, to := &t.from.machine.link, &t.to.machine.link
 	sent, received := float64(t.bytes)/t.sent.Seconds(), float64(t.bytes)/t.received.Seconds()
-	if shared := t.sent < (c.now-t.began)*3/4; !shared {
-		from.untilProbe = max(0, from.untilProbe-1)
-	} else if from.untilProbe = 0; sent < from.rate.mean*(1+2*tolerance) {
-		from.untilProbe = probeInterval
-	}
+	mostOfIt := (c.now - t.began) * 3 / 4
+	from.out.note(t.sent < mostOfIt, sent < from.rate.mean*(1+2*tolerance))
+	to.in.note(t.received < mostOfIt, received < to.rate.mean*(1+2*tolerance))
 	senderLimited := sent*to.rate.mean >= received*from.rate.mean
 	from.observe(sent, senderLimited)
 	to.observe(received, !senderLimited)
+	to.latestFetch, to.outrunsSources = c.now-t.began, from.rate.mean < to.rate.mean*3/4
 	c.typicalLink.add(min(from.rate.mean, to.rate.mean))
 }
 
@@ -155,10 +175,26 @@ func (c *Core) sourceFree(plan *filePlan, to *worker) verdict {
 		}
 	}
 	// A source that has only met slower receivers has not shown what it can do.
-	probe := from.machine.link.untilProbe == 0 && from.machine.link.rate.samples > 0 &&
+	probing := from.machine.link.out == 0 && from.machine.link.rate.samples > 0 &&
 		float64(sharers)*c.speed(from, 1, to, 1) <= c.linkOf(from)*(1+tolerance)
-	if load < c.linkOf(from)*3/4 || probe {
+	if load < c.linkOf(from)*3/4 || probing {
 		return verdict{}
 	}
 	return verdict{rule: RuleNetwork, detail: "the link of %v, which holds its files, is full", subject: from.Info.Hostname}
+}
+
+// starved reports whether a worker's fetches are long, and leave some of its link
+// unused. Its sources are then slower than it is, and fetching no more than it can
+// run at once would leave it idle.
+func (c *Core) starved(w *worker) bool {
+	link := &w.machine.link
+	if link.latestFetch < longTransfer || len(w.preparing) >= mostFetches {
+		return false
+	}
+	var load float64
+	for _, t := range w.fetches {
+		load += c.speed(t.from, len(t.from.sends), w, 1)
+	}
+	probing := link.in == 0 && len(w.fetches) == len(w.preparing) && load <= link.rate.mean*(1+tolerance)
+	return probing || link.outrunsSources && load < link.rate.mean*3/4
 }

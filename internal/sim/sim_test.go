@@ -93,6 +93,32 @@ func TestQuickC2IsNotStarvedByFetchedPC2s(t *testing.T) {
 	}
 }
 
+const gigabit = 1e9 / 8
+
+// Each of these fleets leaves a resource idle under a policy that suits the examples.
+func TestUnevenFleetsStayNearTheirBounds(t *testing.T) {
+	for name, change := range map[string]func(f *fleetfile.Fleet, pc1s, gpus *fleetfile.Kind){
+		"a fast link draws on several slow ones at once": func(f *fleetfile.Fleet, pc1s, gpus *fleetfile.Kind) {
+			f.Sectors, pc1s.Count, pc1s.Network, gpus.Count, gpus.GPUs = 100, 4, gigabit, 1, 1
+		},
+		"a box that needs no link goes on while the links are full": func(f *fleetfile.Fleet, pc1s, gpus *fleetfile.Kind) {
+			all := example(t, "uniform").Kinds[0]
+			all.Count, all.Memory, all.Network, pc1s.Network, gpus.Count, gpus.Network = 1, 256*gib, gigabit, gigabit, 1, gigabit
+			f.Kinds = append(f.Kinds, all)
+		},
+		"PC1 slots without scratch ask for no sectors": func(f *fleetfile.Fleet, pc1s, gpus *fleetfile.Kind) {
+			f.Sectors, f.SeedWait, pc1s.Memory, pc1s.Scratch = 150, 75*time.Minute, tib, 800*gib
+			gpus.Count, gpus.Scratch, gpus.Tasks[ap] = 2, 1300*gib, 5*time.Minute
+		},
+	} {
+		f := example(t, "split")
+		change(f, &f.Kinds[0], &f.Kinds[1])
+		if got, bound := run(t, f).Makespan, LowerBound(f); got > bound*110/100 {
+			t.Errorf("%s: %s, against a bound of %s", name, got, bound)
+		}
+	}
+}
+
 // A run fails if it stalls or overfills a disk.
 func TestEveryFeasibleFleetFinishes(t *testing.T) {
 	for seed := range *fleets {
