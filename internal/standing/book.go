@@ -81,7 +81,7 @@ func (b *Book) List() []api.Standing {
 // Apply restricts what a worker offers, and returns the GPUs that it must leave alone.
 func (b *Book) Apply(worker string, offer *scheduler.Description) (gpus []string) {
 	standing := b.Of(worker)
-	offer.Cordoned, offer.Draining = standing.Cordoned, standing.Draining
+	offer.Cordoned, offer.Draining = offer.Cordoned || standing.Cordoned, standing.Draining
 	for _, aside := range standing.SetAside {
 		reason := "set aside: " + aside.Reason
 		if aside.GPU == "" {

@@ -151,6 +151,25 @@ func TestApplyLeavesTheReportAlone(t *testing.T) {
 	}
 }
 
+func TestTheFleetsOwnCordonStandsAndHoldsUpNoCommand(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		offer := scheduler.Description{Cordoned: true}
+		if f.Apply("a", &offer); !offer.Cordoned {
+			t.Error("it was lifted")
+		}
+		view := scheduler.WorkerView{Cordoned: true}
+		view.Stats.Info.Hostname, view.Stats.Enabled = "a", true
+		commands := f.API(Cluster{
+			Workers:  func(context.Context) ([]scheduler.WorkerView, error) { return []scheduler.WorkerView{view}, nil },
+			Machines: func(context.Context) ([]api.Machine, error) { return nil, nil },
+		})
+		if err := commands.WorkerUncordon(t.Context(), "a"); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
 func TestACordonThatIsNotStoredIsNotInForce(t *testing.T) {
 	f := newFixture(t)
 	f.memory.err = errors.New("disk full")

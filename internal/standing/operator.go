@@ -19,6 +19,8 @@ import (
 const (
 	// forcePoll is how often a command looks whether the scheduler has taken its change.
 	forcePoll = 20 * time.Millisecond
+	// liftLimit ends the wait for a cordon to lift, since the fleet may have one of its own there.
+	liftLimit = 5 * time.Second
 	// namesShown bounds the list in the error for an unknown name.
 	namesShown = 10
 )
@@ -64,13 +66,13 @@ func (o operator) change(ctx context.Context, name string, store func(worker str
 	if err := store(worker); err != nil {
 		return err
 	}
-	for polls := time.Tick(forcePoll); ; <-polls {
+	for began, polls := time.Now(), time.Tick(forcePoll); ; <-polls {
 		views, err := o.Workers(ctx)
 		standing := o.book.Of(worker)
 		behind := slices.ContainsFunc(views, func(v scheduler.WorkerView) bool {
 			return nameOf(v) == worker && v.Stats.Enabled && (v.Cordoned != standing.Cordoned || v.Draining != standing.Draining)
 		})
-		if err != nil || !behind {
+		if err != nil || !behind || (!standing.Cordoned && time.Since(began) >= liftLimit) {
 			return err
 		}
 	}
