@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -38,7 +39,21 @@ type cluster struct {
 	chain func() *ChainConfig
 
 	verifierDown bool
+	diskFull     atomic.Bool
 	doubles      map[storiface.PathID]*double
+}
+
+// A fillable is a store that takes no change to a sector while its disk is full.
+type fillable struct {
+	Store
+	full *atomic.Bool
+}
+
+func (f fillable) Save(ctx context.Context, sector store.Sector, attempts ...*store.Attempt) error {
+	if f.full.Load() {
+		return errors.New("database or disk is full")
+	}
+	return f.Store.Save(ctx, sector, attempts...)
 }
 
 func inCluster(t *testing.T, test func(c *cluster)) {
@@ -73,7 +88,7 @@ func (c *cluster) boot() {
 		lotus = c.chain()
 	}
 	c.Pipeline, err = Open(ctx, Config{
-		Actor: 1000, SectorSize: 2048, Dir: filepath.Join(c.dir, "staging"), Store: db, Fleet: workers, Index: index, Peers: peers, Remote: c, Chain: lotus,
+		Actor: 1000, SectorSize: 2048, Dir: filepath.Join(c.dir, "staging"), Store: fillable{db, &c.diskFull}, Fleet: workers, Index: index, Peers: peers, Remote: c, Chain: lotus,
 		Verify: func(_ context.Context, claim Claim) (bool, error) {
 			if c.verifierDown {
 				return false, errors.New("the verifier was killed")
@@ -102,6 +117,9 @@ func (c *cluster) pass(duration time.Duration) {
 }
 
 func (c *cluster) Size(_ context.Context, id storiface.PathID, _ abi.SectorID, file storiface.SectorFileType) (int64, error) {
+	if c.doubles[id].unserved.Load() {
+		return 0, errors.New("connection refused")
+	}
 	if !c.doubles[id].holds().Has(file) {
 		return 0, &storage.MissingError{Types: file}
 	}
@@ -110,13 +128,16 @@ func (c *cluster) Size(_ context.Context, id storiface.PathID, _ abi.SectorID, f
 
 func (c *cluster) Checksum(ctx context.Context, id storiface.PathID, sector abi.SectorID, file storiface.SectorFileType) (string, error) {
 	_, err := c.Size(ctx, id, sector, file)
+	if c.doubles[id].unreadable.Load() {
+		return "", errors.New("unexpected EOF")
+	}
 	if c.doubles[id].rotten.Has(file) {
 		return "rotten", err
 	}
 	return file.String(), err
 }
 
-func (c *cluster) RemoveAt(_ context.Context, id storiface.PathID, _ []storiface.PathID, _ abi.SectorID, files storiface.SectorFileType) error {
+func (c *cluster) RemoveAt(_ context.Context, id storiface.PathID, _ abi.SectorID, files storiface.SectorFileType) error {
 	d := c.doubles[id]
 	d.mu.Lock()
 	defer d.mu.Unlock()

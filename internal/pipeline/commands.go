@@ -96,20 +96,39 @@ func (p *Pipeline) halt(ctx context.Context, number abi.SectorNumber, command st
 		return nil, nil, err
 	}
 
-	waiting, cancel := context.WithTimeout(ctx, stopTimeout)
-	defer cancel()
 	if j != nil {
-		p.cancel(j, errAborted)
-		select {
-		case <-j.over:
-		case <-waiting.Done():
-			return nil, nil, fmt.Errorf("the %s of sector %d has not stopped yet: %s it again once it has", j.step.name(), number, command)
+		if err := p.dismiss(ctx, j, command); err != nil {
+			return nil, nil, err
 		}
 	}
+	waiting, cancel := context.WithTimeout(ctx, stopTimeout)
+	defer cancel()
 	if unlock, err = p.Index.Lock(waiting, p.id(number), storiface.FTNone, storiface.FTAll); err != nil {
 		return nil, nil, fmt.Errorf("sector %d is being read: %s it again afterwards", number, command)
 	}
 	return s, unlock, nil
+}
+
+// dismiss aborts a job, and gives it up if its worker does not answer. The
+// worker's slot stays taken, and the call is stopped when it is back.
+func (p *Pipeline) dismiss(ctx context.Context, j *job, command string) error {
+	p.cancel(j, errAborted)
+	select {
+	case <-j.over:
+	case <-time.After(stopTimeout):
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	s := j.sector
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.job != j:
+		return nil
+	case j.attempt != nil && j.attempt.Stock: // which cannot stop, and would write on
+		return fmt.Errorf("the %s of sector %d has not stopped yet: %s it again once it has", j.step.name(), s.number, command)
+	}
+	return p.supersede(s, s.record(), errAborted, nil)
 }
 
 // Remove stops a sector's work, and deletes it with its files. Its number stays used.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing/synctest"
 	"time"
 
@@ -32,6 +33,8 @@ type double struct {
 	// calls has those that have begun, and cancelled those that were told to stop.
 	calls     chan call
 	cancelled chan storiface.CallID
+	// Requests for its files get no answer while they are unserved, and break off while they are unreadable.
+	unserved, unreadable atomic.Bool
 
 	mu     sync.Mutex
 	silent bool

@@ -25,6 +25,8 @@ const maxPutOff = 600
 // A minerError is the miner's own failure to deal with a result that may be good.
 type minerError struct{ error }
 
+func (e minerError) Unwrap() error { return e.error }
+
 func ours(err error) error {
 	if err == nil {
 		return nil
@@ -106,17 +108,39 @@ func (j *job) Finished(err error) {
 	if !errors.Is(err, scheduler.ErrWorkerGone) {
 		j.noteUnstopped(&record)
 	}
-	if p.Fleet.GiveUp(j.task.ID); s.job != j {
-		return // superseded
+	p.Fleet.GiveUp(j.task.ID)
+	j.retire(record.Unstopped, cmp.Or(err, errInterrupted))
+}
+
+// retire has a locked sector go on once its job's outcome is stored. Without
+// that it would have two running attempts, and a restart might resume the wrong one.
+func (j *job) retire(unstopped []store.StockCall, cause error) {
+	p, s := j.pipeline, j.sector
+	if s.job != j || p.lifetime.Err() != nil {
+		return // superseded, or left to the next process
 	}
 	if !j.settled {
-		if err := j.settleFailure(record, cmp.Or(j.cancelled, err, errInterrupted)); err != nil {
-			log.Errorw("outcome not stored: the step will be repeated", "sector", j.input.Number, "error", err)
-			j.settled, j.pause = true, storeRetryDelay
+		record := s.record()
+		record.Unstopped = unstopped
+		if err := j.settleFailure(record, cmp.Or(j.cancelled, cause)); err != nil {
+			j.retireLater(unstopped, cause, err)
+			return
 		}
 	}
 	j.leave()
 	p.advanceAfter(s, j.pause)
+}
+
+func (j *job) retireLater(unstopped []store.StockCall, cause, refusal error) {
+	if reason := "its outcome waits for the database: " + headline(refusal); reason != j.heldUp {
+		log.Errorw("outcome not stored yet", "sector", j.input.Number, "error", refusal)
+		j.heldUp = reason
+	}
+	time.AfterFunc(storeRetryDelay, func() {
+		j.sector.mu.Lock()
+		defer j.sector.mu.Unlock()
+		j.retire(unstopped, cause)
+	})
 }
 
 // outlivesSession reports whether the worker's next process may have the job's call.
@@ -157,8 +181,10 @@ func (j *job) settleFailure(record store.Sector, cause error) error {
 	if err := j.settle(next, cause); err != nil {
 		return err
 	}
-	s.setbacks, j.pause = verdict.setbacks, verdict.pause
-	if j.attempt != nil && !isSetback(cause) {
+	s.setbacks, s.pausedBy, j.pause = verdict.setbacks, nil, verdict.pause
+	if j.attempt == nil {
+		s.pausedBy = cause
+	} else if !isSetback(cause) {
 		s.failedOn = j.attempt.Session
 	}
 	return nil

@@ -67,8 +67,8 @@ func (j *job) addPieces(ctx context.Context, session uuid.UUID) error {
 		switch got := result.Piece; {
 		case got.Size != p.Size || !got.PieceCID.Defined():
 			return fmt.Errorf("asked for a piece of %d bytes, the worker wrote %d", p.Size, got.Size)
-		case p.CID.Defined() && p.CID != got.PieceCID && j.step.remedial:
-			return fmt.Errorf("the piece at %d came out as %s, and was sealed as %s", p.Offset, got.PieceCID, p.CID)
+		case p.CID.Defined() && p.CID != got.PieceCID && (p.Length > 0 || j.step.remedial):
+			return fmt.Errorf("the piece at %d came out as %s instead of %s: the miner's copy or the worker's is damaged", p.Offset, got.PieceCID, p.CID)
 		}
 		pieces[i].CID = result.Piece.PieceCID
 		written = append(written, p.Size.Unpadded())

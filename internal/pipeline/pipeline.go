@@ -67,7 +67,7 @@ type Store interface {
 type Remote interface {
 	Size(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType) (int64, error)
 	Checksum(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType) (string, error)
-	RemoveAt(ctx context.Context, id storiface.PathID, hostPaths []storiface.PathID, sector abi.SectorID, types storiface.SectorFileType) error
+	RemoveAt(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType) error
 }
 
 // A Pipeline is safe for concurrent use.
@@ -104,6 +104,8 @@ type sector struct {
 	// At most one of job and backoff is set.
 	job     *job
 	backoff *time.Timer
+	// pausedBy is the cause of the last failure, if no attempt shows it.
+	pausedBy error
 	// setbacks counts the attempts in a row that ended through no fault of the sector's.
 	setbacks int
 	// failedOn is the session of the worker on which its step failed last.
@@ -228,7 +230,7 @@ func (p *Pipeline) advance(s *sector) {
 func (p *Pipeline) save(s *sector, next store.Sector, attempts ...*store.Attempt) error {
 	next.Checkpoints = stillAhead(next)
 	if err := p.Store.Save(p.lifetime, next, attempts...); err != nil {
-		return fmt.Errorf("storing sector %d: %w", next.Number, err)
+		return fmt.Errorf("%w sector %d: %w", errNotStored, next.Number, err)
 	}
 	before := s.record()
 	s.stored.Store(&next)

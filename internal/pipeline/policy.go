@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/calls"
 	"github.com/sealyard/sealyard/internal/execute"
 	"github.com/sealyard/sealyard/internal/store"
 	"github.com/sealyard/sealyard/scheduler"
@@ -30,7 +31,8 @@ const (
 var (
 	errAborted = errors.New("aborted by the operator")
 	// errStranded withdraws a queued task whose files are gone.
-	errStranded = errors.New("its files are out of reach")
+	errStranded  = errors.New("its files are out of reach")
+	errNotStored = errors.New("the database has not stored")
 )
 
 // A fetchError is a failed transfer, which is more often the source's fault than the sector's.
@@ -70,7 +72,8 @@ func outcomeOf(err error) api.Outcome {
 
 func isSetback(err error) bool {
 	_, fetching := errors.AsType[fetchError](err)
-	return (fetching && damageIn(err) == storiface.FTNone) || outcomeOf(err) == api.OutcomeLost || codeOf(err) >= storiface.ErrTempUnknown
+	atMiner := errors.Is(err, errNotStored) || calls.IsNoSpace(err)
+	return atMiner || (fetching && damageIn(err) == storiface.FTNone) || outcomeOf(err) == api.OutcomeLost || codeOf(err) >= storiface.ErrTempUnknown
 }
 
 func mayBeWorkersFault(err error) bool {

@@ -1,6 +1,8 @@
 package pipeline
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/calls"
+	"github.com/sealyard/sealyard/internal/store"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -214,5 +217,69 @@ func TestAStockWorkerNeverRepeatsPC2OnTheSameFiles(t *testing.T) {
 		a.fail(a.next(calls.SealPreCommit2), storiface.ErrTempWorkerRestart)
 		c.pass(5 * time.Second)
 		c.expect(api.StatePreCommit1, "PC2 a lost, PC1 a running")
+	})
+}
+
+func TestAnOutcomeWaitsForRoomInTheDatabase(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		a, _ := c.atPreCommit1()
+		c.diskFull.Store(true)
+		a.live = nil
+		a.restart()
+		c.pass(testTimeout)
+		c.diskFull.Store(false)
+		c.pass(2 * storeRetryDelay)
+		c.expect(api.StatePreCommit1, "AP a done, PC1 a lost, PC1 a running")
+	})
+}
+
+func TestTheMinersFullDiskIsNotHeldAgainstASector(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		a := c.addWorker("a")
+		c.seal(wholeSector)
+		for range maxFailures {
+			ap := a.next(calls.AddPiece)
+			c.diskFull.Store(true)
+			a.answer(ap)
+			synctest.Wait()
+			c.diskFull.Store(false)
+			c.pass(2 * storeRetryDelay)
+		}
+		a.do(calls.AddPiece)
+		c.expect(api.StatePreCommit1, "AP a failed, AP a done, PC1 a running")
+	})
+}
+
+func TestRemoveDoesNotWaitForASilentWorker(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		a, pc1 := c.atPreCommit1()
+		a.setSilent(true)
+		c.must(c.Remove(c.Context(), 1))
+		if running, err := c.Store.RunningAttempts(c.Context()); len(running) > 0 || c.staged() > 0 || err != nil {
+			c.Fatalf("left are %+v and %d directories: %v", running, c.staged(), err)
+		}
+
+		a.setSilent(false)
+		a.files, pc1.writes = a.files|replica, storiface.FTNone
+		c.must(c.Declare(c.Context(), "a", sector1, replica, false))
+		a.answer(pc1)
+		if c.pass(20 * time.Second); a.holds() != storiface.FTNone || a.threadsInUse() != 0 {
+			c.Errorf("its %s file or its slot remains", a.holds())
+		}
+	})
+}
+
+func TestDataThatHasChangedIsNeverSealed(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		c.seal(wholeSector)
+		c.must(os.Truncate(filepath.Join(c.staging.dir(1), pieceFile(store.Piece{})), 1000))
+		a := c.addWorker("a")
+		for range maxFailures {
+			a.do(calls.AddPiece)
+			c.pass(5 * time.Second)
+		}
+		if info := c.expect(api.StateFailed, "AP a failed"); !strings.Contains(info.Error, "came out as") {
+			c.Errorf("the cause is %q", info.Error)
+		}
 	})
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/store"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -227,7 +226,7 @@ func (p *Pipeline) supersede(s *sector, next store.Sector, cause error, resumed 
 	j := s.job
 	var stopped *store.Attempt
 	if j != nil && j.attempt != nil && !j.settled {
-		stopped = endedAs(*j.attempt, api.OutcomeLost, cause)
+		stopped = endedAs(*j.attempt, outcomeOf(cause), cause)
 		j.noteUnstopped(&next)
 	}
 	if resumed != nil {

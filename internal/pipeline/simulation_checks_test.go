@@ -143,7 +143,7 @@ func (c connection) Checksum(_ context.Context, id storiface.PathID, sector abi.
 	return string(held), nil
 }
 
-func (c connection) RemoveAt(_ context.Context, id storiface.PathID, _ []storiface.PathID, sector abi.SectorID, files storiface.SectorFileType) error {
+func (c connection) RemoveAt(_ context.Context, id storiface.PathID, sector abi.SectorID, files storiface.SectorFileType) error {
 	err := c.Held()
 	for _, file := range files.Each() {
 		if err == nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/renameio/v2"
+	"github.com/ipfs/go-cid"
 
 	"github.com/sealyard/sealyard/internal/piece"
 	"github.com/sealyard/sealyard/internal/storage"
@@ -57,16 +58,17 @@ func (s staging) tidy(sectors []store.Sector) error {
 	return err
 }
 
-// upload splits a stream into the pieces' files, in a directory that has no sector yet.
+// upload splits a stream into the pieces' files, in a directory that has no sector
+// yet. It gives each its CID, by which every later copy is checked.
 func (s staging) upload(pieces []store.Piece, data io.Reader) (dir string, err error) {
 	if dir, err = os.MkdirTemp(s.root, uploadPrefix); err != nil {
 		return "", err
 	}
-	for _, p := range pieces {
+	for i, p := range pieces {
 		if p.Length == 0 {
 			continue
 		}
-		if err := receive(filepath.Join(dir, pieceFile(p)), data, p.Length); err != nil {
+		if pieces[i].CID, err = receive(filepath.Join(dir, pieceFile(p)), data, p); err != nil {
 			return dir, fmt.Errorf("receiving %q: %w", p.Name, err)
 		}
 	}
@@ -76,18 +78,21 @@ func (s staging) upload(pieces []store.Piece, data io.Reader) (dir string, err e
 	return dir, storage.Sync(dir)
 }
 
-func receive(path string, data io.Reader, length int64) error {
+func receive(path string, data io.Reader, p store.Piece) (cid.Cid, error) {
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
 	if err != nil {
-		return err
+		return cid.Undef, err
 	}
 	defer file.Close()
-	if got, err := io.CopyN(file, data, length); errors.Is(err, io.EOF) {
-		return fmt.Errorf("it ended after %d of %d bytes", got, length)
-	} else if err != nil {
-		return err
+	rest := &io.LimitedReader{R: data, N: p.Length}
+	info, err := piece.Commit(io.TeeReader(rest, file), p.Size.Unpadded())
+	switch {
+	case err != nil:
+		return cid.Undef, err
+	case rest.N > 0:
+		return cid.Undef, fmt.Errorf("it ended after %d of %d bytes", p.Length-rest.N, p.Length)
 	}
-	return file.Sync()
+	return info.PieceCID, file.Sync()
 }
 
 // adopt gives an upload to a sector whose number is unused.

@@ -193,6 +193,8 @@ func (s *sector) ownWait() string {
 		return describe(s.lotus.hold)
 	case waitsForSeed(s.record()):
 		return fmt.Sprintf("it needs its seed: `miner sectors seed %d HEX`", s.record().Number)
+	case s.backoff != nil && s.pausedBy != nil:
+		return "it pauses after a failure: " + headline(s.pausedBy)
 	case s.backoff != nil:
 		return "it pauses before the next attempt"
 	}

@@ -70,6 +70,49 @@ func TestCheckFindsLaterDamageAndSaysWhatToDo(t *testing.T) {
 	})
 }
 
+// moved takes sector 1 up to the checksums of its stored files, which meet with some trouble.
+func (c *cluster) moved(trouble func(*double)) *double {
+	a, pc1 := c.atPreCommit1()
+	a.answer(pc1)
+	a.do(calls.SealPreCommit2, calls.SealCommit1, calls.SealCommit2, calls.FinalizeSector)
+	trouble(a)
+	a.do(calls.MoveStorage)
+	return a
+}
+
+func TestTheChecksumsWaitForAHostThatIsAway(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		a := c.moved(func(a *double) { a.unserved.Store(true) })
+		c.pass(testTimeout)
+		if info := c.expect(api.StateFinalize, "GET a done"); c.staged() != 1 || !strings.Contains(info.Waiting, "connection refused") {
+			c.Fatalf("%d directories are staged, and it waits for %q", c.staged(), info.Waiting)
+		}
+		a.unserved.Store(false)
+		c.pass(longestBackoff)
+		c.expectFindings(false, "good good good")
+	})
+}
+
+func TestALiveHostThatServesNoFilesCostsOnlyTheChecksums(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		a := c.moved(func(a *double) { a.unserved.Store(true) })
+		c.pass(2*testTimeout + longestBackoff)
+		c.expect(api.StateSealed, "GET a done")
+		a.unserved.Store(false)
+		c.expectFindings(false, "present present present")
+	})
+}
+
+func TestAReplicaThatCannotBeReadBackIsNotSealed(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		c.moved(func(a *double) { a.unreadable.Store(true) })
+		c.pass(testTimeout)
+		if info := c.expect(api.StateFailed, "GET a done"); c.staged() != 1 || !strings.Contains(info.Error, "unexpected EOF") {
+			c.Errorf("%d directories are staged, and the cause is %q", c.staged(), info.Error)
+		}
+	})
+}
+
 func TestOnlyTheRightDownloadReplacesADamagedFile(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		a := c.sealed(wholeSector)

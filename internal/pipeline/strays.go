@@ -56,7 +56,7 @@ func (p *Pipeline) deleteAt(ctx context.Context, number abi.SectorNumber, id sto
 			return err
 		}
 	}
-	err := p.Remote.RemoveAt(ctx, id, host.Paths, sectorID, files)
+	err := p.Remote.RemoveAt(ctx, id, sectorID, files)
 	if err == nil || host.Stock {
 		err = errors.Join(err, index.StorageDropSector(p.lifetime, id, sectorID, files))
 	}

@@ -28,11 +28,6 @@ type Needs struct {
 	Scratch bool
 }
 
-// Acquire is Hold for a task that moves some files here and creates others.
-func (l *Local) Acquire(ctx context.Context, ref storiface.SectorRef, existing, create storiface.SectorFileType) (*Files, error) {
-	return l.Hold(ctx, ref, Needs{Move: existing, Create: create})
-}
-
 // Hold readies a task's files. See Missing and ErrNoSpace for the errors.
 func (l *Local) Hold(ctx context.Context, ref storiface.SectorRef, needs Needs) (*Files, error) {
 	if both := (needs.Move|needs.Copy)&needs.Create | needs.Move&needs.Copy; both != storiface.FTNone {
@@ -87,8 +82,10 @@ func (f *Files) makeScratch(size abi.SectorSize) (err error) {
 
 func (f *Files) makeRoom(ctx context.Context, file sectorFile, size abi.SectorSize) error {
 	// What an earlier attempt left may be the very room that is needed. A copy
-	// that cannot be deleted matters only if it is in the way.
-	if err := f.local.remove(ctx, file, nil); err != nil {
+	// that cannot be deleted matters only if it is in the way. One where no task
+	// writes may be the finished sector, if this call was given up before it began.
+	stored := f.local.pathsWhere(func(p *localPath) bool { return !p.config().CanSeal })
+	if err := f.local.remove(ctx, file, stored); err != nil {
 		log.Warnw("cannot remove an earlier copy", "file", file.String(), "error", err)
 	}
 	r, err := f.local.reserve(spaceRequest{file: file, sectorSize: size, kind: storiface.PathSealing})

@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"github.com/gorilla/mux"
-
-	"github.com/sealyard/sealyard/storiface"
 )
 
 // Our extension of GET /remote/{type}/{sector} is a query, which a stock host
@@ -39,9 +37,9 @@ var errChanged = errors.New("the file changed while it was being read")
 
 func (l *Local) serveCopy(w http.ResponseWriter, r *http.Request, file sectorFile) error {
 	query := r.URL.Query()
-	p := l.path(storiface.PathID(query.Get("path")))
-	if p == nil {
-		return fmt.Errorf("this host has no path %.128q", query.Get("path"))
+	p, err := l.requestedPath(query)
+	if err != nil {
+		return err
 	}
 	p.users.Add(1)
 	defer p.users.Add(-1)

@@ -29,6 +29,9 @@ const (
 	globCharacters = `*?[]\`
 )
 
+// DefaultWeight is that of a new repo's own path.
+const DefaultWeight = 10
+
 var (
 	// An ID goes into URLs, where dots separate one from the next.
 	idPattern    = regexp.MustCompile(`^[\w-]{1,128}$`)

@@ -28,6 +28,14 @@ func (x *Index) Stat(id storiface.PathID) (storiface.FsStat, error) {
 	return p.health.Stat, nil
 }
 
+// Readable reports whether a path is attached, and was not failing when it last reported.
+func (x *Index) Readable(id storiface.PathID) bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	p := x.paths[id]
+	return p != nil && p.health.Err == ""
+}
+
 func (p *indexedPath) problem() error {
 	if silence := time.Since(p.reportedAt); silence > silenceLimit {
 		return fmt.Errorf("path %s has not reported for %s", p.ID, silence.Round(time.Second))

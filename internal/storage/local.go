@@ -126,6 +126,15 @@ func (l *Local) path(id storiface.PathID) *localPath {
 	return nil
 }
 
+func (l *Local) pathsWhere(such func(*localPath) bool) (ids []storiface.PathID) {
+	for _, p := range l.mounted() {
+		if such(p) {
+			ids = append(ids, p.id)
+		}
+	}
+	return ids
+}
+
 // Paths lists the host's paths, without touching them.
 func (l *Local) Paths() []storiface.StoragePath {
 	paths := []storiface.StoragePath{}
@@ -136,6 +145,15 @@ func (l *Local) Paths() []storiface.StoragePath {
 		})
 	}
 	return paths
+}
+
+// Dirs gives the directory of each of the host's paths.
+func (l *Local) Dirs() map[storiface.PathID]string {
+	dirs := map[storiface.PathID]string{}
+	for _, p := range l.mounted() {
+		dirs[p.id] = p.dir
+	}
+	return dirs
 }
 
 // Traffic is the bytes that this host has read from others, and sent to them, since Open.

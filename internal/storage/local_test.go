@@ -105,7 +105,7 @@ func TestAttachAndDetachAreRemembered(t *testing.T) {
 	c.wantCopies(sealed, "b*")
 	equal(t, 1, len(c.index.sectors))
 
-	files, err := h.Acquire(ctx, ref, sealed, none)
+	files, err := h.Hold(ctx, ref, Needs{Move: sealed})
 	must(t, err)
 	wantError(t, h.Detach(ctx, dir), "in use")
 	files.Release()
@@ -142,9 +142,9 @@ func TestMissingMountIsNotAnEmptyDisk(t *testing.T) {
 	must(t, h.ReportHealth(ctx))
 	_, err := c.index.Stat("a")
 	wantError(t, err, "not mounted")
-	_, err = h.Acquire(ctx, ref, none, unsealed)
+	_, err = h.Hold(ctx, ref, Needs{Create: unsealed})
 	wantError(t, err, "not mounted")
-	_, err = h.Acquire(ctx, ref, sealed, none)
+	_, err = h.Hold(ctx, ref, Needs{Move: sealed})
 	wantError(t, err, "check the mount")
 	wantError(t, h.Redeclare(ctx, nil, true), "not mounted")
 	wantError(t, h.Remove(ctx, sector, sealed), "not mounted")
@@ -185,7 +185,7 @@ func TestReservationShrinksAsTheTaskWrites(t *testing.T) {
 		stat := c.stat("a")
 		equal(t, [3]int64{available, reserved, used}, [3]int64{stat.Available, stat.Reserved, stat.Used})
 	}
-	files, err := h.Acquire(ctx, ref, none, unsealed)
+	files, err := h.Hold(ctx, ref, Needs{Create: unsealed})
 	must(t, err)
 	must(t, h.ReportHealth(ctx))
 	wantSpace(952, 2048, 0)
@@ -194,7 +194,7 @@ func TestReservationShrinksAsTheTaskWrites(t *testing.T) {
 	must(t, h.Announce(ctx))
 	wantSpace(952, 48, 2000)
 	c.wantCopies(unsealed, "")
-	_, err = h.Acquire(ctx, ref, none, sealed)
+	_, err = h.Hold(ctx, ref, Needs{Create: sealed})
 	equal(t, true, errors.Is(err, ErrNoSpace))
 	wantError(t, err, "needs 2 KiB, and the emptiest sealing path has 952 B")
 
@@ -213,7 +213,7 @@ func TestEachFileGoesToTheBestPathThatAllowsIt(t *testing.T) {
 		storiface.PathConfig{ID: "updates", CanSeal: true, Weight: 1000, AllowTypes: []string{"update"}},
 		storing("store"),
 	)
-	files, err := h.Acquire(t.Context(), ref, none, unsealed|sealed|cache)
+	files, err := h.Hold(t.Context(), ref, Needs{Create: unsealed | sealed | cache})
 	must(t, err)
 	defer files.Release()
 	for fileType, id := range map[storiface.SectorFileType]storiface.PathID{unsealed: "heavy", sealed: "large", cache: "large"} {
@@ -225,7 +225,7 @@ func TestCreatedFilesStartAbsentAndOutliveAMinerRestart(t *testing.T) {
 	c, ctx := newCluster(t), t.Context()
 	h := c.host(sealing("a"))
 	c.put("a", sealed|cache, "old", true)
-	files, err := h.Acquire(ctx, ref, none, sealed|cache)
+	files, err := h.Hold(ctx, ref, Needs{Create: sealed | cache})
 	must(t, err)
 	c.wantDisk()
 	c.wantCopies(cache, "")

@@ -105,10 +105,10 @@ func (p Peers) remove(ctx context.Context, file sectorFile, keep []storiface.Pat
 
 func (p Peers) removeListed(ctx context.Context, file sectorFile, copies []storiface.SectorStorageInfo, keep []storiface.PathID) error {
 	// One request clears all of a host's paths, and a stock host fails a second.
-	answers := map[string]error{}
+	answers, query := map[string]error{}, strings.TrimSuffix("?"+keepQuery(keep).Encode(), "?")
 	askOnce := func(url string) error {
 		if _, asked := answers[url]; !asked {
-			answers[url] = p.delete(ctx, url+keepQuery(keep))
+			answers[url] = p.delete(ctx, url+query)
 		}
 		return answers[url]
 	}
@@ -127,21 +127,28 @@ func (p Peers) removeListed(ctx context.Context, file sectorFile, copies []stori
 	return joinErrors(errs...)
 }
 
-// RemoveAt deletes a sector's files from one path, whether or not they are
-// declared. hostPaths are all the paths of its host, and the others are spared.
-func (p Peers) RemoveAt(ctx context.Context, id storiface.PathID, hostPaths []storiface.PathID, sector abi.SectorID, types storiface.SectorFileType) error {
+// RemoveAt deletes a sector's files from one path, whether or not they are declared.
+func (p Peers) RemoveAt(ctx context.Context, id storiface.PathID, sector abi.SectorID, types storiface.SectorFileType) error {
 	path, err := p.Index.StorageInfo(ctx, id)
 	if err != nil {
 		return err
 	}
-	keep := keepQuery(slices.DeleteFunc(slices.Clone(hostPaths), func(other storiface.PathID) bool { return other == id }))
 	var errs []error
 	for _, fileType := range types.Each() {
-		errs = append(errs, tryEach(ctx, path.URLs, func(base string) error {
-			return p.delete(ctx, sectorFile{sector, fileType}.url(base)+keep)
-		}))
+		errs = append(errs, p.removeFrom(ctx, path, sectorFile{sector, fileType}))
 	}
 	return joinErrors(errs...)
+}
+
+// removeFrom may reach any host that mounts the path, whatever else that has. Ours
+// go by the path's name. A stock one deletes all that the index lists, unless it is kept.
+func (p Peers) removeFrom(ctx context.Context, path storiface.StorageInfo, file sectorFile) error {
+	copies, err := p.copies(ctx, file)
+	if err != nil {
+		return err
+	}
+	others := slices.DeleteFunc(pathIDs(copies), func(id storiface.PathID) bool { return id == path.ID })
+	return tryEach(ctx, sourcesOn(path, file), func(s source) error { return p.delete(ctx, s.url(keepQuery(others))) })
 }
 
 // demote takes two calls, since a declaration can only raise a copy to primary.
@@ -158,15 +165,16 @@ func (p Peers) demote(ctx context.Context, file sectorFile, id storiface.PathID)
 	return p.Index.StorageDeclareSector(ctx, id, file.sector, file.fileType, false)
 }
 
-func keepQuery(keep []storiface.PathID) string {
-	if len(keep) == 0 {
-		return ""
-	}
+func keepQuery(keep []storiface.PathID) url.Values {
 	ids := make([]string, len(keep))
 	for i, id := range keep {
 		ids[i] = string(id)
 	}
-	return "?keep=" + url.QueryEscape(strings.Join(ids, "."))
+	query := url.Values{}
+	if len(ids) > 0 {
+		query.Set("keep", strings.Join(ids, "."))
+	}
+	return query
 }
 
 func (p Peers) delete(ctx context.Context, url string) error {

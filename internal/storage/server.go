@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"os"
 	"strconv"
 	"strings"
@@ -88,6 +89,13 @@ func (l *Local) locate(ctx context.Context, file sectorFile) (*localPath, error)
 	return nil, fmt.Errorf("%w %s", errNotHeld, file)
 }
 
+func (l *Local) requestedPath(query url.Values) (*localPath, error) {
+	if p := l.path(storiface.PathID(query.Get("path"))); p != nil {
+		return p, nil
+	}
+	return nil, fmt.Errorf("this host has no path %.128q", query.Get("path"))
+}
+
 func (l *Local) serveFile(w http.ResponseWriter, r *http.Request, file sectorFile) error {
 	p, err := l.locate(r.Context(), file)
 	if err != nil {
@@ -147,9 +155,18 @@ func (l *Local) serveAllocated(w http.ResponseWriter, r *http.Request, file sect
 	return err
 }
 
+// serveDelete spares the paths in Lotus's keep= and, given our path=, all but that one.
 func (l *Local) serveDelete(_ http.ResponseWriter, r *http.Request, file sectorFile) error {
+	query := r.URL.Query()
 	var keep []storiface.PathID
-	for id := range strings.SplitSeq(r.URL.Query().Get("keep"), ".") {
+	if query.Has("path") {
+		only, err := l.requestedPath(query)
+		if err != nil {
+			return err
+		}
+		keep = l.pathsWhere(func(p *localPath) bool { return p != only })
+	}
+	for id := range strings.SplitSeq(query.Get("keep"), ".") {
 		keep = append(keep, storiface.PathID(id))
 	}
 	// A client that leaves must not keep a deleted file in the index.

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/sealyard/sealyard/storiface"
 )
 
 func TestOneDirectoryOnTwoHostsKeepsItsFile(t *testing.T) {
@@ -20,7 +22,7 @@ func TestOneDirectoryOnTwoHostsKeepsItsFile(t *testing.T) {
 
 	// The first host finds the files again, and the miner purges them as old copies.
 	must(t, a.Announce(ctx))
-	must(t, c.peers().RemoveAt(ctx, "a", nil, sector, sealed|cache))
+	must(t, c.peers().RemoveAt(ctx, "a", sector, sealed|cache))
 	c.wantDisk("a/sealed/s-t01000-1=x", "a/cache/s-t01000-1/p_aux=x")
 
 	must(t, a.Announce(ctx))
@@ -60,4 +62,46 @@ func TestReplacedHostChangesNothing(t *testing.T) {
 	wantError(t, h.store(t, cache), "replaced")
 	wantError(t, h.Remove(t.Context(), sector, cache), "replaced")
 	c.wantDisk("a/cache/s-t01000-1/p_aux=x", "store/cache/s-t01000-1/p_aux=the successor's", "store/cache/fetching/s-t01000-1.a."+h.owner+"/p_aux=x")
+}
+
+func TestAnOldCopyOnASharedMountGoesAlone(t *testing.T) {
+	c := newCluster(t)
+	c.host(sealing("shared"))
+	// The host that attaches last is asked first.
+	c.host(sealing("shared"), storing("store"), sealing("other"))
+	c.put("store", sealed, "current", true)
+	for _, id := range []storiface.PathID{"shared", "other"} {
+		write(t, sectorFile{sector, sealed}.in(c.dirs[id]), "undeclared")
+	}
+	must(t, c.peers().RemoveAt(t.Context(), "shared", sector, sealed))
+	c.wantDisk("store/sealed/s-t01000-1=current", "other/sealed/s-t01000-1=undeclared")
+}
+
+func TestAHostAtAPathsOldAddressDeletesNothing(t *testing.T) {
+	c := newCluster(t)
+	c.attach(sealing("gone"), 0, c.host(sealing("a")).url)
+	write(t, sectorFile{sector, sealed}.in(c.dirs["a"]), "x")
+	wantError(t, c.peers().RemoveAt(t.Context(), "gone", sector, sealed), "has no path")
+	c.wantDisk("a/sealed/s-t01000-1=x")
+}
+
+func TestAStockHostIsToldToKeepEveryOtherCopy(t *testing.T) {
+	c := newCluster(t)
+	c.peer("current", sealed, nil)
+	var kept string
+	c.peer("old", sealed, func(_ http.ResponseWriter, r *http.Request) { kept = r.URL.Query().Get("keep") })
+	must(t, c.peers().RemoveAt(t.Context(), "old", sector, sealed))
+	equal(t, "current", kept)
+}
+
+// A call that was given up can begin after its sector was sealed elsewhere.
+func TestMakingAFileAnewSparesLongTermStorage(t *testing.T) {
+	c := newCluster(t)
+	h := c.host(sealing("scratch"), storing("store"))
+	c.put("store", sealed, "stored", true)
+	files, err := h.Hold(t.Context(), ref, Needs{Create: sealed})
+	must(t, err)
+	files.Release()
+	c.wantCopies(sealed, "store*")
+	c.wantDisk("store/sealed/s-t01000-1=stored")
 }
