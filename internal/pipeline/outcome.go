@@ -145,8 +145,11 @@ func (j *job) retireLater(unstopped []store.StockCall, cause, refusal error) {
 
 // outlivesSession reports whether the worker's next process may have the job's call.
 func (j *job) outlivesSession() bool {
-	return j.running && !j.settled && j.cancelled == nil && !j.step.streams && !j.attempt.Stock
+	return j.hasOpenCall() && j.cancelled == nil && !j.attempt.Stock
 }
+
+// hasOpenCall reports whether a restarted miner would wait for the job's call.
+func (j *job) hasOpenCall() bool { return j.running && !j.settled && !j.step.streams }
 
 func (p *Pipeline) advanceAfter(s *sector, pause time.Duration) {
 	if pause > 0 {

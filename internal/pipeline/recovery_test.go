@@ -233,6 +233,27 @@ func TestAnOutcomeWaitsForRoomInTheDatabase(t *testing.T) {
 	})
 }
 
+func TestALateResultIsKeptUntilItsAttemptsEndIsStored(t *testing.T) {
+	for outcome, end := range map[string]func(*cluster, *double, call){
+		"done":    func(c *cluster, a *double, _ call) { a.setSilent(true); c.pass(2 * testTimeout); a.setSilent(false) },
+		"aborted": func(c *cluster, _ *double, pc1 call) { c.Abort(pc1.id.ID); synctest.Wait() },
+	} {
+		inCluster(t, func(c *cluster) {
+			a, pc1 := c.atPreCommit1()
+			c.diskFull.Store(true)
+			end(c, a, pc1)
+			c.refuses(calls.Send(c.Context(), new(c.Fleet.Returns()), pc1.method, pc1.id, pc1.result), "not stored")
+			c.diskFull.Store(false)
+			c.pass(storeRetryDelay)
+			a.answer(pc1)
+			synctest.Wait()
+			if info, err := c.Info(c.Context(), 1); err != nil || string(info.Attempts[1].Outcome) != outcome {
+				c.Errorf("got %+v and %v, want PC1 %s", info.Attempts, err, outcome)
+			}
+		})
+	}
+}
+
 func TestTheMinersFullDiskIsNotHeldAgainstASector(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		a := c.addWorker("a")

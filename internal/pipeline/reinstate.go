@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -92,6 +93,13 @@ func (p *Pipeline) LateResult(call storiface.CallID, succeeded bool) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	// A result is dropped only once its attempt's end is stored, or a restart would wait for it.
+	if j := s.job; j != nil && j.hasOpenCall() && j.attempt.Call == call.ID {
+		if j.cancelled == nil {
+			return fmt.Errorf("%w the loss of this call yet", errNotStored)
+		}
+		return j.settleFailure(s.record(), j.cancelled)
+	}
 	if succeeded {
 		if err := p.reconsider(s, call.ID); err != nil {
 			return err

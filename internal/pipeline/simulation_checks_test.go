@@ -29,6 +29,8 @@ type database struct {
 	attempts []store.Attempt
 	// crashIn, unless zero, counts down to the write at which the miner crashes.
 	crashIn int
+	// fullUntil is when it takes writes again.
+	fullUntil time.Time
 }
 
 func (db *database) find(match func(store.Attempt) bool) (store.Attempt, bool) {
@@ -63,6 +65,9 @@ func (c connection) commit(write func()) error {
 	defer c.mu.Unlock()
 	if err := c.Held(); err != nil {
 		return err
+	}
+	if time.Now().Before(c.db.fullUntil) {
+		return errors.New("the disk is full")
 	}
 	crashes := c.db.crashIn == 1
 	if c.db.crashIn = max(0, c.db.crashIn-1); !crashes || c.dice.IntN(2) == 0 {
@@ -199,6 +204,7 @@ func (w *world) checkAttempt(before, after store.Attempt, m *simMiner) {
 	case after.Outcome == api.OutcomeDone && (c == nil || !c.succeeded):
 		w.breakf("%s of %d counts as done, and has not succeeded", after.Task.Short(), after.Sector)
 	case after.Outcome != api.OutcomeLost || c == nil || !c.inChild || (c.over && !c.succeeded) || b.stock:
+	case time.Since(w.db.fullUntil) <= storeRetryDelay: // the loss may be older than its record
 	case !b.longSilent(m) && time.Since(b.backAt) > simHeartbeat && after.Error != errSuperseded.Error() && !w.excused:
 		w.breakf("%s of %d is given up and will run twice, although %s has not been silent for long", after.Task.Short(), after.Sector, b.name)
 	}

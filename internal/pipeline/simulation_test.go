@@ -222,6 +222,9 @@ func (w *world) strike() {
 		delete(b.disk, fileKey{sector, file})
 		w.excused = true
 	case kind == 21:
+		w.logf("the miner's disk is full for %s", outage)
+		w.db.fullUntil = time.Now().Add(outage)
+	case kind == 22:
 		if task, ok := w.db.runningAttempt(sector); ok {
 			w.logf("the operator aborts %d", sector)
 			w.excused = true
