@@ -74,7 +74,7 @@ func (c *Core) keepClaimsUntilReported(e *entry) {
 			last := &written[len(written)-1]
 			*last = writing{last.bytes + bytes, c.now}
 		default:
-			claim.path.written = append(written, writing{bytes, c.now})
+			claim.path.written = append(claim.path.written, writing{bytes, c.now})
 		}
 	}
 }

@@ -46,8 +46,9 @@ func gpuMemory(gpu storiface.GPU) uint64 {
 
 // set makes this ledger a copy of another, in its own memory.
 func (l *ledger) set(from *ledger) *ledger {
-	rooms, counts := append(l.rooms[:0], from.rooms...), append(l.counts[:0], from.counts...)
+	rooms, counts := l.rooms[:0], l.counts[:0]
 	*l = *from
+	rooms, counts = append(rooms, from.rooms...), append(counts, from.counts...)
 	l.rooms, l.counts = rooms, counts
 	return l
 }
