@@ -21,6 +21,8 @@ type Fleet struct {
 	// WorkerLoads, an extension, is WorkerStats without the rows of resource tables that are the defaults.
 	WorkerLoads func(ctx context.Context) (map[uuid.UUID]storiface.WorkerStats, error) `roles:"read"`
 	WorkerJobs  func(ctx context.Context) (map[uuid.UUID][]storiface.WorkerJob, error) `roles:"read"`
+	// CallWanted, an extension, reports whether the miner still waits for a call.
+	CallWanted func(ctx context.Context, call storiface.CallID) (bool, error) `roles:"worker"`
 	// MachineList is an extension.
 	MachineList func(ctx context.Context) ([]Machine, error) `roles:"read"`
 

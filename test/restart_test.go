@@ -9,8 +9,11 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/filecoin-project/go-state-types/abi"
+
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/calls"
+	"github.com/sealyard/sealyard/internal/repo"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -206,6 +209,27 @@ func TestRemoveReachesAWorkerThatReturnsLater(t *testing.T) {
 	}
 	c.startWorker("box")
 	c.eventually("the files gone", func() bool { return len(c.filesOf(1)) == 0 })
+}
+
+func TestACallThatTheMinerDoesNotWaitForChangesNoFile(t *testing.T) {
+	c := startCluster(t)
+	box, err := repo.Endpoint(c.startWorker("box").repo)
+	must(t, err)
+	c.pledge("1")
+	sector := c.awaitState(1, api.StateWaitSeed)
+	before := c.filesOf(1)
+
+	late, hangUp := api.DialWorker(box)
+	defer hangUp()
+	ref := storiface.SectorRef{ID: abi.SectorID{Miner: 1000, Number: 1}, ProofType: sector.ProofType}
+	_, err = late.SealPreCommit1(t.Context(), ref, nil, nil)
+	must(t, err)
+	_, err = late.ReleaseUnsealed(t.Context(), ref, nil)
+	must(t, err)
+	must(t, late.WaitQuiet(t.Context()))
+	if after := c.filesOf(1); len(before) == 0 || !slices.Equal(before, after) {
+		t.Errorf("of %q there remain %q", before, after)
+	}
 }
 
 // workerAgain starts a stopped worker with its defaults, and does not wait for it to attach.

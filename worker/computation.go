@@ -130,6 +130,9 @@ func (a *attempt) holdFiles(ctx context.Context, c computation) error {
 	sector := c.request.Sector
 	a.showWaiting("waiting for its files")
 	err := a.miner.patiently(ctx, func() (err error) {
+		if err := a.miner.checkWanted(ctx, a.call); err != nil {
+			return err
+		}
 		if c.findNeeds != nil {
 			if c.needs, err = c.findNeeds(ctx, sector.ID); err != nil {
 				return err

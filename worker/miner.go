@@ -195,6 +195,23 @@ func (m *minerLink) patiently(ctx context.Context, step func() error) error {
 	}
 }
 
+var errGivenUp = errors.New("the miner has given the call up")
+
+// checkWanted comes before a call touches any file. One that was held up, as on a
+// frozen box, may find its sector finished by others on a mount that they share.
+func (m *minerLink) checkWanted(ctx context.Context, call *calls.Call) error {
+	if m.stock.Load() {
+		return nil
+	}
+	switch wanted, err := m.control.CallWanted(ctx, call.ID()); {
+	case wanted || errors.Is(err, api.ErrUnsupported):
+		return nil
+	case err != nil:
+		return err
+	}
+	return temporary(errGivenUp)
+}
+
 // deliver sends a result only to a miner that knows the files which it refers to.
 func (m *minerLink) deliver(ctx context.Context, method calls.Method, id storiface.CallID, result calls.Result) error {
 	if _, err := m.sync(ctx); err != nil {

@@ -103,6 +103,9 @@ func (w *worker) releaseUnsealed(ctx context.Context, sector storiface.SectorRef
 	return w.calls.Start(ctx, calls.ReleaseUnsealed, storiface.TTFinalizeUnsealed, sector.ID, func(ctx context.Context, call *calls.Call) (calls.Result, error) {
 		call.Begin()
 		return calls.Result{}, w.miner.patiently(ctx, func() error {
+			if err := w.miner.checkWanted(ctx, call); err != nil {
+				return err
+			}
 			// Ours go first and directly, since over /remote our token may not delete a last copy.
 			if err := w.local.Remove(ctx, sector.ID, storiface.FTUnsealed); err != nil {
 				return err

@@ -134,14 +134,9 @@ func (f *Fleet) announceStart(sector abi.SectorID) (bound func()) {
 func (f *Fleet) Returns() api.Returns { return calls.Receive(f.accept) }
 
 func (f *Fleet) accept(ctx context.Context, id storiface.CallID, result calls.Result) error {
-	p, wanted, starting := f.find(id)
-	for i := 0; p == nil && i < len(starting); i++ {
-		select {
-		case <-starting[i]:
-			p, wanted, _ = f.find(id)
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+	p, wanted, err := f.findStarted(ctx, id)
+	if err != nil {
+		return err
 	}
 	if !wanted && f.listener != nil {
 		if err := f.listener.LateResult(id, result.Failure == nil); err != nil {
@@ -160,6 +155,26 @@ func (f *Fleet) accept(ctx context.Context, id storiface.CallID, result calls.Re
 	f.end(p, result)
 	f.finishOrphan(p.task, p.failure())
 	return nil
+}
+
+// Wanted reports whether a call's result would count.
+func (f *Fleet) Wanted(ctx context.Context, id storiface.CallID) (bool, error) {
+	_, wanted, err := f.findStarted(ctx, id)
+	return wanted, err
+}
+
+// findStarted is find, once the replies are in that could give this ID.
+func (f *Fleet) findStarted(ctx context.Context, id storiface.CallID) (*pending, bool, error) {
+	p, wanted, starting := f.find(id)
+	for i := 0; p == nil && i < len(starting); i++ {
+		select {
+		case <-starting[i]:
+			p, wanted, _ = f.find(id)
+		case <-ctx.Done():
+			return nil, false, ctx.Err()
+		}
+	}
+	return p, wanted, nil
 }
 
 func (f *Fleet) find(id storiface.CallID) (p *pending, wanted bool, starting []chan struct{}) {

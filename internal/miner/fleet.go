@@ -19,6 +19,7 @@ func (m *miner) fleetAPI() api.Fleet {
 		WorkerStats:   m.fleet.Stats,
 		WorkerLoads:   m.fleet.Loads,
 		WorkerJobs:    m.fleet.Jobs,
+		CallWanted:    m.fleet.Wanted,
 		MachineList:   m.fleet.Machines,
 
 		SealingSchedDiag: func(ctx context.Context, _ bool) (api.SchedDiag, error) { return m.fleet.Diagnose(ctx) },

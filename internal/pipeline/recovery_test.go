@@ -119,8 +119,8 @@ func TestAReturningAttemptThatIsBehindChangesNothing(t *testing.T) {
 			c.Fatalf("its call was not stopped, or its %s file remains", a.holds())
 		}
 		c.must(c.Declare(c.Context(), "a", sector1, replica, false))
-		if len(c.copies(1, replica)) != 1 {
-			c.Error("its files count")
+		if wanted, err := c.Fleet.Wanted(c.Context(), pc1.id); wanted || err != nil || len(c.copies(1, replica)) != 1 {
+			c.Errorf("its call or its files count: %v", err)
 		}
 		pc1.writes = storiface.FTNone
 		a.answer(pc1)
