@@ -34,7 +34,8 @@ all: library ## Build bin/miner and bin/worker
 library: ## Build only the proofs library, into the user's cache directory
 	@tools/proofs/build.sh link
 
-install: all ## Install the programs, units, completions and manual under PREFIX
+# Under sudo, a build would lack the user's toolchains and caches.
+install: $(if $(SUDO_USER),,all) ## Install the programs, units, completions and manual under PREFIX
 	@packaging/install.sh
 
 # A package runs on other CPUs than the one that built it.

@@ -8,6 +8,11 @@ prefix=${prefix/#\~\//$HOME/}
 [[ $prefix == /* ]] || prefix=$PWD/$prefix
 readonly prefix root=${DESTDIR:-}$prefix
 
+if [[ ! -x bin/miner || ! -x bin/worker ]]; then
+	echo "the programs are not built: run make first, without sudo" >&2
+	exit 1
+fi
+
 # Writes standard input to the file $1 under the root.
 put() { install -D --mode=644 /dev/stdin "$root/$1"; }
 
