@@ -85,7 +85,7 @@ func TestADaemonThatCannotStartCreatesNothing(t *testing.T) {
 	miner.refuses("not a sector size", "run", "--listen", c.anyPort, "--sector-size", "4KiB")
 	miner.refuses("f01000", "run", "--listen", c.anyPort, "--actor", "f1abc")
 	worker.refuses("in use", "run", "--listen", taken)
-	worker.refuses("--windowpost", "run", "--listen", c.anyPort, "--windowpost")
+	worker.refuses("PC9", "run", "--listen", c.anyPort, "--task-timeout", "PC9=1h")
 	worker.with("PC1_MIN_MEMORY=lots").refuses("PC1_MIN_MEMORY", "run", "--listen", c.anyPort)
 	worker.with("MINER_API_INFO=nonsense").refuses("MINER_API_INFO", "run", "--listen", c.anyPort)
 	worker.with("MINER_API_INFO="+forged.String()).refuses("token", "run", "--listen", c.anyPort)

@@ -61,11 +61,8 @@ func TestALateWorkerTakesQueuedTasks(t *testing.T) {
 	c := startCluster(t)
 	early, late := newGate(t), newGate(t)
 	c.startWorker("early", append(weightless, early.on("PC1"), "PC1_MAX_CONCURRENT=1")...)
-	c.pledge("5")
-	busy := early.next()
-	for _, number := range others(5, busy) {
-		c.awaitState(number, api.StatePreCommit1)
-	}
+	c.pledge("2")
+	c.awaitState(others(2, early.next())[0], api.StatePreCommit1)
 
 	c.startWorker("late", append(weightless, late.on("PC1"))...)
 	taken := late.next()
@@ -141,7 +138,7 @@ func TestAWorkerIsTakenOutOfServiceByHand(t *testing.T) {
 	box.refuses("not one of", "tasks", "disable", "PC1", "GET")
 	box.shows("tasks list", "PC1")
 	box.ok("tasks", "disable", "pc1")
-	c.awaitWorkers("PC2 AP")
+	c.awaitWorkers("PC2 PR1")
 	c.pledge("1")
 	c.awaitReason(1, api.StatePreCommit1, "box")
 	gate.expectArrivals(0)

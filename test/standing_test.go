@@ -32,11 +32,12 @@ func TestACordonOutlastsRestarts(t *testing.T) {
 
 func TestDrainMovesASectorAndSaysWhenItIsSafe(t *testing.T) {
 	c := startCluster(t)
-	gate := newGate(t)
-	c.startWorker("old", gate.on("PC1"))
-	c.miner.ok("sectors", "pledge", "--seed", "later")
+	gate, stamp := newGate(t), c.stamp(sealCircuit)
+	c.startWorker("old", gate.on("PC1"), stamp)
+	c.file("data", 1000)
+	c.miner.ok("sectors", "seal", "data")
 	task := gate.next()
-	c.startWorker("new")
+	c.startWorker("new", stamp)
 
 	draining := c.miner.start("drain", "sealing", "drain", "old")
 	draining.awaitLog("old still has the PC1 of sector 1")
@@ -45,8 +46,8 @@ func TestDrainMovesASectorAndSaysWhenItIsSafe(t *testing.T) {
 		t.Fatalf("drain ended with status %d", status)
 	}
 	c.miner.shows("sealing drain old --no-wait", "old is safe to stop")
-	expectAttempts(t, c.awaitState(1, api.StateWaitSeed), "PC1 old done", "PC2 new done")
-	expectList(t, c.filesOf(1), "new/cache", "new/sealed", "new/unsealed")
+	expectAttempts(t, c.awaitState(1, api.StateSealed), "PC1 old done", "PC2 new done", "C2 new done")
+	expectList(t, c.filesOf(1), "miner/cache", "miner/sealed", "miner/unsealed")
 }
 
 func TestDrainWaitsForASectorThatRestsThere(t *testing.T) {
@@ -61,10 +62,16 @@ func TestDrainWaitsForASectorThatRestsThere(t *testing.T) {
 func TestAWorkerThatFailsWhatOthersCompleteIsSetAside(t *testing.T) {
 	c := startCluster(t)
 	c.startWorker("bad", "--executor=PC1=exit 7")
+	c.pledge("3")
+	for number := range abi.SectorNumber(3) {
+		c.awaitState(number+1, api.StateFailed)
+	}
 	c.startWorker("good", "--addpiece=false")
-	c.miner.ok("sectors", "pledge", "--count", "3", "--seed", "later", "--wait")
+	for number := range abi.SectorNumber(3) {
+		c.miner.ok("sectors", "retry", (number + 1).String(), "--wait")
+	}
 	c.awaitWorkers("Set aside PC1 until")
 
 	c.miner.ok("sectors", "pledge", "--seed", "later")
-	expectAttempts(t, c.awaitState(abi.SectorNumber(4), api.StateWaitSeed), "PC1 good done")
+	expectAttempts(t, c.awaitState(4, api.StateWaitSeed), "PC1 good done")
 }
