@@ -101,13 +101,13 @@ func (b *Book) Apply(worker string, offer *scheduler.Description) (gpus []string
 	return gpus
 }
 
-// Cordon keeps new sectors off a worker, and with drain sends away those that it has.
-func (b *Book) Cordon(ctx context.Context, worker string, drain bool) error {
+// cordon keeps new sectors off a worker, and with drain sends away those that it has.
+func (b *Book) cordon(ctx context.Context, worker string, drain bool) error {
 	return b.change(ctx, worker, func(standing *api.Standing) { standing.Cordoned, standing.Draining = true, drain })
 }
 
-// Uncordon lifts every restriction on a worker, and gives it a clean record.
-func (b *Book) Uncordon(ctx context.Context, worker string) error {
+// uncordon lifts every restriction on a worker, and gives it a clean record.
+func (b *Book) uncordon(ctx context.Context, worker string) error {
 	b.mu.Lock()
 	b.evidence.pardon(worker)
 	b.mu.Unlock()

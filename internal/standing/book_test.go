@@ -124,7 +124,7 @@ func TestAnotherTryComesAfterAnHour(t *testing.T) {
 		f.seal("a", "b")
 		f.expectAside("a")
 
-		if err := f.Uncordon(t.Context(), "a"); err != nil {
+		if err := f.uncordon(t.Context(), "a"); err != nil {
 			t.Fatal(err)
 		}
 		f.seal("a", "b")
@@ -137,7 +137,7 @@ func TestApplyLeavesTheReportAlone(t *testing.T) {
 	for range maxStrikes {
 		f.seal("a/0", "a", "b")
 	}
-	if err := f.Cordon(t.Context(), "a", true); err != nil {
+	if err := f.cordon(t.Context(), "a", true); err != nil {
 		t.Fatal(err)
 	}
 	reported := []storiface.GPU{{UUID: "0"}, {UUID: "1"}}
@@ -173,7 +173,7 @@ func TestTheFleetsOwnCordonStandsAndHoldsUpNoCommand(t *testing.T) {
 func TestACordonThatIsNotStoredIsNotInForce(t *testing.T) {
 	f := newFixture(t)
 	f.memory.err = errors.New("disk full")
-	if err := f.Cordon(t.Context(), "a", false); !errors.Is(err, f.memory.err) || f.Of("a").Cordoned {
+	if err := f.cordon(t.Context(), "a", false); !errors.Is(err, f.memory.err) || f.Of("a").Cordoned {
 		t.Errorf("got %v and %+v", err, f.Of("a"))
 	}
 }

@@ -47,10 +47,10 @@ func (b *Book) API(cluster Cluster) api.Standings {
 	o := operator{cluster, b}
 	return api.Standings{
 		WorkerCordon: func(ctx context.Context, name string, drain bool) error {
-			return o.change(ctx, name, func(worker string) error { return b.Cordon(ctx, worker, drain) })
+			return o.change(ctx, name, func(worker string) error { return b.cordon(ctx, worker, drain) })
 		},
 		WorkerUncordon: func(ctx context.Context, name string) error {
-			return o.change(ctx, name, func(worker string) error { return b.Uncordon(ctx, worker) })
+			return o.change(ctx, name, func(worker string) error { return b.uncordon(ctx, worker) })
 		},
 		WorkerStandings:   func(context.Context) ([]api.Standing, error) { return b.List(), nil },
 		WorkerDrainStatus: o.drainStatus,

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// UnknownSize is the Size of a cache on a stock host.
-	UnknownSize = -1
+	// unknownSize is the Size of a cache on a stock host.
+	unknownSize = -1
 	// inspectLimit is above any file of any sector.
 	inspectLimit = 4 << 40
 )
@@ -28,7 +28,7 @@ func (p Peers) Size(ctx context.Context, id storiface.PathID, sector abi.SectorI
 		m, whole, err := p.open(ctx, s, inspectLimit)
 		if size = m.size(); whole != nil {
 			if size = whole.response.ContentLength; s.file.isDir() {
-				size = UnknownSize
+				size = unknownSize
 			}
 			return whole.Close()
 		}

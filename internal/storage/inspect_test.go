@@ -32,7 +32,7 @@ func TestSizeAndChecksum(t *testing.T) {
 		equal(t, blockSize+1, size)
 		equal(t, want, sum)
 		size, sum = look("stock", fileType)
-		equal(t, map[bool]int64{false: blockSize + 1, true: UnknownSize}[fileType == cache], size)
+		equal(t, map[bool]int64{false: blockSize + 1, true: unknownSize}[fileType == cache], size)
 		equal(t, want, sum)
 		_, sum = look("b", fileType)
 		equal(t, false, sum == want)

@@ -94,11 +94,6 @@ func (l *Local) VanillaPoSt(ctx context.Context, request PoStRequest) ([]byte, e
 	return l.proveAnywhere(ctx, request)
 }
 
-// VanillaPoRep is the same for C1.
-func (l *Local) VanillaPoRep(ctx context.Context, request PoRepRequest) ([]byte, error) {
-	return l.proveAnywhere(ctx, request)
-}
-
 func (l *Local) proveAnywhere(ctx context.Context, request proofRequest) (proof []byte, err error) {
 	replica, _ := request.files()
 	copies, err := l.peers.copies(ctx, replica)

@@ -42,7 +42,7 @@ func TestProofIsMadeWhereTheSectorIs(t *testing.T) {
 	proof, err := here.VanillaPoSt(ctx, request)
 	must(t, err)
 	equal(t, "[7] /update/s-t01000-1 /update-cache/s-t01000-1", string(proof))
-	proof, err = here.VanillaPoRep(ctx, PoRepRequest{Sector: ref, Seed: []byte{9}})
+	proof, err = here.proveAnywhere(ctx, PoRepRequest{Sector: ref, Seed: []byte{9}})
 	must(t, err)
 	equal(t, "[9] /sealed/s-t01000-1 /cache/s-t01000-1", string(proof))
 	equal(t, true, absent(filepath.Join(c.dirs["a"], "sealed")))

@@ -51,7 +51,7 @@ func (p *Postgres) Lead(ctx context.Context, waiting func(reason string)) (*Stor
 			return s, nil
 		}
 		if ctx.Err() == nil {
-			if !isOutage(err) && !errors.Is(err, ErrDeposed) {
+			if !isOutage(err) && !errors.Is(err, errDeposed) {
 				return nil, p.explain(err)
 			}
 			tell(p.explain(err).Error())

@@ -8,8 +8,7 @@ import (
 	"strings"
 )
 
-// ErrNotEmpty means that a database has a miner's state already.
-var ErrNotEmpty = errors.New("the database has a miner's state already")
+var errNotEmpty = errors.New("the database has a miner's state already")
 
 type tableName string
 
@@ -29,7 +28,7 @@ func (s *Store) Import(ctx context.Context, from *Store) error {
 			return err
 		}
 		if identities > 0 {
-			return ErrNotEmpty
+			return errNotEmpty
 		}
 		for _, table := range tables {
 			if err := copyTable(ctx, from.db.readers, tx, string(table)); err != nil {

@@ -90,8 +90,8 @@ func standBy(t *testing.T, url string) (takeOver func() *Store) {
 func expectDeposed(t *testing.T, s *Store) {
 	t.Helper()
 	for _, err := range []error{s.Held(), context.Cause(s.Term()), add(t, s, 99)} {
-		if !errors.Is(err, ErrDeposed) {
-			t.Errorf("got %v, want %v", err, ErrDeposed)
+		if !errors.Is(err, errDeposed) {
+			t.Errorf("got %v, want %v", err, errDeposed)
 		}
 	}
 }
@@ -200,7 +200,7 @@ func TestReadsAndWritesSitOutARestartOfTheServer(t *testing.T) {
 func TestALeaseThatHasRunOutStaysSo(t *testing.T) {
 	l := newLease(time.Minute, uptime()-2*time.Minute)
 	l.renew(uptime())
-	if err := l.check(); !errors.Is(err, ErrDeposed) || l.ctx.Err() == nil {
+	if err := l.check(); !errors.Is(err, errDeposed) || l.ctx.Err() == nil {
 		t.Errorf("got %v", err)
 	}
 }

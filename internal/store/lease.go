@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ErrDeposed means that another miner may be in charge. It never passes: the
+// errDeposed means that another miner may be in charge. It never passes: the
 // process must drop what it knows, and wait for the lock again.
-var ErrDeposed = errors.New("this miner is no longer in charge")
+var errDeposed = errors.New("this miner is no longer in charge")
 
 // A lease is the time for which a miner may act on having held the lock. Its
 // successor waits that long before it acts itself.
@@ -64,7 +64,7 @@ func (l *lease) check() error {
 }
 
 func (l *lease) depose(reason string) error {
-	l.end(fmt.Errorf("%w: %s", ErrDeposed, reason))
+	l.end(fmt.Errorf("%w: %s", errDeposed, reason))
 	return context.Cause(l.ctx)
 }
 

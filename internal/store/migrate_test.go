@@ -68,7 +68,7 @@ func TestImportCopiesEverythingOnce(t *testing.T) {
 	if diff := cmp.Diff(contentsOf(t, from), contentsOf(t, to), cmp.Comparer(cid.Cid.Equals)); diff != "" {
 		t.Error(diff)
 	}
-	if err := to.Import(t.Context(), from); !errors.Is(err, ErrNotEmpty) {
+	if err := to.Import(t.Context(), from); !errors.Is(err, errNotEmpty) {
 		t.Errorf("a second import: got %v", err)
 	}
 }

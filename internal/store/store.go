@@ -56,7 +56,7 @@ func newStore(e engine, readers *sql.DB) *Store {
 // take over at once, so all that acts for this miner must have stopped.
 func (s *Store) Close() error { return s.close() }
 
-// Held fails with ErrDeposed once another miner may be in charge. It reads the
+// Held fails once another miner may be in charge. It reads the
 // clock, so it is right even in a process that has only just been thawed. Ask it
 // before any change that the database cannot fence.
 func (s *Store) Held() error { return s.db.engine.held() }
