@@ -146,9 +146,7 @@ func TestOurWorkerOutlivesARestartOfLotus(t *testing.T) {
 			s.runPreCommit1() // the state machine asks again, and is given the same call's result
 			s.runPreCommit2()
 			s.runCommit1()
-			if runs := gate.Arrivals(); runs != 1 {
-				t.Errorf("PC1 ran %d times", runs)
-			}
+			expectRuns(t, gate, 1)
 		})
 	}
 }
@@ -181,9 +179,7 @@ func TestLotusGetsTheResultOfAWorkerThatRestarted(t *testing.T) {
 	rig.Must(t, <-ended)
 	s.runPreCommit2()
 	s.runCommit1()
-	if runs := gate.Arrivals(); runs != 1 {
-		t.Errorf("PC1 ran %d times", runs)
-	}
+	expectRuns(t, gate, 1)
 }
 
 func TestAMixedFleetSealsForLotus(t *testing.T) {

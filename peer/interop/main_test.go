@@ -11,7 +11,13 @@ import (
 	"github.com/sealyard/sealyard/peer/rig"
 )
 
-func TestMain(m *testing.M) { rig.Main(m.Run) }
+func TestMain(m *testing.M) {
+	if os.Getenv("EXTSEAL_PC2_CACHE") != "" {
+		externalPC2Main()
+		return
+	}
+	rig.Main(m.Run)
+}
 
 // directions are the two ways to hand something from one kind of worker to the other.
 var directions = map[string]struct{ from, to rig.Program }{
@@ -46,5 +52,12 @@ func expectText(t *testing.T, shown string, want ...string) {
 		if !strings.Contains(shown, text) {
 			t.Errorf("%q is missing from:\n%s", text, shown)
 		}
+	}
+}
+
+func expectRuns(t *testing.T, gate rig.Gate, want int) {
+	t.Helper()
+	if runs := gate.Arrivals(); runs != want {
+		t.Errorf("the task ran %d times, want %d", runs, want)
 	}
 }

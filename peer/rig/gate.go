@@ -13,10 +13,10 @@ until [ -e open ]; do
 	[ -e "$0" ] || exit
 	sleep 0.1
 done
-exec "$SEALYARD_EXECUTOR_DEFAULT" execute
+exec "$@"
 `
 
-// A Gate holds the tasks of our workers before they compute.
+// A Gate holds tasks before they compute.
 type Gate struct {
 	t   testing.TB
 	dir string
@@ -29,9 +29,14 @@ func NewGate(t testing.TB) Gate {
 	return g
 }
 
-// On is the worker's flag that sends a task through the gate.
+// Before returns a shell command that passes the gate, and then runs another.
+func (g Gate) Before(command string) string {
+	return fmt.Sprintf("exec sh '%s' %s", filepath.Join(g.dir, "gate.sh"), command)
+}
+
+// On is our worker's flag that sends a task through the gate.
 func (g Gate) On(task string) string {
-	return fmt.Sprintf("--executor=%s=exec sh '%s'", task, filepath.Join(g.dir, "gate.sh"))
+	return "--executor=" + task + "=" + g.Before(`"$SEALYARD_EXECUTOR_DEFAULT" execute`)
 }
 
 // Arrivals counts the tasks that have ever come.
