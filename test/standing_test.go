@@ -26,7 +26,7 @@ func TestACordonOutlastsRestarts(t *testing.T) {
 	c.awaitWorkers("cordoned")
 	expectAttempts(t, c.awaitReason(1, api.StateAddPiece, "cordoned"))
 
-	c.miner.ok("sealing", "uncordon", "box")
+	c.miner.shows("sealing uncordon box --json", `"Done": "box is in full use."`)
 	expectAttempts(t, c.awaitState(1, api.StateWaitSeed), "AP box done")
 }
 

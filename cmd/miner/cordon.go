@@ -22,6 +22,7 @@ func cordonCommand() *urfave.Command {
 		Usage:       "Start no new sector on a worker",
 		ArgsUsage:   "NAME",
 		Description: "Sectors whose files are there go on. A cordon outlasts restarts of either side.\n\n" + cli.Examples("miner sealing cordon box-3"),
+		Flags:       []urfave.Flag{cli.JSONFlag()},
 		Action: cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {
 			if err := miner.WorkerCordon(c.Context, c.Args().First(), false); err != nil {
 				return err
@@ -37,6 +38,7 @@ func uncordonCommand() *urfave.Command {
 		Usage:       "Put a worker back to full use, after a cordon, a drain or being set aside",
 		ArgsUsage:   "NAME",
 		Description: cli.Examples("miner sealing uncordon box-3"),
+		Flags:       []urfave.Flag{cli.JSONFlag()},
 		Action: cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {
 			if err := miner.WorkerUncordon(c.Context, c.Args().First()); err != nil {
 				return err

@@ -104,7 +104,7 @@ func abortCommand() *urfave.Command {
 		ArgsUsage: "CALL",
 		Description: "CALL is as much of an ID in `sealing jobs` as makes it unique.\n\n" +
 			cli.Examples("miner sealing abort 3f2a9c", "miner sealing abort --sched 81d0"),
-		Flags: []urfave.Flag{cli.Switch("sched", "fail a queued task instead, named by its ID in sched-diag")},
+		Flags: []urfave.Flag{cli.Switch("sched", "fail a queued task instead, named by its ID in sched-diag"), cli.JSONFlag()},
 		Action: cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {
 			if c.Bool("sched") {
 				return abortRequest(c, miner)

@@ -82,6 +82,7 @@ func stopCommand() *urfave.Command {
 		Name:        "stop",
 		Usage:       "Stop the miner; workers finish their tasks and wait for it",
 		Description: cli.Examples("miner stop"),
+		Flags:       []urfave.Flag{cli.JSONFlag()},
 		Action: cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {
 			if err := miner.Shutdown(c.Context); err != nil {
 				return err

@@ -24,7 +24,7 @@ func sectorsCommand() *urfave.Command {
 			Usage:       "Give a sector the seed that it waits for",
 			Description: cli.Examples("miner sectors seed 12 $SEED --wait"),
 			ArgsUsage:   "N HEX",
-			Flags:       []urfave.Flag{waitFlag()},
+			Flags:       []urfave.Flag{waitFlag(), cli.JSONFlag()},
 			Action:      onSector(seedSector),
 		}, cli.Watchable(&urfave.Command{
 			Name:        "list",
@@ -51,14 +51,14 @@ func sectorsCommand() *urfave.Command {
 			Usage:       "Resume a failed sector",
 			Description: cli.Examples("miner sectors retry 12 --wait"),
 			ArgsUsage:   "N",
-			Flags:       []urfave.Flag{waitFlag()},
+			Flags:       []urfave.Flag{waitFlag(), cli.JSONFlag()},
 			Action:      onSector(retrySector),
 		}, {
 			Name:        "remove",
 			Usage:       "Stop a sector's work, and delete it with its files",
 			Description: cli.Examples("miner sectors remove 12"),
 			ArgsUsage:   "N",
-			Flags:       []urfave.Flag{cli.ReallyDoItFlag()},
+			Flags:       []urfave.Flag{cli.ReallyDoItFlag(), cli.JSONFlag()},
 			Action:      onSector(removeSector),
 		}, logCommand(), checkCommand()}, storedCommands()...),
 	}

@@ -15,7 +15,7 @@ import (
 
 // storedCommands work on sealed sectors, which stay provable meanwhile.
 func storedCommands() []*urfave.Command {
-	waits := []urfave.Flag{waitFlag()}
+	waits := []urfave.Flag{waitFlag(), cli.JSONFlag()}
 	return []*urfave.Command{{
 		Name:        "unseal",
 		Usage:       "Make an unsealed copy of a sector from its replica",
@@ -44,6 +44,7 @@ func storedCommands() []*urfave.Command {
 		Usage:       "Delete the replica from before a sector's update",
 		ArgsUsage:   "N",
 		Description: "On a chain, wait until the update is final: until then PoSt may ask for the old replica.\n\n" + cli.Examples("miner sectors release-key 12"),
+		Flags:       []urfave.Flag{cli.JSONFlag()},
 		Action: onSector(func(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
 			return begun(c, miner, number, "Released the key of sector %d.", miner.SectorReleaseKey(c.Context, number))
 		}),
@@ -61,6 +62,7 @@ func storedCommands() []*urfave.Command {
 		Usage:       "Drop a sealed sector's unsealing, update or download, and leave it Sealed",
 		ArgsUsage:   "N",
 		Description: cli.Examples("miner sectors cancel 12"),
+		Flags:       []urfave.Flag{cli.JSONFlag()},
 		Action: onSector(func(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
 			return begun(c, miner, number, "Sector %d is Sealed again.", miner.SectorCancel(c.Context, number))
 		}),
@@ -116,7 +118,7 @@ func downloadCommand() *urfave.Command {
 			&urfave.StringFlag{Name: "comm-r", Usage: "a new sector's CommR `CID`"},
 			&urfave.StringFlag{Name: "comm-d", Usage: "a new sector's CommD `CID`, to unseal or update it"},
 			&urfave.StringFlag{Name: "ticket", Usage: "a new sector's ticket in `HEX`, to unseal it"},
-			proofFlag(), syntheticFlag(), waitFlag()),
+			proofFlag(), syntheticFlag(), waitFlag(), cli.JSONFlag()),
 		Action: onSector(downloadSector),
 	}
 }

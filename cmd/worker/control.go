@@ -18,7 +18,7 @@ func setCommand() *urfave.Command {
 		Name:        "set",
 		Usage:       "Take the worker out of service, or put it back",
 		Description: cli.Examples("worker set --enabled=false && worker wait-quiet && worker stop"),
-		Flags:       []urfave.Flag{cli.Switch("enabled", "whether the miner gives it new tasks")},
+		Flags:       []urfave.Flag{cli.Switch("enabled", "whether the miner gives it new tasks"), cli.JSONFlag()},
 		Action: cli.OnWorker(func(c *urfave.Context, client *api.Worker) error {
 			if !c.IsSet("enabled") {
 				return errors.New("say what to set: --enabled=true or --enabled=false")
@@ -55,7 +55,7 @@ func stopCommand() *urfave.Command {
 		Usage: "Stop the worker; its running tasks go on",
 		Description: "The next `worker run` on the repo adopts them, so a restart or an upgrade loses no work.\n\n" +
 			cli.Examples("worker stop", "worker stop --abort-tasks"),
-		Flags:  []urfave.Flag{cli.Switch("abort-tasks", "end the running tasks too, even if the worker has stopped already")},
+		Flags:  []urfave.Flag{cli.Switch("abort-tasks", "end the running tasks too, even if the worker has stopped already"), cli.JSONFlag()},
 		Action: stop,
 	}
 }

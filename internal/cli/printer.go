@@ -136,13 +136,6 @@ func Warnf(c *urfave.Context, format string, values ...any) {
 	Notef(c, "warning: "+format, values...)
 }
 
-// Donef confirms on standard output what a command has done.
-func Donef(c *urfave.Context, format string, values ...any) error {
-	p := NewPrinter(c.App.Writer)
-	p.Linef(format, values...)
-	return p.Err()
-}
-
 // IsTerminal reports whether a person is watching out.
 func IsTerminal(out io.Writer) bool {
 	file, ok := out.(*os.File)

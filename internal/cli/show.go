@@ -9,6 +9,7 @@ import (
 	"unicode"
 	"unicode/utf16"
 
+	"github.com/jedib0t/go-pretty/v6/text"
 	urfave "github.com/urfave/cli/v2"
 )
 
@@ -29,6 +30,13 @@ func Show[T any](c *urfave.Context, value T, render func(*Printer, T)) error {
 	p := NewPrinter(c.App.Writer)
 	render(p, value)
 	return p.Err()
+}
+
+// Donef confirms on standard output what a command has done.
+func Donef(c *urfave.Context, format string, values ...any) error {
+	line := Sprintf(format, values...)
+	type confirmation struct{ Done string }
+	return Show(c, confirmation{text.StripEscape(string(line))}, func(p *Printer, _ confirmation) { p.Linef("%s", line) })
 }
 
 func writeJSON(out io.Writer, value any) error {

@@ -32,14 +32,14 @@ func StorageCommands(daemon Daemon, connect func(PathsAction) urfave.ActionFunc)
 		Description: "Run it on that box, since --init writes the path's sectorstore.json.\n\n" + Examples(
 			daemon.name+" storage attach --init --seal /mnt/nvme0",
 			daemon.name+" storage attach --init --store --max-storage 100TiB --deny-types unsealed /mnt/pool"),
-		Flags:  append([]urfave.Flag{Switch("init", "make the directory a path first")}, pathConfigFlags()...),
+		Flags:  append([]urfave.Flag{Switch("init", "make the directory a path first"), JSONFlag()}, pathConfigFlags()...),
 		Action: connect(attachPath),
 	}, {
 		Name:        "detach",
 		Usage:       "Stop using a path; its files stay on disk",
 		Description: Examples(daemon.name + " storage detach --really-do-it /mnt/nvme0"),
 		ArgsUsage:   "DIR",
-		Flags:       []urfave.Flag{ReallyDoItFlag()},
+		Flags:       []urfave.Flag{ReallyDoItFlag(), JSONFlag()},
 		Action:      connect(detachPath),
 	}, {
 		Name:        "redeclare",
@@ -50,6 +50,7 @@ func StorageCommands(daemon Daemon, connect func(PathsAction) urfave.ActionFunc)
 			&urfave.StringFlag{Name: "id", Usage: "name the path by its `ID`"},
 			Switch("all", "all of the "+daemon.name+"'s paths"),
 			&urfave.BoolFlag{Name: "drop-missing", Value: true, Usage: "forget the files that are no longer there"},
+			JSONFlag(),
 		},
 		Action: connect(redeclarePath),
 	}}

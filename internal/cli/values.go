@@ -116,7 +116,7 @@ func ParseSectorSize(text string) (abi.SectorSize, error) {
 func ParseSectorNumber(text string) (abi.SectorNumber, error) {
 	number, err := strconv.ParseUint(units.Trim(text), 10, 63)
 	if err != nil {
-		return 0, fmt.Errorf("%q is not a sector number", text)
+		return 0, fmt.Errorf("%q is not a sector number: give one from `miner sectors list`", text)
 	}
 	return abi.SectorNumber(number), nil
 }
