@@ -1,5 +1,5 @@
 # Run these through the Makefile in the repository's root, which builds our programs and sets GOFLAGS.
-.PHONY: workspace lotus bench interop interop-quick lint
+.PHONY: workspace lotus bench interop interop-quick devnet lint
 .NOTPARALLEL:
 
 export GOWORK := $(abspath ../.build/peer.work)
@@ -21,6 +21,11 @@ interop: lotus
 
 interop-quick: lotus
 	go test -count=1 -timeout=20m ./interop
+
+# A full node needs the library with the FVM, and Lotus without the nofvm tag that GOFLAGS has.
+devnet:
+	@cd .. && FVM=1 tools/proofs/build.sh peer
+	GOWORK=$(abspath ../.build/peer-fvm.work) SEALYARD_TEST_PROOFS=1 go test -tags=ffi -count=1 -timeout=1h -v ./devnet
 
 lint: workspace
 	golangci-lint run --build-tags ffi,nofvm
