@@ -39,6 +39,7 @@ type cluster struct {
 	chain func() *ChainConfig
 
 	verifierDown bool
+	verifyTakes  time.Duration
 	diskFull     atomic.Bool
 	doubles      map[storiface.PathID]*double
 }
@@ -90,7 +91,7 @@ func (c *cluster) boot() {
 	c.Pipeline, err = Open(ctx, Config{
 		Actor: 1000, SectorSize: 2048, Dir: filepath.Join(c.dir, "staging"), Store: fillable{db, &c.diskFull}, Fleet: workers, Index: index, Peers: peers, Remote: c, Chain: lotus,
 		Verify: func(_ context.Context, claim Claim) (bool, error) {
-			if c.verifierDown {
+			if time.Sleep(c.verifyTakes); c.verifierDown {
 				return false, errors.New("the verifier was killed")
 			}
 			if string(claim.Proof) != goodProof {

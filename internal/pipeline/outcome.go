@@ -52,10 +52,10 @@ func (j *job) store(result calls.Result) error {
 func (j *job) conclude(keep func(into *store.Sector) error) error {
 	p, s := j.pipeline, j.sector
 	s.mu.Lock()
-	late, next := j.settled, s.record()
+	late, overtaken, next := j.settled, j.overtaken(), s.record()
 	s.mu.Unlock()
 	if late {
-		return nil
+		return overtaken
 	}
 
 	// Verifying a proof takes a while, so it is done on a copy, outside the lock.
@@ -67,7 +67,7 @@ func (j *job) conclude(keep func(into *store.Sector) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if j.settled {
-		return nil
+		return j.overtaken()
 	}
 	failure = cmp.Or(j.cancelled, failure)
 	if _, ours := errors.AsType[minerError](failure); ours && j.putOff < maxPutOff {
@@ -86,6 +86,15 @@ func (j *job) conclude(keep func(into *store.Sector) error) error {
 		return err
 	}
 	s.setbacks, s.failedOn = 0, uuid.Nil
+	return nil
+}
+
+// overtaken has a result sent again whose attempt was given up as it arrived. It
+// then comes as a late one, which may reinstate the attempt. The sector is locked.
+func (j *job) overtaken() error {
+	if j.attempt != nil && j.attempt.Outcome == api.OutcomeLost {
+		return errors.New("the attempt was given up as its result arrived")
+	}
 	return nil
 }
 

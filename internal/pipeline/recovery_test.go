@@ -254,6 +254,21 @@ func TestALateResultIsKeptUntilItsAttemptsEndIsStored(t *testing.T) {
 	}
 }
 
+func TestAProofCountsAlthoughItsWorkerIsGivenUpWhileItIsVerified(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		a, pc1 := c.atPreCommit1()
+		a.answer(pc1)
+		a.do(calls.SealPreCommit2, calls.SealCommit1)
+		c2 := a.next(calls.SealCommit2)
+		a.setSilent(true)
+		c.verifyTakes = 2 * testTimeout
+		c.refuses(calls.Send(c.Context(), new(c.Fleet.Returns()), c2.method, c2.id, c2.result), "given up")
+		c.verifyTakes = 0
+		a.answer(c2)
+		c.expect(api.StateFinalize, "C1 a done, C2 a done")
+	})
+}
+
 func TestTheMinersFullDiskIsNotHeldAgainstASector(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		a := c.addWorker("a")
