@@ -30,9 +30,11 @@ type section struct {
 
 var sections = []section{
 	{"makespan", "Hours to seal a batch (simulated)", measureMakespans},
+	{"fleets", "Hours to seal a batch on other fleets (simulated)", measureOtherFleets},
 	{"dispatch", "Dispatch: 100 fake workers, 10 ms tasks, state in memory", measureDispatch},
 	{"core", "The core: 1,000 workers", measureCore},
 	{"miner", "A real miner on SQLite: 1,000 light workers, 100,000 queued sectors", measureMiner},
+	{"hung", "A real miner: 19 light workers with 100 ms tasks, beside one that hangs", measureHungWorker},
 	{"transfer", "Transfer between two workers, over loopback", measureTransfers},
 	{"piece", "AddPiece and data-cid: 512 MiB through Lotus's manager", measurePieces},
 	{"seal", "An 8MiB sector from AP to C1", measureSealing},

@@ -40,8 +40,15 @@ type contest struct {
 const below, neverBehind = "< 1", "≤ 1"
 
 func measureMakespans(t *testing.T, results *table) {
-	contests := slices.Concat(smallContests(t), largeContests(t))
-	runLotus(t, contests, results)
+	hold(t, results, slices.Concat(smallContests(t), largeContests(t)), makespansCap)
+	results.notef("Tuned is Lotus held to %d sectors in flight, or %d with a seed wait. By hand is an operator who aborts the dead box's tasks after %s.",
+		tunedInFlight, tunedWithSeedWait, operator)
+	results.notef("Large is 1,000 sectors, 20%% jitter, a 75-minute seed wait and 8 TiB of scratch a box.")
+}
+
+// hold runs the contests, and gives Lotus's runs this much real time in all.
+func hold(t *testing.T, results *table, contests []contest, timeCap time.Duration) {
+	runLotus(t, contests, results, capped(timeCap))
 	for _, c := range contests {
 		ours := runOurs(t, c)
 		if c.targets != nil {
@@ -52,9 +59,6 @@ func measureMakespans(t *testing.T, results *table) {
 		}
 	}
 	results.notef("Lotus chooses at random: its figures are medians, with the range and the number of runs. With a death they are means.")
-	results.notef("Tuned is Lotus held to %d sectors in flight, or %d with a seed wait. By hand is an operator who aborts the dead box's tasks after %s.",
-		tunedInFlight, tunedWithSeedWait, operator)
-	results.notef("Large is 1,000 sectors, 20%% jitter, a 75-minute seed wait and 8 TiB of scratch a box.")
 }
 
 func smallContests(t *testing.T) []contest {

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sealyard/sealyard/internal/fleetfile"
 	"github.com/sealyard/sealyard/peer/lotussim"
 )
 
@@ -54,8 +55,8 @@ func (r *rival) String() string {
 
 // runLotus goes round the rivals until each has had its runs, or the time is
 // up. A batch that costs more to simulate sits out more rounds.
-func runLotus(t *testing.T, contests []contest, results *table) {
-	limit, cancel := context.WithTimeout(t.Context(), capped(makespansCap))
+func runLotus(t *testing.T, contests []contest, results *table, timeCap time.Duration) {
+	limit, cancel := context.WithTimeout(t.Context(), timeCap)
 	defer cancel()
 	var mu sync.Mutex
 	var cores errgroup.Group
@@ -84,7 +85,7 @@ func runLotus(t *testing.T, contests []contest, results *table) {
 		t.Fatal(err)
 	}
 	if limit.Err() != nil {
-		results.notef("Lotus's runs were stopped at the time cap of %s. BUDGET=2 doubles it.", capped(makespansCap))
+		results.notef("Lotus's runs were stopped at the time cap of %s. BUDGET=2 doubles it.", timeCap)
 	}
 }
 
@@ -119,7 +120,7 @@ func (r *rival) compare(c contest, ours time.Duration) row {
 	switch {
 	case len(all) > 0:
 		theirs := median(all)
-		if len(c.fleets[0].Events) > 0 {
+		if slices.ContainsFunc(c.fleets[0].Events, func(e fleetfile.Event) bool { return e.What == fleetfile.Die }) {
 			theirs = sum / time.Duration(len(all))
 		}
 		compared.against = fmt.Sprintf("%s %s (%.1f to %.1f, %d)", r, hours(theirs), slices.Min(all).Hours(), slices.Max(all).Hours(), len(all))

@@ -17,12 +17,15 @@ import (
 // They read the figures of Go benchmarks in the root module.
 
 func measureCore(t *testing.T, results *table) {
-	metric := goBenchmark(t, "./internal/core", "CoreEvent")
-	p99 := time.Duration(metric("CoreEvent/waiting=100000", "p99-ns"))
-	results.add(row{measure: "p99 of an event, 100,000 waiting", ours: p99.String(), target: "< 1ms", verdict: verdictOf(p99 < time.Millisecond)})
-	many, few := metric("CoreEvent/waiting=100000", "ns/op"), metric("CoreEvent/waiting=10000", "ns/op")
-	results.add(row{"mean of an event, 100,000 waiting", time.Duration(many).String(), "10,000 waiting " + time.Duration(few).String(),
-		many / few, "≤ 2", verdictOf(many <= 2*few)})
+	for _, fleet := range []struct{ name, benchmark string }{{"split", "CoreEvent"}, {"uniform", "CoreUniform"}} {
+		metric := goBenchmark(t, "./internal/core", fleet.benchmark)
+		long, short := fleet.benchmark+"/waiting=100000", fleet.benchmark+"/waiting=10000"
+		p99 := time.Duration(metric(long, "p99-ns"))
+		results.add(row{measure: fleet.name + ", p99 of an event, 100,000 waiting", ours: p99.String(), target: "< 1ms", verdict: verdictOf(p99 < time.Millisecond)})
+		many, few := metric(long, "ns/op"), metric(short, "ns/op")
+		results.add(row{fleet.name + ", mean of an event, 100,000 waiting", time.Duration(many).String(), "10,000 waiting " + time.Duration(few).String(),
+			many / few, "≤ 2", verdictOf(many <= 2*few)})
+	}
 }
 
 func measureMiner(t *testing.T, results *table) {
@@ -39,7 +42,22 @@ func measureMiner(t *testing.T, results *table) {
 		value := metric("LargeFleet", figure.unit)
 		results.add(row{measure: figure.measure, ours: fmt.Sprintf(figure.format, value), target: figure.target, verdict: verdictOf(figure.met(value))})
 	}
+	results.add(row{measure: "slowest page of the dashboard or the metrics", ours: fmt.Sprintf("%.0f ms", metric("LargeFleet", "page-ms"))})
 	results.notef("The workers share the miner's cores.")
+}
+
+func measureHungWorker(t *testing.T, results *table) {
+	metric := goBenchmark(t, "./test/scale", "HungWorker", "-benchtime=1x")
+	describe := func(hangs string) (string, float64) {
+		name := "HungWorker/hangs=" + hangs
+		starts := metric(name, "starts/s")
+		return fmt.Sprintf("%.0f starts/s, idle p50 %.1f ms, p99 %.1f ms", starts, metric(name, "gap-p50-ms"), metric(name, "gap-p99-ms")), starts
+	}
+	calm, usual := describe("nothing")
+	for _, hangs := range []string{"starts", "everything"} {
+		ours, starts := describe(hangs)
+		results.add(row{"it hangs on " + hangs, ours, "none hangs " + calm, starts / usual, fmt.Sprintf("≥ %.1f", 1-noise), verdictOf(starts/usual >= 1-noise)})
+	}
 }
 
 // goBenchmark runs one, and returns a way to look up what it reported.

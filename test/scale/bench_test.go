@@ -53,12 +53,23 @@ func BenchmarkLargeFleet(b *testing.B) {
 	b.ReportMetric(starts/time.Since(began).Seconds(), "starts/s")
 	b.ReportMetric(milliseconds(cpu)/starts, "cpu-ms/start")
 	b.ReportMetric(float64(f.fetches.Load())/float64(f.starts.Load()), "fetches/start")
+	b.ReportMetric(milliseconds(m.slowestPage()), "page-ms")
 	b.ReportMetric(m.peakMiB(), "peak-MiB")
 	b.ReportMetric(milliseconds(slowestList), "workers-ms")
 	b.ReportMetric(float64(len(disabled)), "false-disables")
 	b.ReportMetric(0, "ns/op")
 
 	must(b, f.firstFault())
+}
+
+// slowestPage loads each page of the dashboard, and the metrics.
+func (m *miner) slowestPage() (slowest time.Duration) {
+	for _, route := range []string{"/dashboard/", "/dashboard/workers", "/dashboard/queue", "/dashboard/timeline", "/dashboard/sectors", "/debug/metrics"} {
+		page, took := m.get(route)
+		m.b.Logf("%s: %d KiB in %s", route, len(page)>>10, took.Round(time.Millisecond))
+		slowest = max(slowest, took)
+	}
+	return slowest
 }
 
 // BenchmarkHungWorker measures how long the other workers wait from the end of

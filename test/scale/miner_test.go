@@ -134,18 +134,26 @@ func (m *miner) peakMiB() float64 {
 	return 0
 }
 
-// saveProfile does nothing unless profiles were asked for.
-func (m *miner) saveProfile(name, route string) {
-	if profileDir == "" {
-		return
-	}
-	request, err := http.NewRequestWithContext(m.b.Context(), http.MethodGet, m.endpoint.URL("/debug/pprof/"+route), http.NoBody)
+// get returns a page, and how long it took.
+func (m *miner) get(route string) ([]byte, time.Duration) {
+	request, err := http.NewRequestWithContext(m.b.Context(), http.MethodGet, m.endpoint.URL(route), http.NoBody)
 	must(m.b, err)
 	request.Header = m.endpoint.Header()
+	began := time.Now()
 	response, err := api.Transport().RoundTrip(request)
 	must(m.b, err)
 	defer response.Body.Close()
-	profile, err := io.ReadAll(response.Body)
-	must(m.b, err)
-	must(m.b, os.WriteFile(filepath.Join(profileDir, name+".pprof"), profile, 0o644))
+	page, err := io.ReadAll(response.Body)
+	if must(m.b, err); response.StatusCode != http.StatusOK {
+		m.b.Fatalf("%s: %s", route, response.Status)
+	}
+	return page, time.Since(began)
+}
+
+// saveProfile does nothing unless profiles were asked for.
+func (m *miner) saveProfile(name, route string) {
+	if profileDir != "" {
+		profile, _ := m.get("/debug/pprof/" + route)
+		must(m.b, os.WriteFile(filepath.Join(profileDir, name+".pprof"), profile, 0o644))
+	}
 }
