@@ -136,19 +136,24 @@ func newBenchFleet(tasksOf func(int) []storiface.TaskType, waiting int) *benchFl
 		f.report()
 		f.AddWorker(d.Machine, d)
 	}
-	for len(f.tasks)-len(f.atWork) < waiting {
-		for i := range 1000 {
-			f.submit(benchTasks[i%len(benchTasks)])
-		}
-		f.play(func(*benchFleet) {})
-	}
+	f.fill(waiting)
 	// The first steps end, so that there are durations to plan with.
 	for range len(f.atWork) {
 		for _, event := range benchEvents {
 			f.play(event.play)
 		}
 	}
+	f.fill(waiting) // with durations known, more tasks have begun to fetch
 	return f
+}
+
+func (f *benchFleet) fill(waiting int) {
+	for len(f.tasks)-len(f.atWork) < waiting {
+		for i := range 1000 {
+			f.submit(benchTasks[i%len(benchTasks)])
+		}
+		f.play(func(*benchFleet) {})
+	}
 }
 
 // play lets as much time pass as gives each worker a heartbeat every ten seconds.

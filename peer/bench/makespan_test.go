@@ -17,7 +17,7 @@ import (
 
 const (
 	tib          = 1 << 40
-	makespansCap = 5 * time.Minute
+	makespansCap = 4 * time.Minute
 	// tunedInFlight is the cap on sealing sectors that suits these fleets. With a
 	// seed wait, a sector is in flight for longer, and so more of them must be.
 	tunedInFlight, tunedWithSeedWait = 80, 100
@@ -40,10 +40,17 @@ type contest struct {
 const below, neverBehind = "< 1", "≤ 1"
 
 func measureMakespans(t *testing.T, results *table) {
-	hold(t, results, slices.Concat(smallContests(t), largeContests(t)), makespansCap)
-	results.notef("Tuned is Lotus held to %d sectors in flight, or %d with a seed wait. By hand is an operator who aborts the dead box's tasks after %s.",
-		tunedInFlight, tunedWithSeedWait, operator)
-	results.notef("Large is 1,000 sectors, 20%% jitter, a 75-minute seed wait and 8 TiB of scratch a box.")
+	hold(t, results, smallContests(t), makespansCap)
+	noteSetups(results, tunedInFlight)
+}
+
+func measureLargeBatches(t *testing.T, results *table) {
+	hold(t, results, largeContests(t), makespansCap)
+	noteSetups(results, tunedWithSeedWait)
+}
+
+func noteSetups(results *table, inFlight int) {
+	results.notef("Tuned is Lotus held to %d sectors in flight. By hand is an operator who aborts the dead box's tasks after %s.", inFlight, operator)
 }
 
 // hold runs the contests, and gives Lotus's runs this much real time in all.
@@ -78,7 +85,7 @@ func largeContests(t *testing.T) []contest {
 		for i := range fleet.Kinds {
 			fleet.Kinds[i].Scratch = 8 * tib
 		}
-		return contest{name: name + ", large", fleets: fleets(fleet), rivals: rivals(tunedWithSeedWait, setups...), beat: neverBehind}
+		return contest{name: name, fleets: fleets(fleet), rivals: rivals(tunedWithSeedWait, setups...), beat: neverBehind}
 	}
 	return []contest{
 		large("split", lotussim.Options{}),

@@ -53,33 +53,56 @@ func (r *rival) String() string {
 	return name
 }
 
-// runLotus goes round the rivals until each has had its runs, or the time is
-// up. A batch that costs more to simulate sits out more rounds.
+// A heat is one run of a rival.
+type heat struct {
+	*rival
+	contest string
+	fleet   *fleetfile.Fleet
+}
+
+// heats goes round the rivals until each has had its runs. In each round the tuned
+// ones go first: a default Lotus that has filled its disks retries every sector
+// every five seconds, and can use up all of the time.
+func heats(contests []contest) (all []heat) {
+	for round := range lotusRuns {
+		var untuned []heat
+		for _, c := range contests {
+			for _, r := range c.rivals {
+				switch next := (heat{r, c.name, c.fleets[round%len(c.fleets)]}); {
+				case round >= r.runs:
+				case r.options.InFlight > 0:
+					all = append(all, next)
+				default:
+					untuned = append(untuned, next)
+				}
+			}
+		}
+		all = append(all, untuned...)
+	}
+	return all
+}
+
+// runLotus runs the heats until the time is up.
 func runLotus(t *testing.T, contests []contest, results *table, timeCap time.Duration) {
 	limit, cancel := context.WithTimeout(t.Context(), timeCap)
 	defer cancel()
 	var mu sync.Mutex
 	var cores errgroup.Group
 	cores.SetLimit(runtime.GOMAXPROCS(0))
-	for round := range lotusRuns {
-		for _, c := range contests {
-			fleet := c.fleets[round%len(c.fleets)]
-			for _, r := range c.rivals {
-				if round >= r.runs || round%(fleet.Sectors/contests[0].fleets[0].Sectors) != 0 || limit.Err() != nil {
-					continue
-				}
-				cores.Go(func() error {
-					var result lotussim.Result
-					var err error
-					t.Run(c.name, func(t *testing.T) {
-						synctest.Test(t, func(*testing.T) { result, err = lotussim.Run(limit, fleet, r.options) })
-					})
-					mu.Lock()
-					defer mu.Unlock()
-					return r.record(result, err)
-				})
-			}
+	for _, h := range heats(contests) {
+		if limit.Err() != nil {
+			break
 		}
+		cores.Go(func() error {
+			var result lotussim.Result
+			var err error
+			t.Run(h.contest, func(t *testing.T) {
+				synctest.Test(t, func(*testing.T) { result, err = lotussim.Run(limit, h.fleet, h.options) })
+			})
+			mu.Lock()
+			defer mu.Unlock()
+			return h.record(result, err)
+		})
 	}
 	if err := cores.Wait(); err != nil {
 		t.Fatal(err)
