@@ -81,7 +81,9 @@ func proveWithAStockWorker(t *testing.T, site *rig.Site, once []string, same *se
 	miner.Run("sectors", "pledge", "--ticket", fmt.Sprintf("%x", ticket), "--seed", fmt.Sprintf("%x", seed), "--wait")
 	miner.Run("sectors", "update", "1", "data", "--wait")
 	miner.Run("sectors", "release-unsealed", "1", "--wait")
-	expectList(t, site.FilesOf(1), "miner/cache", "miner/sealed", "miner/update", "miner/update-cache")
+	rig.Eventually(t, "the stock worker's copies and the unsealed file are gone", func() bool {
+		return slices.Equal(site.FilesOf(1), []string{"miner/cache", "miner/sealed", "miner/update", "miner/update-cache"})
+	})
 	if read := miner.Run("sectors", "read", "1"); read != string(data) {
 		t.Errorf("unsealed %d bytes that are not the original ones", len(read))
 	}

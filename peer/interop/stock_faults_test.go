@@ -74,10 +74,10 @@ func TestAnAbortedTaskHoldsItsStockWorkerUntilItEnds(t *testing.T) {
 	attempts := h.miner.AwaitState(1, api.StatePreCommit2).Attempts
 	_, err := h.miner.Try("sealing", "abort", attempts[len(attempts)-1].Call.String())
 	expectText(t, fmt.Sprint(err), "has not stopped it yet")
-	expectAttempts(t, h.miner.AwaitState(1, api.StateFailed), "AP stock done", "PC1 stock done", "PC2 stock aborted")
 	if !busy() {
 		t.Error("the worker counts as idle while its PC2 runs")
 	}
 	h.gate.Open()
+	expectAttempts(t, h.miner.AwaitState(1, api.StateFailed), "AP stock done", "PC1 stock done", "PC2 stock aborted")
 	rig.Eventually(t, "the worker counts as idle", func() bool { return !busy() })
 }
