@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	logging "github.com/ipfs/go-log/v2"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/calls"
 	"github.com/sealyard/sealyard/internal/fleet"
 	"github.com/sealyard/sealyard/internal/storage"
 	"github.com/sealyard/sealyard/internal/store"
@@ -120,6 +122,10 @@ func (w *world) run() {
 	w.calm()
 	for !w.operate(chores) && time.Since(w.began) < calmLimit && !w.failed() {
 		time.Sleep(simHeartbeat)
+	}
+	// A stock worker ends a call that was given up only by finishing it, and none takes longer than this.
+	if slices.ContainsFunc(w.boxes, func(b *box) bool { return b.stock }) {
+		time.Sleep(2 * recipes[calls.SealPreCommit1].takes)
 	}
 	// Long enough for the last outage to end, its worker to be checked again, and its files to be deleted.
 	time.Sleep(max(0, stormLength+longestPause+longestOutage-time.Since(w.began)) + 2*testTimeout)
