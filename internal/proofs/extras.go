@@ -43,7 +43,7 @@ func GenerateParams(circuit string, size abi.SectorSize, keyPath, paramsPath str
 
 // hashRoots computes CommR from the content of a p_aux file.
 func hashRoots(roots [64]byte) (commR [32]byte, err error) {
-	if !C.sealyard_comm_r(unsafe.Pointer(&roots), unsafe.Pointer(&commR)) {
+	if !C.sealyard_comm_r(unsafe.Pointer(&roots), unsafe.Pointer(&commR)) { //nolint:gocritic // the finding is in code that cgo writes
 		return commR, errors.New("its roots are not field elements")
 	}
 	return commR, nil
