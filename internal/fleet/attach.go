@@ -123,8 +123,10 @@ func (f *Fleet) enlist(ctx context.Context, l *link, description scheduler.Descr
 			predecessor.withdrawURLs()
 		}
 		f.Scheduler.DropWorker(predecessor.session)
-		// The owners of its calls resume them, which makes them orphans.
-		predecessor.awaitNone(ctx, func(*pending) bool { return true })
+	}
+	// The owners of their calls resume them, which makes them orphans.
+	for _, earlier := range f.formerLinks(l, predecessor) {
+		earlier.awaitNone(ctx, func(*pending) bool { return true })
 	}
 	strays := f.disownStrays(l)
 	if f.listener != nil {
@@ -145,6 +147,22 @@ func (f *Fleet) enlist(ctx context.Context, l *link, description scheduler.Descr
 		f.Scheduler.CheckWorker(l.session) // which stops them
 	}
 	return nil
+}
+
+// formerLinks lists those that may still count a new worker's calls. A heartbeat
+// can have dropped one just before, so that it is no longer the predecessor.
+func (f *Fleet) formerLinks(l, predecessor *link) (former []*link) {
+	if predecessor != nil {
+		former = append(former, predecessor)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, live := range l.latest.Load().Calls {
+		if p := f.pending[live.ID]; p != nil && p.link != nil && p.link.retired {
+			former = append(former, p.link)
+		}
+	}
+	return former
 }
 
 // file makes a link known, and returns that of the earlier process on its repo, if any.

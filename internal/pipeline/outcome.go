@@ -114,7 +114,7 @@ func (j *job) Finished(err error) {
 		return
 	}
 	record := s.record()
-	if !errors.Is(err, scheduler.ErrWorkerGone) {
+	if !errors.Is(err, scheduler.ErrWorkerGone) && p.Fleet.Awaits(j.task.ID) {
 		j.noteUnstopped(&record)
 	}
 	p.Fleet.GiveUp(j.task.ID)

@@ -34,6 +34,8 @@ type box struct {
 	dead                bool
 	// announced and attached are the miners that know its files and its session.
 	announced, attached *simMiner
+	// unscanned is set while it has a fetched file that it could not declare.
+	unscanned bool
 	// heardAt is when a miner last had its answer to a heartbeat, and backAt when that ended a long silence.
 	heardAt, backAt time.Time
 
@@ -86,7 +88,12 @@ func (b *box) stayAttached() {
 		case m == nil:
 		case attached:
 			_ = b.exchange(b.ctx, m, 0, func() error { // the next report makes up for it
-				return m.Peers.Index.StorageReportHealth(m.ctx, b.path.ID, storiface.HealthReport{Stat: roomy})
+				err := m.Peers.Index.StorageReportHealth(m.ctx, b.path.ID, storiface.HealthReport{Stat: roomy})
+				var unscanned bool
+				if b.locked(func() { unscanned = b.unscanned }); err == nil && unscanned {
+					err = b.declareAll(m)
+				}
+				return err
 			})
 		case b.exchange(b.ctx, m, 0, func() error { return b.attach(m) }) == nil:
 			b.locked(func() {
@@ -101,14 +108,7 @@ func (b *box) stayAttached() {
 func (b *box) attach(m *simMiner) error {
 	if !b.announcedTo(m) {
 		err := m.Peers.Index.StorageAttach(m.ctx, storiface.StorageInfo{PathConfig: b.path, URLs: []string{"http://127.0.0.1:0/remote"}}, roomy)
-		var disk map[fileKey]content
-		b.locked(func() { disk = maps.Clone(b.disk) })
-		for key, held := range disk {
-			if held != beingMade {
-				err = errors.Join(err, m.Declare(m.ctx, b.path.ID, m.id(key.sector), key.file, b.path.CanStore))
-			}
-		}
-		if err != nil {
+		if err := errors.Join(err, b.declareAll(m)); err != nil {
 			return err
 		}
 		b.locked(func() { b.announced = m })
@@ -118,6 +118,18 @@ func (b *box) attach(m *simMiner) error {
 	}
 	b.locked(func() { b.hear(m); b.logf("%s attaches", b.name) })
 	return nil
+}
+
+func (b *box) declareAll(m *simMiner) (err error) {
+	var disk map[fileKey]content
+	b.locked(func() { disk = maps.Clone(b.disk) })
+	for key, held := range disk {
+		if held != beingMade {
+			err = errors.Join(err, m.Declare(m.ctx, b.path.ID, m.id(key.sector), key.file, b.path.CanStore))
+		}
+	}
+	b.locked(func() { b.unscanned = b.unscanned && err != nil })
+	return err
 }
 
 func (b *box) tasks() []storiface.TaskType {

@@ -228,6 +228,7 @@ func (b *box) fetch(ctx context.Context, c *simCall, files storiface.SectorFileT
 	for file, held := range arrived {
 		b.locked(func() { b.write(c.key(file), held) })
 		if err := b.declare(ctx, c, file, move); err != nil {
+			b.locked(func() { b.unscanned = b.unscanned || ctx.Err() != nil })
 			return err
 		}
 	}

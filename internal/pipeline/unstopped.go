@@ -15,9 +15,9 @@ import (
 // maxUnstopped bounds a sector's row. The oldest are dropped, as their sessions have likely ended.
 const maxUnstopped = 8
 
-// noteUnstopped adds the job's call, if that goes on although the job ends.
+// noteUnstopped adds the job's call, which may go on although the job ends. Its ID is zero while its start has no reply.
 func (j *job) noteUnstopped(record *store.Sector) {
-	if j.running && j.attempt.Stock && !j.step.streams && j.pipeline.Fleet.Awaits(j.task.ID) {
+	if j.running && j.attempt.Stock && !j.step.streams {
 		kept := record.Unstopped[max(0, len(record.Unstopped)+1-maxUnstopped):]
 		record.Unstopped = slices.Concat(kept, []store.StockCall{{Session: j.attempt.Session, Call: j.attempt.Call}})
 	}

@@ -3,12 +3,14 @@ package storage
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
 
 	"github.com/filecoin-project/go-state-types/abi"
 
+	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -161,7 +163,11 @@ func (f fetcher) install(ctx context.Context, a *arrival) error {
 	if err := syncParents(name); err != nil {
 		return err
 	}
-	return f.declare(ctx, a.to, a.file, f.move)
+	err := f.declare(ctx, a.to, a.file, f.move)
+	if err != nil && (ctx.Err() != nil || errors.Is(err, api.ErrUnreachable)) {
+		a.to.unscanned.Store(true) // or the file would take space that the miner knows nothing of
+	}
+	return err
 }
 
 // removeOthers ends a move. The file is here, so a copy that stays behind is no

@@ -17,6 +17,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/filecoin-project/go-state-types/abi"
+
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -39,6 +41,26 @@ func TestMoveDeclaresBeforeItDeletes(t *testing.T) {
 	c.wantCopies(sealed, "b*")
 	equal(t, recorder{"map[sealed:[a b] cache:[a]]", "map[sealed:[a b] cache:[a b]]", "map[sealed:[b] cache:[a b]]"}, c.seen[:3])
 	equal(t, 40_000-8, c.stat("b").Available)
+}
+
+func TestACopyWhoseDeclarationWasCutOffIsDeclaredLater(t *testing.T) {
+	c := newCluster(t)
+	c.host(sealing("a"))
+	b := c.host(sealing("b"))
+	c.put("a", sealed, "data", true)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	declare := c.api.StorageDeclareSector
+	c.api.StorageDeclareSector = func(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType, bool) error {
+		cancel()
+		return ctx.Err()
+	}
+	wantError(t, b.Fetch(ctx, ref, sealed, storiface.PathSealing, storiface.AcquireMove), "declaring")
+	c.wantCopies(sealed, "a*")
+
+	c.api.StorageDeclareSector = declare
+	must(t, b.ReportHealth(t.Context()))
+	c.wantCopies(sealed, "a* b")
 }
 
 func TestCopyLeavesItsSource(t *testing.T) {
