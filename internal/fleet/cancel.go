@@ -64,6 +64,10 @@ func (f *Fleet) HasGivenUp(path storiface.PathID, sector abi.SectorID) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for l := range f.hosts[path] {
+		// Until a worker is enlisted, only its report tells of its calls.
+		if !l.enlisted && slices.ContainsFunc(l.latest.Load().Calls, func(c storiface.LiveCall) bool { return c.ID.Sector == sector && !c.Done }) {
+			return true
+		}
 		for p := range l.calls {
 			if p.unwanted && p.id.Sector == sector {
 				return true

@@ -43,7 +43,7 @@ func (p *Pipeline) Declare(ctx context.Context, id storiface.PathID, sectorID ab
 		case primary && !path.CanStore && pinned(s.record()).Has(file):
 			p.noteStray(s, id, file)
 			err = fmt.Errorf("the %s file of sector %d is in long-term storage, and can only be copied", file, sectorID.Number)
-		case counts(s.record(), file, id, primary && path.CanStore):
+		case counts(s.record(), file, id, primary && !fresh):
 			s.forgetStray(id, file)
 			err = errors.Join(err, index.StorageDeclareSector(ctx, id, sectorID, file, primary))
 		default:

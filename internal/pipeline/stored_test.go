@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/calls"
@@ -29,6 +30,26 @@ func (c *cluster) sealed(data string) *double {
 	c.pass(time.Second)
 	c.expect(api.StateSealed, "GET a done")
 	return a
+}
+
+// A stock worker deletes every other copy once the end of its move is accepted.
+func TestAStockWorkersLateMoveDoesNotPassForAStoredFile(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		c.sealed(wholeSector)
+		late := &double{cluster: c, name: "late", session: uuid.New(), stock: true}
+		c.enlist(late)
+		s, err := c.lock(1)
+		c.must(err)
+		record := s.record()
+		record.Visited = union(record.Visited, []storiface.PathID{"late"})
+		c.must(c.save(s, record))
+		s.mu.Unlock()
+
+		c.refuses(c.Declare(c.Context(), "late", sector1, sectorKey, true), "replaced meanwhile")
+		if copies := c.copies(1, sectorKey); len(copies) != 1 || copies[0].ID != "a" {
+			c.Errorf("the index lists %+v", copies)
+		}
+	})
 }
 
 func (c *cluster) refuses(err error, cause string) {
