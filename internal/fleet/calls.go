@@ -113,6 +113,10 @@ func (f *Fleet) startUnkeyed(l *link, call Call) (*pending, error) {
 		if call.Store != nil {
 			return f.expectUnconfirmed(l, call), nil
 		}
+		// An AP or a fetch is started again, which must not happen there while this one may be writing.
+		if l.stock.Load() && call.Sector != (abi.SectorID{}) {
+			f.RecallGivenUp(l.session, storiface.CallID{Sector: call.Sector})
+		}
 	}
 	if err != nil {
 		return nil, err

@@ -51,8 +51,8 @@ func (f *Fleet) expectUnconfirmed(l *link, call Call) *pending {
 	return p
 }
 
-// RecallGivenUp notes a call that an earlier miner process may have given up on
-// a stock worker. Its ID is zero if its start got no reply.
+// RecallGivenUp notes a call that was given up on a stock worker, perhaps by an
+// earlier miner process. Its ID is zero if its start got no reply.
 func (f *Fleet) RecallGivenUp(session uuid.UUID, id storiface.CallID) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

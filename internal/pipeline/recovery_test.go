@@ -208,6 +208,21 @@ func TestAStockWorkerGetsNoSecondWriterAfterALostReply(t *testing.T) {
 	})
 }
 
+func TestAStockWorkerGetsNoSecondAddPieceAfterALostReply(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		a := &double{cluster: c, name: "a", session: uuid.New(), stock: true, losesReply: true}
+		c.enlist(a)
+		c.seal(wholeSector)
+		unknown := a.next(calls.AddPiece)
+		c.pass(2 * testTimeout)
+		c.expect(api.StateAddPiece, "AP a lost")
+
+		a.answer(unknown)
+		c.pass(2 * testTimeout)
+		c.expect(api.StateAddPiece, "AP a lost, AP a running")
+	})
+}
+
 func TestAStockWorkerNeverRepeatsPC2OnTheSameFiles(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		a := &double{cluster: c, name: "a", session: uuid.New(), stock: true}
