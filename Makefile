@@ -51,7 +51,7 @@ test: library ## Run every test that needs no Groth parameters, with the race de
 
 test-proofs: all ## Get the 2KiB parameters, then run the tests that need them
 	bin/worker params $(GET_PARAMS) --circuits all
-	SEALYARD_TEST_PROOFS=1 go test -race -count=1 -timeout=40m -p=1 -run=RealProof ./internal/execute ./test
+	SEALYARD_TEST_PROOFS=1 go test -race -count=1 -timeout=40m -p=1 -run=RealProof -skip='$(SKIP)' ./internal/execute ./test
 
 demo: all ## Seal a file on a miner and two workers, verify it and read it back
 ifeq ($(FETCH),1)
