@@ -23,6 +23,8 @@ type Fleet struct {
 	WorkerJobs  func(ctx context.Context) (map[uuid.UUID][]storiface.WorkerJob, error) `roles:"read"`
 	// CallWanted, an extension, reports whether the miner still waits for a call.
 	CallWanted func(ctx context.Context, call storiface.CallID) (bool, error) `roles:"worker"`
+	// CallWarning, an extension, comes before a result that has a warning, for which Lotus's Return methods have no room.
+	CallWarning func(ctx context.Context, call storiface.CallID, warning string) error `roles:"worker"`
 	// MachineList is an extension.
 	MachineList func(ctx context.Context) ([]Machine, error) `roles:"read"`
 

@@ -184,6 +184,8 @@ type Attempt struct {
 	Call    uuid.UUID
 	Outcome Outcome
 	Error   string
+	// Warning is what the operator should know whatever the outcome, such as a fallback to the CPU.
+	Warning string `json:",omitempty"`
 	Started time.Time
 	Ended   time.Time `json:",omitzero"`
 }

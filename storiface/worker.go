@@ -42,6 +42,8 @@ type WorkerReport struct {
 	MemUsed     uint64
 	MemSwapUsed uint64
 	GPUs        []GPU
+	// CPUFallbacks counts the tasks that were given a GPU and fell back to the CPU, since the worker started.
+	CPUFallbacks uint64 `json:",omitempty"`
 
 	// Params says which Groth parameters C2 would use.
 	Params ParamsStatus
@@ -69,6 +71,8 @@ type LiveCall struct {
 	Task TaskType
 	// Waiting, unless empty, says what the call is queued for on the worker.
 	Waiting string `json:",omitempty"`
+	// Warning is what the operator should know although the work goes on, such as a fallback to the CPU.
+	Warning string `json:",omitempty"`
 	// Started is when its work began, by the worker's clock. It is zero until then.
 	Started time.Time `json:",omitzero"`
 	// Elapsed is how long the work has run, or ran, for those whose clock differs.

@@ -25,7 +25,7 @@ const (
 	readOfMiner   = basicsOfMiner + "MinerInfo ChainStatus WorkerStats WorkerJobs MachineList SealingSchedDiag SealingWhy " +
 		"StorageLocal StorageStat StorageGetLocks SectorList SectorInfo SectorWatch SectorExpectedFinish WorkerStandings WorkerDrainStatus " +
 		"WorkerLoads WorkerProfiles GET/debug/metrics /dashboard/ "
-	workerOfMiner = basicsOfMiner + "WorkerConnect WorkerChanged CallWanted StorageAttach StorageDetach StorageReportHealth " +
+	workerOfMiner = basicsOfMiner + "WorkerConnect WorkerChanged CallWanted CallWarning StorageAttach StorageDetach StorageReportHealth " +
 		"StorageDeclareSector StorageDropSector StorageLock StorageTryLock ReturnDataCid ReturnAddPiece ReturnSealPreCommit1 " +
 		"ReturnSealPreCommit2 ReturnSealCommit1 ReturnSealCommit2 ReturnFinalizeSector ReturnReleaseUnsealed ReturnMoveStorage ReturnFetch " +
 		"ReturnUnsealPiece ReturnDownloadSector ReturnReplicaUpdate ReturnProveReplicaUpdate1 ReturnProveReplicaUpdate2 " +

@@ -88,31 +88,12 @@ func (w *worker) resume(call *calls.Call, encoded json.RawMessage) (_ calls.Work
 	}, nil
 }
 
-// run takes the files, and then the GPUs and cores, and runs the child.
+// run takes the files before the GPUs and cores, which would idle during a fetch.
 func (a *attempt) run(ctx context.Context, c computation) (result execute.Result, err error) {
 	if err := a.holdFiles(ctx, c); err != nil {
 		return result, err
 	}
-	if a.lease, err = a.acquire(ctx, a.request, a.showWaiting); err != nil {
-		return result, err
-	}
-	a.call.Begin()
-	a.showLease()
-	log.Infow("task started", "task", a.request.Task.Short(), "sector", a.request.Sector.ID.Number, "call", a.call.ID().ID)
-
-	err = a.call.Checkpoint(a.checkpoint())
-	switch {
-	case err == nil && a.request.Data != nil: // its stream ends with this process anyway
-		return a.runAttached(ctx, a.call.Scratch, a.request, a.lease)
-	case err == nil:
-		if a.child, err = a.childFor(a.call.Scratch, a.request, a.lease).Detach(a.request); err == nil {
-			return a.follow(ctx)
-		}
-	}
-	if c.freesSpace && calls.IsNoSpace(err) {
-		return a.runInScratch(ctx, a.request, a.lease)
-	}
-	return result, err
+	return a.compute(ctx, c.freesSpace)
 }
 
 func (a *attempt) checkpoint() checkpoint {
@@ -121,70 +102,6 @@ func (a *attempt) checkpoint() checkpoint {
 		saved.Files = new(a.files.Held())
 	}
 	return saved
-}
-
-func (a *attempt) holdFiles(ctx context.Context, c computation) error {
-	if c.needs == (storage.Needs{}) && c.findNeeds == nil {
-		return nil
-	}
-	sector := c.request.Sector
-	a.showWaiting("waiting for its files")
-	err := a.miner.patiently(ctx, func() (err error) {
-		if err := a.miner.checkWanted(ctx, a.call); err != nil {
-			return err
-		}
-		if c.findNeeds != nil {
-			if c.needs, err = c.findNeeds(ctx, sector.ID); err != nil {
-				return err
-			}
-		}
-		// What an earlier attempt left on any host must not be taken for this one's. A miner that sees
-		// to it is the safer judge, since this very call may have been given up and replaced by now.
-		if c.supersedes != storiface.FTNone && a.miner.stock.Load() {
-			if err := a.peers.Remove(ctx, sector.ID, c.supersedes); err != nil {
-				log.Warnw("an old copy remains", "sector", sector.ID.Number, "error", err)
-			}
-		}
-		a.files, err = a.local.Hold(ctx, sector, c.needs)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	a.request.Unsealed = a.files.Path(storiface.FTUnsealed)
-	a.request.Sealed = a.files.Path(storiface.FTSealed)
-	a.request.Cache = a.files.Path(storiface.FTCache)
-	a.request.Update = a.files.Path(storiface.FTUpdate)
-	a.request.UpdateCache = a.files.Path(storiface.FTUpdateCache)
-	a.request.Scratch = a.files.Scratch()
-	return nil
-}
-
-func (a *attempt) showWaiting(reason string) {
-	a.call.Update(func(status *storiface.LiveCall) { status.Waiting = reason })
-}
-
-func (a *attempt) showLease() {
-	held := a.lease.Held()
-	a.call.Update(func(status *storiface.LiveCall) { status.GPUs, status.CPUs = held.GPUs, held.CPUs })
-	if len(held.GPUs) > 0 {
-		a.miner.nudge()
-	}
-}
-
-// follow waits for the detached child, and ends it or leaves it if ctx ends first.
-func (a *attempt) follow(ctx context.Context) (execute.Result, error) {
-	defer a.child.Close()
-	defer a.box.disown(a.child)
-	a.watchChild(ctx, a.request, a.lease, a.child.Group, a.child.Done())
-	if stopping(ctx) && !a.abortsOnStop.Load() && execute.Running(a.call.Scratch) {
-		return execute.Result{}, calls.ErrLeftRunning
-	}
-	if err := a.child.Abort(); err != nil { // nothing happens to one that has ended
-		return execute.Result{}, err
-	}
-	result, err := a.child.Result(a.request)
-	return a.judge(a.request, a.lease, result, err)
 }
 
 func stopping(ctx context.Context) bool { return errors.Is(context.Cause(ctx), calls.ErrStopping) }
@@ -212,17 +129,4 @@ func (a *attempt) finish(ctx context.Context, result execute.Result, err error) 
 		a.dropCopies(ctx)
 	}
 	return calls.Result{Piece: result.Piece, Cids: result.Cids, Output: result.Output, Vanilla: result.Proofs}, err
-}
-
-func (a *attempt) commit(ctx context.Context) error {
-	return a.miner.patiently(ctx, func() error { return a.files.Commit(ctx) })
-}
-
-func (a *attempt) dropCopies(ctx context.Context) {
-	if a.dropsCopies == storiface.FTNone || !a.miner.stock.Load() {
-		return
-	}
-	if err := a.peers.RemoveCopies(ctx, a.request.Sector.ID, a.dropsCopies); err != nil {
-		log.Warnw("a spare copy remains", "sector", a.request.Sector.ID.Number, "error", err)
-	}
 }

@@ -217,6 +217,11 @@ func (m *minerLink) deliver(ctx context.Context, method calls.Method, id storifa
 	if _, err := m.sync(ctx); err != nil {
 		return err
 	}
+	if result.Warning != "" && !m.stock.Load() {
+		if err := m.control.CallWarning(ctx, id, result.Warning); err != nil && !errors.Is(err, api.ErrUnsupported) {
+			return err
+		}
+	}
 	return calls.Send(ctx, &m.results.Returns, method, id, result)
 }
 

@@ -28,6 +28,9 @@ type jobView struct {
 	Session uuid.UUID
 	State   string
 	Start   time.Time
+	// Waiting says what a task in the state "waiting" waits for on its worker.
+	Waiting string `json:",omitempty"`
+	Warning string `json:",omitempty"`
 
 	job storiface.WorkerJob
 }
@@ -60,14 +63,32 @@ func listJobs(ctx context.Context, miner *api.Miner) ([]jobView, error) {
 	var jobs []jobView
 	for session, given := range bySession {
 		for _, job := range given {
-			worker := cmp.Or(job.Hostname, workers[session].Info.Hostname)
-			jobs = append(jobs, jobView{job.ID.ID, job.Sector.Number, job.Task.Short(), worker, session, jobState(job), job.Start, job})
+			jobs = append(jobs, viewOf(job, session, workers[session]))
 		}
 	}
 	slices.SortFunc(jobs, func(a, b jobView) int {
 		return cmp.Or(cmp.Compare(a.job.RunWait, b.job.RunWait), a.Start.Compare(b.Start), cmp.Compare(a.Sector, b.Sector))
 	})
 	return jobs, nil
+}
+
+func viewOf(job storiface.WorkerJob, session uuid.UUID, worker storiface.WorkerStats) jobView {
+	view := jobView{
+		Call: job.ID.ID, Sector: job.Sector.Number, Task: job.Task.Short(), Worker: cmp.Or(job.Hostname, worker.Info.Hostname),
+		Session: session, State: jobState(job), Start: job.Start, job: job,
+	}
+	if worker.Report == nil || job.RunWait != storiface.RunWaitRunning {
+		return view
+	}
+	for _, call := range worker.Report.Calls {
+		if call.ID == job.ID {
+			view.Waiting, view.Warning = call.Waiting, call.Warning
+		}
+	}
+	if view.Waiting != "" {
+		view.State = "waiting"
+	}
+	return view
 }
 
 func jobState(job storiface.WorkerJob) string {
@@ -85,9 +106,9 @@ func jobState(job storiface.WorkerJob) string {
 func printJobs(p *cli.Printer, jobs []jobView) {
 	var rows [][]any
 	for _, job := range jobs {
-		rows = append(rows, []any{shortCall(job.Call), job.Sector, job.Task, job.Worker, job.State, elapsed(job.Start, time.Now())})
+		rows = append(rows, []any{shortCall(job.Call), job.Sector, job.Task, job.Worker, job.State, elapsed(job.Start, time.Now()), cmp.Or(job.Waiting, job.Warning)})
 	}
-	p.Table([]any{"Call", "Sector", "Task", "Worker", "State", "Time"}, rows)
+	p.Table([]any{"Call", "Sector", "Task", "Worker", "State", "Time", "Note"}, rows)
 }
 
 func shortCall(call uuid.UUID) string {

@@ -74,9 +74,13 @@ func activity(sector api.Sector) string {
 		return sector.Error
 	}
 	for _, attempt := range sector.Attempts {
-		if attempt.Outcome == api.OutcomeRunning && sector.Waiting == "" {
-			return attempt.Task + " on " + attempt.Worker
+		if attempt.Outcome != api.OutcomeRunning || sector.Waiting != "" {
+			continue
 		}
+		if attempt.Warning != "" {
+			return attempt.Task + " on " + attempt.Worker + ": " + attempt.Warning
+		}
+		return attempt.Task + " on " + attempt.Worker
 	}
 	return sector.Waiting
 }
@@ -154,6 +158,11 @@ func printAttempts(p *cli.Printer, number abi.SectorNumber, attempts []api.Attem
 	if len(rows) > 0 {
 		p.Linef("")
 		p.Table([]any{"Task", "Worker", "Call", "Outcome", "Time", "Error"}, rows)
+	}
+	for _, attempt := range attempts {
+		if attempt.Warning != "" {
+			p.Linef("%s %s on %s: %s", cli.Notice("Warning:"), attempt.Task, attempt.Worker, attempt.Warning)
+		}
 	}
 	if shortened {
 		p.Linef("`miner sectors log %d` shows the errors in full.", number)

@@ -91,6 +91,7 @@ func (c *Call) run(ctx context.Context, earlier []*Call, work Work) {
 	c.Update(func(status *storiface.LiveCall) {
 		took = elapsed(*status)
 		status.Elapsed, status.Done, status.Waiting = took, true, ""
+		result.Warning = status.Warning
 		if err != nil {
 			result.Failure.GPUs = status.GPUs
 		}

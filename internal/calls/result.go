@@ -47,6 +47,8 @@ type Result struct {
 	Output  []byte               // PC1, C1, C2, PR2
 	Vanilla [][]byte             `json:",omitempty"` // PR1
 	Failure *storiface.CallError
+	// Warning is that of the call as it ended. Send leaves it out.
+	Warning string `json:",omitempty"`
 }
 
 // Send hands a result to the Return method that matches the call.

@@ -80,7 +80,7 @@ func checkReport(report storiface.WorkerReport) error {
 	}
 	c.count("calls", len(report.Calls), maxCalls)
 	for _, call := range report.Calls {
-		c.text("a call's status", maxTextLength, string(call.Task), call.Waiting)
+		c.text("a call's status", maxTextLength, string(call.Task), call.Waiting, call.Warning)
 		c.count("GPUs for one call", len(call.GPUs), maxGPUs)
 		c.text("a GPU's name", maxNameLength, call.GPUs...)
 		c.count("cores for one call", len(call.CPUs), maxCPUs)

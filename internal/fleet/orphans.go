@@ -188,14 +188,3 @@ func (f *Fleet) Running(origin Origin, id storiface.CallID) (storiface.LiveCall,
 	live, ok := l.liveCall(id)
 	return live, ok || l.stock.Load()
 }
-
-// Reported returns a task's call as its worker last reported it.
-func (f *Fleet) Reported(task uuid.UUID) storiface.LiveCall {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if p := f.byTask[task]; p != nil && p.link != nil {
-		live, _ := p.link.liveCall(p.id)
-		return live
-	}
-	return storiface.LiveCall{}
-}

@@ -27,6 +27,8 @@ type pending struct {
 	link *link
 	// unwanted is set once the call was given up, and cancelled once the worker has heard so.
 	unwanted, cancelled bool
+	// warning is the one that came just before the result.
+	warning string
 }
 
 func (p *pending) failure() error {

@@ -20,6 +20,7 @@ func (m *miner) fleetAPI() api.Fleet {
 		WorkerLoads:   m.fleet.Loads,
 		WorkerJobs:    m.fleet.Jobs,
 		CallWanted:    m.fleet.Wanted,
+		CallWarning:   m.fleet.NoteWarning,
 		MachineList:   m.fleet.Machines,
 
 		SealingSchedDiag: func(ctx context.Context, _ bool) (api.SchedDiag, error) { return m.fleet.Diagnose(ctx) },

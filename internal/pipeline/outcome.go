@@ -213,6 +213,7 @@ func (j *job) settle(next store.Sector, cause error) error {
 	var ended *store.Attempt
 	if j.attempt != nil {
 		ended = endedAs(*j.attempt, outcomeOf(cause), cause)
+		ended.Warning = p.Fleet.Reported(ended.ID).Warning
 	}
 	if next.Step == store.StepSealed {
 		p.comeToRest(s, &next)

@@ -92,10 +92,13 @@ func (p *Pipeline) addAttempts(ctx context.Context, page []api.Sector, calls map
 		for page[0].Number < a.Sector {
 			page = page[1:]
 		}
+		if a.Outcome == api.OutcomeRunning {
+			a.Warning = p.Fleet.Reported(a.ID).Warning
+		}
 		if page[0].Number == a.Sector {
 			page[0].Attempts = append(page[0].Attempts, api.Attempt{
 				Task: a.Task.Short(), Worker: a.Worker, Call: cmp.Or(a.Call, calls[a.ID]),
-				Outcome: a.Outcome, Error: a.Error, Started: a.Started, Ended: a.Ended,
+				Outcome: a.Outcome, Error: a.Error, Warning: a.Warning, Started: a.Started, Ended: a.Ended,
 			})
 		}
 	}

@@ -24,22 +24,22 @@ type Attempt struct {
 	// Call is ID where the worker takes that as a key, and otherwise zero until it has answered.
 	Call           uuid.UUID
 	Outcome        api.Outcome
-	Error          string
+	Error, Warning string
 	Started, Ended time.Time
 }
 
-const attemptColumns = `id, sector, task, worker, session, machine, call_id, outcome, error, started, ended, repo, stock`
+const attemptColumns = `id, sector, task, worker, session, machine, call_id, outcome, error, started, ended, repo, stock, warning`
 
 func (a *Attempt) fields() []any {
 	return []any{
 		&a.ID, &a.Sector, &a.Task, &a.Worker, &a.Session, &a.Machine, &a.Call,
-		&a.Outcome, &a.Error, timeColumn{&a.Started}, timeColumn{&a.Ended}, &a.Repo, &a.Stock,
+		&a.Outcome, &a.Error, timeColumn{&a.Started}, timeColumn{&a.Ended}, &a.Repo, &a.Stock, &a.Warning,
 	}
 }
 
 const saveAttempt = `
-	INSERT INTO attempts (` + attemptColumns + `) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
-	ON CONFLICT (id) DO UPDATE SET call_id = $7, outcome = $8, error = $9, ended = $11`
+	INSERT INTO attempts (` + attemptColumns + `) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+	ON CONFLICT (id) DO UPDATE SET call_id = $7, outcome = $8, error = $9, ended = $11, warning = $14`
 
 // Attempts returns those of the sectors from first to last, by sector and then oldest first.
 func (s *Store) Attempts(ctx context.Context, first, last abi.SectorNumber) ([]Attempt, error) {

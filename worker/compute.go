@@ -1,0 +1,60 @@
+package worker
+
+import (
+	"context"
+
+	"github.com/sealyard/sealyard/internal/calls"
+	"github.com/sealyard/sealyard/internal/execute"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// compute takes the GPUs and cores, and runs the child.
+func (a *attempt) compute(ctx context.Context, freesSpace bool) (result execute.Result, err error) {
+	if a.lease, err = a.acquire(ctx, a.request, a.showWaiting); err != nil {
+		return result, err
+	}
+	a.call.Begin()
+	a.showLease()
+	log.Infow("task started", "task", a.request.Task.Short(), "sector", a.request.Sector.ID.Number, "call", a.call.ID().ID)
+
+	err = a.call.Checkpoint(a.checkpoint())
+	switch {
+	case err == nil && a.request.Data != nil: // its stream ends with this process anyway
+		return a.runAttached(ctx, a.call.Scratch, a.request, a.lease)
+	case err == nil:
+		if a.child, err = a.childFor(a.call.Scratch, a.request, a.lease).Detach(a.request); err == nil {
+			return a.follow(ctx)
+		}
+	}
+	if freesSpace && calls.IsNoSpace(err) {
+		return a.runInScratch(ctx, a.request, a.lease)
+	}
+	return result, err
+}
+
+func (a *attempt) showWaiting(reason string) {
+	a.call.Update(func(status *storiface.LiveCall) { status.Waiting = reason })
+}
+
+func (a *attempt) showLease() {
+	held := a.lease.Held()
+	a.call.Update(func(status *storiface.LiveCall) { status.GPUs, status.CPUs = held.GPUs, held.CPUs })
+	if len(held.GPUs) > 0 {
+		a.miner.nudge()
+	}
+}
+
+// follow waits for the detached child, and ends it or leaves it if ctx ends first.
+func (a *attempt) follow(ctx context.Context) (execute.Result, error) {
+	defer a.child.Close()
+	defer a.box.disown(a.child)
+	a.watchChild(ctx, a.request, a.lease, a.child.Group, a.child.Done())
+	if stopping(ctx) && !a.abortsOnStop.Load() && execute.Running(a.call.Scratch) {
+		return execute.Result{}, calls.ErrLeftRunning
+	}
+	if err := a.child.Abort(); err != nil { // nothing happens to one that has ended
+		return execute.Result{}, err
+	}
+	result, err := a.child.Result(a.request)
+	return a.judge(a.request, a.lease, result, err)
+}
