@@ -1,21 +1,27 @@
 #!/usr/bin/env bash
 # Provides libfilcrypto to Go. Run it through make, from the repository's root.
 #
-#   build.sh link    build or fetch the library, once per user, and point .build/go.work at it
-#   build.sh peer    the same for the module in peer/: .build/peer.work, or peer-fvm.work with FVM=1
-#   build.sh check   run rustfmt, clippy and the tests on our Rust
+#   build.sh link      build or fetch the library, once per user, and point .build/go.work at it
+#   build.sh peer      the same for the module in peer/: .build/peer.work, or peer-fvm.work with FVM=1
+#   build.sh upstream  build it with upstream's script instead, for .build/upstream.work
+#   build.sh check     run rustfmt, clippy and the tests on our Rust
 #
-# GPU=cuda|opencl, MULTICORE=1 and PORTABLE=1 choose features; FETCH=1 takes upstream's build.
-# FVM=1 adds the virtual machine, which only a Lotus full node needs.
+# GPU, CUDA_ARCHS, MULTICORE and PORTABLE choose features, as `make help` says; FETCH=1 takes
+# upstream's release. FVM=1 adds the virtual machine, which only a Lotus full node needs.
+# BUILD_DIR stands in for .build, so that a second flavour can lie beside the first.
 set -euo pipefail
 
 readonly module=github.com/filecoin-project/filecoin-ffi
-readonly oldest_rust=89
 readonly cache=${XDG_CACHE_HOME:-$HOME/.cache}/sealyard
 readonly releases=${FFI_RELEASE_URL:-https://$module/releases/download}
 here=$(cd "$(dirname "$0")" && pwd)
-readonly here
+readonly here out=${BUILD_DIR:-.build}
 export GOWORK=off
+
+# shellcheck source=tools/proofs/options.sh
+. "$here/options.sh"
+# shellcheck source=tools/proofs/compile.sh
+. "$here/compile.sh"
 
 die() {
 	echo "$*" >&2
@@ -41,77 +47,6 @@ lock_cache() {
 	flock --nonblock 9 || { echo "Waiting for another build of libfilcrypto." >&2 && flock 9; }
 }
 
-# Sets features, the list for cargo, and checks for what each of them needs.
-choose_features() {
-	features=()
-	local gpu=${GPU:-}
-	gpu=${gpu//[[:space:]]/}
-	case ${gpu,,} in
-	'') ;;
-	cuda)
-		need_tool nvcc "install NVIDIA's CUDA toolkit, or use GPU=opencl"
-		features+=(cuda-no-fvm)
-		;;
-	opencl)
-		need_library OpenCL ocl-icd-opencl-dev
-		features+=(opencl-no-fvm)
-		;;
-	*) die "GPU=$gpu is not understood: use GPU=cuda or GPU=opencl" ;;
-	esac
-	if switched_on MULTICORE; then
-		need_library hwloc libhwloc-dev
-		features+=(multicore-sdr)
-	fi
-	if switched_on PORTABLE; then
-		features+=(blst-portable)
-	fi
-	if switched_on FVM; then
-		features=("${features[@]%-no-fvm}" fvm)
-	fi
-}
-
-# Lays out filecoin-ffi's crate with ours as a member, so that both build under its lock file.
-prepare_workspace() {
-	need_tool cargo "install Rust 1.$oldest_rust or newer from https://rustup.rs"
-	local minor
-	minor=$(cd / && cargo --version | cut -d. -f2)
-	((minor >= oldest_rust)) || die "Rust 1.$minor is too old: run rustup update to get 1.$oldest_rust or newer"
-
-	local workspace=$cache/cargo$variant/src
-	rm -rf "$workspace"
-	mkdir -p "$cache/cargo$variant"
-	# Upstream's files keep their times, so cargo does not compile them again.
-	cp -Rp "$source/rust" "$workspace"
-	chmod -R u+w "$workspace"
-	mkdir "$workspace/sealyard"
-	cp -R "$here/Cargo.toml" "$here/src" "$workspace/sealyard"
-	cd "$workspace"
-	rm rust-toolchain.toml # its pin would download a second toolchain
-	printf '\n[workspace]\nmembers = ["sealyard"]\n' >>Cargo.toml
-	cargo update --quiet --workspace
-	if grep -qvxFf Cargo.lock "$source/rust/Cargo.lock"; then
-		die "tools/proofs/Cargo.toml moves a version that filecoin-ffi has locked"
-	fi
-	export CARGO_TARGET_DIR=$cache/cargo$variant/target RUSTFLAGS="--print native-static-libs"
-}
-
-compile() (
-	local into=$1
-	prepare_workspace
-	echo "Building libfilcrypto $version ($flavour). The first build takes several minutes." >&2
-	cargo build --release --locked --color never --package sealyard-proofs \
-		--features "${features[*]/#/filcrypto/}" 2>&1 | tee "$into/build.log" >&2
-	cp "$CARGO_TARGET_DIR/release/libsealyard_proofs.a" "$into/libfilcrypto.a"
-	# safer-ffi names the header's include guard after this.
-	CARGO_PKG_NAME=filcrypto "$CARGO_TARGET_DIR/release/header" "$into/filcrypto.h"
-	cat >"$into/filcrypto.pc" <<-EOF
-		Name: filcrypto
-		Version: $version
-		Description: Filecoin proofs
-		Libs: $(sed -n 's/.*native-static-libs: //p' "$into/build.log" | tail -n 1)
-	EOF
-)
-
 download() {
 	local into=$1 url name found
 	url=$releases/$version/filecoin-ffi-$(uname)-$(uname -m)-standard.tar.gz
@@ -129,6 +64,20 @@ download() {
 	rm -r "$into/release" "$into/release.tar.gz"
 }
 
+# Makes the library in the directory $1 load the driver $2 at run time, where it would link to it.
+# $3 begins the names of the driver's functions, and $4 is its error code for "no device".
+load_at_run_time() {
+	local into=$1 driver=$2 prefix=$3 no_device=$4 functions
+	grep -qw -- "-l$driver" "$into/filcrypto.pc" || return 0
+	functions=$(readelf --symbols --wide "$into/libfilcrypto.a" |
+		sed -n "s/.* UND \(${prefix}[A-Z][A-Za-z0-9_]*\)$/EACH(\1)/p" | sort -u | xargs)
+	cc -O2 -fPIC -c -o "$into/$driver-loader.o" "$here/src/driver.c" \
+		-DDRIVER="\"lib$driver.so.1\"" -DNO_DEVICE="$no_device" -DFUNCTIONS="$functions"
+	ar rs "$into/libfilcrypto.a" "$into/$driver-loader.o"
+	rm "$into/$driver-loader.o"
+	sed -i "s/-l$driver\b/-ldl/g" "$into/filcrypto.pc"
+}
+
 # Makes $1 a copy of the Go module with the library in it, by the function $2.
 install_module() {
 	lock_cache
@@ -139,6 +88,8 @@ install_module() {
 	cp -R "$source" "$partial"
 	chmod -R u+w "$partial"
 	"$2" "$partial"
+	load_at_run_time "$partial" cuda cu 100     # CUDA_ERROR_NO_DEVICE
+	load_at_run_time "$partial" OpenCL cl -1001 # CL_PLATFORM_NOT_FOUND_KHR
 	# Go's build cache does not look at the archive, but it does look at this.
 	printf 'package cgo\n\nconst archiveHash = "%s"\n' \
 		"$(sha256sum <"$partial/libfilcrypto.a" | cut -d' ' -f1)" >"$partial/cgo/archive_hash.go"
@@ -148,52 +99,59 @@ install_module() {
 # Replaces the file $1 by standard input in one step, since a running build may be reading it.
 publish() { cat >"$1.$$" && mv "$1.$$" "$1"; }
 
+# Prints a short digest of the files that go into the library, and of its arguments.
+build_key() {
+	(cd "$here" && find Cargo.toml patches src -type f | LC_ALL=C sort | xargs cat && echo "$@") |
+		sha256sum | cut -c-12
+}
+
 # Sets library, the directory of a filecoin-ffi that links, and flavour, what it was built with.
 provide_library() {
-	local provide
+	local provide name
 	if switched_on FETCH; then
 		[[ -z ${GPU:-} ]] || die "FETCH=1 takes upstream's OpenCL build: leave out GPU=$GPU"
 		need_library hwloc libhwloc-dev
-		need_library OpenCL ocl-icd-opencl-dev
-		provide=download flavour=prebuilt,opencl,multicore-sdr
-		library=$cache/ffi-$version-$(uname -m)-prebuilt
+		provide=download flavour=prebuilt,opencl,multicore-sdr name=prebuilt-$(build_key)
 	else
 		choose_features
-		provide=compile flavour=$(IFS=, && echo "${features[*]:-cpu}")
-		flavour=${flavour//-no-fvm/}
-		local ours
-		ours=$(cd "$here" && find Cargo.toml src -type f | LC_ALL=C sort | xargs cat | sha256sum)
-		library=$cache/ffi-$version-$(uname -m)-${flavour//,/+}-${ours:0:12}
+		provide=compile flavour=$(with_commas "${features[@]%-no-fvm}" "${cuda_archs[@]/#/sm_}")
+		flavour=${flavour:-cpu}
+		# Boxes with different CPUs may share a home directory.
+		name=${flavour//,/+}-$(build_key "$target_features")
 	fi
+	library=$cache/ffi-$version-$(uname -m)-$name
 	[[ -d $library ]] || install_module "$library" "$provide"
-	mkdir -p .build
+	mkdir -p "$out"
 }
 
 # Prints a Go workspace of the module in the directory $1, with the library as its filecoin-ffi.
 go_workspace() {
-	printf 'go %s\n\nuse %s\n\nreplace %s => "%s"\n' "$(go list -m -f '{{.GoVersion}}')" "$1" "$module" "$library"
+	printf 'go %s\n\nuse "%s"\n\nreplace %s => "%s"\n' \
+		"$(go list -m -f '{{.GoVersion}}')" "$(realpath --relative-to="$out" "$1")" "$module" "$library"
 }
 
 link() {
 	provide_library
-	publish .build/features <<<"$flavour"
-	go_workspace .. | publish .build/go.work
+	publish "$out/features" <<<"$flavour"
+	go_workspace . | publish "$out/go.work"
 }
 
 peer() {
 	provide_library
-	go_workspace ../peer | publish ".build/peer$variant.work"
+	go_workspace peer | publish "$out/peer$variant.work"
 }
 
-check() {
-	lock_cache
-	prepare_workspace
-	cargo fmt --package sealyard-proofs --check
-	cargo clippy --release --locked --package sealyard-proofs --no-deps --all-targets -- -D warnings
-	cargo test --release --locked --package sealyard-proofs --lib
+upstream() {
+	need_library hwloc libhwloc-dev
+	need_library OpenCL ocl-icd-opencl-dev
+	variant=-upstream
+	library=$cache/ffi-$version-$(uname -m)-upstream-$(this_cpu_features | sha256sum | cut -c-12)
+	[[ -d $library ]] || install_module "$library" compile_as_upstream
+	mkdir -p "$out"
+	go_workspace . | publish "$out/upstream.work"
 }
 
-[[ ${1:-} =~ ^(link|peer|check)$ ]] || die "usage: build.sh link|peer|check"
+[[ ${1:-} =~ ^(link|peer|upstream|check)$ ]] || die "usage: build.sh link|peer|upstream|check"
 need_tool go "install Go 1.26 or newer from https://go.dev/dl"
 need_tool cc "apt-get install build-essential"
 need_tool pkg-config "apt-get install pkg-config"
