@@ -148,7 +148,7 @@ upstream() {
 	library=$cache/ffi-$version-$(uname -m)-upstream-$(this_cpu_features | sha256sum | cut -c-12)
 	[[ -d $library ]] || install_module "$library" compile_as_upstream
 	mkdir -p "$out"
-	go_workspace . | publish "$out/upstream.work"
+	go_workspace peer | publish "$out/upstream.work"
 }
 
 [[ ${1:-} =~ ^(link|peer|upstream|check)$ ]] || die "usage: build.sh link|peer|upstream|check"
