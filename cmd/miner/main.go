@@ -28,6 +28,7 @@ func newApp() *urfave.App {
 			Value:   cli.Miner.DefaultRepo,
 			Usage:   "the miner's `DIR`",
 		}},
+		Metadata: effects.Metadata(),
 		Commands: []*urfave.Command{
 			runCommand(),
 			stopCommand(),

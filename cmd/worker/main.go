@@ -38,6 +38,7 @@ func newApp() *urfave.App {
 			&urfave.BoolFlag{Name: "enable-gpu-proving", EnvVars: lotusVariable("enable-gpu-proving"), Value: true, Usage: "use this box's GPUs"},
 			&urfave.PathFlag{Name: "panic-reports", EnvVars: []string{"LOTUS_PANIC_REPORT_PATH"}, Hidden: true},
 		},
+		Metadata: effects.Metadata(),
 		Commands: []*urfave.Command{
 			runCommand(),
 			stopCommand(),

@@ -34,7 +34,7 @@ func (d Daemon) Locate(repoDir string) (func() (api.Endpoint, error), error) {
 	if err := trustCAOfVariable(); err != nil {
 		return nil, err
 	}
-	if info := units.Trim(os.Getenv(d.infoVariable)); info != "" {
+	if info := d.info(); info != "" {
 		endpoint, err := api.ParseEndpoint(info)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", d.infoVariable, err)
@@ -43,6 +43,9 @@ func (d Daemon) Locate(repoDir string) (func() (api.Endpoint, error), error) {
 	}
 	return func() (api.Endpoint, error) { return d.inRepo(repoDir) }, nil
 }
+
+// info is the value of the daemon's API_INFO variable.
+func (d Daemon) info() string { return units.Trim(os.Getenv(d.infoVariable)) }
 
 func (d Daemon) inRepo(repoDir string) (api.Endpoint, error) {
 	dir, err := Path(repoDir)
@@ -81,26 +84,14 @@ func IsGone(err error) bool {
 	return errors.Is(err, repo.ErrNotRunning) || errors.Is(err, api.ErrUnreachable)
 }
 
-// OnMiner makes an action of a function that talks to the miner.
+// OnMiner makes an action of a function that talks to the miner. See Effect for which miners it accepts.
 func OnMiner(action func(*urfave.Context, *api.Miner) error) urfave.ActionFunc {
-	return onDaemon(Miner, api.DialMiner, action)
+	return minerProtocol.action(action)
 }
 
 // OnWorker makes an action of a function that talks to the worker.
 func OnWorker(action func(*urfave.Context, *api.Worker) error) urfave.ActionFunc {
-	return onDaemon(Worker, api.DialWorker, action)
-}
-
-func onDaemon[T any](daemon Daemon, dial func(api.Endpoint) (T, func()), action func(*urfave.Context, T) error) urfave.ActionFunc {
-	return func(c *urfave.Context) error {
-		endpoint, err := daemon.Endpoint(c)
-		if err != nil {
-			return err
-		}
-		client, hangUp := dial(endpoint)
-		defer hangUp()
-		return action(c, client)
-	}
+	return workerProtocol.action(action)
 }
 
 const (
@@ -114,7 +105,7 @@ func (d Daemon) AwaitStop(c *urfave.Context, probe func(context.Context) error) 
 	deadline := time.Now().Add(stopTimeout)
 	for time.Now().Before(deadline) {
 		_, err := d.Endpoint(c)
-		if err == nil && os.Getenv(d.infoVariable) != "" {
+		if err == nil && d.info() != "" {
 			err = probe(c.Context)
 		}
 		if IsGone(err) {

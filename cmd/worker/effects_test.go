@@ -1,0 +1,13 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/sealyard/sealyard/internal/cli"
+)
+
+func TestEveryCommandIsClassified(t *testing.T) {
+	if err := cli.CheckEffects(newApp()); err != nil {
+		t.Errorf("%v: see effects.go", err)
+	}
+}
