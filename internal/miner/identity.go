@@ -2,7 +2,6 @@ package miner
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 
 	"github.com/sealyard/sealyard/internal/store"
@@ -11,14 +10,10 @@ import (
 const (
 	defaultActor      = 1000
 	defaultSectorSize = 2 << 10
-	secretLength      = 32
 )
 
 func identify(ctx context.Context, db *store.Store, config Config) (store.Identity, error) {
-	wanted := store.Identity{Actor: defaultActor, SectorSize: defaultSectorSize, Secret: make([]byte, secretLength)}
-	if _, err := rand.Read(wanted.Secret); err != nil {
-		return wanted, err
-	}
+	wanted := store.NewIdentity(defaultActor, defaultSectorSize)
 	if config.Actor != nil {
 		wanted.Actor = *config.Actor
 	}

@@ -2,6 +2,9 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 
 	"github.com/filecoin-project/go-state-types/abi"
 )
@@ -12,6 +15,21 @@ type Identity struct {
 	SectorSize abi.SectorSize
 	// Secret signs tokens.
 	Secret []byte
+}
+
+const secretLength = 32
+
+// NewIdentity has a secret of its own.
+func NewIdentity(actor abi.ActorID, sectorSize abi.SectorSize) Identity {
+	secret := make([]byte, secretLength)
+	_, _ = rand.Read(secret) // it never fails
+	return Identity{Actor: actor, SectorSize: sectorSize, Secret: secret}
+}
+
+// Fingerprint tells identities apart without giving the secret away.
+func (i *Identity) Fingerprint() string {
+	sum := sha256.Sum256(i.Secret)
+	return hex.EncodeToString(sum[:8])
 }
 
 const selectIdentity = `SELECT actor, sector_size, secret FROM identity`

@@ -83,12 +83,6 @@ func (p *Postgres) openReaders() *sql.DB {
 	return openReaders(p.connector(map[string]string{"default_transaction_read_only": "on"}))
 }
 
-// A Preview is what a miner can check before it is in charge. That of a new database is empty.
-type Preview struct {
-	Identity *Identity
-	Places   []Place
-}
-
 // Preview reads without the lock. It waits for a server that is starting, but
 // not for one that cannot be reached or that refuses us.
 func (p *Postgres) Preview(ctx context.Context) (Preview, error) {
@@ -105,21 +99,19 @@ func (p *Postgres) Preview(ctx context.Context) (Preview, error) {
 	}
 }
 
-func readPreview(ctx context.Context, db *sql.DB) (preview Preview, err error) {
-	var version int64
-	if err := db.QueryRowContext(ctx, `SELECT coalesce(max(version_id), 0) FROM goose_db_version`).Scan(&version); err != nil {
-		return preview, err
+// LeadAlone is Lead, but fails rather than stand by for a miner that is in charge.
+func (p *Postgres) LeadAlone(ctx context.Context) (*Store, error) {
+	waiting, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	s, err := p.Lead(waiting, func(reason string) {
+		if reason == errLockTaken.Error() {
+			giveUp(errLockTaken)
+		}
+	})
+	if err != nil && errors.Is(context.Cause(waiting), errLockTaken) {
+		return nil, p.explain(fmt.Errorf("%w: stop it and its standbys first", errLockTaken))
 	}
-	if err := checkVersion(version); err != nil {
-		return preview, err
-	}
-	identities, err := scanAll[Identity](ctx, db, selectIdentity)
-	if len(identities) == 0 {
-		return preview, err
-	}
-	preview.Identity = &identities[0]
-	preview.Places, err = scanAll[Place](ctx, db, selectPlaces)
-	return preview, err
+	return s, err
 }
 
 // explain names the database once, on one line. The driver reports each address that it has tried.
