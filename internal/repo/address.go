@@ -81,6 +81,12 @@ func (r *Repo) Withdraw() error {
 	return nil
 }
 
+// Token is the one that a repo's daemon published last, whether or not it still runs. It is empty if there is none.
+func Token(dir string) string {
+	text, _ := os.ReadFile(filepath.Join(dir, tokenFile))
+	return units.Trim(string(text))
+}
+
 // Endpoint reads what the daemon of a repo has published.
 func Endpoint(dir string) (api.Endpoint, error) {
 	var parts [2]string

@@ -62,6 +62,19 @@ func Open(dir, listen string) (r *Repo, err error) {
 	return r, r.Withdraw()
 }
 
+// Lock keeps daemons out of a repo that exists, for a command that works on its files.
+func Lock(dir string) (unlock func(), err error) {
+	if _, err := os.Stat(dir); err != nil {
+		return nil, fmt.Errorf("there is no repo: %w", err)
+	}
+	r := &Repo{Dir: dir}
+	if err := r.takeLock(); err != nil {
+		r.release()
+		return nil, err
+	}
+	return r.release, nil
+}
+
 // takeLock takes both kinds of lock, which do not see each other: Lotus's daemons use fcntl.
 func (r *Repo) takeLock() (err error) {
 	if r.lock != nil {

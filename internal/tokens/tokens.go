@@ -27,14 +27,19 @@ const (
 	// maxRemembered bounds the tokens whose signatures need no second check.
 	maxRemembered = 1 << 14
 
-	repoName = "the repo's token file"
 	// Tokens without a serial are equal if their permissions are, so one record stands for them all.
 	sharedName = "all of this role from before the list"
 )
 
+// A Store keeps the records.
+type Store interface {
+	Tokens(context.Context) ([]store.Token, error)
+	PutToken(context.Context, store.Token) error
+}
+
 // A Registry is safe for concurrent use. It answers from memory, and stores each change first.
 type Registry struct {
-	store  *store.Store
+	store  Store
 	secret api.Secret
 	// term is the serial of dispatch tokens, which end with this registry.
 	term string
@@ -51,7 +56,7 @@ type genuine struct {
 }
 
 // Open reads the records.
-func Open(ctx context.Context, db *store.Store, secret api.Secret) (*Registry, error) {
+func Open(ctx context.Context, db Store, secret api.Secret) (*Registry, error) {
 	stored, err := db.Tokens(ctx)
 	if err != nil {
 		return nil, err
@@ -83,28 +88,6 @@ func (r *Registry) Issue(ctx context.Context, request api.TokenRequest) (string,
 		return "", err
 	}
 	return token, nil
-}
-
-// ForRepo returns the admin token for the repo's file. It stays the same until it is revoked.
-func (r *Registry) ForRepo(ctx context.Context) (string, error) {
-	allow, err := api.Permissions(string(api.RoleAdmin))
-	if err != nil {
-		return "", err
-	}
-	for generation := 1; ; generation++ {
-		terms := api.Terms{Allow: allow, Serial: fmt.Sprint("repo-", generation)}
-		token, err := r.secret.SignTerms(terms)
-		if err != nil {
-			return "", err
-		}
-		record, listed := r.record(api.TokenID(token))
-		if !listed {
-			return token, r.put(ctx, newRecord(genuine{api.TokenID(token), terms}, repoName))
-		}
-		if record.Revoked.IsZero() {
-			return token, nil
-		}
-	}
 }
 
 // Dispatch returns the token to show the daemon at host:port, which no other accepts.
