@@ -1,8 +1,10 @@
 # Go and cargo know what is out of date, so every target here is phony.
-.PHONY: all library install dist check-install test test-proofs demo simulate chaos bench interop interop-quick devnet lint-peer lint reference clean help
+.PHONY: all library install dist check-install test test-proofs test-gpu test-kernels gpu-check gpu-check-program demo simulate chaos bench interop interop-quick devnet lint-peer lint reference clean help
 .NOTPARALLEL:
 
-export GPU MULTICORE PORTABLE FETCH PREFIX DESTDIR
+# A target that needs another library than the programs' keeps its workspace in a directory of its own.
+BUILD_DIR := .build
+export GPU CUDA_ARCHS MULTICORE PORTABLE FETCH PREFIX DESTDIR BUILD_DIR
 
 ifeq ($(FETCH),1)
 TAGS := ffi,nofvm,prebuilt
@@ -13,7 +15,7 @@ GET_PARAMS := generate
 endif
 
 # Through the environment, these also reach the builds that tests start.
-export GOWORK := $(CURDIR)/.build/go.work
+export GOWORK := $(CURDIR)/$(BUILD_DIR)/go.work
 export GOFLAGS := $(GOFLAGS) -buildvcs=false -tags=$(TAGS)
 export CGO_ENABLED := 1
 # go-nvml wraps NVML's deprecated calls too, and the compiler has pages to say about that.
@@ -25,11 +27,11 @@ WITHOUT_FFI := env GOWORK=off GOFLAGS="$(filter-out -tags=$(TAGS),$(GOFLAGS))"
 
 BUILD := github.com/sealyard/sealyard/build
 COMMIT := $(shell git describe --always --dirty --exclude='*' 2>/dev/null || echo unknown)
+STAMP = -X $(BUILD).commit=$(COMMIT) -X $(BUILD).features=$$(cat $(BUILD_DIR)/features)
 SCRIPTS = .ci/run packaging/debian/postinst $(shell find . -name '*.sh' -not -path './.*')
 
 all: library ## Build bin/miner and bin/worker
-	go build -ldflags "-X $(BUILD).commit=$(COMMIT) -X $(BUILD).features=$$(cat .build/features)" \
-		-o bin/ ./cmd/miner ./cmd/worker
+	go build -ldflags "$(STAMP)" -o bin/ ./cmd/miner ./cmd/worker
 
 library: ## Build only the proofs library, into the user's cache directory
 	@tools/proofs/build.sh link
@@ -38,9 +40,9 @@ library: ## Build only the proofs library, into the user's cache directory
 install: $(if $(SUDO_USER),,all) ## Install the programs, units, completions and manual under PREFIX
 	@packaging/install.sh
 
-# A package runs on other CPUs than the one that built it.
+# A package runs on other boxes than the one that built it, with other CPUs and other settings.
 dist: ## Write a tarball and a .deb to dist/
-	$(MAKE) all PORTABLE=$(or $(PORTABLE),1)
+	$(MAKE) all PORTABLE=$(or $(PORTABLE),1) MULTICORE=1
 	@packaging/dist.sh
 
 check-install: ## As root: install from a clone and from the .deb, and run the demo as nobody
@@ -53,11 +55,28 @@ test-proofs: all ## Get the 2KiB parameters, then run the tests that need them
 	bin/worker params $(GET_PARAMS) --circuits all
 	SEALYARD_TEST_PROOFS=1 go test -race -count=1 -timeout=40m -p=1 -run=RealProof -skip='$(SKIP)' ./internal/execute ./test
 
+test-gpu: all ## Build for OpenCL, and run the library's real GPU kernels on PoCL
+	bin/worker params $(GET_PARAMS) --circuits seal,winning
+	$(MAKE) test-kernels GPU=$(if $(filter 1,$(FETCH)),,opencl) CUDA_ARCHS= BUILD_DIR=.build/opencl
+
+test-kernels: library
+	SEALYARD_TEST_KERNELS=1 SEALYARD_TEST_PROOFS=1 go test -count=1 -timeout=40m -run=RealKernels ./test
+
+# Without multicore SDR, the program needs nothing of its box but the C library and the driver.
+gpu-check: ## Write dist/gpu-check, a folder that proves a box's GPU; for CUDA unless GPU says otherwise
+	$(MAKE) gpu-check-program GPU=$(or $(GPU),cuda) PORTABLE=1 MULTICORE=0 BUILD_DIR=.build/gpu-check
+
+gpu-check-program: library
+	rm -rf dist/gpu-check
+	go build -ldflags "-s $(STAMP)" -o dist/gpu-check/gpu-check ./tools/gpucheck
+	cp tools/gpucheck/README.txt dist/gpu-check
+	@du -sh dist/gpu-check
+
 demo: all ## Seal a file on a miner and two workers, verify it and read it back
 ifeq ($(FETCH),1)
 	bin/worker params fetch
 endif
-	bin/miner demo
+	bin/miner demo $(if $(GPU),--require-gpu)
 
 simulate: ## Run the core and the pipeline under SEEDS=10000 seeded runs of faults
 	$(WITHOUT_FFI) go test -count=1 -timeout=1h -run=Simulation ./internal/pipeline -seeds=$(or $(SEEDS),10000)
@@ -67,7 +86,7 @@ chaos: all ## As root: seal 200 sectors under kills, cut links and full disks; S
 	SEALYARD_TEST_CHAOS=1 go test -count=1 -timeout=3h -v -run=TestChaosInFull ./test \
 		-chaos.seed=$(or $(SEED),1) -chaos.sectors=$(or $(SECTORS),200) -chaos.sealed=$(or $(SEALED),10)
 
-bench: all ## Measure our scheduler and data path beside Lotus's; SECTIONS=makespan,dispatch picks some
+bench: all ## Measure our scheduler, data path and proofs library beside Lotus's; SECTIONS=makespan,dispatch picks some
 	$(MAKE) -C peer bench
 
 interop: all ## Run our programs against Lotus's, with real 2KiB proofs
@@ -88,7 +107,7 @@ lint: library ## Check the Go, the shell scripts, the Rust and the alert rules
 	@command -v golangci-lint >/dev/null || { echo "golangci-lint is missing: see https://golangci-lint.run" >&2; exit 1; }
 	@command -v shellcheck >/dev/null || { echo "shellcheck is missing: apt-get install shellcheck" >&2; exit 1; }
 	@unformatted=$$(gofmt -l .) && [ -z "$$unformatted" ] || { echo "run gofmt -w on:" $$unformatted >&2; exit 1; }
-	shellcheck $(SCRIPTS)
+	shellcheck --external-sources $(SCRIPTS)
 	go vet ./...
 	$(WITHOUT_FFI) go vet ./...
 	golangci-lint run --build-tags $(TAGS)
@@ -110,8 +129,9 @@ help: ## Show this list
 	@echo
 	@echo "Options, to be repeated with every target:"
 	@printf '  %-17s%s\n' \
-		"GPU=cuda|opencl" "Build trees and proofs on a GPU" \
-		"MULTICORE=1" "Include multicore SDR; needs hwloc" \
+		"GPU=cuda|opencl" "Build trees and proofs on a GPU; cuda-supraseal is CUDA with SupraSeal's SNARKs" \
+		"CUDA_ARCHS=86,89" "Compile kernels for these cards only, instead of sm_75 to sm_120" \
+		"MULTICORE=0|1" "Leave out multicore SDR, or insist on it; it is included if hwloc is installed" \
 		"PORTABLE=1" "Run on CPUs other than this one" \
 		"PREFIX=DIR" "Where install puts things; /usr/local unless it is given" \
 		"FETCH=1" "Download upstream's library, and the official parameters where needed"

@@ -1,5 +1,5 @@
 # Run these through the Makefile in the repository's root, which builds our programs and sets GOFLAGS.
-.PHONY: workspace lotus bench interop interop-quick devnet lint
+.PHONY: workspace lotus timers bench interop interop-quick devnet lint
 .NOTPARALLEL:
 
 export GOWORK := $(abspath ../.build/peer.work)
@@ -10,9 +10,22 @@ workspace:
 lotus: workspace
 	go build -o ../.build/lotus/ ./cmd/lotus-worker github.com/filecoin-project/lotus/cmd/lotus-miner
 
+# One program, linked with each build of the proofs library. Upstream's takes minutes to compile, once.
+timers: override export GPU :=
+timers: override export CUDA_ARCHS :=
+timers: override export FETCH :=
+timers:
+	../bin/worker params generate
+	cd .. && BUILD_DIR=.build/default PORTABLE=0 tools/proofs/build.sh peer
+	cd .. && BUILD_DIR=.build/portable PORTABLE=1 tools/proofs/build.sh peer
+	cd .. && tools/proofs/build.sh upstream
+	GOWORK=$(abspath ../.build/default/peer.work) go build -o ../.build/timers/default ./cmd/proofs-timer
+	GOWORK=$(abspath ../.build/portable/peer.work) go build -o ../.build/timers/portable ./cmd/proofs-timer
+	GOWORK=$(abspath ../.build/upstream.work) go build -o ../.build/timers/upstream ./cmd/proofs-timer
+
 # It runs with no network, so the root module's benchmarks must have all that they import.
 # Named by no package, go test prints as it goes.
-bench: lotus
+bench: lotus $(if $(findstring proofs,$(shell echo '$(or $(SECTIONS),proofs)' | tr A-Z a-z)),timers)
 	cd .. && GOWORK=off go mod download
 	cd bench && go test -count=1 -timeout=0 -sections='$(SECTIONS)' -budget=$(or $(BUDGET),1)
 

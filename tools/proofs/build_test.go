@@ -32,8 +32,8 @@ func newBox(t *testing.T) box {
 		must(t, err)
 		must(t, os.WriteFile(filepath.Join(b.checkout, name), content, 0o644))
 	}
-	for _, name := range strings.Fields(`bash cat cc chmod cp curl cut dirname find flock go gzip mkdir mv
-		pkg-config rm sha256sum sort tar uname xargs`) {
+	for _, name := range strings.Fields(`ar as bash cat cc chmod cp curl cut dirname echo find flock go grep gzip mkdir mv
+		pkg-config readelf realpath rm sed sha256sum sort tar tr uname xargs`) {
 		path, err := exec.LookPath(name)
 		if err != nil {
 			t.Skipf("build.sh needs %s", name)
@@ -53,7 +53,7 @@ func (b box) command(name string, args ...string) *exec.Cmd {
 	cmd := exec.Command(name, args...)
 	cmd.Dir = b.checkout
 	cmd.Env = append(os.Environ(), "GOPROXY=off", "GOWORK=off", "no_proxy=*", "PATH="+b.tools, "XDG_CACHE_HOME="+b.cache,
-		"PKG_CONFIG_LIBDIR="+b.libraries, "PKG_CONFIG_PATH=", "GPU=", "MULTICORE=", "PORTABLE=", "FETCH=", "FVM=")
+		"PKG_CONFIG_LIBDIR="+b.libraries, "PKG_CONFIG_PATH=", "GPU=", "CUDA_ARCHS=", "BUILD_DIR=", "MULTICORE=", "PORTABLE=", "FETCH=", "FVM=")
 	return cmd
 }
 
@@ -171,7 +171,9 @@ func TestWhatIsMissingOrMistypedGetsOneLine(t *testing.T) {
 		{"", "pkg-config", "pkg-config is missing: apt-get install pkg-config"},
 		{"GPU=CUDA", "", "nvcc is missing"},
 		{"GPU=opencl", "OpenCL.pc", "apt-get install ocl-icd-opencl-dev"},
-		{"GPU=metal", "", "GPU=metal is not understood: use GPU=cuda or GPU=opencl"},
+		{"GPU=metal", "", "GPU=metal is not understood: use GPU=cuda, GPU=cuda-supraseal or GPU=opencl"},
+		{"GPU=cuda-supraseal", "", "nvcc is missing: install"},
+		{"CUDA_ARCHS=86", "", "CUDA_ARCHS needs GPU=cuda"},
 		{"MULTICORE=1", "hwloc.pc", "apt-get install libhwloc-dev"},
 		{"MULTICORE=maybe", "", "MULTICORE=maybe is not understood"},
 		{"FVM=yes", "", "FVM=yes is not understood"},

@@ -106,6 +106,7 @@ compile_as_upstream() (
 	need_tool jq "apt-get install jq"
 	echo "Building libfilcrypto $version with upstream's script. That takes several minutes." >&2
 	rm "$into/rust/rust-toolchain.toml" # both sides use one compiler
+	chmod +x "$into"/rust/scripts/*.sh     # Go modules keep no modes
 	FFI_BUILD_FROM_SOURCE=1 FFI_USE_OPENCL=1 FFI_DISABLE_FVM=1 FFI_GIT_COMMIT=$version \
 		bash "$into/install-filcrypto" >"$into/build.log" 2>&1 || die "upstream's build failed: $(tail "$into/build.log")"
 	rm -r "$into/rust/target"

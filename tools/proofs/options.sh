@@ -57,7 +57,7 @@ this_cpu_features() {
 # Sets cuda_archs, in ascending order. CUDA_ARCHS takes 86, sm_86 or 8.6, as nvidia-smi prints it.
 choose_cuda_archs() {
 	local known typed arch chosen=()
-	known=" $(nvcc --list-gpu-code | xargs) " || die "nvcc does not list its architectures: install CUDA 11.4 or newer"
+	known=" $(nvcc --list-gpu-code | tr '\n' ' ')" || die "nvcc does not list its architectures: install CUDA 11.4 or newer"
 	read -ra typed <<<"$(tr ',;\r\n' ' ' <<<"${CUDA_ARCHS:-}")"
 	for arch in "${typed[@]}"; do
 		arch=${arch,,}

@@ -1,0 +1,159 @@
+// Package parents keeps the parent cache: for each proof type, a file that
+// lists the 14 parents of every node, which PC1 and unsealing read.
+//
+// The proofs library would make that file itself, but in place, through a
+// mapping that crashes on a full disk, and it trusts any file of the right
+// name. One wrong bit there gives replicas that no other box can unseal. So
+// this package makes the file first, and checks it before each use.
+package parents
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"math/bits"
+
+	"github.com/filecoin-project/go-state-types/abi"
+	"golang.org/x/crypto/blake2b"
+)
+
+const (
+	nodeSize = 32
+	// Base parents are in a node's own layer, and expander parents in the layer before.
+	baseDegree     = 6
+	expanderDegree = 8
+	entrySize      = 4 * (baseDegree + expanderDegree)
+
+	feistelRounds = 3
+)
+
+// A graph gives the parents of each node. It is the same for every sector of a proof type.
+type graph struct {
+	nodes uint64
+	// legacy is set for the V1 proof types.
+	legacy bool
+	// seed is all of the ChaCha key but its last word, which is the node.
+	seed [7]uint32
+	keys [4]uint64
+}
+
+func graphOf(proof abi.RegisteredSealProof) (graph, error) {
+	size, err := proof.SectorSize()
+	if err != nil {
+		return graph{}, err
+	}
+	id, err := proof.PoRepID()
+	if err != nil {
+		return graph{}, err
+	}
+	g := graph{nodes: uint64(size) / nodeSize, legacy: proof < abi.RegisteredSealProof_StackedDrg2KiBV1_1}
+	seed := sha256.Sum256(append([]byte("Filecoin_DRSample"), id[:]...))
+	for i := range g.seed {
+		g.seed[i] = binary.LittleEndian.Uint32(seed[4*i:])
+	}
+	keys := sha256.Sum256(append([]byte("Filecoin_Feistel"), id[:]...))
+	for i := range g.keys {
+		g.keys[i] = binary.LittleEndian.Uint64(keys[8*i:])
+	}
+	return g, nil
+}
+
+// fileName is the one under which the library looks for the graph.
+func (g graph) fileName() string {
+	const hasher = "poseidon_hasher"
+	identity := fmt.Appendf(nil, "%sstacked_graph::StackedGraph{expansion_degree: %d base_graph: drgraph::BucketGraph{size: %d; degree: %d; hasher: %s} }",
+		hasher, expanderDegree, g.nodes, baseDegree, hasher)
+	for _, key := range g.keys {
+		identity = binary.LittleEndian.AppendUint64(identity, key)
+	}
+	identity = binary.LittleEndian.AppendUint32(identity, uint32(g.nodes))
+	return fmt.Sprintf("%s%x%s", filePrefix, sha256.Sum256(identity), fileSuffix)
+}
+
+func (g graph) fileSize() int64 { return int64(g.nodes) * entrySize }
+
+// baseParents are the node's predecessor, and five that are drawn so that each
+// order of magnitude of distance is as likely as another.
+func (g graph) baseParents(node uint64) (parents [baseDegree]uint32) {
+	if node < 2 {
+		return parents
+	}
+	const draws = baseDegree - 1
+	predecessor, drawn := &parents[0], parents[1:]
+	if g.legacy {
+		predecessor, drawn = &parents[draws], parents[:draws]
+	}
+	*predecessor = uint32(node - 1)
+
+	var key [8]uint32
+	copy(key[:], g.seed[:])
+	key[7] = uint32(node)
+	var random [2 * chachaBlockSize]uint64
+	chacha8(&key, 0, (*[chachaBlockSize]uint64)(random[:]))
+	chacha8(&key, 1, (*[chachaBlockSize]uint64)(random[chachaBlockSize:]))
+
+	// Distances are measured in a graph that has one node for each draw.
+	position := node * draws
+	buckets := uint64(bits.Len64(position - 1))
+	for i := range drawn {
+		farthest := min(position, 2<<(random[2*i]%buckets))
+		nearest := max(2, farthest/2)
+		distance := nearest + random[2*i+1]%(farthest-nearest+1)
+		drawn[i] = uint32((position - distance) / draws)
+	}
+	return parents
+}
+
+// An expander permutes the numbers of all nodes' expander edges with a Feistel network.
+type expander struct {
+	graph
+	halfBits int
+	// rounds has each round's function as a table. It has at most 2^17 inputs,
+	// and hashing each once is most of what makes this faster than the library.
+	rounds [feistelRounds][]uint32
+}
+
+func (g graph) expander() *expander {
+	e := &expander{graph: g, halfBits: (bits.Len64(g.nodes*expanderDegree-1) + 1) / 2}
+	for round := range e.rounds {
+		table := make([]uint32, 1<<e.halfBits)
+		var input [16]byte
+		binary.BigEndian.PutUint64(input[8:], g.keys[round])
+		for half := range table {
+			binary.BigEndian.PutUint64(input[:], uint64(half))
+			hash := blake2b.Sum512(input[:])
+			table[half] = uint32(binary.BigEndian.Uint64(hash[:]) & uint64(len(table)-1))
+		}
+		e.rounds[round] = table
+	}
+	return e
+}
+
+func (e *expander) parent(edge uint64) uint32 {
+	// The network permutes a power of four, so a result may have to go through it again.
+	for {
+		left, right := uint32(edge>>e.halfBits), uint32(edge&(1<<e.halfBits-1))
+		for _, table := range e.rounds[:] {
+			left, right = right, left^table[right]
+		}
+		edge = uint64(left)<<e.halfBits | uint64(right)
+		if edge < e.nodes*expanderDegree {
+			break
+		}
+	}
+	if e.legacy {
+		return uint32(edge) / expanderDegree
+	}
+	return uint32(edge / expanderDegree)
+}
+
+// appendEntry adds a node's part of the file.
+func (e *expander) appendEntry(file []byte, node uint64) []byte {
+	for _, parent := range e.baseParents(node) {
+		file = binary.LittleEndian.AppendUint32(file, parent)
+	}
+	for i := range uint64(expanderDegree) {
+		file = binary.LittleEndian.AppendUint32(file, e.parent(node*expanderDegree+i))
+	}
+	return file
+}
