@@ -23,6 +23,15 @@ func UserVersion() string {
 	return fmt.Sprintf("%s (commit %s, proofs %s)", Version, commit, features)
 }
 
+// Features lists those of the proofs library, such as cuda and multicore-sdr.
+// It is empty unless the program was built by make.
+func Features() []string {
+	if features == "none" {
+		return nil
+	}
+	return strings.Split(features, ",")
+}
+
 // UsesGPU reports whether the proofs library was built to use GPUs.
 func UsesGPU() bool {
 	return strings.Contains(features, "cuda") || strings.Contains(features, "opencl")

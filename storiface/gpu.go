@@ -22,6 +22,8 @@ type GPU struct {
 
 	API           GPUAPI
 	DriverVersion string
+	// ComputeCapability is an NVIDIA card's, such as 8.6.
+	ComputeCapability string `json:",omitempty"`
 	// Ordinal is the number by which AMD's runtime selects the device, in
 	// GPU_DEVICE_ORDINAL. It is nil for devices that are selected otherwise.
 	Ordinal *int

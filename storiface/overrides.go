@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/filecoin-project/go-state-types/abi"
@@ -38,14 +37,7 @@ type Overrides struct {
 // default table. For each cell PC1_32G_MIN_MEMORY beats PC1_MIN_MEMORY, which
 // beats the multicore SDR rule. An empty variable counts as unset.
 func ReadOverrides(environ []string) (Overrides, error) {
-	env := environment{}
-	for _, entry := range environ {
-		name, value, _ := strings.Cut(entry, "=")
-		if value = units.Trim(value); value != "" {
-			env[name] = value
-		}
-	}
-
+	env := environmentOf(environ)
 	overrides := Overrides{Warnings: nearMisses(slices.Sorted(maps.Keys(env)))}
 	rows := map[TaskType]rowsBySize{}
 	for _, task := range tabledTasks() {
@@ -129,6 +121,17 @@ func acceptedNames(task TaskType, size int, field string) (names []string) {
 
 type environment map[string]string
 
+func environmentOf(environ []string) environment {
+	env := environment{}
+	for _, entry := range environ {
+		name, value, _ := strings.Cut(entry, "=")
+		if value = units.Trim(value); value != "" {
+			env[name] = value
+		}
+	}
+	return env
+}
+
 // row returns one effective row, and the source of each of its fields.
 func (env environment) row(task TaskType, size int) (Resources, map[string]string, error) {
 	row := defaultRows[task][size]
@@ -188,28 +191,4 @@ func checkMemory(task TaskType, rows rowsBySize, sources [sizeCount]map[string]s
 		return nil
 	}
 	return conflict
-}
-
-const (
-	multicoreVariable = "FIL_PROOFS_USE_MULTICORE_SDR"
-	producersVariable = "FIL_PROOFS_MULTICORE_SDR_PRODUCERS"
-	defaultProducers  = 3
-)
-
-// multicore reads the switch as the proofs library does.
-func (env environment) multicore() bool {
-	return slices.Contains([]string{"1", "true", "on", "yes"}, strings.ToLower(env[multicoreVariable]))
-}
-
-// multicoreThreads is one consumer and its producers.
-func (env environment) multicoreThreads() (int, error) {
-	text, ok := env[producersVariable]
-	if !ok {
-		return 1 + defaultProducers, nil
-	}
-	producers, err := strconv.Atoi(text)
-	if err != nil || producers < 1 || producers > maxCountOverride {
-		return 0, fmt.Errorf("%s=%q: not a whole number from 1 to %d", producersVariable, text, maxCountOverride)
-	}
-	return 1 + producers, nil
 }

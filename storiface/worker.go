@@ -49,6 +49,8 @@ type WorkerReport struct {
 	Params ParamsStatus
 	// TaskParams says the same for PR2, WDP and WNP, if the worker takes them.
 	TaskParams map[TaskType]ParamsStatus `json:",omitempty"`
+	// Unready has the reason for each task that the box cannot run at present, apart from its parameters.
+	Unready map[TaskType]string `json:",omitempty"`
 	// Calls are those whose result the miner has not acknowledged.
 	Calls []LiveCall
 	// Warnings are for the operator's eyes.

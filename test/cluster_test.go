@@ -110,7 +110,7 @@ func (c *cluster) startMiner(flags ...string) {
 
 func (c *cluster) workerShell(name string) shell {
 	s := c.miner.with("SEALYARD_WORKER_PATH=" + c.path(name))
-	s.program = "worker"
+	s.program = filepath.Join(filepath.Dir(s.program), "worker")
 	return s
 }
 

@@ -79,6 +79,7 @@ func TestWorkThatMissesTheGPUIsReportedOnTheMiner(t *testing.T) {
 	c.pledge("1")
 	c.awaitState(1, api.StateWaitSeed)
 	c.awaitWorkers("CPU-only build", "fell back to the CPU")
+	c.miner.shows("sectors status 1", "fell back to the CPU")
 }
 
 func TestPC1ChildrenGetDisjointCores(t *testing.T) {

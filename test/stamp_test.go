@@ -16,19 +16,19 @@ import (
 	"github.com/sealyard/sealyard/internal/params"
 )
 
-// A circuit has a task, a name for its 2KiB parameter files, and a count of public inputs.
+// A circuit has a task, a name for its parameter files, a count of public inputs, and one of partitions.
 type circuit struct {
-	task, name string
-	inputs     byte
+	task, name         string
+	inputs, partitions int
 }
 
 const baseTree = "-merkletree-poseidon_hasher-8-0-0-"
 
 var (
-	sealCircuit    = circuit{"C2", paramsName, 40}
-	updateCircuit  = circuit{"PR2", "v28-empty-sector-update" + baseTree + "fb9e095bebdd77511c0269b967b4d87ba8b8a525edaa0e165de23ba454510194", 5}
-	windowCircuit  = circuit{"WDP", "v28-proof-of-spacetime-fallback" + baseTree + "0170db1f394b35d995252228ee359194b13199d259380541dc529fb0099096b0", 23}
-	winningCircuit = circuit{"WNP", "v28-proof-of-spacetime-fallback" + baseTree + "3ea05428c9d11689f23529cde32fd30aabd50f7d2c93657c1d3650bca3e8ea9e", 133}
+	sealCircuit    = circuit{"C2", paramsName, 40, 1}
+	updateCircuit  = circuit{"PR2", "v28-empty-sector-update" + baseTree + "fb9e095bebdd77511c0269b967b4d87ba8b8a525edaa0e165de23ba454510194", 5, 1}
+	windowCircuit  = circuit{"WDP", "v28-proof-of-spacetime-fallback" + baseTree + "0170db1f394b35d995252228ee359194b13199d259380541dc529fb0099096b0", 23, 1}
+	winningCircuit = circuit{"WNP", "v28-proof-of-spacetime-fallback" + baseTree + "3ea05428c9d11689f23529cde32fd30aabd50f7d2c93657c1d3650bca3e8ea9e", 133, 1}
 )
 
 // The generators of BLS12-381's two groups: x, then y.
@@ -66,7 +66,7 @@ func (c *cluster) stamp(which circuit) (flag string) {
 	g1, _ := hex.DecodeString(generatorG1)
 	g2, _ := hex.DecodeString(generatorG2)
 	infinity := append([]byte{0x40}, make([]byte, len(g2)-1)...)
-	key := slices.Concat(g1, g1, g2, infinity, g1, infinity, []byte{0, 0, 0, which.inputs}, bytes.Repeat(g1, int(which.inputs)))
+	key := slices.Concat(g1, g1, g2, infinity, g1, infinity, []byte{0, 0, byte(which.inputs >> 8), byte(which.inputs)}, bytes.Repeat(g1, which.inputs))
 	const emptyQueries = 5 * 4
 	path := c.path("insecure-params", which.name)
 	must(c.t, os.MkdirAll(filepath.Dir(path), 0o700))
@@ -74,7 +74,7 @@ func (c *cluster) stamp(which circuit) (flag string) {
 	must(c.t, os.WriteFile(path+".params", slices.Concat(key, make([]byte, emptyQueries)), 0o600))
 
 	compressed := func(point []byte) []byte { return append([]byte{point[0] | 0x80}, point[1:len(point)/2]...) }
-	result, err := json.Marshal(execute.Result{Output: slices.Concat(compressed(g1), compressed(g2), compressed(g1))})
+	result, err := json.Marshal(execute.Result{Output: bytes.Repeat(slices.Concat(compressed(g1), compressed(g2), compressed(g1)), which.partitions)})
 	must(c.t, err)
 	must(c.t, os.WriteFile(c.path("stamp.json"), result, 0o600))
 	return fmt.Sprintf(`--executor=%s=cp %s "$(sed 's/.*"ResultPath":"\([^"]*\)".*/\1/')"`, which.task, quote(c.path("stamp.json")))

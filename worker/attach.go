@@ -114,6 +114,7 @@ func (w *worker) attach(ctx context.Context) error {
 		}
 		w.enter(serving)
 	}
+	w.box.refresh() // what it checks depends on the miner's sector size
 	// A stock miner never redials a ws:// URL. Ours opens websockets to any.
 	if err := w.miner.control.WorkerConnect(ctx, w.miner.self.URL("/rpc/v0")); err != nil {
 		return err

@@ -5,13 +5,17 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/build"
 	"github.com/sealyard/sealyard/internal/execute"
+	"github.com/sealyard/sealyard/internal/flavour"
 	"github.com/sealyard/sealyard/internal/hardware"
+	"github.com/sealyard/sealyard/internal/parents"
 	"github.com/sealyard/sealyard/internal/slots"
 	"github.com/sealyard/sealyard/internal/units"
 )
@@ -29,7 +33,14 @@ type box struct {
 	gpus         *hardware.GPUMonitor
 	slots        *slots.Allocator
 	registration *slots.Registration
-	changed      func()
+	suspects     *suspects
+	cpuFallbacks atomic.Uint64
+	// sectorSize is zero until the miner has told it.
+	sectorSize func() abi.SectorSize
+	changed    func()
+
+	// applying keeps an older list of cards that are set aside from replacing a newer one.
+	applying sync.Mutex
 
 	mu   sync.Mutex
 	host hardware.Host
@@ -37,10 +48,12 @@ type box struct {
 	adopted []*execute.Detached
 	// conditions hold at present; incidents happened to a task.
 	conditions, incidents []string
+	// parentCache is the condition that keeps PC1 from running, if it holds.
+	parentCache string
 }
 
-func openBox(config Config, changed func()) (*box, error) {
-	b := &box{noSwap: config.NoSwap, changed: changed}
+func openBox(config Config, sectorSize func() abi.SectorSize, changed func()) (*box, error) {
+	b := &box{noSwap: config.NoSwap, suspects: newSuspects(), sectorSize: sectorSize, changed: changed}
 	id, err := hardware.MachineID()
 	if err != nil {
 		return nil, err
@@ -113,7 +126,11 @@ func (b *box) watch(ctx context.Context) {
 }
 
 func (b *box) refresh() {
-	conditions := b.gpuConditions()
+	conditions := slices.Concat(b.gpuConditions(), b.applySetAside())
+	if problem := flavour.Own().MulticoreProblem(); problem != "" {
+		conditions = append(conditions, problem)
+	}
+	parentCache := parents.DefaultDir().LacksRoom(b.sectorSize())
 	host, err := b.readHost()
 	if err != nil {
 		conditions = append(conditions, err.Error())
@@ -124,6 +141,7 @@ func (b *box) refresh() {
 	if err == nil {
 		b.host = host
 	}
+	b.parentCache = parentCache
 	conditions = append(conditions, b.overcommitment()...)
 	for _, condition := range conditions {
 		if !slices.Contains(b.conditions, condition) {
@@ -140,11 +158,35 @@ func (b *box) gpuConditions() []string {
 		if gpu.Fault != "" {
 			conditions = append(conditions, fmt.Sprintf("%s is out of service: %s", gpu.UUID, gpu.Fault))
 		}
+		if reason := flavour.Own().CannotUse(gpu); reason != "" && build.UsesGPU() {
+			conditions = append(conditions, fmt.Sprintf("the proofs library leaves %s idle, because %s", gpu.UUID, reason))
+		}
 	}
 	if len(report.GPUs) > 0 && !build.UsesGPU() {
 		conditions = append(conditions, "this box has GPUs, but this is a CPU-only build and will not use them: rebuild with `make GPU=cuda` or `make GPU=opencl`")
 	}
 	return conditions
+}
+
+// applySetAside keeps new tasks off the cards that are set aside, and returns the warnings about them.
+func (b *box) applySetAside() []string {
+	b.applying.Lock()
+	defer b.applying.Unlock()
+	cards, warnings := b.suspects.aside()
+	b.slots.SetAside(cards)
+	return warnings
+}
+
+// setAsideByMiner takes the cards that the miner does not count.
+func (b *box) setAsideByMiner(cards []string) {
+	b.suspects.setByMiner(cards)
+	b.refresh()
+}
+
+func (b *box) parentCacheProblem() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.parentCache
 }
 
 // overcommitment warns if the workers of this machine together offer more memory than it has.

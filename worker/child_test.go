@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/sealyard/sealyard/internal/execute"
 	"github.com/sealyard/sealyard/internal/slots"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -17,20 +18,22 @@ func TestGPUBuildersAreSwitchedOnUnlessTheOperatorChose(t *testing.T) {
 		t.Fatal(err)
 	}
 	w := &worker{}
-	env := w.childEnv(&slots.Lease{GPUs: []storiface.GPU{{UUID: "GPU-1", API: storiface.GPUAPINVML}}})
+	env := w.childEnv(storiface.TTPreCommit2, &slots.Lease{GPUs: []storiface.GPU{{UUID: "GPU-1", API: storiface.GPUAPINVML}}})
 	if slices.Contains(env, tree+"=1") || !slices.Contains(env, column+"=1") {
 		t.Errorf("with a GPU: %q", env)
 	}
-	if env := w.childEnv(&slots.Lease{}); slices.Contains(env, column+"=1") {
+	t.Setenv(tree, "1")
+	if env := w.childEnv(storiface.TTPreCommit2, &slots.Lease{}); slices.Contains(env, column+"=1") || !slices.Contains(env, tree+"=0") {
 		t.Errorf("without one: %q", env)
 	}
 }
 
 func TestAThreadOutsideItsCoresIsFound(t *testing.T) {
-	if cpu, strayed := strayCPU(map[int][]int{10: {4, 5}, 11: {5}}, []int{4, 5}); strayed {
+	cores := execute.Cores{Own: []int{4, 5}, Box: []int{0, 4, 5}}
+	if cpu, strayed := strayCPU(map[int][]int{10: {4, 5}, 11: {5}, 12: cores.Box}, cores); strayed {
 		t.Errorf("CPU %d was taken for a stray", cpu)
 	}
-	if cpu, strayed := strayCPU(map[int][]int{10: {4, 5}, 11: {0}}, []int{4, 5}); !strayed || cpu != 0 {
+	if cpu, strayed := strayCPU(map[int][]int{10: {4, 5}, 11: {0}}, cores); !strayed || cpu != 0 {
 		t.Errorf("got %d, %v", cpu, strayed)
 	}
 }

@@ -2,16 +2,28 @@ package worker
 
 import (
 	"context"
+	"errors"
 
 	"github.com/sealyard/sealyard/internal/calls"
 	"github.com/sealyard/sealyard/internal/execute"
+	"github.com/sealyard/sealyard/internal/slots"
 	"github.com/sealyard/sealyard/storiface"
 )
 
 // compute takes the GPUs and cores, and runs the child.
 func (a *attempt) compute(ctx context.Context, freesSpace bool) (result execute.Result, err error) {
-	if a.lease, err = a.acquire(ctx, a.request, a.showWaiting); err != nil {
+	want, err := a.wants(a.request)
+	if err != nil {
 		return result, err
+	}
+	if a.lease, err = a.acquire(ctx, want, a.showWaiting); errors.Is(err, slots.ErrCannotFit) {
+		err = temporary(err)
+	}
+	if err != nil {
+		return result, err
+	}
+	if len(a.lease.CPUs) > 0 {
+		a.request.Cores = execute.Cores{Own: a.lease.CPUs, Box: a.box.slots.CPUs()}
 	}
 	a.call.Begin()
 	a.showLease()
@@ -20,16 +32,20 @@ func (a *attempt) compute(ctx context.Context, freesSpace bool) (result execute.
 	err = a.call.Checkpoint(a.checkpoint())
 	switch {
 	case err == nil && a.request.Data != nil: // its stream ends with this process anyway
-		return a.runAttached(ctx, a.call.Scratch, a.request, a.lease)
+		return a.overseer().runAttached(ctx)
 	case err == nil:
 		if a.child, err = a.childFor(a.call.Scratch, a.request, a.lease).Detach(a.request); err == nil {
 			return a.follow(ctx)
 		}
 	}
 	if freesSpace && calls.IsNoSpace(err) {
-		return a.runInScratch(ctx, a.request, a.lease)
+		return a.overseer().runInScratch(ctx)
 	}
 	return result, err
+}
+
+func (a *attempt) overseer() *overseer {
+	return &overseer{worker: a.worker, request: a.request, lease: a.lease, show: a.call.Update, watch: execute.Watch{Dir: a.call.Scratch}}
 }
 
 func (a *attempt) showWaiting(reason string) {
@@ -48,7 +64,8 @@ func (a *attempt) showLease() {
 func (a *attempt) follow(ctx context.Context) (execute.Result, error) {
 	defer a.child.Close()
 	defer a.box.disown(a.child)
-	a.watchChild(ctx, a.request, a.lease, a.child.Group, a.child.Done())
+	overseer := a.overseer()
+	overseer.follow(ctx, a.child.Group, a.child.Done())
 	if stopping(ctx) && !a.abortsOnStop.Load() && execute.Running(a.call.Scratch) {
 		return execute.Result{}, calls.ErrLeftRunning
 	}
@@ -56,5 +73,5 @@ func (a *attempt) follow(ctx context.Context) (execute.Result, error) {
 		return execute.Result{}, err
 	}
 	result, err := a.child.Result(a.request)
-	return a.judge(a.request, a.lease, result, err)
+	return overseer.judge(ctx, result, err)
 }

@@ -38,7 +38,7 @@ func (w *worker) api() *api.Worker {
 		Paths:          answer(w.local.Paths),
 		Report:         answer(w.report),
 
-		GPUSetAside: func(_ context.Context, gpus []string) error { w.box.slots.SetAside(gpus); return nil },
+		GPUSetAside: func(_ context.Context, gpus []string) error { w.box.setAsideByMiner(gpus); return nil },
 		Remove: func(ctx context.Context, sector abi.SectorID) error {
 			return w.local.Remove(ctx, sector, storiface.FTAll)
 		},
@@ -122,7 +122,7 @@ func (w *worker) waitQuiet(ctx context.Context) error {
 func (w *worker) info() storiface.WorkerInfo {
 	host, _ := w.box.state()
 	models := []string{}
-	for _, gpu := range w.box.gpus.Report().GPUs {
+	for _, gpu := range w.offeredCards() {
 		models = append(models, gpu.Model)
 	}
 	return storiface.WorkerInfo{
@@ -131,13 +131,17 @@ func (w *worker) info() storiface.WorkerInfo {
 		Resources: storiface.WorkerResources{
 			MemPhysical: host.MemPhysical, MemUsed: host.MemUsed,
 			MemSwap: host.MemSwap, MemSwapUsed: host.MemSwapUsed,
-			CPUs: uint64(host.CPUs), GPUs: models, Resources: w.overrides.Table,
+			CPUs: uint64(host.CPUs), GPUs: models, Resources: w.resourceTable(),
 		},
 	}
 }
 
 func (w *worker) report() storiface.WorkerReport {
 	host, warnings := w.box.state()
+	unready := w.unready()
+	for _, task := range slices.Sorted(maps.Keys(unready)) {
+		warnings = append(warnings, task.Short()+" cannot run here: "+unready[task])
+	}
 	taskParams := w.paramsStatus()
 	sealParams := taskParams[storiface.TTCommit2]
 	delete(taskParams, storiface.TTCommit2)
@@ -148,11 +152,13 @@ func (w *worker) report() storiface.WorkerReport {
 		Tasks:   slices.Sorted(maps.Keys(w.taskSet())),
 		Paths:   slices.Sorted(maps.Keys(w.local.Dirs())),
 		MemUsed: host.MemUsed, MemSwapUsed: host.MemSwapUsed,
-		GPUs:       w.box.gpus.Report().GPUs,
-		Params:     sealParams,
-		TaskParams: taskParams,
-		Calls:      w.calls.Live(),
-		Warnings:   bounded(slices.Concat(warnings, w.overrides.Warnings)),
+		GPUs:         w.offeredCards(),
+		CPUFallbacks: w.box.cpuFallbacks.Load(),
+		Unready:      unready,
+		Params:       sealParams,
+		TaskParams:   taskParams,
+		Calls:        w.calls.Live(),
+		Warnings:     bounded(slices.Concat(warnings, w.overrides.Warnings)),
 	}
 }
 

@@ -81,6 +81,9 @@ func postRequest(task storiface.TaskType, kind abi.RegisteredPoStProof, miner ab
 		Task: task, PoStProof: kind, Randomness: randomness,
 		Sector: storiface.SectorRef{ID: abi.SectorID{Miner: miner}, ProofType: sectors[0].SealProof},
 	}
+	for _, sector := range sectors {
+		request.Replicas = append(request.Replicas, execute.Replica{Number: sector.SectorNumber, SealedCID: sector.SealedCID})
+	}
 	err := findParams(&request)
 	return request, err
 }
@@ -131,20 +134,4 @@ func (w *worker) readChallenge(ctx context.Context, request storage.PoStRequest)
 		return nil, fmt.Errorf("reading the challenges of sector %d: %w", request.Sector.SectorNumber, err)
 	}
 	return vanilla, nil
-}
-
-// prove makes the SNARK. The GPU is taken only now, so that sealing has it while disks are read.
-func (w *worker) prove(ctx context.Context, request execute.Request) (proof.PoStProof, error) {
-	lease, err := w.acquire(ctx, request, func(reason string) {
-		if reason != "" {
-			log.Warnw("PoSt delayed", "task", request.Task.Short(), "reason", reason)
-		}
-	})
-	if err != nil {
-		return proof.PoStProof{}, err
-	}
-	defer lease.Release()
-	log.Infow("task started", "task", request.Task.Short(), "partition", request.Partition, "sectors", len(request.Proofs))
-	result, err := w.runInScratch(ctx, request, lease)
-	return proof.PoStProof{PoStProof: request.PoStProof, ProofBytes: result.Output}, err
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/calls"
 	"github.com/sealyard/sealyard/internal/execute"
+	"github.com/sealyard/sealyard/internal/flavour"
 	"github.com/sealyard/sealyard/internal/metrics"
 	"github.com/sealyard/sealyard/internal/repo"
 	"github.com/sealyard/sealyard/internal/storage"
@@ -62,8 +63,10 @@ type Config struct {
 	NoSwap          bool
 	NoLocalStorage  bool
 	IgnoreResources bool
-	// NoGPU keeps SNARKs off the GPU.
+	// NoGPU keeps the proofs library off the GPUs.
 	NoGPU bool
+	// RequireGPU fails a task that should run on a GPU, where it would fall back to the CPU.
+	RequireGPU bool
 	// IgnoreGPUs are UUIDs.
 	IgnoreGPUs []string
 
@@ -83,6 +86,7 @@ const (
 
 type worker struct {
 	config    Config
+	flavour   flavour.Flavour
 	overrides storiface.Overrides
 	session   uuid.UUID
 	shutDown  func()
@@ -141,7 +145,7 @@ func Run(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	defer w.miner.close()
-	if w.box, err = openBox(w.config, w.miner.nudge); err != nil {
+	if w.box, err = openBox(w.config, w.miner.size, w.miner.nudge); err != nil {
 		return err
 	}
 	defer w.box.close()
@@ -159,7 +163,10 @@ func Run(ctx context.Context, config Config) (err error) {
 }
 
 func newWorker(config Config) (*worker, error) {
-	overrides, err := storiface.ReadOverrides(os.Environ())
+	if config.NoGPU && config.RequireGPU {
+		return nil, errors.New("--require-gpu cannot hold while GPU proving is off")
+	}
+	overrides, err := flavour.Own().ReadOverrides()
 	if err != nil {
 		return nil, err
 	}
@@ -179,7 +186,7 @@ func newWorker(config Config) (*worker, error) {
 	}
 
 	w := &worker{
-		config: config, overrides: overrides, session: uuid.New(), metrics: metrics.NewWorker(),
+		config: config, flavour: flavour.Own(), overrides: overrides, session: uuid.New(), metrics: metrics.NewWorker(),
 		challengeReads: semaphore.NewWeighted(cmp.Or(int64(config.PoStReads), math.MaxInt64)),
 	}
 	w.abortsOnStop.Store(config.AbortOnStop)

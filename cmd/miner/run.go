@@ -9,7 +9,6 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/cli"
-	"github.com/sealyard/sealyard/internal/demo"
 	"github.com/sealyard/sealyard/internal/miner"
 )
 
@@ -92,25 +91,5 @@ func stopCommand() *urfave.Command {
 				return err
 			})
 		}),
-	}
-}
-
-func demoCommand() *urfave.Command {
-	return &urfave.Command{
-		Name:      "demo",
-		Usage:     "Seal a file on a cluster that lasts for this command only",
-		ArgsUsage: "[FILE]",
-		Description: "Starts a miner and two workers on loopback, seals FILE (at most 2032 bytes) into a 2KiB sector,\n" +
-			"verifies the proof, reads the file back and cleans up. The first run also makes insecure\n" +
-			"parameters, which takes some minutes.\n\n" + cli.Examples("miner demo", "miner demo notes.txt"),
-		Action: func(c *urfave.Context) (err error) {
-			var file string
-			if c.Args().Present() {
-				if file, err = cli.Path(c.Args().First()); err != nil {
-					return err
-				}
-			}
-			return demo.Run(c.Context, file, c.App.Writer)
-		},
 	}
 }

@@ -14,7 +14,8 @@ func doctorCommand() *urfave.Command {
 	return &urfave.Command{
 		Name:  "doctor",
 		Usage: "Check this box, with no miner, and say what to mend",
-		Description: "Run it with the environment that the worker gets. It fails if a worker could not do its work here.\n\n" +
+		Description: "Run it with the environment that the worker gets. It fails if a worker could not do its work here.\n" +
+			"It runs a small PC2 on each GPU, also on one that is busy.\n\n" +
 			cli.Examples("worker doctor --sector-size 32GiB"),
 		Flags:  []urfave.Flag{cli.SectorSizeFlag("check for sectors of this `SIZE`"), ignoreGPUFlag(), cli.JSONFlag()},
 		Action: runDoctor,
@@ -30,7 +31,7 @@ func runDoctor(c *urfave.Context) error {
 	if err != nil {
 		return err
 	}
-	report := doctor.Examine(doctor.Options{Repo: repo, SectorSize: size, IgnoreGPUs: cli.List(c, "ignore-gpu")})
+	report := doctor.Examine(c.Context, doctor.Options{Repo: repo, SectorSize: size, IgnoreGPUs: cli.List(c, "ignore-gpu")})
 	if err := cli.Show(c, report, printFindings); err != nil {
 		return err
 	}

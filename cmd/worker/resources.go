@@ -1,13 +1,13 @@
 package main
 
 import (
-	"os"
 	"slices"
 
 	urfave "github.com/urfave/cli/v2"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/cli"
+	"github.com/sealyard/sealyard/internal/flavour"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -60,7 +60,7 @@ func resourceSettings(c *urfave.Context) (settings []storiface.Setting, err erro
 		return settings, err
 	}
 
-	overrides, err := storiface.ReadOverrides(os.Environ())
+	overrides, err := flavour.Own().ReadOverrides()
 	if err != nil {
 		return nil, err
 	}

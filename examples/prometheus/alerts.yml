@@ -24,6 +24,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.gpu }} of {{ $labels.worker }} is out of service"
+      - alert: SealyardCPUFallback
+        expr: max by (worker) (increase(sealyard_cpu_fallbacks_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A GPU task of {{ $labels.worker }} fell back to the CPU: see `miner sealing workers`"
       - alert: SealyardSectorsFailed
         expr: sealyard_sectors{state="Failed"} > 0
         labels: {severity: warning}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -37,12 +38,24 @@ var workers = []struct {
 }
 
 // inherited are the only variables that pass, so that no setting of a real cluster does.
-var inherited = []string{"PATH", "HOME", "TERM", "NO_COLOR", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES"}
+// A name that ends with _ stands for all that begin so.
+var inherited = []string{
+	"PATH", "HOME", "TERM", "NO_COLOR", "LD_LIBRARY_PATH",
+	"CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "BELLMAN_CPU_UTILIZATION", "OCL_ICD_", "POCL_",
+}
+
+func isInherited(variable string) bool {
+	name, _, _ := strings.Cut(variable, "=")
+	return slices.ContainsFunc(inherited, func(passed string) bool {
+		return name == passed || strings.HasSuffix(passed, "_") && strings.HasPrefix(name, passed)
+	})
+}
 
 type cluster struct {
 	dir                       string
 	minerBinary, workerBinary string
 	env                       []string
+	onGPU                     bool
 	out                       io.Writer
 	print                     *cli.Printer
 
@@ -68,11 +81,7 @@ func newCluster(out io.Writer) (c *cluster, err error) {
 	if c.dir, err = os.MkdirTemp(temp, "sealyard-demo-"); err != nil {
 		return nil, err
 	}
-	for _, name := range inherited {
-		if value, ok := os.LookupEnv(name); ok {
-			c.env = append(c.env, name+"="+value)
-		}
-	}
+	c.env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return !isInherited(variable) })
 	c.env = append(c.env,
 		cli.Miner.RepoVariable+"="+c.path(minerName),
 		"SEALYARD_LOCK_DIR="+c.path("locks"),
@@ -134,6 +143,9 @@ func (c *cluster) startWorkers(ctx context.Context) error {
 	for _, worker := range workers {
 		env := []string{strings.TrimSpace(info.String()), cli.Worker.RepoVariable + "=" + c.path(worker.name)}
 		args := append([]string{"run", "--listen", loopback, "--name", worker.name, "--no-default", "--abort-tasks-on-stop"}, worker.flags...)
+		if c.onGPU {
+			args = append(args, "--require-gpu")
+		}
 		if err := c.startDaemon(ctx, worker.name, env, c.workerBinary, args...); err != nil {
 			return err
 		}

@@ -30,15 +30,23 @@ const (
 	sampleLine                    = "Sealyard sealed this line into a Filecoin sector.\n"
 )
 
-// Run seals a file, or a sample if that is empty, and tells the story on out.
-// It leaves behind only the insecure parameters, if it had to make them.
-func Run(ctx context.Context, file string, out io.Writer) (err error) {
+// Options are what a user can choose.
+type Options struct {
+	// File is the one to seal. Empty means a sample.
+	File string
+	// RequireGPU refuses a box without a card. One that has a card must use it anyway.
+	RequireGPU bool
+}
+
+// Run seals a file, and tells the story on out. It leaves behind only the
+// insecure parameters, if it had to make them.
+func Run(ctx context.Context, options Options, out io.Writer) (err error) {
 	// Neither a closed terminal nor a closed pipe may end the process before it has cleaned up.
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
 	defer stop()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	name, content, err := readInput(file)
+	name, content, err := readInput(options.File)
 	if err != nil {
 		return err
 	}
@@ -51,6 +59,9 @@ func Run(ctx context.Context, file string, out io.Writer) (err error) {
 	}
 	defer func() { err = errors.Join(err, c.close()) }()
 
+	if err := c.chooseGPU(options.RequireGPU); err != nil {
+		return err
+	}
 	if err := c.findParams(ctx); err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/cli"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -32,6 +33,9 @@ func (c *cluster) seal(ctx context.Context, input string) error {
 			}
 		}
 		shown = len(sector.Attempts)
+		if err := checkGPUUsed(sector.Attempts); err != nil {
+			return err
+		}
 		switch sector.State {
 		case api.StateSealed:
 			return nil
@@ -73,6 +77,9 @@ func (c *cluster) showAttempts(ctx context.Context) error {
 	sector, err := c.api.SectorInfo(ctx, sectorNumber)
 	if err != nil {
 		return err
+	}
+	if c.onGPU {
+		c.print.Linef("PC2 and C2 ran on the %s.", cli.Good("GPU"))
 	}
 	return checkCrossing(sector.Attempts)
 }

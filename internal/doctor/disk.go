@@ -4,12 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
 
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/internal/hardware"
+	"github.com/sealyard/sealyard/internal/parents"
 	"github.com/sealyard/sealyard/internal/storage"
 	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
@@ -25,7 +24,7 @@ func checkDisks(repo string, size abi.SectorSize) []Finding {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		// The first run will make the repo a sealing path.
-		return []Finding{checkSpace(nearestExisting(repo), storiface.PathSealing, size)}
+		return []Finding{checkSpace(hardware.NearestExisting(repo), storiface.PathSealing, size)}
 	case err != nil:
 		return []Finding{{diskCheck, Failure, err.Error(), "correct the repo's storage.json"}}
 	case len(dirs) == 0:
@@ -63,11 +62,10 @@ func checkSpace(dir string, kind storiface.PathType, size abi.SectorSize) Findin
 	return Finding{diskCheck, OK, detail, ""}
 }
 
-func nearestExisting(dir string) string {
-	for {
-		if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {
-			return dir
-		}
-		dir = filepath.Dir(dir)
+func checkParentCache(dir parents.Dir, size abi.SectorSize) Finding {
+	const check = "parent cache"
+	if problem := dir.LacksRoom(size); problem != "" {
+		return Finding{check, Warning, "PC1 cannot run: " + problem, ""}
 	}
+	return Finding{check, OK, fmt.Sprintf("%s has the file, or room for it: %s for each proof type", dir, units.Bytes(parents.FileSize(size))), ""}
 }

@@ -3,14 +3,16 @@
 package doctor
 
 import (
-	"os"
+	"context"
 	"slices"
+	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
 
-	"github.com/sealyard/sealyard/build"
+	"github.com/sealyard/sealyard/internal/flavour"
 	"github.com/sealyard/sealyard/internal/hardware"
 	"github.com/sealyard/sealyard/internal/params"
+	"github.com/sealyard/sealyard/internal/parents"
 	"github.com/sealyard/sealyard/internal/proofs"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -48,22 +50,24 @@ type Options struct {
 }
 
 // Examine checks this box, under this process's environment and limits.
-func Examine(options Options) Report {
+func Examine(ctx context.Context, options Options) Report {
 	monitor := hardware.NewGPUMonitor(hardware.GPUOptions{Ignore: options.IgnoreGPUs})
 	defer monitor.Close()
 	gpus := monitor.Report()
 	host, hostErr := hardware.ReadHost()
-	overrides, overridesErr := storiface.ReadOverrides(os.Environ())
+	overrides, overridesErr := flavour.Own().ReadOverrides()
 
 	return Report{GPUs: gpus.GPUs, Findings: slices.Concat(
 		[]Finding{checkBuild(proofs.Check()), checkHost(host, hostErr)},
 		checkMachine(host),
 		[]Finding{checkSHA(hardware.HasSHAExtensions())},
-		checkGPUs(gpus, build.UsesGPU()),
+		checkMulticore(flavour.Own()),
+		checkGPUs(gpus, flavour.Own(), func(gpu storiface.GPU) (time.Duration, error) { return proveCard(ctx, gpu) }),
 		checkOverrides(overrides, overridesErr),
 		checkMemory(host, overrides.Table, options.SectorSize),
 		[]Finding{checkParams(params.Find(options.SectorSize, params.Proving)), checkOpenFiles(openFileLimit())},
 		checkDisks(options.Repo, options.SectorSize),
+		[]Finding{checkParentCache(parents.DefaultDir(), options.SectorSize)},
 	)}
 }
 

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/sealyard/sealyard/internal/flavour"
 	"github.com/sealyard/sealyard/internal/hardware"
 	"github.com/sealyard/sealyard/internal/params"
 	"github.com/sealyard/sealyard/internal/slots"
@@ -25,11 +27,16 @@ func expect(t *testing.T, status Status, text string, findings ...Finding) {
 func TestGPUFindings(t *testing.T) {
 	healthy := hardware.GPUReport{GPUs: []storiface.GPU{{UUID: "GPU-a"}}}
 	broken := hardware.GPUReport{GPUs: []storiface.GPU{{UUID: "GPU-a", Fault: "lost"}}, Problems: []string{"nvmlInit failed"}}
-	expect(t, OK, "on the CPU", checkGPUs(hardware.GPUReport{}, false)...)
-	expect(t, OK, "1 healthy", checkGPUs(healthy, true)...)
-	expect(t, Warning, "make GPU=cuda", checkGPUs(healthy, false)...)
-	expect(t, Warning, "--ignore-gpu GPU-a", checkGPUs(broken, true)...)
-	expect(t, Warning, "nvmlInit", checkGPUs(broken, true)...)
+	cuda := flavour.Flavour{"cuda"}
+	works := func(storiface.GPU) (time.Duration, error) { return time.Second, nil }
+	fails := func(storiface.GPU) (time.Duration, error) { return 0, errors.New("no driver") }
+	expect(t, OK, "on the CPU", checkGPUs(hardware.GPUReport{}, nil, works)...)
+	expect(t, Warning, "no SNARK on the CPU", checkGPUs(hardware.GPUReport{}, flavour.Flavour{"cuda-supraseal"}, works)...)
+	expect(t, OK, "GPU-a ran a small PC2", checkGPUs(healthy, cuda, works)...)
+	expect(t, Failure, "no driver", checkGPUs(healthy, cuda, fails)...)
+	expect(t, Warning, "make GPU=cuda", checkGPUs(healthy, nil, fails)...)
+	expect(t, Warning, "--ignore-gpu GPU-a", checkGPUs(broken, cuda, works)...)
+	expect(t, Warning, "nvmlInit", checkGPUs(broken, cuda, works)...)
 }
 
 func TestWorkersMayShareABoxWithinItsMemory(t *testing.T) {

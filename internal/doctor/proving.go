@@ -1,10 +1,8 @@
 package doctor
 
 import (
-	"fmt"
-
 	"github.com/sealyard/sealyard/build"
-	"github.com/sealyard/sealyard/internal/hardware"
+	"github.com/sealyard/sealyard/internal/flavour"
 	"github.com/sealyard/sealyard/internal/params"
 )
 
@@ -15,29 +13,11 @@ func checkBuild(linkErr error) Finding {
 	return Finding{"build", OK, build.UserVersion(), ""}
 }
 
-func checkGPUs(report hardware.GPUReport, buildUsesGPU bool) []Finding {
-	const check = "GPUs"
-	var findings []Finding
-	for _, problem := range report.Problems {
-		findings = append(findings, Finding{check, Warning, problem, "compare with nvidia-smi or clinfo, then mend the driver or the setting"})
+func checkMulticore(library flavour.Flavour) []Finding {
+	if problem := library.MulticoreProblem(); problem != "" {
+		return []Finding{{"multicore SDR", Warning, problem, ""}}
 	}
-	healthy := 0
-	for _, gpu := range report.GPUs {
-		if gpu.Fault == "" {
-			healthy++
-			continue
-		}
-		findings = append(findings, Finding{check, Warning, gpu.UUID + " is out of service: " + gpu.Fault,
-			"look for Xids in dmesg, or leave it out with --ignore-gpu " + gpu.UUID})
-	}
-	switch {
-	case len(report.GPUs) > 0 && !buildUsesGPU:
-		return append(findings, Finding{check, Warning, "this box has GPUs, but this is a CPU-only build and will not use them",
-			"rebuild with `make GPU=cuda` or `make GPU=opencl`"})
-	case healthy == 0:
-		return append(findings, Finding{check, OK, "none to use; PC2 and C2 run on the CPU", ""})
-	}
-	return append(findings, Finding{check, OK, fmt.Sprintf("%d healthy", healthy), ""})
+	return nil
 }
 
 func checkParams(set params.Set) Finding {

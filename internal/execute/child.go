@@ -35,6 +35,9 @@ type Child struct {
 	Claim *os.File
 	// Shared are open files that appear in TMPDIR under these names.
 	Shared map[string]*os.File
+	// YieldTo, if set, is another program's lock file. While that is locked, so is
+	// the file of the same name in TMPDIR.
+	YieldTo string
 	// Start replaces cmd.Start, if set. The child of Run is killed when the
 	// thread that started it ends, so that thread must last until Run returns.
 	Start func(*exec.Cmd) error
@@ -112,7 +115,7 @@ func (c Child) prepare(req Request) (j job, err error) {
 		return j, err
 	}
 	j = job{
-		Command: c.Command, Dir: c.Dir, Limit: c.Limit, HasClaim: c.Claim != nil,
+		Command: c.Command, Dir: c.Dir, Limit: c.Limit, HasClaim: c.Claim != nil, YieldTo: c.YieldTo,
 		Shared: slices.Sorted(maps.Keys(c.Shared)), env: c.environment(req), claim: c.Claim,
 	}
 	for _, name := range j.Shared {

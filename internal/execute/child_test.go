@@ -168,32 +168,3 @@ func TestStartErrorIsReported(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
-
-func TestFallbackToTheCPUIsReported(t *testing.T) {
-	t.Setenv("CUDA_VISIBLE_DEVICES", "")
-	t.Setenv("GPU_DEVICE_ORDINAL", "-1")
-	t.Setenv("RUST_LOG", "")
-	const noGPU = "no GPU found, falling back to CPU tree builder: none"
-	for _, test := range []struct {
-		env, message string
-		warns        bool
-	}{
-		{"CUDA_VISIBLE_DEVICES=GPU-1", noGPU, true},
-		{"CUDA_VISIBLE_DEVICES=0", "GPU Multiexp failed! Falling back to CPU... Error: lost", true},
-		{"GPU_DEVICE_ORDINAL=0", "Cannot instantiate GPU FFT kernel! Error: none", true},
-		{"GPU_DEVICE_ORDINAL=0", "failed to delete tmp file", false},
-		{"CUDA_VISIBLE_DEVICES=", noGPU, false},
-	} {
-		// Like the library, the script is silent unless it is asked for warnings.
-		script := `[ "$RUST_LOG" = warn ] && echo "WARN library > $MESSAGE" >&2; seq 9999; exec ` + runDefault
-		result, err := run(t, script, hello(), test.env, "MESSAGE="+test.message)
-		must(t, err)
-		want := ""
-		if test.warns {
-			want = "DC was given a GPU but fell back to the CPU: " + test.message
-		}
-		if got := strings.Join(result.Warnings, "\n"); got != want {
-			t.Errorf("%+v: got warnings %q", test, got)
-		}
-	}
-}

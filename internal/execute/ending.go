@@ -33,7 +33,6 @@ type ending struct {
 	Interrupted bool          `json:",omitzero"`
 	// FullDisk is a directory of the task's that had no room left.
 	FullDisk string `json:",omitzero"`
-	HadGPU   bool   `json:",omitzero"`
 }
 
 // collect turns what an executor left in dir into a result, or one line of error.
@@ -61,9 +60,6 @@ func collect(dir string, req Request, end ending) (Result, error) {
 	case !report.answers(req):
 		err = errors.New("the executor's result lacks the task's output")
 	default:
-		if end.HadGPU {
-			report.Warnings = append(report.Warnings, gpuWarnings(req.Task, log)...)
-		}
 		return report.Result, nil
 	}
 	return Result{}, withLog(err, log, report.Error)

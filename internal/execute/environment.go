@@ -1,6 +1,7 @@
 package execute
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -17,9 +18,13 @@ func (c Child) environment(req Request) []string {
 		env = append(env, "FIL_PROOFS_PARAMETER_CACHE="+req.ParamsDir)
 	}
 	env = slices.DeleteFunc(append(env, c.Env...), holdsToken)
-	// A warning in its log is the library's only sign that it gave up on a GPU.
-	if namesGPU(env) && lookup(env, "RUST_LOG") == "" {
-		env = append(env, "RUST_LOG=warn")
+	if namesGPU(env) {
+		// Whatever the operator has chosen to log, a Watch must learn what became of the GPU.
+		env = append(env, "RUST_LOG="+gpuLogLevels+","+cmp.Or(lookup(env, "RUST_LOG"), "warn"))
+	}
+	if len(c.Shared) > 0 {
+		// It would have the library take locks of other names, which no other task shares.
+		env = slices.DeleteFunc(env, func(variable string) bool { return strings.HasPrefix(variable, "BELLPERSON_GPUS_PER_LOCK=") })
 	}
 	return env
 }

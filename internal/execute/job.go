@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -28,7 +29,8 @@ type job struct {
 	Files    []string
 	HasClaim bool
 	// Shared has the name in TMPDIR for each of shared.
-	Shared []string
+	Shared  []string
+	YieldTo string `json:",omitempty"`
 
 	env    []string
 	stdin  *os.File
@@ -45,6 +47,8 @@ func (j job) run(ctx context.Context, started func(pgid int)) (ending, error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	ctx, done := context.WithCancel(ctx)
+	var yielder sync.WaitGroup
+	defer yielder.Wait()
 	defer done()
 	outOfMemory := watchOOM(ctx)
 
@@ -57,6 +61,9 @@ func (j job) run(ctx context.Context, started func(pgid int)) (ending, error) {
 		ctx, cancel = context.WithTimeoutCause(ctx, j.Limit, errOverLimit)
 		defer cancel()
 	}
+	if j.YieldTo != "" {
+		yielder.Go(func() { j.yield(ctx) })
+	}
 	started(cmd.Process.Pid)
 	exitErr := waitForGroup(ctx, cmd)
 	if endedBy(cmd.ProcessState, syscall.SIGTERM) {
@@ -67,7 +74,7 @@ func (j job) run(ctx context.Context, started func(pgid int)) (ending, error) {
 		}
 	}
 
-	end := ending{HadGPU: namesGPU(j.env)}
+	var end ending
 	if exitErr != nil {
 		end.Status = exitErr.Error()
 	}

@@ -1,15 +1,12 @@
 package execute
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"os"
 	"regexp"
 	"strings"
 	"unicode"
-
-	"github.com/sealyard/sealyard/storiface"
 )
 
 // Limits on how much of a child's words an error or a warning quotes.
@@ -22,28 +19,10 @@ const (
 )
 
 var (
-	// gpuFallback matches the warnings of bellperson and storage-proofs.
-	gpuFallback = regexp.MustCompile(`(Cannot instantiate GPU|GPU \S+ failed! Falling back to CPU|no GPU found, falling back to CPU).*`)
-	colourCode  = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+	colourCode = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+	// rustPanic matches a panic's first line. Its message is on the next.
+	rustPanic = regexp.MustCompile(`thread '.*panicked at `)
 )
-
-// gpuWarnings reports the first sign in a log that the CPU did a GPU's work.
-func gpuWarnings(task storiface.TaskType, logPath string) []string {
-	log, err := os.Open(logPath)
-	if err != nil {
-		return nil
-	}
-	defer func() { _ = log.Close() }()
-	lines := bufio.NewReaderSize(log, 64<<10) // longer lines come in parts
-	for err == nil || errors.Is(err, bufio.ErrBufferFull) {
-		var line []byte
-		line, err = lines.ReadSlice('\n')
-		if match := gpuFallback.Find(line); match != nil {
-			return []string{fmt.Sprintf("%s was given a GPU but fell back to the CPU: %s", taskName(task), oneLine(string(match)))}
-		}
-	}
-	return nil
-}
 
 // A loggedError is one line, and keeps the end of the child's log beside it.
 type loggedError struct {
@@ -59,15 +38,29 @@ func LogTail(err error) []string {
 	return logged.tail
 }
 
-// withLog adds the end of a log to a failure.
+// withLog adds a log's first panic to a failure, or else its end. Later panics are
+// only the library's other threads, finding that the first has gone.
 func withLog(err error, path, knownError string) error {
 	tail := readTail(path, knownError)
+	if first := firstPanic(path); first != "" {
+		return loggedError{fmt.Errorf("%w; its first panic: %s", err, first), tail}
+	}
 	if len(tail) == 0 {
 		return err
 	}
 	quote := strings.Join(tail[max(len(tail)-quotedLines, 0):], " | ")
 	quote = strings.ToValidUTF8(quote[max(len(quote)-maxQuoteSize/2, 0):], "")
 	return loggedError{fmt.Errorf("%w; its log ends: %s", err, quote), tail}
+}
+
+func firstPanic(path string) string {
+	var lines []string
+	scanLog(path, 0, func(line []byte) {
+		if len(lines) == 1 || len(lines) == 0 && rustPanic.Match(line) {
+			lines = append(lines, string(line))
+		}
+	})
+	return oneLine(strings.Join(lines, ""))
 }
 
 // readTail returns the end of a log, up to where it repeats the known error.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/term"
 
@@ -27,7 +28,7 @@ func Main() error {
 	if err != nil {
 		return err
 	}
-	result, taskErr := perform(line.Request)
+	result, taskErr := perform(line.Request, filepath.Dir(line.ResultPath))
 	if err := writeOutcome(line.ResultPath, result, taskErr); err != nil && taskErr == nil {
 		return fmt.Errorf("writing the result: %w", err)
 	}
@@ -62,10 +63,14 @@ func readRequest(input io.Reader) (requestLine, error) {
 	return line, nil
 }
 
-func perform(req Request) (result Result, err error) {
+func perform(req Request, dir string) (result Result, err error) {
 	sector := proofs.Sector{
 		SectorRef: req.Sector, Unsealed: req.Unsealed, Sealed: req.Sealed, Cache: req.Cache,
 		Update: req.Update, UpdateCache: req.UpdateCache, Scratch: req.Scratch,
+		Waiting: func(reason string) { sayWaiting(dir, reason) },
+	}
+	if sector.Cores, err = req.Cores.spread(); err != nil {
+		return result, err
 	}
 	post := proofs.PoSt{Proof: req.PoStProof, SealProof: req.Sector.ProofType, Miner: req.Sector.ID.Miner, Randomness: req.Randomness}
 	size, err := req.Sector.ProofType.SectorSize()
@@ -110,7 +115,7 @@ func perform(req Request) (result Result, err error) {
 	case TaskVanilla:
 		result.Readings = answerAll(req, post.Answer)
 	case storiface.TTWindowPoSt, storiface.TTWinningPoSt:
-		result.Output, err = post.Prove(req.Proofs, req.Partition)
+		result, err = provePoSt(post, req)
 	case TaskVerifyPoSt:
 		result.Output, err = post.Verify(req.Replicas, req.Proofs)
 	default:

@@ -76,13 +76,14 @@ type Request struct {
 	Proofs    [][]byte                      `json:",omitzero"` // PR2, WDP, WNP: vanilla proofs; verify: a PoSt's partitions
 	Keep      []storiface.Range             `json:",omitzero"` // FUS
 	ParamsDir string                        `json:",omitzero"` // C2, PR2, WDP, WNP, verify
+	Cores     Cores                         `json:",omitzero"` // PC1, UNS
 	// ExternalPC2 is a command that stands in for the library's PC2, as under Lotus's --external-pc2.
 	ExternalPC2 string `json:",omitzero"`
 
 	PoStProof     abi.RegisteredPoStProof `json:",omitzero"` // WDP, WNP, challenge, vanilla, verify
 	Randomness    abi.PoStRandomness      `json:",omitzero"` // WDP, WNP, challenge, verify
 	Partition     int                     `json:",omitzero"` // WDP
-	Replicas      []Replica               `json:",omitzero"` // challenge, vanilla, verify
+	Replicas      []Replica               `json:",omitzero"` // WDP, WNP, challenge, vanilla, verify
 	ParallelReads int                     `json:",omitzero"` // vanilla: zero is no limit
 	ReadTimeout   time.Duration           `json:",omitzero"` // vanilla: for each replica; zero is no limit
 

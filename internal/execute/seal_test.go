@@ -98,6 +98,27 @@ func TestExternalPreCommit2(t *testing.T) {
 	}
 }
 
+// SupraSeal's PC2 writes no t_aux.
+func TestTheShapesThatAnExternalPreCommit2LeavesOutAreTheLibrarys(t *testing.T) {
+	privateParentCache(t)
+	for _, proof := range []abi.RegisteredSealProof{abi.RegisteredSealProof_StackedDrg2KiBV1_1, abi.RegisteredSealProof_StackedDrg8MiBV1_1} {
+		s := emptySealing(t, proof)
+		s.PieceSize = abi.PaddedPieceSize(abi.SealProofInfos[proof].SectorSize).Unpadded()
+		s.Data = piece.Zeros(int64(s.PieceSize))
+		s.Pieces = []abi.PieceInfo{s.do(storiface.TTAddPiece).Piece}
+		made := s.preCommit().clone(t)
+		want, err := os.ReadFile(filepath.Join(s.Cache, "t_aux"))
+		must(t, errors.Join(err, os.Remove(filepath.Join(made.Cache, "t_aux"))))
+
+		t.Setenv("MADE", filepath.Dir(made.Sealed))
+		s.ExternalPC2 = `cp "$MADE/sealed" "$EXTSEAL_PC2_SEALED" && cp "$MADE"/cache/* "$EXTSEAL_PC2_CACHE"`
+		s.do(storiface.TTPreCommit2)
+		if got, err := os.ReadFile(filepath.Join(s.Cache, "t_aux")); !bytes.Equal(got, want) {
+			t.Errorf("proof type %d: got %q, %v, want %q", proof, got, err, want)
+		}
+	}
+}
+
 func TestFirstPreCommit1sRunTogether(t *testing.T) {
 	privateParentCache(t)
 	var sectors []*sealing

@@ -78,6 +78,10 @@ func checkReport(report storiface.WorkerReport) error {
 	for _, id := range report.Paths {
 		c.text("a path's ID", maxNameLength, string(id))
 	}
+	c.count("tasks that are not ready", len(report.Unready), maxTasks)
+	for task, reason := range report.Unready {
+		c.text("why a task is not ready", maxTextLength, string(task), reason)
+	}
 	c.count("calls", len(report.Calls), maxCalls)
 	for _, call := range report.Calls {
 		c.text("a call's status", maxTextLength, string(call.Task), call.Waiting, call.Warning)

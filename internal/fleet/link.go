@@ -171,8 +171,9 @@ func (l *link) tellSetAside(ctx context.Context, gpus []string) {
 	}
 }
 
-// unready has the reason for each task whose proofs the worker cannot make, or the miner not check.
+// unready has the reason for each task that the worker cannot run, or whose proofs the miner cannot check.
 func (l *link) unready(report storiface.WorkerReport) (reasons map[storiface.TaskType]string) {
+	reasons = maps.Clone(report.Unready)
 	for _, task := range report.Tasks {
 		if _, proves := params.CircuitOf(task); !proves {
 			continue

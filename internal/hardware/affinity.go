@@ -3,13 +3,15 @@ package hardware
 import (
 	"errors"
 	"fmt"
+	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
 
 // GroupAffinity returns the CPUs on which each thread of a process group may
-// run, by thread ID. A thread can change the mask that it inherited, and
-// multicore SDR does, so only this shows where a task really runs. The result
+// run, by thread ID. A thread can change the mask that it inherited,
+// so only this shows where a task really runs. The result
 // is empty once the group has ended.
 func GroupAffinity(processGroup int) (map[int][]int, error) {
 	root := rootFS()
@@ -34,6 +36,29 @@ func GroupAffinity(processGroup int) (map[int][]int, error) {
 		}
 	}
 	return affinity, nil
+}
+
+// MoveProcess moves all threads of this process to other CPUs, provided that it is on exactly those of from.
+func MoveProcess(from, to []int) (moved bool, err error) {
+	if now, err := allowedCPUs(os.Getpid()); !slices.Equal(now, from) {
+		return false, err
+	}
+	var mask unix.CPUSet
+	for _, cpu := range to {
+		mask.Set(cpu)
+	}
+	// A thread that has not been moved yet may start another meanwhile.
+	done := map[int]bool{}
+	for before := -1; len(done) > before; {
+		before = len(done)
+		for _, thread := range numberedChildren(os.DirFS("/proc/self"), "task", "") {
+			if err := unix.SchedSetaffinity(thread, &mask); err != nil && !errors.Is(err, unix.ESRCH) {
+				return false, fmt.Errorf("moving to CPUs %v: %w", to, err)
+			}
+			done[thread] = true
+		}
+	}
+	return true, nil
 }
 
 // allowedCPUs returns a thread's affinity mask in ascending order.

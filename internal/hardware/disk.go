@@ -1,7 +1,11 @@
 package hardware
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 )
@@ -28,4 +32,14 @@ func usableSpace(stat *unix.Statfs_t) (capacity, available int64) {
 		return capacity, 0
 	}
 	return capacity, int64(stat.Bavail) * stat.Frsize
+}
+
+// NearestExisting is dir or, if that has yet to be made, the directory that would hold it.
+func NearestExisting(dir string) string {
+	for {
+		if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {
+			return dir
+		}
+		dir = filepath.Dir(dir)
+	}
 }

@@ -20,8 +20,9 @@ func describeBoard(c *nvmlCaller, device nvml.Device) storiface.GPU {
 	}
 
 	gpu := storiface.GPU{
-		API:           storiface.GPUAPINVML,
-		DriverVersion: askText(c, "nvmlSystemGetDriverVersion", c.library.SystemGetDriverVersion),
+		API:               storiface.GPUAPINVML,
+		DriverVersion:     askText(c, "nvmlSystemGetDriverVersion", c.library.SystemGetDriverVersion),
+		ComputeCapability: computeCapability(c, device),
 		PCIeBandwidth: pcieBandwidth(
 			ask(c, "nvmlDeviceGetMaxPcieLinkGeneration", device.GetMaxPcieLinkGeneration),
 			ask(c, "nvmlDeviceGetMaxPcieLinkWidth", device.GetMaxPcieLinkWidth)),
@@ -46,6 +47,17 @@ func describeBoard(c *nvmlCaller, device nvml.Device) storiface.GPU {
 		gpu.Live.UtilizationPercent = &rates.Gpu
 	}
 	return gpu
+}
+
+func computeCapability(c *nvmlCaller, device nvml.Device) string {
+	const function = "nvmlDeviceGetCudaComputeCapability"
+	if !exported(c.library.Extensions().LookupSymbol, function) {
+		return "" // It only serves to leave out old cards, which `worker doctor` finds too.
+	}
+	return askText(c, function, func() (string, nvml.Return) {
+		major, minor, status := device.GetCudaComputeCapability()
+		return fmt.Sprintf("%d.%d", major, minor), status
+	})
 }
 
 // describeDevice completes a board's description for a whole card or one slice.

@@ -51,6 +51,7 @@ var (
 	gpuHealthy    = gauge("gpu_healthy", "1 unless the GPU is out of service.", "worker", "gpu", "model")
 	gpuBusy       = gauge("gpu_utilization_ratio", "How busy the GPU says it is.", "worker", "gpu")
 	gpuMemory     = gauge("gpu_memory_used_bytes", "GPU memory that any program uses.", "worker", "gpu")
+	cpuFallbacks  = counter("cpu_fallbacks_total", "Tasks that were meant for a GPU and fell back to the CPU.", "worker")
 	gpuHeat       = gauge("gpu_temperature_celsius", "The GPU's temperature.", "worker", "gpu")
 )
 
@@ -63,8 +64,9 @@ func (s *scrape) addTraffic(traffic Traffic) {
 	s.add(transferBytes, float64(served), "out")
 }
 
-func (s *scrape) addGPUs(worker string, gpus []storiface.GPU) {
-	for _, gpu := range gpus {
+func (s *scrape) addGPUs(worker string, report storiface.WorkerReport) {
+	s.add(cpuFallbacks, float64(report.CPUFallbacks), worker)
+	for _, gpu := range report.GPUs {
 		s.max(gpuHealthy, oneIf(gpu.Fault == ""), worker, gpu.UUID, gpu.Model)
 		if percent := gpu.Live.UtilizationPercent; percent != nil {
 			s.max(gpuBusy, float64(*percent)/100, worker, gpu.UUID)

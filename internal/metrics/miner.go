@@ -102,6 +102,6 @@ func (s *scrape) addWorker(worker storiface.WorkerStats) {
 		s.add(capacity, amounts[1], name, resource)
 	}
 	if worker.Report != nil {
-		s.addGPUs(name, worker.Report.GPUs)
+		s.addGPUs(name, *worker.Report)
 	}
 }

@@ -37,7 +37,7 @@ func (m *Worker) Handler(name string, report func(context.Context) (storiface.Wo
 	return serve(func(ctx context.Context, s *scrape) error {
 		s.addTraffic(traffic)
 		now, err := report(ctx)
-		s.addGPUs(name, now.GPUs)
+		s.addGPUs(name, now)
 		for _, call := range now.Calls {
 			state := "running"
 			if call.Waiting != "" {

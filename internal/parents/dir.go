@@ -2,12 +2,16 @@ package parents
 
 import (
 	"cmp"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/internal/hardware"
+	"github.com/sealyard/sealyard/internal/units"
 )
 
 // Variable names the directory, for us and for the library.
@@ -39,9 +43,19 @@ func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
 // FileSize is what the cache takes for each proof type of a sector size.
 func FileSize(size abi.SectorSize) int64 { return int64(size) / nodeSize * entrySize }
 
-// RoomNeeded is how many more bytes the first PC1 of a sector size needs here. It is
-// zero if a proof type of that size has its file.
-func (d Dir) RoomNeeded(size abi.SectorSize) int64 {
+// LacksRoom is empty unless the first PC1 of a sector size would find the disk too full.
+func (d Dir) LacksRoom(size abi.SectorSize) string {
+	need := d.roomNeeded(size)
+	// What cannot be measured is left to the PC1, whose error names the cause.
+	if _, free, err := hardware.FreeDisk(hardware.NearestExisting(string(d))); err == nil && free < need {
+		return fmt.Sprintf("the parent cache needs %s in %s, which has %s free: make room, or set %s to another directory",
+			units.Bytes(need), d, units.Bytes(free), Variable)
+	}
+	return ""
+}
+
+// roomNeeded is zero if a proof type of the size has its file.
+func (d Dir) roomNeeded(size abi.SectorSize) int64 {
 	need := FileSize(size)
 	names, _ := fs.Glob(os.DirFS(string(d)), filePrefix+"*") // fails only for a bad pattern
 	for _, name := range names {

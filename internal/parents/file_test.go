@@ -107,12 +107,12 @@ func TestAKilledMakersFileIsClearedAway(t *testing.T) {
 	dir := Dir(t.TempDir())
 	left := dir.path(filePrefix + "other" + fileSuffix + partialSuffix)
 	must(t, os.WriteFile(left, make([]byte, 584), 0o644))
-	if need := dir.RoomNeeded(2 << 10); need != 3000 {
+	if need := dir.roomNeeded(2 << 10); need != 3000 {
 		t.Errorf("%d bytes are needed, want 3000", need)
 	}
 	use(t, dir, plain)
-	if _, err := os.Stat(left); err == nil || dir.RoomNeeded(2<<10) != 0 {
-		t.Errorf("the partial file gives %v, and %d bytes are needed", err, dir.RoomNeeded(2<<10))
+	if _, err := os.Stat(left); err == nil || dir.roomNeeded(2<<10) != 0 {
+		t.Errorf("the partial file gives %v, and %d bytes are needed", err, dir.roomNeeded(2<<10))
 	}
 }
 
@@ -125,6 +125,9 @@ func TestAFullDiskIsNamedAndLeftAsItWas(t *testing.T) {
 	_, err := Dir(dir).Open(abi.RegisteredSealProof_StackedDrg8MiBV1_1, func(string) {})
 	if !errors.Is(err, syscall.ENOSPC) || !strings.Contains(err.Error(), "the parent cache needs 14 MiB in "+dir) {
 		t.Errorf("got %v", err)
+	}
+	if small, large := Dir(dir).LacksRoom(2<<10), Dir(dir+"/not-yet").LacksRoom(8<<20); small != "" || !strings.Contains(large, "which has 1 MiB free") {
+		t.Errorf("got %q and %q", small, large)
 	}
 	if left, _ := os.ReadDir(dir); len(left) != 1 || left[0].Name() != lockName {
 		t.Errorf("it left %v", left)

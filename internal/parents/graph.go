@@ -42,10 +42,9 @@ func graphOf(proof abi.RegisteredSealProof) (graph, error) {
 	if err != nil {
 		return graph{}, err
 	}
-	id, err := proof.PoRepID()
-	if err != nil {
-		return graph{}, err
-	}
+	// This is the PoRep ID. go-state-types has one too, but not for the non-interactive types.
+	var id [32]byte
+	binary.LittleEndian.PutUint64(id[:], uint64(proof))
 	g := graph{nodes: uint64(size) / nodeSize, legacy: proof < abi.RegisteredSealProof_StackedDrg2KiBV1_1}
 	seed := sha256.Sum256(append([]byte("Filecoin_DRSample"), id[:]...))
 	for i := range g.seed {

@@ -18,10 +18,9 @@ import (
 
 // Files in a sector's cache.
 const (
-	treeDFile      = "sc-02-data-tree-d.dat"
-	firstLayerFile = "sc-02-data-layer-1.dat"
-	rootsFile      = "p_aux"
-	syntheticFile  = "syn-porep-vanilla-proofs.dat"
+	treeDFile     = "sc-02-data-tree-d.dat"
+	rootsFile     = "p_aux"
+	syntheticFile = "syn-porep-vanilla-proofs.dat"
 )
 
 const smallestProductionSector abi.SectorSize = 32 << 30

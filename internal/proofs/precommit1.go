@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	ffi "github.com/filecoin-project/filecoin-ffi"
 	"github.com/filecoin-project/go-state-types/abi"
@@ -38,7 +37,7 @@ func PreCommit1(sector Sector, ticket abi.SealRandomness, pieces []abi.PieceInfo
 		return nil, err
 	}
 	var output []byte
-	err = defaultParentCache().guard(sector.ProofType, filepath.Join(sector.Cache, firstLayerFile), func() (err error) {
+	err = sector.label(func() (err error) {
 		output, err = ffi.SealPreCommitPhase1(sector.ProofType, sector.Cache, sector.Unsealed, sector.Sealed,
 			sector.ID.Number, sector.ID.Miner, ticket, pieces)
 		return err

@@ -135,7 +135,10 @@ func (p *preCommit2) runExternal(command string) (cid.Cid, error) {
 	if err != nil {
 		return cid.Undef, fmt.Errorf("the external PC2 left no replica: %w", err)
 	}
-	return commR, nil
+	if !p.has(shapesFile) {
+		err = writeShapes(p.Cache, p.size)
+	}
+	return commR, err
 }
 
 func (p *preCommit2) runTrials() error {

@@ -39,6 +39,10 @@ type Sector struct {
 	Unsealed, Sealed, Cache, Update, UpdateCache string
 	// Scratch is a directory for files that do not outlast the call.
 	Scratch string
+	// Cores, unless empty, are the CPUs on which its layers are computed.
+	Cores []int
+	// Waiting, if set, is told what a call waits for, and an empty reason when it goes on.
+	Waiting func(reason string)
 }
 
 // A PoSt is one Window or Winning proof that a miner still has its replicas.
@@ -48,6 +52,12 @@ type PoSt struct {
 	SealProof  abi.RegisteredSealProof
 	Miner      abi.ActorID
 	Randomness abi.PoStRandomness
+}
+
+// VerifiableAlone is false for the later partitions of the first Window PoSt
+// types, whose challenges depend on their place among the others.
+func (p PoSt) VerifiableAlone(partition int) bool {
+	return partition == 0 || p.Proof >= abi.RegisteredPoStProof_StackedDrgWindow2KiBV1_1
 }
 
 // A Replica is a sector as a PoSt sees it.

@@ -64,7 +64,7 @@ func (u unsealing) fromSealed(wanted storiface.Range) error {
 		return err
 	}
 	path := filepath.Join(u.dir, "data")
-	if err := u.withLayers(func() error { return u.decodeSealed(path) }); err != nil {
+	if err := u.label(func() error { return u.decodeSealed(path) }); err != nil {
 		return diagnose(err, func() error { return probeKey(u.Sector, u.size) })
 	}
 	data, err := os.Open(path)
@@ -149,9 +149,5 @@ func (u unsealing) key() (path string, err error) {
 		return "", err
 	}
 	layers := layerFiles(u.size)
-	return filepath.Join(u.dir, layers[len(layers)-1]), u.withLayers(func() error { return ffi.GenerateSDR(u.ProofType, u.dir, replicaID) })
-}
-
-func (u unsealing) withLayers(compute func() error) error {
-	return defaultParentCache().guard(u.ProofType, filepath.Join(u.dir, firstLayerFile), compute)
+	return filepath.Join(u.dir, layers[len(layers)-1]), u.label(func() error { return ffi.GenerateSDR(u.ProofType, u.dir, replicaID) })
 }

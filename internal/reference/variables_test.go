@@ -11,7 +11,9 @@ import (
 
 // meanings has each variable that the code names and that no flag stands for.
 var meanings = map[string]string{
-	"BELLMAN_NO_GPU":                     "Set for tasks under `--enable-gpu-proving=false`",
+	"BELLMAN_NO_GPU":                     "Keeps SNARKs off the GPUs. Set for tasks under `--enable-gpu-proving=false`",
+	"BELLMAN_CPU_UTILIZATION":            "The share of a SNARK's multiexps that the CPU does beside the GPU",
+	"BELLPERSON_GPUS_PER_LOCK":           "Not passed to SNARKs: the worker gives each its cards and locks",
 	"CUDA_DEVICE_ORDER":                  "The order in which numbers in `CUDA_VISIBLE_DEVICES` are read",
 	"CUDA_VISIBLE_DEVICES":               "The NVIDIA cards that a worker may use. Each task gets its own value",
 	"FIL_PROOFS_CACHE_DIR":               "The proofs library's base for the parent cache",
@@ -19,7 +21,7 @@ var meanings = map[string]string{
 	"FIL_PROOFS_PARAMETER_CACHE":         "Where the official Groth parameters are",
 	"FIL_PROOFS_PARENT_CACHE":            "Where PC1 keeps its graph",
 	"FIL_PROOFS_USE_GPU_COLUMN_BUILDER":  "Set to 1 for a task that has a GPU, unless you set it",
-	"FIL_PROOFS_USE_GPU_TREE_BUILDER":    "Set to 1 for a task that has a GPU, unless you set it",
+	"FIL_PROOFS_USE_GPU_TREE_BUILDER":    "Set to 1 for a task that has a GPU. With 0, PC2 and updates get no card",
 	"FIL_PROOFS_USE_MULTICORE_SDR":       "1 runs PC1 on several cores, and reserves them",
 	"GOLOG_LOG_LEVEL":                    "The log's level, also by subsystem: `info,worker=debug`",
 	"GPU_DEVICE_ORDINAL":                 "The AMD cards that a worker may use. Each task gets its own value",

@@ -42,10 +42,28 @@ type Request struct {
 	// Urgent is for a PoSt. It takes GPUs that are free if it can, and otherwise
 	// pre-empts tasks that are not urgent.
 	Urgent bool
+	// Foremost is for a Winning PoSt, which is Urgent too. It has seconds and needs
+	// little memory, so it runs beside other urgent tasks rather than wait for them.
+	Foremost bool
 	// Yields is for a SNARK, which lets go of its GPUs while an urgent task runs.
 	Yields bool
+	// Barred are the UUIDs of GPUs that the task must not get.
+	Barred []string
+	// Avoided are those that it gets only if no others could serve it, even when idle.
+	Avoided []string
 	// Waiting, if set, is called from within Acquire with each new reason to wait.
 	Waiting func(reason string)
+}
+
+// rank orders the queue: the highest goes first.
+func (r Request) rank() int {
+	switch {
+	case r.Foremost:
+		return 2
+	case r.Urgent:
+		return 1
+	}
+	return 0
 }
 
 func (r Request) describeGPUs() string {
@@ -93,6 +111,15 @@ func New(opts Options) (*Allocator, error) {
 	return a, nil
 }
 
+// CPUs are all that the allocator hands out, in ascending order.
+func (a *Allocator) CPUs() []int {
+	cpus := make([]int, len(a.topology))
+	for i, cpu := range a.topology {
+		cpus[i] = cpu.ID
+	}
+	return cpus
+}
+
 // SetGPUs replaces the devices. A lease on one that is now faulty or absent is
 // lost, and waiting requests that can no longer fit fail.
 func (a *Allocator) SetGPUs(gpus []storiface.GPU) {
@@ -113,12 +140,21 @@ func (a *Allocator) SetAside(gpus []string) {
 	a.dispatch()
 }
 
-// offered returns the devices, with a fault on those that are set aside.
-func (a *Allocator) offered() []storiface.GPU {
-	gpus := slices.Clone(a.gpus)
+// offered returns the devices, with a fault on those that are not for a request.
+func (a *Allocator) offered(request Request) []storiface.GPU {
+	allowed := withheld(a.gpus, slices.Concat(a.setAside, request.Barred))
+	preferred := withheld(allowed, request.Avoided)
+	if _, ok := (usage{}).packGPUs(preferred, request); ok {
+		return preferred
+	}
+	return allowed
+}
+
+func withheld(gpus []storiface.GPU, uuids []string) []storiface.GPU {
+	gpus = slices.Clone(gpus)
 	for i := range gpus {
-		if slices.Contains(a.setAside, gpus[i].UUID) {
-			gpus[i].Fault = "set aside"
+		if slices.Contains(uuids, gpus[i].UUID) {
+			gpus[i].Fault = "withheld"
 		}
 	}
 	return gpus
@@ -160,11 +196,11 @@ func (a *Allocator) checkFit(request Request) error {
 	if request.Cores > len(a.topology) {
 		return fmt.Errorf("%w: it needs %d cores, and there are %d", ErrCannotFit, request.Cores, len(a.topology))
 	}
-	if _, ok := (usage{}).packGPUs(a.offered(), request); ok {
+	if _, ok := (usage{}).packGPUs(a.offered(request), request); ok {
 		return nil
 	}
 	healthy, largest := 0, uint64(0)
-	for _, gpu := range a.offered() {
+	for _, gpu := range a.offered(request) {
 		if gpu.Fault == "" {
 			healthy++
 			if gpu.Memory != nil {

@@ -16,6 +16,8 @@ type claim struct {
 	CPUs []int
 	// Urgent claims pre-empt the others on their GPUs.
 	Urgent bool `json:",omitempty"`
+	// Foremost claims run beside other urgent ones.
+	Foremost bool `json:",omitempty"`
 	// Yields is set if the task lets go of its GPUs for an urgent one.
 	Yields bool `json:",omitempty"`
 	// Locks names the GPU whose lock files the task uses.

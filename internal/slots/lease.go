@@ -89,6 +89,12 @@ func (l *Lease) ClaimFile() *os.File { return l.claimFile }
 // names, in order to pre-empt or be pre-empted.
 func (l *Lease) GPULocks() map[string]*os.File { return l.gpuLocks }
 
+// Preempted reports whether a PoSt has asked for the lease's GPUs, and not yet ended.
+func (l *Lease) Preempted() bool {
+	lock := l.gpuLocks[priorityLock]
+	return lock != nil && isLocked(lock)
+}
+
 // Env returns the variables that show a child the leased GPUs and no others.
 // They must override those that it inherits.
 func (l *Lease) Env() []string {

@@ -19,10 +19,13 @@ const (
 	gpuLock      = "bellman.gpu.lock"
 )
 
+// LotusPriorityLock is the file that a PoSt of a stock Lotus locks, if that has our TMPDIR.
+func LotusPriorityLock() string { return filepath.Join(os.TempDir(), priorityLock) }
+
 // claimGPUs places a request. An urgent one that finds no room displaces tasks
-// that yield if that is enough, and otherwise any that is not urgent itself.
+// that yield if that is enough, and otherwise any of a lower rank.
 func (u usage) claimGPUs(gpus []storiface.GPU, request Request) (c claim, ok bool) {
-	c = claim{Urgent: request.Urgent, Yields: request.Yields}
+	c = claim{Urgent: request.Urgent, Foremost: request.Foremost, Yields: request.Yields}
 	c.GPUs, ok = u.packGPUs(gpus, request)
 	if !ok && request.Urgent {
 		c.GPUs, ok = u.without(func(other claim) bool { return other.Yields }).packGPUs(gpus, request)
@@ -30,8 +33,11 @@ func (u usage) claimGPUs(gpus []storiface.GPU, request Request) (c claim, ok boo
 	if !ok && request.Urgent {
 		c.GPUs, ok = u.without(func(other claim) bool { return !other.Urgent }).packGPUs(gpus, request)
 	}
+	if !ok && request.Foremost {
+		c.GPUs, ok = u.without(func(other claim) bool { return !other.Foremost }).packGPUs(gpus, request)
+	}
 	if len(c.GPUs) > 0 && (c.Urgent || c.Yields) {
-		c.Locks = u.locksFor(c.GPUs[0].Device)
+		c.Locks = u.locksFor(c)
 	}
 	return c, ok
 }
@@ -46,15 +52,25 @@ func (u usage) without(displaced func(claim) bool) usage {
 	return rest
 }
 
-// locksFor names the locks that count on a device. A task with several devices
-// has only one pair, which those who join it on any of them must use too.
-func (u usage) locksFor(device string) string {
-	for _, c := range u.claims {
-		if c.Locks != "" && slices.ContainsFunc(c.GPUs, func(slice gpushare.Slice) bool { return slice.Device == device }) {
-			return c.Locks
+// locksFor names the locks that count on a claim's devices. A task with several
+// devices has only one pair, which those who join it on any of them must use too.
+func (u usage) locksFor(c claim) string {
+	neighbours := slices.DeleteFunc(slices.Clone(u.claims), func(other claim) bool { return !c.sharesGPUWith(other) })
+	if c.Foremost && slices.ContainsFunc(neighbours, func(other claim) bool { return other.Urgent }) {
+		return "" // a PoSt never lets go of the locks before its end
+	}
+	for _, other := range neighbours {
+		if other.Locks != "" {
+			return other.Locks
 		}
 	}
-	return device
+	return c.GPUs[0].Device
+}
+
+func (c claim) sharesGPUWith(other claim) bool {
+	return slices.ContainsFunc(c.GPUs, func(ours gpushare.Slice) bool {
+		return slices.ContainsFunc(other.GPUs, func(theirs gpushare.Slice) bool { return ours.Device == theirs.Device })
+	})
 }
 
 // openGPULocks leaves out a file that cannot be had. The task then runs beside
@@ -63,18 +79,24 @@ func (d lockDir) openGPULocks(c claim) map[string]*os.File {
 	if c.Locks == "" {
 		return nil
 	}
-	names := []string{priorityLock}
-	// Tasks that were meant to share a device must not take turns on it.
-	if c.Urgent || c.GPUs[0].Share == gpushare.Whole {
-		names = append(names, gpuLock)
-	}
+	// Each SNARK sizes its buffers to 80% of the card, so even those with a part of it take turns.
 	locks := map[string]*os.File{}
-	for _, name := range names {
+	for _, name := range []string{priorityLock, gpuLock} {
 		if file := openForAll(filepath.Join(string(d), url.PathEscape(c.Locks)+"."+name)); file != nil {
 			locks[name] = file
 		}
 	}
+	// A task that yields to a stock Lotus holds this for as long as Lotus's PoSt lasts.
+	if priority := locks[priorityLock]; c.Foremost && priority != nil && isLocked(priority) {
+		_ = priority.Close()
+		delete(locks, priorityLock)
+	}
 	return locks
+}
+
+func isLocked(file *os.File) bool {
+	defer func() { _ = unix.Flock(int(file.Fd()), unix.LOCK_UN) }()
+	return unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil
 }
 
 // openForAll opens an empty file that every user may open for writing, as the library does.

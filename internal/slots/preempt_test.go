@@ -6,6 +6,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/sealyard/sealyard/internal/gpushare"
 )
 
 func sharesLock(a, b *Lease, name string) bool {
@@ -39,14 +41,64 @@ func TestAPoStPreemptsSealing(t *testing.T) {
 	})
 }
 
-func TestTasksThatShareAGPUDoNotTakeTurns(t *testing.T) {
+func TestSNARKsThatShareAGPUShareItsLocks(t *testing.T) {
+	for _, share := range []gpushare.Share{half, whole + half} {
+		synctest.Test(t, func(t *testing.T) {
+			a := newAllocator(t, t.TempDir(), gpuA, gpuB)
+			one := acquire(t, a, Request{GPUShare: half, Yields: true}).wantGranted(t, "GPU-a")
+			two, err := a.Acquire(t.Context(), Request{GPUShare: share, Yields: true})
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer two.Release()
+			if !sharesLock(one, two, gpuLock) || !sharesLock(one, two, priorityLock) {
+				t.Errorf("got the locks %v and %v", one.GPULocks(), two.GPULocks())
+			}
+		})
+	}
+}
+
+func TestAWinningPoStNeverWaitsForAWindowPoSt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a := newAllocator(t, t.TempDir(), gpuA)
-		one := acquire(t, a, Request{GPUShare: half, Yields: true}).wantGranted(t, "GPU-a")
-		two := acquire(t, a, Request{GPUShare: half, Yields: true}).wantGranted(t, "GPU-a")
-		if sharesLock(one, two, gpuLock) || !sharesLock(one, two, priorityLock) {
-			t.Errorf("got the locks %v and %v", one.GPULocks(), two.GPULocks())
+		window, winning := Request{GPUShare: whole, Urgent: true}, Request{GPUShare: whole, Urgent: true, Foremost: true}
+		c2 := acquire(t, a, Request{GPUShare: whole, Yields: true}).wantGranted(t, "GPU-a")
+		alone := acquire(t, a, winning).wantGranted(t, "GPU-a")
+		if !sharesLock(alone, c2, priorityLock) {
+			t.Error("it does not pre-empt the C2")
 		}
+		alone.Release()
+
+		// So does a C2 that yields to a Window PoSt of Lotus's.
+		held := int(c2.GPULocks()[priorityLock].Fd())
+		if err := syscall.Flock(held, syscall.LOCK_EX); err != nil {
+			t.Fatal(err)
+		}
+		besideLotus := acquire(t, a, winning).wantGranted(t, "GPU-a")
+		if sharesLock(besideLotus, c2, priorityLock) {
+			t.Error("it would wait for Lotus's PoSt")
+		}
+		besideLotus.Release()
+		c2.Release()
+
+		acquire(t, a, window).wantGranted(t, "GPU-a")
+		acquire(t, a, window).wantWaiting(t, "1 GPU")
+		if beside := acquire(t, a, winning).wantGranted(t, "GPU-a"); len(beside.GPULocks()) > 0 {
+			t.Errorf("it would wait for the locks %v", beside.GPULocks())
+		}
+	})
+}
+
+func TestAnAvoidedGPUIsALastResort(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := newAllocator(t, t.TempDir(), gpuA, gpuB)
+		busy := acquire(t, a, Request{GPUShare: whole, Barred: []string{"GPU-a"}}).wantGranted(t, "GPU-b")
+		retry := Request{GPUShare: whole, Avoided: []string{"GPU-a"}}
+		waiting := acquire(t, a, retry).wantWaiting(t, "1 GPU")
+		busy.Release()
+		waiting.wantGranted(t, "GPU-b").Release()
+		a.SetAside([]string{"GPU-b"})
+		acquire(t, a, retry).wantGranted(t, "GPU-a")
 	})
 }
 

@@ -58,7 +58,7 @@ func (a *Allocator) enqueue(request Request) *waiter {
 		return w
 	}
 	at := len(a.queue)
-	for request.Urgent && at > 0 && !a.queue[at-1].Urgent {
+	for at > 0 && a.queue[at-1].rank() < request.rank() {
 		at--
 	}
 	a.queue = slices.Insert(a.queue, at, w)
@@ -138,7 +138,7 @@ func (a *Allocator) serveQueue() error {
 func (a *Allocator) place(request Request, used usage, awaited resources) (c claim, lacking resources) {
 	var ok bool
 	if request.GPUShare > 0 {
-		c, ok = used.claimGPUs(a.offered(), request)
+		c, ok = used.claimGPUs(a.offered(request), request)
 		lacking.gpus = !ok || (awaited.gpus && len(c.GPUs) > 0)
 	}
 	if request.Cores > 0 {

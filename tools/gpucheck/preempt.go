@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sealyard/sealyard/internal/execute"
+	"github.com/sealyard/sealyard/internal/flavour"
+	"github.com/sealyard/sealyard/internal/gpushare"
+	"github.com/sealyard/sealyard/internal/slots"
+	"github.com/sealyard/sealyard/internal/trial"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// checkPreemption has a Winning PoSt take the card from a C2, through the leases that workers use.
+func (b *bench) checkPreemption(ctx context.Context) (string, error) {
+	if flavour.Own().SupraSeal() {
+		return "SupraSeal's C2 cannot be pre-empted", errSkipped
+	}
+	if b.sector == nil {
+		return "", errUnprepared
+	}
+	allocator, err := slots.New(slots.Options{LockDir: filepath.Join(b.dir, "locks")})
+	if err != nil {
+		return "", err
+	}
+	allocator.SetGPUs([]storiface.GPU{b.gpu})
+	sealing, err := allocator.Acquire(ctx, slots.Request{GPUShare: gpushare.Whole, Yields: true})
+	if err != nil {
+		return "", err
+	}
+	defer sealing.Release()
+	proving, err := allocator.Acquire(ctx, slots.Request{GPUShare: gpushare.Whole, Urgent: true, Foremost: true})
+	if err != nil {
+		return "", err
+	}
+	defer proving.Release()
+
+	c2, post, err := b.interrupt(ctx, sealing, proving)
+	switch {
+	case err != nil:
+		return "", err
+	case !c2.Status.Yielded:
+		return "", errors.New("the C2 did not let go of the card")
+	}
+	err = errors.Join(b.verify(ctx, b.c2, c2.Output), b.verify(ctx, b.winning, post.Output))
+	return fmt.Sprintf("the PoSt took %.1f s and the C2 %.1f s, both valid", post.Took.Seconds(), c2.Took.Seconds()), err
+}
+
+// interrupt runs the two SNARKs. A real card would be done with so small a C2
+// before the PoSt had started, so the C2 is frozen from its first kernel until the PoSt asks for the card.
+func (b *bench) interrupt(ctx context.Context, sealing, proving *slots.Lease) (c2, post trial.Outcome, err error) {
+	child, err := b.sector.Child(sealing)
+	if err != nil {
+		return c2, post, err
+	}
+	started := make(chan int, 1)
+	child.Started = func(group int) { started <- group }
+
+	// A failure ends ctx, which kills the C2, frozen or not.
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.Go(func() (err error) {
+		c2, err = trial.RunChild(ctx, child, b.c2, true)
+		return err
+	})
+	watch := execute.Watch{Dir: child.Dir}
+	if await(ctx, func() bool { return watch.Look().TriedGPU }) {
+		group := <-started
+		_ = syscall.Kill(-group, syscall.SIGSTOP) // without it, the C2 ends without having yielded
+		tasks.Go(func() (err error) {
+			post, err = b.sector.Run(ctx, b.winning, proving)
+			return err
+		})
+		if await(ctx, sealing.Preempted) {
+			_ = syscall.Kill(-group, syscall.SIGCONT)
+		}
+	}
+	err = tasks.Wait()
+	return c2, post, err
+}
+
+// await reports whether a condition came to hold before ctx ended.
+func await(ctx context.Context, holds func() bool) bool {
+	for looks := time.Tick(time.Millisecond); !holds(); {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-looks:
+		}
+	}
+	return true
+}

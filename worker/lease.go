@@ -1,0 +1,66 @@
+package worker
+
+import (
+	"context"
+	"errors"
+
+	"github.com/sealyard/sealyard/internal/execute"
+	"github.com/sealyard/sealyard/internal/gpushare"
+	"github.com/sealyard/sealyard/internal/slots"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// wants is what a task asks for itself. The worker hands out GPUs and cores, so
+// that this holds under a stock miner too.
+func (w *worker) wants(request execute.Request) (slots.Request, error) {
+	task := request.Task
+	need := w.overrides.Table.Need(task, request.Sector.ProofType)
+	if reason := w.lacksCard(task); reason != "" && need.GPUUtilization > 0 {
+		return slots.Request{}, temporary(errors.New(reason))
+	}
+	_, barred := w.cardsFor(task)
+	want := slots.Request{
+		GPUShare:  gpushare.Of(w.gpuUtilization(task, need.GPUUtilization)),
+		GPUMemory: need.GPUMemory,
+		Urgent:    isPoSt(task),
+		Foremost:  task == storiface.TTWinningPoSt,
+		Yields:    w.yields(task),
+		Barred:    barred,
+	}
+	if !isPoSt(task) { // which rather takes the first card that it can have
+		want.Avoided = w.box.suspects.failedOn(work{request.Sector.ID, task})
+	}
+	if runsSDR(task) && !w.config.IgnoreResources {
+		host, _ := w.box.state()
+		// Threads that spin would be far slower crowded onto fewer cores than not pinned at all.
+		if cores := int(need.Threads(uint64(host.CPUs), false)); cores >= w.flavour.LabellingThreads() {
+			want.Cores = cores
+		}
+	}
+	return want, nil
+}
+
+// yields reports whether a task lets go of its GPU for a PoSt.
+func (w *worker) yields(task storiface.TaskType) bool {
+	return makesSNARK(task) && !isPoSt(task) && (!w.flavour.SupraSeal() || !w.runsOnLibrary(task))
+}
+
+func runsSDR(task storiface.TaskType) bool {
+	return task == storiface.TTPreCommit1 || task == storiface.TTUnseal
+}
+
+// acquire waits for a task's GPUs and cores, and tells waiting why.
+func (w *worker) acquire(ctx context.Context, want slots.Request, waiting func(reason string)) (*slots.Lease, error) {
+	waited := false
+	want.Waiting = func(reason string) {
+		waited = true
+		waiting(reason)
+		w.miner.nudge()
+	}
+	lease, err := w.box.slots.Acquire(ctx, want)
+	if waited {
+		waiting("")
+		w.miner.nudge()
+	}
+	return lease, err
+}

@@ -1,0 +1,144 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sealyard/sealyard/internal/execute"
+	"github.com/sealyard/sealyard/internal/hardware"
+	"github.com/sealyard/sealyard/internal/slots"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+const (
+	statusInterval = 500 * time.Millisecond
+	// A thread can change its affinity at any time, so one look is not enough.
+	affinityInterval = 10 * time.Second
+)
+
+// An overseer follows one child: what it waits for, and what becomes of its GPUs and cores.
+type overseer struct {
+	*worker
+	request execute.Request
+	lease   *slots.Lease
+	// show changes what the miner sees of the task. It is nil for a PoSt, which is no call.
+	show func(change func(*storiface.LiveCall))
+
+	watch  execute.Watch
+	status execute.Status
+	// fallback, unless empty, says that the CPU has done the GPU's work.
+	fallback string
+}
+
+// follow returns when the child is done, or must end: because ctx has, or a GPU is lost or has failed it.
+func (o *overseer) follow(ctx context.Context, group func() int, done <-chan struct{}) {
+	var affinities <-chan time.Time
+	if len(o.lease.CPUs) > 0 {
+		affinities = time.Tick(affinityInterval)
+	}
+	for statuses := time.Tick(statusInterval); !o.failedByFallback(); {
+		select {
+		case <-done:
+			return
+		case <-ctx.Done():
+			return
+		case <-o.lease.Lost():
+			return
+		case <-statuses:
+			o.look()
+		case <-affinities:
+			if o.strayed(group()) {
+				affinities = nil
+			}
+		}
+	}
+}
+
+func (o *overseer) failedByFallback() bool { return o.fallback != "" && o.config.RequireGPU }
+
+// look passes on whatever is new in the child's status.
+func (o *overseer) look() {
+	before := o.status
+	o.status = o.watch.Look()
+	if o.status == before {
+		return
+	}
+	if o.status.Fallback != before.Fallback && len(o.lease.GPUs) > 0 {
+		o.fallback = fmt.Sprintf("it was given %s but fell back to the CPU: %s", o.cardNames(), o.status.Fallback)
+		o.box.cpuFallbacks.Add(1)
+		o.box.noteIncident(describe(o.request) + ": " + o.fallback)
+	}
+	if o.show != nil {
+		o.show(func(call *storiface.LiveCall) { call.Waiting, call.Warning = o.status.Waiting, o.fallback })
+		o.miner.nudge()
+	}
+}
+
+func (o *overseer) cardNames() string { return strings.Join(o.lease.Held().GPUs, " and ") }
+
+// strayed reports a thread that is pinned to another task's CPU.
+func (o *overseer) strayed(group int) bool {
+	if group == 0 {
+		return false
+	}
+	threads, _ := hardware.GroupAffinity(group) // the child may just have ended
+	cpu, strayed := strayCPU(threads, execute.Cores{Own: o.lease.CPUs, Box: o.box.slots.CPUs()})
+	if strayed {
+		o.box.noteIncident(fmt.Sprintf("%s was given CPUs %v, but has a thread on CPU %d", describe(o.request), o.lease.CPUs, cpu))
+	}
+	return strayed
+}
+
+func strayCPU(threads map[int][]int, cores execute.Cores) (int, bool) {
+	for _, cpus := range threads {
+		if slices.Equal(cpus, cores.Box) {
+			continue // it is not pinned
+		}
+		for _, cpu := range cpus {
+			if !slices.Contains(cores.Own, cpu) {
+				return cpu, true
+			}
+		}
+	}
+	return 0, false
+}
+
+// judge decides whose fault a failure is: the card's, or nobody's, if not the sector's.
+func (o *overseer) judge(ctx context.Context, result execute.Result, err error) (execute.Result, error) {
+	o.look()
+	for _, warning := range result.Warnings {
+		o.box.noteIncident(describe(o.request) + ": " + warning)
+	}
+	task, cards := work{o.request.Sector.ID, o.request.Task}, o.lease.Held().GPUs
+	switch {
+	case o.failedByFallback():
+		o.box.suspects.noteFailure(task, cards)
+		return execute.Result{}, fmt.Errorf("%s: --require-gpu is set, and %s", o.request.Task.Short(), o.fallback)
+	case err == nil && o.fallback == "":
+		if o.box.suspects.noteSuccess(task, cards) {
+			o.box.refresh()
+			o.miner.nudge()
+		}
+	case err != nil && o.lease.Err() != nil:
+		err = temporary(o.lease.Err())
+	case err == nil, ctx.Err() != nil, errors.Is(err, execute.ErrInterrupted):
+		// None of these says anything about the card.
+	case o.status.Yielded:
+		// Upstream's library computes an interrupted FFT twice. Ours is mended, but an executor or FETCH=1 may bring theirs.
+		err = temporary(fmt.Errorf("it is repeated, because it failed after a PoSt had interrupted it: %w", err))
+	default:
+		o.box.suspects.noteFailure(task, cards)
+	}
+	return result, err
+}
+
+func describe(request execute.Request) string {
+	if isPoSt(request.Task) {
+		return request.Task.Short()
+	}
+	return fmt.Sprintf("%s of sector %d", request.Task.Short(), request.Sector.ID.Number)
+}
