@@ -159,7 +159,11 @@ func TestACommandWarnsWhenItsRepoAndItsVariableNameDifferentDaemons(t *testing.T
 		t.Errorf("the variable's miner has %d sectors, want all 3", len(got))
 	}
 
-	first, second := c.startWorker("first", "--no-default", "--unseal"), c.startWorker("second", "--no-default", "--unseal")
+	first, second := c.startWorker("first", "--no-default", "--unseal"), c.startWorker("second", "--no-default", "--unseal", "SEALYARD_MINER_PATH="+c.path("other"))
+	expectIn(t, second.output(), "MINER_API_INFO and --miner-repo name different miners")
+	if strings.Contains(first.output(), "different miners") {
+		t.Errorf("one miner is taken for two:\n%s", first.output())
+	}
 	ofFirst, err := repo.Endpoint(first.repo)
 	must(t, err)
 	expectIn(t, second.with("WORKER_API_INFO="+ofFirst.String()).try("tasks", "list").stderr, "WORKER_API_INFO and --repo name different workers")

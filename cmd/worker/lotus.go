@@ -20,6 +20,7 @@ func locateMiner(c *urfave.Context) (func() (api.Endpoint, error), error) {
 			return nil, err
 		}
 	}
+	cli.WarnOfTwoMiners(c, "miner-repo")
 	return cli.Miner.Locate(c.Path("miner-repo"))
 }
 
