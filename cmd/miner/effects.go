@@ -52,6 +52,7 @@ var effects = cli.Effects{
 	"storage list":       cli.Looks,
 
 	"completion":      cli.Standalone,
+	"database accept": cli.Standalone,
 	"demo":            cli.Standalone,
 	"execute":         cli.Standalone,
 	"params fetch":    cli.Standalone,

@@ -40,6 +40,7 @@ func newApp() *urfave.App {
 			storageCommand(),
 			machinesCommand(),
 			planCommand(),
+			databaseCommand(),
 			authCommand(),
 			dashboardCommand(),
 			cli.ParamsCommand(params.Verifying, "verifying keys"),

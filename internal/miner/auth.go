@@ -7,7 +7,6 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/repo"
-	"github.com/sealyard/sealyard/internal/store"
 	"github.com/sealyard/sealyard/internal/tokens"
 )
 
@@ -19,7 +18,7 @@ type access struct {
 	host string
 }
 
-func openAccess(ctx context.Context, db *store.Store, secret api.Secret, home *repo.Repo, host string) (*access, error) {
+func openAccess(ctx context.Context, db tokens.Store, secret api.Secret, home *repo.Repo, host string) (*access, error) {
 	registry, err := tokens.Open(ctx, db, secret)
 	return &access{tokens: registry, home: home, host: host}, err
 }

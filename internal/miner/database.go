@@ -10,18 +10,14 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/sealyard/sealyard/internal/repo"
 	"github.com/sealyard/sealyard/internal/storage"
 	"github.com/sealyard/sealyard/internal/store"
-	"github.com/sealyard/sealyard/internal/units"
 )
 
-// A repo has at most one of these files, so that a flag that is forgotten or
-// added never starts an empty miner in the place of one with sectors.
-const (
-	sqliteFile = "miner.db"
-	// postgresFile names the database that the repo was last run on.
-	postgresFile = "postgres"
-)
+// A repo has at most one of sqliteFile and repo.PostgresFile, so that a flag that is
+// forgotten or added never starts an empty miner in the place of one with sectors.
+const sqliteFile = "miner.db"
 
 const importedSuffix = ".imported"
 
@@ -30,16 +26,19 @@ func exists(path string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-func openSQLite(ctx context.Context, repoDir string) (*store.Store, error) {
-	path, note := filepath.Join(repoDir, sqliteFile), filepath.Join(repoDir, postgresFile)
-	if name, err := os.ReadFile(note); err == nil && !exists(path) {
-		return nil, fmt.Errorf("this repo's state is in PostgreSQL, at %s: give --db or set SEALYARD_DB; to start empty instead, delete %s", units.Trim(string(name)), note)
+func openSQLite(ctx context.Context, config Config, repoDir string) (*store.Store, error) {
+	source, err := config.source(repoDir)
+	if err != nil {
+		return nil, err
 	}
-	return store.Open(ctx, path)
+	if _, err := source.check(ctx); err != nil {
+		return nil, err
+	}
+	return source.open(ctx)
 }
 
 func notePostgres(repoDir string, db *store.Postgres) error {
-	path, note := filepath.Join(repoDir, postgresFile), db.String()+"\n"
+	path, note := filepath.Join(repoDir, repo.PostgresFile), db.String()+"\n"
 	if old, _ := os.ReadFile(path); string(old) == note {
 		return nil // a restart should need no room on the disk
 	}
@@ -47,12 +46,14 @@ func notePostgres(repoDir string, db *store.Postgres) error {
 }
 
 // checkImport refuses to leave a repo's SQLite state behind, or to mix it with another's.
-func checkImport(config Config, repoDir string, databaseIsNew bool) error {
-	path := filepath.Join(repoDir, sqliteFile)
+func checkImport(ctx context.Context, config Config, repoDir string, target store.Preview) error {
+	path, databaseIsNew := filepath.Join(repoDir, sqliteFile), target.Identity == nil
 	switch {
 	case !exists(path) && config.Import && databaseIsNew:
 		return fmt.Errorf("--db-import: there is no %s to copy; check --repo", path)
 	case !exists(path):
+		return nil
+	case !databaseIsNew && config.Import && importWasCutOff(ctx, repoDir, target):
 		return nil
 	case !databaseIsNew:
 		return fmt.Errorf("both %s and PostgreSQL at %s have a miner's state: use a new --repo for a standby, or an empty database with --db-import", path, config.DB)
@@ -62,18 +63,32 @@ func checkImport(config Config, repoDir string, databaseIsNew bool) error {
 	return nil
 }
 
+// importWasCutOff reports whether a miner died between copying the repo's state and renaming its file.
+func importWasCutOff(ctx context.Context, repoDir string, target store.Preview) bool {
+	path := filepath.Join(repoDir, sqliteFile)
+	file, err := store.PreviewFile(ctx, path)
+	return err == nil && target.Identity != nil && !exists(path+importedSuffix) &&
+		file.Revision.Miner == target.Revision.Miner && file.Revision.Number <= target.Revision.Number
+}
+
 // importSQLite copies the repo's state, if it has any, and keeps the file under another name.
 func importSQLite(ctx context.Context, repoDir string, into *store.Store) error {
 	path := filepath.Join(repoDir, sqliteFile)
 	if !exists(path) {
 		return nil
 	}
-	from, err := store.Open(ctx, path)
+	target, err := into.Preview(ctx)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(into.Import(ctx, from), from.Close()); err != nil {
-		return fmt.Errorf("importing %s: %w", path, err)
+	if !importWasCutOff(ctx, repoDir, target) {
+		from, err := store.Open(ctx, path)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(into.Import(ctx, from), from.Close()); err != nil {
+			return fmt.Errorf("importing %s: %w", path, err)
+		}
 	}
 	if err := os.Rename(path, path+importedSuffix); err != nil {
 		return err

@@ -27,6 +27,7 @@ import (
 	"github.com/sealyard/sealyard/internal/storage"
 	"github.com/sealyard/sealyard/internal/store"
 	"github.com/sealyard/sealyard/internal/vanilla"
+	"github.com/sealyard/sealyard/internal/watermark"
 	"github.com/sealyard/sealyard/scheduler"
 )
 
@@ -52,6 +53,7 @@ type miner struct {
 	// runs on for a moment before its context ends. It is nil on SQLite.
 	permit func() error
 
+	watermark *watermark.Keeper
 	access    *access
 	observer  observer
 	scratch   execute.Scratch
@@ -80,7 +82,11 @@ func serveTerm(ctx context.Context, config Config, home *repo.Repo, db *store.St
 	if m.identity, err = identifyByChain(ctx, db, config); err != nil {
 		return err
 	}
-	if m.access, err = openAccess(ctx, db, m.identity.Secret, home, m.self.Host()); err != nil {
+	if m.watermark, err = watermark.Keep(ctx, db, config.dirs(home.Dir)); err != nil {
+		return err
+	}
+	defer m.watermark.Stop()
+	if m.access, err = openAccess(ctx, m.watermark, m.identity.Secret, home, m.self.Host()); err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
@@ -122,7 +128,8 @@ func (m *miner) assemble(ctx context.Context) error {
 	}
 	m.pipeline, err = pipeline.Open(ctx, pipeline.Config{
 		Actor: m.identity.Actor, SectorSize: m.identity.SectorSize, Dir: filepath.Join(places.dataDir, stagingDir),
-		Store: m.db, Fleet: m.fleet, Index: m.index, Peers: peers, Verify: m.verifyProof, Ended: m.observer.attemptEnded, Chain: lotus,
+		Store: m.watermark, WasLost: m.watermark.WasLost,
+		Fleet: m.fleet, Index: m.index, Peers: peers, Verify: m.verifyProof, Ended: m.observer.attemptEnded, Chain: lotus,
 	})
 	if err != nil {
 		return err

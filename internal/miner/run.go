@@ -53,7 +53,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	if config.DB != nil {
 		return runOnPostgres(ctx, config, home)
 	}
-	db, err := openSQLite(ctx, home.Dir)
+	db, err := openSQLite(ctx, config, home.Dir)
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ func runOnPostgres(ctx context.Context, config Config, home *repo.Repo) error {
 			return unlessEnded(ctx, err)
 		}
 		log.Infow("in charge", "database", config.DB.String())
-		if err = importSQLite(ctx, home.Dir, db); err == nil {
+		if err = takeCharge(ctx, config, home.Dir, db); err == nil {
 			err = serveTerm(ctx, config, home, db)
 		}
 		deposed := db.Held()
@@ -36,6 +36,17 @@ func runOnPostgres(ctx context.Context, config Config, home *repo.Repo) error {
 		}
 		log.Warnw("stepped down", "reason", deposed)
 	}
+}
+
+// takeCharge checks the database again, since it may have been restored or dropped while this miner stood by.
+func takeCharge(ctx context.Context, config Config, repoDir string, db *store.Store) error {
+	if err := importSQLite(ctx, repoDir, db); err != nil {
+		return err
+	}
+	source := config.postgresSource(repoDir)
+	source.preview = db.Preview
+	_, err := source.check(ctx)
+	return err
 }
 
 // unlessEnded drops the error of a miner that was asked to stop.
@@ -57,12 +68,21 @@ func vet(ctx context.Context, config Config, repoDir string) error {
 			return err
 		}
 	}
-	if err := checkImport(config, repoDir, preview.Identity == nil); err != nil {
+	if err := checkImport(ctx, config, repoDir, preview); err != nil {
+		return err
+	}
+	source := config.postgresSource(repoDir)
+	if preview.Identity == nil && config.Import {
+		source = config.sqliteSource(repoDir)
+	}
+	finding, err := source.check(ctx)
+	if err != nil {
 		return err
 	}
 	if _, err := surveyPlaces(config.Shared, repoDir, preview.Places); err != nil {
 		return err
 	}
+	finding.Note()
 	return notePostgres(repoDir, config.DB)
 }
 

@@ -45,6 +45,8 @@ type Config struct {
 	Remote Remote
 	// Chain is nil for a miner that has no Lotus nodes.
 	Chain *ChainConfig
+	// WasLost, if set, reports whether a number was given to a sector that the database has since lost.
+	WasLost func(abi.SectorNumber) bool
 	// Ended, if set, is told of each attempt's stored outcome, and how long its task had waited.
 	Ended func(attempt store.Attempt, waited time.Duration)
 	// Verify checks a proof, and reports whether it took insecure parameters to

@@ -85,6 +85,9 @@ func (p *Pipeline) checkUnused(ctx context.Context, number abi.SectorNumber) err
 	if p.roll.get(number) != nil {
 		return fmt.Errorf("sector number %d is already used", number)
 	}
+	if p.WasLost != nil && p.WasLost(number) {
+		return fmt.Errorf("sector number %d is already used: it was given to a sector that the database has lost", number)
+	}
 	copies, err := p.Peers.Index.StorageFindSector(ctx, p.id(number), storiface.FTAll, 0, false)
 	if len(copies) > 0 {
 		return fmt.Errorf("sector number %d is already used: path %s has its files", number, copies[0].ID)
