@@ -62,6 +62,7 @@ download() {
 		mv "$found" "$into/$name"
 	done
 	rm -r "$into/release" "$into/release.tar.gz"
+	make_drivers_optional "$into"
 }
 
 # Makes the library in the directory $1 load the driver $2 at run time, where it would link to it.
@@ -71,11 +72,18 @@ load_at_run_time() {
 	grep -qw -- "-l$driver" "$into/filcrypto.pc" || return 0
 	functions=$(readelf --symbols --wide "$into/libfilcrypto.a" |
 		sed -n "s/.* UND \(${prefix}[A-Z][A-Za-z0-9_]*\)$/EACH(\1)/p" | sort -u | xargs)
-	cc -O2 -fPIC -c -o "$into/$driver-loader.o" "$here/src/driver.c" \
+	cc -O2 -fPIC -c -o "$into/loader.o" "$here/src/driver.c" \
 		-DDRIVER="\"lib$driver.so.1\"" -DNO_DEVICE="$no_device" -DFUNCTIONS="$functions"
-	ar rs "$into/libfilcrypto.a" "$into/$driver-loader.o"
-	rm "$into/$driver-loader.o"
-	sed -i "s/-l$driver\b/-ldl/g" "$into/filcrypto.pc"
+	# It is an archive of its own, because ar can drop Rust's symbols from an index that it rewrites.
+	ar rcs "$into/lib$driver-loader.a" "$into/loader.o"
+	rm "$into/loader.o"
+	sed -i "s/-l$driver\b/&-loader -ldl/g" "$into/filcrypto.pc"
+}
+
+# Lets the programs start on a box without the driver that the library in the directory $1 is for.
+make_drivers_optional() {
+	load_at_run_time "$1" cuda cu 100     # CUDA_ERROR_NO_DEVICE
+	load_at_run_time "$1" OpenCL cl -1001 # CL_PLATFORM_NOT_FOUND_KHR
 }
 
 # Makes $1 a copy of the Go module with the library in it, by the function $2.
@@ -88,8 +96,6 @@ install_module() {
 	cp -R "$source" "$partial"
 	chmod -R u+w "$partial"
 	"$2" "$partial"
-	load_at_run_time "$partial" cuda cu 100     # CUDA_ERROR_NO_DEVICE
-	load_at_run_time "$partial" OpenCL cl -1001 # CL_PLATFORM_NOT_FOUND_KHR
 	# Go's build cache does not look at the archive, but it does look at this.
 	printf 'package cgo\n\nconst archiveHash = "%s"\n' \
 		"$(sha256sum <"$partial/libfilcrypto.a" | cut -d' ' -f1)" >"$partial/cgo/archive_hash.go"

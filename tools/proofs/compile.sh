@@ -97,6 +97,7 @@ compile() (
 		Description: Filecoin proofs
 		Libs: $libraries
 	EOF
+	make_drivers_optional "$into"
 )
 
 # The same through upstream's own script, as Lotus gets it from source. It is the benchmarks' peer.
