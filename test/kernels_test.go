@@ -119,7 +119,7 @@ func TestRealKernelsGoOnWithAC2AfterAPoSt(t *testing.T) {
 	lotus := flock.New(c.path("tmp", "bellman.priority.lock"))
 	must(t, lotus.Lock())
 	c.await(1, "yield", func(api.Sector) bool {
-		logs, _ := filepath.Glob(c.path("box", "calls", "*", "log"))
+		logs, _ := filepath.Glob(c.path("box", "calls", "*", "scratch", "log"))
 		return slices.ContainsFunc(logs, func(path string) bool {
 			log, _ := os.ReadFile(path)
 			return strings.Contains(string(log), "GPU acquired by a high priority process")
