@@ -3,6 +3,7 @@
 package test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"os"
@@ -52,6 +53,38 @@ func (c *cluster) sealOneByOne(count abi.SectorNumber) (sectors []api.Sector) {
 	return sectors
 }
 
+// sealUntilSetAside returns the sectors that were tried on a bad first card, which must be set aside
+// after three. A strike can be missed, if a task ends before the miner has heard which card it has.
+func (c *cluster) sealUntilSetAside() (tried []api.Sector) {
+	c.t.Helper()
+	for number := abi.SectorNumber(1); number < 10; number++ {
+		c.pledge("1")
+		sector := c.awaitState(number, api.StateWaitSeed)
+		if slices.ContainsFunc(sector.Attempts, func(a api.Attempt) bool { return a.Outcome == api.OutcomeFailed }) {
+			tried = append(tried, sector)
+			continue
+		}
+		if len(tried) < 3 {
+			c.t.Errorf("the bad card had only %d sectors", len(tried))
+		}
+		c.awaitWorkers("3 tasks in a row failed")
+		return tried
+	}
+	c.t.Fatal("the bad card still gets tasks")
+	return nil
+}
+
+func TestACardThatFellBackIsPassedOver(t *testing.T) {
+	c := startCluster(t)
+	driver := nvmltest.Build(t, 2)
+	c.startWorker("box", append(driver.Env(), onFirstCard(driver, sayFallback), "PC2_GPU_UTILIZATION=1")...)
+	for i, sector := range c.sealOneByOne(2) {
+		if fellBack := strings.Contains(fmt.Sprint(sector.Attempts), "fell back"); fellBack != (i == 0) {
+			t.Errorf("sector %d: %+v", sector.Number, sector.Attempts)
+		}
+	}
+}
+
 func TestARetryTakesAnotherCardAndTheBadOneIsSetAside(t *testing.T) {
 	for name, settings := range map[string]struct{ script, flag, want string }{
 		"it fails":      {"echo 'it broke'; exit 1", "--require-gpu=false", "it broke"},
@@ -61,13 +94,10 @@ func TestARetryTakesAnotherCardAndTheBadOneIsSetAside(t *testing.T) {
 			c := startCluster(t)
 			driver := nvmltest.Build(t, 2)
 			c.startWorker("box", append(driver.Env(), onFirstCard(driver, settings.script), settings.flag, "PC2_GPU_UTILIZATION=1")...)
-			sectors := c.sealOneByOne(4)
-			for _, sector := range sectors[:3] {
+			for _, sector := range c.sealUntilSetAside() {
 				expectAttempts(t, sector, "PC2 box failed", "PC2 box done")
 				expectIn(t, fmt.Sprint(sector.Attempts), settings.want)
 			}
-			expectAttempts(t, sectors[3], "PC2 box done")
-			c.awaitWorkers("3 tasks in a row failed")
 		})
 	}
 }
@@ -206,11 +236,13 @@ func (c *cluster) startProver(which circuit, flag string, gate *gate, settings .
 	c.startWorker(which.task, append(settings, flag, gate.on(which.task))...)
 }
 
-// askInVain starts a command whose answer does not matter. It ends with the test.
-func (c *cluster) askInVain(args ...string) {
-	cmd := c.miner.command(c.t.Context(), args...)
+// askInVain starts a command whose answer does not matter. It ends with the test, if not before.
+func (c *cluster) askInVain(args ...string) (giveUp func()) {
+	ctx, giveUp := context.WithCancel(c.t.Context())
+	cmd := c.miner.command(ctx, args...)
 	must(c.t, cmd.Start())
 	c.t.Cleanup(func() { _ = cmd.Wait() })
+	return giveUp
 }
 
 func (c *cluster) sealOne() {
@@ -253,6 +285,32 @@ func TestAPoStTriesEachCardAndThenTheCPU(t *testing.T) {
 		}
 		task.fail("the proof fails its check")
 	}
+}
+
+func TestAPoStKeepsOffACardThatHungAndDoesWithoutOneThatIsLost(t *testing.T) {
+	c := startCluster(t)
+	c.sealOne()
+	driver, gate := nvmltest.Build(t, 2), newGate(t)
+	c.startProver(winningCircuit, "--winningpost", gate, append(driver.Env(), "--gpu-poll=200ms")...)
+	hang := func(want string) {
+		t.Helper()
+		giveUp := c.askInVain("proving", "winning", "1")
+		task := gate.next()
+		if got := task.getenv("CUDA_VISIBLE_DEVICES"); got != want {
+			t.Errorf("it was given %q, want %q", got, want)
+		}
+		giveUp()
+		c.eventually("the worker idle", func() bool { return !task.alive() && c.stats("WNP").MemUsedMin == 0 })
+	}
+	hang(driver.UUIDs[0])
+	hang(driver.UUIDs[1])
+	for _, card := range driver.UUIDs {
+		driver.Lose(card)
+	}
+	c.eventually("both cards lost", func() bool {
+		return !slices.ContainsFunc(c.stats("WNP").Report.GPUs, func(gpu storiface.GPU) bool { return gpu.Fault == "" })
+	})
+	hang("")
 }
 
 func (c *cluster) minerMetrics() string {

@@ -52,12 +52,11 @@ func TestRealKernelsBuildTreesAndSurviveABadCard(t *testing.T) {
 		t.Errorf("with a bad card the doctor gave %+v", got)
 	}
 	c.startWorker("box", append(driver.Env(), "PC2_GPU_UTILIZATION=1")...)
-	sectors := c.sealOneByOne(4)
+	sectors := c.sealUntilSetAside()
 	expectAttempts(t, sectors[0], "PC2 box failed", "PC2 box done")
 	expectIn(t, fmt.Sprint(sectors[0].Attempts), "its first panic", "CL_OUT_OF_RESOURCES")
-	expectAttempts(t, sectors[3], "PC2 box done")
-	c.awaitWorkers("3 tasks in a row failed")
-	if got, want := driver.Launches(1, "PC2", "hash_"), (2+len(sectors))*perPC2; got != want {
+	const others = 3 // two of the doctor's, and the first sector that was spared the bad card
+	if got, want := driver.Launches(1, "PC2", "hash_"), (others+len(sectors))*perPC2; got != want {
 		t.Errorf("the good card ran %d kernels, want %d", got, want)
 	}
 }

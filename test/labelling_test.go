@@ -64,6 +64,10 @@ func TestAFullParentCacheDiskIsNamed(t *testing.T) {
 	c.awaitWorkers("PC1 cannot run here: " + cause)
 	must(t, os.Remove(filler))
 	expectAttempts(t, c.awaitState(1, api.StateWaitSeed), "PC1 box done")
+
+	// That sector's file has filled the disk, and a synthetic sector needs another.
+	c.miner.ok("sectors", "pledge", "--seed", "later", "--synthetic")
+	c.awaitReason(2, api.StatePreCommit1, cause)
 }
 
 func TestADamagedParentCacheIsMadeAgainBeforeItIsUsed(t *testing.T) {

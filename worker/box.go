@@ -8,14 +8,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/build"
 	"github.com/sealyard/sealyard/internal/execute"
 	"github.com/sealyard/sealyard/internal/flavour"
 	"github.com/sealyard/sealyard/internal/hardware"
-	"github.com/sealyard/sealyard/internal/parents"
 	"github.com/sealyard/sealyard/internal/slots"
 	"github.com/sealyard/sealyard/internal/units"
 )
@@ -35,12 +33,12 @@ type box struct {
 	registration *slots.Registration
 	suspects     *suspects
 	cpuFallbacks atomic.Uint64
-	// sectorSize is zero until the miner has told it.
-	sectorSize func() abi.SectorSize
-	changed    func()
+	parentCache  parentCacheCheck
+	miner        *minerLink
 
 	// applying keeps an older list of cards that are set aside from replacing a newer one.
-	applying sync.Mutex
+	applying     sync.Mutex
+	asideByMiner []string
 
 	mu   sync.Mutex
 	host hardware.Host
@@ -48,12 +46,10 @@ type box struct {
 	adopted []*execute.Detached
 	// conditions hold at present; incidents happened to a task.
 	conditions, incidents []string
-	// parentCache is the condition that keeps PC1 from running, if it holds.
-	parentCache string
 }
 
-func openBox(config Config, sectorSize func() abi.SectorSize, changed func()) (*box, error) {
-	b := &box{noSwap: config.NoSwap, suspects: newSuspects(), sectorSize: sectorSize, changed: changed}
+func openBox(config Config, miner *minerLink) (*box, error) {
+	b := &box{noSwap: config.NoSwap, suspects: newSuspects(), miner: miner}
 	id, err := hardware.MachineID()
 	if err != nil {
 		return nil, err
@@ -117,7 +113,7 @@ func (b *box) watch(ctx context.Context) {
 		b.gpus.Run(ctx, func(report hardware.GPUReport) {
 			b.slots.SetGPUs(report.GPUs)
 			b.refresh()
-			b.changed()
+			b.miner.nudge()
 		})
 	})
 	for pause(ctx, hostInterval) {
@@ -126,11 +122,11 @@ func (b *box) watch(ctx context.Context) {
 }
 
 func (b *box) refresh() {
-	conditions := slices.Concat(b.gpuConditions(), b.applySetAside())
+	conditions := slices.Concat(b.gpuConditions(), b.applySuspicions())
 	if problem := flavour.Own().MulticoreProblem(); problem != "" {
 		conditions = append(conditions, problem)
 	}
-	parentCache := parents.DefaultDir().LacksRoom(b.sectorSize())
+	b.parentCache.look(b.miner.size())
 	host, err := b.readHost()
 	if err != nil {
 		conditions = append(conditions, err.Error())
@@ -141,7 +137,6 @@ func (b *box) refresh() {
 	if err == nil {
 		b.host = host
 	}
-	b.parentCache = parentCache
 	conditions = append(conditions, b.overcommitment()...)
 	for _, condition := range conditions {
 		if !slices.Contains(b.conditions, condition) {
@@ -166,27 +161,6 @@ func (b *box) gpuConditions() []string {
 		conditions = append(conditions, "this box has GPUs, but this is a CPU-only build and will not use them: rebuild with `make GPU=cuda` or `make GPU=opencl`")
 	}
 	return conditions
-}
-
-// applySetAside keeps new tasks off the cards that are set aside, and returns the warnings about them.
-func (b *box) applySetAside() []string {
-	b.applying.Lock()
-	defer b.applying.Unlock()
-	cards, warnings := b.suspects.aside()
-	b.slots.SetAside(cards)
-	return warnings
-}
-
-// setAsideByMiner takes the cards that the miner does not count.
-func (b *box) setAsideByMiner(cards []string) {
-	b.suspects.setByMiner(cards)
-	b.refresh()
-}
-
-func (b *box) parentCacheProblem() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.parentCache
 }
 
 // overcommitment warns if the workers of this machine together offer more memory than it has.
@@ -215,7 +189,7 @@ func (b *box) noteIncident(text string) {
 	b.incidents = append(b.incidents, text)
 	b.incidents = b.incidents[max(0, len(b.incidents)-maxIncidents):]
 	b.mu.Unlock()
-	b.changed()
+	b.miner.nudge()
 }
 
 func (b *box) state() (host hardware.Host, warnings []string) {

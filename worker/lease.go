@@ -18,6 +18,14 @@ func (w *worker) wants(request execute.Request) (slots.Request, error) {
 	if reason := w.lacksCard(task); reason != "" && need.GPUUtilization > 0 {
 		return slots.Request{}, temporary(errors.New(reason))
 	}
+	if runsSDR(task) && w.runsOnLibrary(task) {
+		w.box.parentCache.wanted.Store(&request.Sector.ProofType)
+		w.box.parentCache.look(w.miner.size())
+		if problem := w.box.parentCache.problem(); problem != "" {
+			w.miner.nudge()
+			return slots.Request{}, temporary(errors.New(problem))
+		}
+	}
 	_, barred := w.cardsFor(task)
 	want := slots.Request{
 		GPUShare:  gpushare.Of(w.gpuUtilization(task, need.GPUUtilization)),
@@ -26,8 +34,9 @@ func (w *worker) wants(request execute.Request) (slots.Request, error) {
 		Foremost:  task == storiface.TTWinningPoSt,
 		Yields:    w.yields(task),
 		Barred:    barred,
+		Doubted:   w.box.suspects.fellBack(),
 	}
-	if !isPoSt(task) { // which rather takes the first card that it can have
+	if !isPoSt(task) { // which must not wait for a better card
 		want.Avoided = w.box.suspects.failedOn(work{request.Sector.ID, task})
 	}
 	if runsSDR(task) && !w.config.IgnoreResources {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sealyard/sealyard/internal/calls"
 	"github.com/sealyard/sealyard/internal/execute"
 	"github.com/sealyard/sealyard/internal/hardware"
 	"github.com/sealyard/sealyard/internal/slots"
@@ -114,24 +115,29 @@ func (o *overseer) judge(ctx context.Context, result execute.Result, err error) 
 		o.box.noteIncident(describe(o.request) + ": " + warning)
 	}
 	task, cards := work{o.request.Sector.ID, o.request.Task}, o.lease.Held().GPUs
+	if len(cards) > 0 {
+		defer o.box.applySuspicions()
+	}
 	switch {
 	case o.failedByFallback():
-		o.box.suspects.noteFailure(task, cards)
+		o.box.suspects.noteFailure(task, cards, false)
 		return execute.Result{}, fmt.Errorf("%s: --require-gpu is set, and %s", o.request.Task.Short(), o.fallback)
 	case err == nil && o.fallback == "":
-		if o.box.suspects.noteSuccess(task, cards) {
-			o.box.refresh()
-			o.miner.nudge()
-		}
-	case err != nil && o.lease.Err() != nil:
+		o.box.suspects.noteSuccess(task, cards)
+	case err == nil:
+		o.box.suspects.noteFallback(cards)
+	case o.lease.Err() != nil:
 		err = temporary(o.lease.Err())
-	case err == nil, ctx.Err() != nil, errors.Is(err, execute.ErrInterrupted):
-		// None of these says anything about the card.
+	case ctx.Err() != nil || errors.Is(err, execute.ErrInterrupted):
+		if isPoSt(task.task) { // A card that hangs shows only as a PoSt that its miner gives up.
+			o.box.suspects.noteFailure(task, cards, false)
+		}
 	case o.status.Yielded:
 		// Upstream's library computes an interrupted FFT twice. Ours is mended, but an executor or FETCH=1 may bring theirs.
+		o.box.suspects.noteFailure(task, cards, true)
 		err = temporary(fmt.Errorf("it is repeated, because it failed after a PoSt had interrupted it: %w", err))
 	default:
-		o.box.suspects.noteFailure(task, cards)
+		o.box.suspects.noteFailure(task, cards, calls.IsNoSpace(err) || execute.Damaged(err) != storiface.FTNone)
 	}
 	return result, err
 }

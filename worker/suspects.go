@@ -12,12 +12,12 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
-// The rule is the miner's. The worker applies it too, because a stock miner has
-// none, and no miner hears of a PoSt that was repeated here.
 const (
 	// maxStrikes is how many tasks in a row a card may fail that are then done without it.
+	// This is our miner's rule, which the worker applies itself under a stock one.
 	maxStrikes = 3
-	asideFor   = time.Hour
+	// doubtFor is how long a card is passed over, or set aside, before it gets another chance.
+	doubtFor = time.Hour
 	// A failure that has not been made good here in this time was retried elsewhere.
 	failureMemory = 48 * time.Hour
 )
@@ -28,84 +28,139 @@ type work struct {
 	task   storiface.TaskType
 }
 
+// A failure is a work's last on one card.
+type failure struct {
+	at time.Time
+	// excused is set if the cause is known to lie elsewhere, such as in a full disk.
+	excused bool
+}
+
+// A cardRecord is what stands against a card. A task that it does well wipes it.
+type cardRecord struct {
+	strikes                           int
+	failedAt, fellBackAt, struckOutAt time.Time
+}
+
 // suspects tells a bad card from a bad sector. It is safe for concurrent use.
 type suspects struct {
-	mu sync.Mutex
-	// failed has the cards on which each work has failed, and when.
-	failed  map[work]map[string]time.Time
-	strikes map[string]int
-	// asideUntil has the cards that have struck out, and byMiner those that the miner has set aside.
-	asideUntil map[string]time.Time
-	byMiner    []string
+	mu       sync.Mutex
+	failures map[work]map[string]failure
+	records  map[string]cardRecord
 }
 
 func newSuspects() *suspects {
-	return &suspects{failed: map[work]map[string]time.Time{}, strikes: map[string]int{}, asideUntil: map[string]time.Time{}}
+	return &suspects{failures: map[work]map[string]failure{}, records: map[string]cardRecord{}}
 }
 
 // failedOn lists the cards that a retry should avoid.
 func (s *suspects) failedOn(w work) []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Collect(maps.Keys(s.failed[w]))
+	return slices.Collect(maps.Keys(s.failures[w]))
 }
 
-func (s *suspects) noteFailure(w work, cards []string) {
+func (s *suspects) noteFailure(w work, cards []string, excused bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	maps.DeleteFunc(s.failed, func(_ work, cards map[string]time.Time) bool {
-		maps.DeleteFunc(cards, func(_ string, at time.Time) bool { return time.Since(at) > failureMemory })
-		return len(cards) == 0
+	maps.DeleteFunc(s.failures, func(_ work, byCard map[string]failure) bool {
+		maps.DeleteFunc(byCard, func(_ string, f failure) bool { return time.Since(f.at) > failureMemory })
+		return len(byCard) == 0
 	})
 	for _, card := range cards {
-		if s.failed[w] == nil {
-			s.failed[w] = map[string]time.Time{}
+		if s.failures[w] == nil {
+			s.failures[w] = map[string]failure{}
 		}
-		s.failed[w][card] = time.Now()
+		s.failures[w][card] = failure{time.Now(), excused}
+		if !excused {
+			s.edit(card, func(r *cardRecord) { r.failedAt = time.Now() })
+		}
 	}
 }
 
-// noteSuccess counts a strike against each other card on which the work has
-// failed, and reports whether one has struck out.
-func (s *suspects) noteSuccess(w work, cards []string) (struckOut bool) {
+func (s *suspects) noteFallback(cards []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, card := range cards {
-		delete(s.failed[w], card)
-		delete(s.strikes, card)
+		s.edit(card, func(r *cardRecord) { r.failedAt, r.fellBackAt = time.Now(), time.Now() })
 	}
-	for card := range s.failed[w] {
-		if s.strikes[card]++; s.strikes[card] >= maxStrikes {
-			s.asideUntil[card], struckOut = time.Now().Add(asideFor), true
-		}
-	}
-	delete(s.failed, w)
-	return struckOut
 }
 
-// setByMiner takes the miner's list. A card that has left it, as when an operator puts it back, is back here too.
-func (s *suspects) setByMiner(cards []string) {
+// noteSuccess counts a strike against each other card on which the work has failed.
+func (s *suspects) noteSuccess(w work, cards []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, card := range s.byMiner {
-		if !slices.Contains(cards, card) {
-			delete(s.asideUntil, card)
-		}
+	for _, card := range cards {
+		delete(s.failures[w], card)
+		delete(s.records, card)
 	}
-	s.byMiner = slices.Clone(cards)
+	for card, f := range s.failures[w] {
+		if f.excused {
+			continue
+		}
+		s.edit(card, func(r *cardRecord) {
+			if r.strikes++; r.strikes >= maxStrikes {
+				r.struckOutAt = time.Now()
+			}
+		})
+	}
+	delete(s.failures, w)
 }
 
-// aside returns the cards that get no new task, and a warning for each that the miner does not show itself.
-func (s *suspects) aside() (cards, warnings []string) {
+func (s *suspects) edit(card string, change func(*cardRecord)) {
+	record := s.records[card]
+	change(&record)
+	s.records[card] = record
+}
+
+// recently lists the cards for which a time in their record is within doubtFor.
+func (s *suspects) recently(when func(cardRecord) time.Time) (cards []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	cards = slices.Clone(s.byMiner)
-	for _, card := range slices.Sorted(maps.Keys(s.asideUntil)) {
-		if until := s.asideUntil[card]; time.Now().Before(until) && !slices.Contains(s.byMiner, card) {
+	for card, record := range s.records {
+		if time.Since(when(record)) < doubtFor {
 			cards = append(cards, card)
-			warnings = append(warnings, fmt.Sprintf("%s is set aside until %s: %d tasks in a row failed on it and were then done without it",
-				card, until.Format(time.TimeOnly), s.strikes[card]))
 		}
 	}
-	return cards, warnings
+	slices.Sort(cards)
+	return cards
+}
+
+func (s *suspects) failed() []string {
+	return s.recently(func(r cardRecord) time.Time { return r.failedAt })
+}
+
+func (s *suspects) fellBack() []string {
+	return s.recently(func(r cardRecord) time.Time { return r.fellBackAt })
+}
+
+func (s *suspects) struckOut() []string {
+	return s.recently(func(r cardRecord) time.Time { return r.struckOutAt })
+}
+
+// applySuspicions tells the slots which cards are set aside or in doubt, and returns
+// a warning for each that no miner shows.
+func (b *box) applySuspicions() (warnings []string) {
+	b.applying.Lock()
+	defer b.applying.Unlock()
+	aside := b.asideByMiner
+	if b.miner.stock.Load() {
+		aside = b.suspects.struckOut()
+		for _, card := range aside {
+			warnings = append(warnings, fmt.Sprintf("%s is set aside for an hour, or until the worker restarts: %d tasks in a row failed on it and were then done without it",
+				card, maxStrikes))
+		}
+	}
+	b.slots.SetAside(aside)
+	if err := b.slots.Doubt(slices.Concat(aside, b.suspects.failed())); err != nil {
+		warnings = append(warnings, "cannot tell other workers on this machine of a failing GPU: "+err.Error())
+	}
+	return warnings
+}
+
+// setAsideByMiner takes the cards that our miner does not count.
+func (b *box) setAsideByMiner(cards []string) {
+	b.applying.Lock()
+	b.asideByMiner = slices.Clone(cards)
+	b.applying.Unlock()
+	b.applySuspicions()
 }

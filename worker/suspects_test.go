@@ -16,13 +16,13 @@ func pc2Of(number int) work {
 }
 
 func (s *suspects) failThenSucceed(number int, bad, good string) {
-	s.noteFailure(pc2Of(number), []string{bad})
+	s.noteFailure(pc2Of(number), []string{bad}, false)
 	s.noteSuccess(pc2Of(number), []string{good})
 }
 
 func (s *suspects) wantAside(t *testing.T, want ...string) {
 	t.Helper()
-	if got, _ := s.aside(); !slices.Equal(got, want) {
+	if got := s.struckOut(); !slices.Equal(got, want) {
 		t.Errorf("%q are set aside, want %q", got, want)
 	}
 }
@@ -31,23 +31,20 @@ func TestACardIsSetAsideForWhatOthersThenDo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSuspects()
 		for number := range 5 {
-			s.noteFailure(pc2Of(100+number), []string{"a"}) // bad sectors
-			s.failThenSucceed(number, "a", "a")             // bad luck
+			s.noteFailure(pc2Of(100+number), []string{"a"}, false) // bad sectors
+			s.failThenSucceed(number, "a", "a")                    // bad luck
 		}
+		s.noteFailure(pc2Of(1), []string{"a"}, true) // a full disk
+		s.noteSuccess(pc2Of(1), []string{"b"})
 		s.failThenSucceed(1, "a", "b")
 		s.failThenSucceed(2, "a", "b")
 		s.wantAside(t)
 		s.failThenSucceed(3, "a", "b")
 		s.wantAside(t, "a")
 
-		time.Sleep(asideFor)
+		time.Sleep(doubtFor)
 		s.wantAside(t)
 		s.failThenSucceed(4, "a", "b")
 		s.wantAside(t, "a")
-
-		s.setByMiner([]string{"a"})
-		s.wantAside(t, "a")
-		s.setByMiner(nil) // the operator has put it back
-		s.wantAside(t)
 	})
 }

@@ -1,6 +1,13 @@
 package worker
 
 import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/internal/parents"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -11,7 +18,7 @@ func (w *worker) unready() map[storiface.TaskType]string {
 		if reason := w.lacksCard(task); reason != "" && w.asksForGPU(task) {
 			reasons[task] = reason
 		}
-		if reason := w.box.parentCacheProblem(); reason != "" && runsSDR(task) && w.runsOnLibrary(task) {
+		if reason := w.box.parentCache.problem(); reason != "" && runsSDR(task) && w.runsOnLibrary(task) {
 			reasons[task] = reason
 		}
 	}
@@ -28,4 +35,42 @@ func (w *worker) lacksCard(task storiface.TaskType) string {
 		return need + ", and " + w.cannotUse(task, gpus[0])
 	}
 	return need + ", and this box has no GPU"
+}
+
+// parentCacheLimit is how long anyone waits for the parent cache's directory, which may be a dead mount.
+const parentCacheLimit = time.Second
+
+// A parentCacheCheck follows whether the parent cache that PC1 needs is there, or can be made.
+type parentCacheCheck struct {
+	// wanted is the proof type of the last task that needed it. Until then only the sector size is known.
+	wanted  atomic.Pointer[abi.RegisteredSealProof]
+	looking sync.Mutex
+	found   atomic.Pointer[string]
+}
+
+func (c *parentCacheCheck) look(size abi.SectorSize) {
+	if !c.looking.TryLock() {
+		return
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer c.looking.Unlock()
+		if proof := c.wanted.Load(); proof != nil {
+			c.found.Store(new(parents.DefaultDir().ProblemFor(*proof)))
+		} else {
+			c.found.Store(new(parents.DefaultDir().Problem(size)))
+		}
+	}()
+	select {
+	case <-done:
+	case <-time.After(parentCacheLimit):
+	}
+}
+
+func (c *parentCacheCheck) problem() string {
+	if found := c.found.Load(); found != nil {
+		return *found
+	}
+	return ""
 }

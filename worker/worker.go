@@ -145,7 +145,7 @@ func Run(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	defer w.miner.close()
-	if w.box, err = openBox(w.config, w.miner.size, w.miner.nudge); err != nil {
+	if w.box, err = openBox(w.config, w.miner); err != nil {
 		return err
 	}
 	defer w.box.close()

@@ -169,8 +169,12 @@ func (c *Core) renew(o *offer) {
 	}
 	o.unready, o.speed = w.Unready[k.task], w.machine.durations.of(k.task, k.size)
 	o.row = w.Info.Resources.Resources.Need(k.task, k.proof)
-	o.threads, o.share = o.row.Threads(w.Info.Resources.CPUs, len(w.GPUs) > 0), 0
-	if len(w.GPUs) > 0 {
+	hasGPU := len(w.GPUs) > 0
+	if k.task == storiface.TTWindowPoSt || k.task == storiface.TTWinningPoSt {
+		hasGPU = len(w.idle.rooms) > 0 // Sealing can wait for a device to come back. A PoSt cannot, and goes to the CPU.
+	}
+	o.threads, o.share = o.row.Threads(w.Info.Resources.CPUs, hasGPU), 0
+	if hasGPU {
 		o.share = gpushare.Of(o.row.GPUUtilization)
 	}
 

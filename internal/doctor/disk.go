@@ -64,7 +64,7 @@ func checkSpace(dir string, kind storiface.PathType, size abi.SectorSize) Findin
 
 func checkParentCache(dir parents.Dir, size abi.SectorSize) Finding {
 	const check = "parent cache"
-	if problem := dir.LacksRoom(size); problem != "" {
+	if problem := dir.Problem(size); problem != "" {
 		return Finding{check, Warning, "PC1 cannot run: " + problem, ""}
 	}
 	return Finding{check, OK, fmt.Sprintf("%s has the file, or room for it: %s for each proof type", dir, units.Bytes(parents.FileSize(size))), ""}

@@ -20,7 +20,8 @@ func (c Child) environment(req Request) []string {
 	env = slices.DeleteFunc(append(env, c.Env...), holdsToken)
 	if namesGPU(env) {
 		// Whatever the operator has chosen to log, a Watch must learn what became of the GPU.
-		env = append(env, "RUST_LOG="+gpuLogLevels+","+cmp.Or(lookup(env, "RUST_LOG"), "warn"))
+		levels, _, _ := strings.Cut(lookup(env, "RUST_LOG"), "/") // a filter would apply to every line
+		env = append(env, "RUST_LOG="+gpuLogLevels+","+cmp.Or(levels, "warn"))
 	}
 	if len(c.Shared) > 0 {
 		// It would have the library take locks of other names, which no other task shares.

@@ -2,6 +2,8 @@ package execute
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -17,6 +19,7 @@ const gpuLogLevels = "bellperson=info,storage_proofs_porep::stacked::vanilla::pr
 
 var (
 	gpuUsed     = regexp.MustCompile(`generating tree .* using the GPU|GPU \S+ kernel instantiated|SupraSeal is being used`)
+	gpuWanted   = regexp.MustCompile(`GPU is available for`)
 	gpuYielded  = regexp.MustCompile(`GPU acquired by a high priority process`)
 	gpuFallback = regexp.MustCompile(`(Cannot instantiate GPU|GPU \S+ failed! Falling back to CPU|no GPU found, falling back to CPU).*`)
 )
@@ -38,20 +41,32 @@ type Watch struct {
 	status Status
 	// read is how much of the log has been looked at.
 	read int64
+	// settingUp is set between the library's turning to a GPU and its having a kernel there.
+	settingUp bool
 }
 
 // Look returns the task's present status. It can be called after the task has ended.
 func (w *Watch) Look() Status {
 	waiting, _ := os.ReadFile(filepath.Join(w.Dir, waitingFile))
 	w.status.Waiting = oneLine(string(waiting))
-	w.read = scanLog(filepath.Join(w.Dir, logFile), w.read, func(line []byte) {
-		w.status.TriedGPU = w.status.TriedGPU || gpuUsed.Match(line)
-		w.status.Yielded = w.status.Yielded || gpuYielded.Match(line)
-		if w.status.Fallback == "" {
-			w.status.Fallback = oneLine(string(gpuFallback.Find(line)))
-		}
-	})
+	w.read = scanLog(filepath.Join(w.Dir, logFile), w.read, w.note)
 	return w.status
+}
+
+func (w *Watch) note(line []byte) {
+	fallback := string(gpuFallback.Find(line))
+	switch {
+	case gpuUsed.Match(line):
+		w.status.TriedGPU, w.settingUp = true, false
+	case gpuYielded.Match(line):
+		w.status.Yielded = true
+	case gpuWanted.Match(line) && bytes.HasSuffix(line, []byte("\n")):
+		if w.settingUp { // This is the only sign that the FFT's kernel could not be had.
+			fallback = "the library could not set up a kernel on the GPU"
+		}
+		w.settingUp = true
+	}
+	w.status.Fallback = cmp.Or(w.status.Fallback, oneLine(fallback))
 }
 
 // scanLog visits the lines after an offset, and returns the offset to go on from.

@@ -12,11 +12,13 @@ func TestAWatchReadsWhatBecameOfTheGPU(t *testing.T) {
 	const noGPU = "no GPU found, falling back to CPU tree builder: none"
 	for line, want := range map[string]Status{
 		noGPU: {Fallback: noGPU},
-		"GPU Multiexp failed! Falling back to CPU... Error: lost": {Fallback: "GPU Multiexp failed! Falling back to CPU... Error: lost"},
-		"Cannot instantiate GPU FFT kernel! Error: none":          {Fallback: "Cannot instantiate GPU FFT kernel! Error: none"},
-		"GPU acquired by a high priority process! Freeing up":     {Yielded: true},
-		"generating tree c using the GPU":                         {TriedGPU: true},
-		"generating tree c using the CPU":                         {},
+		"GPU Multiexp failed! Falling back to CPU... Error: lost":                                 {Fallback: "GPU Multiexp failed! Falling back to CPU... Error: lost"},
+		"Cannot instantiate GPU FFT kernel! Error: none":                                          {Fallback: "Cannot instantiate GPU FFT kernel! Error: none"},
+		"GPU acquired by a high priority process! Freeing up":                                     {Yielded: true},
+		"generating tree c using the GPU":                                                         {TriedGPU: true},
+		"GPU is available for FFT!\nGPU FFT kernel instantiated!\nGPU is available for Multiexp!": {TriedGPU: true},
+		"GPU is available for FFT!\nGPU is available for FFT!":                                    {Fallback: "the library could not set up a kernel on the GPU"},
+		"generating tree c using the CPU":                                                         {},
 	} {
 		watch := Watch{Dir: t.TempDir()}
 		// A look may fall in the middle of a line.
@@ -32,7 +34,7 @@ func TestAWatchReadsWhatBecameOfTheGPU(t *testing.T) {
 }
 
 func TestNoInheritedSettingHidesAFallbackOrUnsharesALock(t *testing.T) {
-	t.Setenv("RUST_LOG", "off")
+	t.Setenv("RUST_LOG", "off/only these words")
 	t.Setenv("BELLPERSON_GPUS_PER_LOCK", "1")
 	env := Child{Env: []string{"CUDA_VISIBLE_DEVICES=GPU-1"}, Shared: map[string]*os.File{"lock": nil}}.environment(hello())
 	if levels, perLock := lookup(env, "RUST_LOG"), lookup(env, "BELLPERSON_GPUS_PER_LOCK"); levels != gpuLogLevels+",off" || perLock != "" {

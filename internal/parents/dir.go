@@ -2,13 +2,15 @@ package parents
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 
 	"github.com/filecoin-project/go-state-types/abi"
+	"golang.org/x/sys/unix"
 
 	"github.com/sealyard/sealyard/internal/hardware"
 	"github.com/sealyard/sealyard/internal/units"
@@ -43,30 +45,48 @@ func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
 // FileSize is what the cache takes for each proof type of a sector size.
 func FileSize(size abi.SectorSize) int64 { return int64(size) / nodeSize * entrySize }
 
-// LacksRoom is empty unless the first PC1 of a sector size would find the disk too full.
-func (d Dir) LacksRoom(size abi.SectorSize) string {
-	need := d.roomNeeded(size)
-	// What cannot be measured is left to the PC1, whose error names the cause.
-	if _, free, err := hardware.FreeDisk(hardware.NearestExisting(string(d))); err == nil && free < need {
-		return fmt.Sprintf("the parent cache needs %s in %s, which has %s free: make room, or set %s to another directory",
-			units.Bytes(need), d, units.Bytes(free), Variable)
-	}
-	return ""
+// Problem is empty unless a PC1 of a sector size would find no file here, and be
+// unable to make one. Any proof type's file of that size counts.
+func (d Dir) Problem(size abi.SectorSize) string {
+	return d.problem(filePrefix+"*"+fileSuffix, FileSize(size))
 }
 
-// roomNeeded is zero if a proof type of the size has its file.
-func (d Dir) roomNeeded(size abi.SectorSize) int64 {
-	need := FileSize(size)
-	names, _ := fs.Glob(os.DirFS(string(d)), filePrefix+"*") // fails only for a bad pattern
+// ProblemFor is Problem for one proof type.
+func (d Dir) ProblemFor(proof abi.RegisteredSealProof) string {
+	g, err := graphOf(proof)
+	if err != nil {
+		return "" // which is the task's fault, and not the box's
+	}
+	return d.problem(g.fileName(), g.fileSize())
+}
+
+func (d Dir) problem(pattern string, need int64) string {
+	if need == 0 || slices.Contains(d.sizes(pattern), need) {
+		return ""
+	}
+	dir := hardware.NearestExisting(string(d))
+	if err := unix.Access(dir, unix.W_OK); errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EROFS) {
+		return fmt.Sprintf("the parent cache cannot be made in %s (%v): let this user write there, or set %s to another directory", d, err, Variable)
+	}
+	// What cannot be measured is left to the PC1, whose error names the cause.
+	_, free, err := hardware.FreeDisk(dir)
+	for _, size := range d.sizes(filePrefix + "*" + partialSuffix) {
+		free += size // it is either finished or deleted
+	}
+	if err != nil || free >= need {
+		return ""
+	}
+	return fmt.Sprintf("the parent cache needs %s in %s, which has %s free: make room, or set %s to another directory",
+		units.Bytes(need), d, units.Bytes(free), Variable)
+}
+
+// sizes has those of the files that match a pattern.
+func (d Dir) sizes(pattern string) (sizes []int64) {
+	names, _ := fs.Glob(os.DirFS(string(d)), pattern) // fails only for a bad pattern
 	for _, name := range names {
-		info, err := os.Stat(d.path(name))
-		switch {
-		case err != nil:
-		case strings.HasSuffix(name, fileSuffix) && info.Size() == FileSize(size):
-			return 0
-		case strings.HasSuffix(name, partialSuffix): // it is either finished or deleted
-			need -= info.Size()
+		if info, err := os.Stat(d.path(name)); err == nil {
+			sizes = append(sizes, info.Size())
 		}
 	}
-	return max(need, 0)
+	return sizes
 }

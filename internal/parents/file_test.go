@@ -107,12 +107,9 @@ func TestAKilledMakersFileIsClearedAway(t *testing.T) {
 	dir := Dir(t.TempDir())
 	left := dir.path(filePrefix + "other" + fileSuffix + partialSuffix)
 	must(t, os.WriteFile(left, make([]byte, 584), 0o644))
-	if need := dir.roomNeeded(2 << 10); need != 3000 {
-		t.Errorf("%d bytes are needed, want 3000", need)
-	}
 	use(t, dir, plain)
-	if _, err := os.Stat(left); err == nil || dir.roomNeeded(2<<10) != 0 {
-		t.Errorf("the partial file gives %v, and %d bytes are needed", err, dir.roomNeeded(2<<10))
+	if _, err := os.Stat(left); err == nil {
+		t.Error("the partial file is still there")
 	}
 }
 
@@ -126,10 +123,24 @@ func TestAFullDiskIsNamedAndLeftAsItWas(t *testing.T) {
 	if !errors.Is(err, syscall.ENOSPC) || !strings.Contains(err.Error(), "the parent cache needs 14 MiB in "+dir) {
 		t.Errorf("got %v", err)
 	}
-	if small, large := Dir(dir).LacksRoom(2<<10), Dir(dir+"/not-yet").LacksRoom(8<<20); small != "" || !strings.Contains(large, "which has 1 MiB free") {
+	if small, large := Dir(dir).Problem(2<<10), Dir(dir+"/not-yet").Problem(8<<20); small != "" || !strings.Contains(large, "which has 1 MiB free") {
 		t.Errorf("got %q and %q", small, large)
 	}
 	if left, _ := os.ReadDir(dir); len(left) != 1 || left[0].Name() != lockName {
 		t.Errorf("it left %v", left)
+	}
+}
+
+func TestADirectoryThatCannotBeWrittenServesOnlyTheFilesThatItHas(t *testing.T) {
+	dir := t.TempDir()
+	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, ""); err != nil {
+		t.Skip("needs the right to mount:", err)
+	}
+	t.Cleanup(func() { _ = syscall.Unmount(dir, 0) })
+	use(t, Dir(dir), plain)
+	must(t, syscall.Mount("", dir, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
+	use(t, Dir(dir), plain)
+	if has, lacks := Dir(dir).ProblemFor(plain), Dir(dir).ProblemFor(synthetic); has != "" || !strings.Contains(lacks, "let this user write there") {
+		t.Errorf("got %q and %q", has, lacks)
 	}
 }

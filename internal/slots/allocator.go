@@ -51,6 +51,8 @@ type Request struct {
 	Barred []string
 	// Avoided are those that it gets only if no others could serve it, even when idle.
 	Avoided []string
+	// Doubted are those that it gets only if no others are to be had at once.
+	Doubted []string
 	// Waiting, if set, is called from within Acquire with each new reason to wait.
 	Waiting func(reason string)
 }
@@ -82,8 +84,11 @@ type Allocator struct {
 	mu       sync.Mutex
 	gpus     []storiface.GPU
 	setAside []string
-	queue    []*waiter
-	leases   map[*Lease]struct{}
+	// doubt publishes doubted, unless that is empty.
+	doubted []string
+	doubt   record
+	queue   []*waiter
+	leases  map[*Lease]struct{}
 }
 
 // New returns an allocator without GPUs, after checking that it can make claims.

@@ -1,6 +1,7 @@
 package slots
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -29,6 +30,8 @@ type usage struct {
 	gpus   map[string]gpushare.Slice
 	cpus   map[int]bool
 	claims []claim
+	// doubted are the GPUs that any worker distrusts.
+	doubted []string
 }
 
 func newUsage() usage { return usage{gpus: map[string]gpushare.Slice{}, cpus: map[int]bool{}} }
@@ -39,7 +42,9 @@ func readUsage(dir lockDir) (usage, error) {
 	for _, path := range slices.Sorted(maps.Keys(claims)) {
 		used.add(claims[path])
 	}
-	return used, err
+	doubts, doubtErr := liveRecords[[]string](dir, doubtPrefix)
+	used.doubted = slices.Concat(slices.Collect(maps.Values(doubts))...)
+	return used, cmp.Or(err, doubtErr)
 }
 
 func (u *usage) add(c claim) {

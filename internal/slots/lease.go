@@ -22,9 +22,12 @@ type Lease struct {
 	claimPath string
 	claimFile *os.File
 	gpuLocks  map[string]*os.File
-	released  chan struct{}
-	lost      chan struct{}
-	err       error
+	// unlisted are the GPUs of a resumed lease that this process could not find. After an
+	// upgrade of the driver, NVML fails in a new process while running tasks go on unharmed.
+	unlisted []string
+	released chan struct{}
+	lost     chan struct{}
+	err      error
 }
 
 // newLease needs the allocator's mutex.
@@ -77,6 +80,9 @@ func (a *Allocator) Resume(held Held) *Lease {
 	}
 	lease := a.newLease(c)
 	lease.claimPath = held.Claim
+	if len(a.gpus) == 0 {
+		lease.unlisted = held.GPUs
+	}
 	lease.checkDevices(a.gpus)
 	return lease
 }
@@ -136,7 +142,7 @@ func (l *Lease) Leave() { l.allocator.release(l, false) }
 func (l *Lease) checkDevices(gpus []storiface.GPU) {
 	for _, leased := range l.GPUs {
 		gpu, present := findGPU(gpus, leased.UUID)
-		if !present {
+		if !present && !slices.Contains(l.unlisted, leased.UUID) {
 			gpu.Fault = "it is no longer listed"
 		}
 		if gpu.Fault != "" && l.err == nil {

@@ -80,8 +80,12 @@ func (d lockDir) openGPULocks(c claim) map[string]*os.File {
 		return nil
 	}
 	// Each SNARK sizes its buffers to 80% of the card, so even those with a part of it take turns.
+	names := []string{priorityLock, gpuLock}
+	if c.Foremost {
+		names = names[:1] // It tells a SNARK to let go, and does not wait for one that is slow to, or hangs.
+	}
 	locks := map[string]*os.File{}
-	for _, name := range []string{priorityLock, gpuLock} {
+	for _, name := range names {
 		if file := openForAll(filepath.Join(string(d), url.PathEscape(c.Locks)+"."+name)); file != nil {
 			locks[name] = file
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sealyard/sealyard/internal/gpushare"
+	"github.com/sealyard/sealyard/storiface"
 )
 
 func sharesLock(a, b *Lease, name string) bool {
@@ -64,8 +65,8 @@ func TestAWinningPoStNeverWaitsForAWindowPoSt(t *testing.T) {
 		window, winning := Request{GPUShare: whole, Urgent: true}, Request{GPUShare: whole, Urgent: true, Foremost: true}
 		c2 := acquire(t, a, Request{GPUShare: whole, Yields: true}).wantGranted(t, "GPU-a")
 		alone := acquire(t, a, winning).wantGranted(t, "GPU-a")
-		if !sharesLock(alone, c2, priorityLock) {
-			t.Error("it does not pre-empt the C2")
+		if !sharesLock(alone, c2, priorityLock) || sharesLock(alone, c2, gpuLock) {
+			t.Error("it does not pre-empt the C2, or would wait for it")
 		}
 		alone.Release()
 
@@ -100,6 +101,39 @@ func TestAnAvoidedGPUIsALastResort(t *testing.T) {
 		a.SetAside([]string{"GPU-b"})
 		acquire(t, a, retry).wantGranted(t, "GPU-a")
 	})
+}
+
+func TestAPoStPassesOverACardThatAnyWorkerDoubts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		sealer, prover := newAllocator(t, dir, gpuA, gpuB), newAllocator(t, dir, gpuA, gpuB)
+		doubt := func(gpus ...string) {
+			if err := sealer.Doubt(gpus); err != nil {
+				t.Fatal(err)
+			}
+		}
+		post := Request{GPUShare: whole, Urgent: true}
+		acquire(t, sealer, Request{GPUShare: whole, Yields: true, Doubted: []string{"GPU-a"}}).wantGranted(t, "GPU-b")
+		doubt("GPU-a")
+		first := acquire(t, prover, post).wantGranted(t, "GPU-b")
+		acquire(t, prover, post).wantGranted(t, "GPU-a").Release() // rather than wait
+		first.Release()
+		doubt()
+		acquire(t, prover, post).wantGranted(t, "GPU-a")
+	})
+}
+
+func TestAnAdoptedTaskKeepsACardThatTheNewWorkerCannotList(t *testing.T) {
+	a := newAllocator(t, t.TempDir())
+	lease := a.Resume(Held{GPUs: []string{"GPU-a"}})
+	a.SetGPUs(nil)
+	if lease.Err() != nil {
+		t.Error(lease.Err())
+	}
+	a.SetGPUs([]storiface.GPU{{UUID: "GPU-a", Fault: "lost"}})
+	if lease.Err() == nil {
+		t.Error("it keeps a card that is known to be lost")
+	}
 }
 
 func TestAClaimOutlivesItsWorker(t *testing.T) {

@@ -138,7 +138,7 @@ func (a *Allocator) serveQueue() error {
 func (a *Allocator) place(request Request, used usage, awaited resources) (c claim, lacking resources) {
 	var ok bool
 	if request.GPUShare > 0 {
-		c, ok = used.claimGPUs(a.offered(request), request)
+		c, ok = used.claimTrustedGPUs(a.offered(request), request)
 		lacking.gpus = !ok || (awaited.gpus && len(c.GPUs) > 0)
 	}
 	if request.Cores > 0 {

@@ -22,6 +22,8 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
+const cleanUpLimit = 5 * time.Second
+
 func main() {
 	limit := flag.Duration("limit", 10*time.Minute, "fail if the checks take longer than this")
 	flag.Parse()
@@ -45,6 +47,12 @@ func run(limit time.Duration) error {
 	defer stop()
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the checks had not ended after %s", limit))
 	defer cancel()
+	// A call into a driver that hangs cannot be cancelled.
+	defer context.AfterFunc(ctx, func() {
+		time.Sleep(cleanUpLimit)
+		fmt.Fprintln(os.Stderr, "gpu-check: the driver does not answer:", context.Cause(ctx))
+		os.Exit(1)
+	})()
 	started := time.Now()
 	fmt.Println("Sealyard", build.UserVersion())
 

@@ -25,7 +25,7 @@ type attribute struct {
 
 // The first finds a card's row.
 var attributes = []attribute{
-	{"pci.bus_id", func(gpu storiface.GPU) string { return "0000" + strings.ToUpper(gpu.PCIBusID) }, false},
+	{"pci.bus_id", func(gpu storiface.GPU) string { return fmt.Sprintf("%016s", strings.ToUpper(gpu.PCIBusID)) }, false},
 	{"uuid", func(gpu storiface.GPU) string { return gpu.UUID }, true},
 	{"name", func(gpu storiface.GPU) string { return gpu.Model }, true},
 	{"memory.total", func(gpu storiface.GPU) string { return scaled(gpu.Memory, 1<<20, "%.0f") }, true},
@@ -49,7 +49,9 @@ func checkReport(ctx context.Context, report hardware.GPUReport) (string, error)
 	for _, a := range attributes {
 		names = append(names, a.name)
 	}
-	listing, err := exec.CommandContext(ctx, "nvidia-smi", "--format=csv,noheader,nounits", "--query-gpu="+strings.Join(names, ",")).Output()
+	smi := exec.CommandContext(ctx, "nvidia-smi", "--format=csv,noheader,nounits", "--query-gpu="+strings.Join(names, ","))
+	smi.Stderr = os.Stderr
+	listing, err := smi.Output()
 	switch {
 	case err != nil && len(ours) == 0:
 		return "neither finds a card: this one was found through OpenCL", errSkipped

@@ -122,8 +122,8 @@ provide_library() {
 		choose_features
 		provide=compile flavour=$(with_commas "${features[@]%-no-fvm}" "${cuda_archs[@]/#/sm_}")
 		flavour=${flavour:-cpu}
-		# Boxes with different CPUs may share a home directory.
-		name=${flavour//,/+}-$(build_key "$target_features")
+		# Boxes with different CPUs may share a home directory, and a toolkit may be replaced.
+		name=${flavour//,/+}-$(build_key "$target_features${cuda_archs:+$(nvcc --version)}")
 	fi
 	library=$cache/ffi-$version-$(uname -m)-$name
 	[[ -d $library ]] || install_module "$library" "$provide"
