@@ -81,7 +81,7 @@ func TestSealingNamesTheDamagedFiles(t *testing.T) {
 		{"no cache", storiface.TTPreCommit2, removed("cache"), cache},
 		{"a short layer", storiface.TTPreCommit2, cut(layer), cache},
 		{"a label out of range", storiface.TTPreCommit2, flipped(layer, 63, once, 0x80), cache},
-		{"wrong labels", storiface.TTPreCommit2, flipped(layer, 0, everyNode, 1), sealed | cache},
+		{"a wrong label", storiface.TTPreCommit2, flipped(layer, 0, once, 1), cache},
 		{"a wrong leaf", storiface.TTPreCommit2, flipped(treeD, 40, once, 1), cache},
 		{"a short replica", storiface.TTCommit1, cut("sealed"), sealed},
 		{"a wrong replica", storiface.TTCommit1, flipped("sealed", 0, everyNode, 1), sealed | cache},

@@ -45,6 +45,9 @@ func PreCommit1(sector Sector, ticket abi.SealRandomness, pieces []abi.PieceInfo
 	if err != nil {
 		return nil, diagnose(err, func() error { return checkUnsealed(sector, size, pieces) })
 	}
+	if output, err = withLayerSums(output, sector.Cache, size); err != nil {
+		return nil, err
+	}
 	return withTicket(output, ticket)
 }
 

@@ -47,7 +47,7 @@ func PreCommit2(sector Sector, preCommit1Output []byte, external string) (storif
 	}
 	switch err = checkLayers(p.Cache, size); {
 	case err == nil:
-		err = p.build(external)
+		err = comparingLayers(p.Cache, size, p.input, func() error { return p.build(external) })
 	case p.has(syntheticFile): // an earlier run got as far as dropping the layers
 		p.cids.Sealed, err = readCommR(p.Cache)
 		err = blame(storiface.FTCache, err)
