@@ -25,6 +25,8 @@ type Fleet struct {
 	CallWanted func(ctx context.Context, call storiface.CallID) (bool, error) `roles:"worker"`
 	// CallWarning, an extension, comes before a result that has a warning, for which Lotus's Return methods have no room.
 	CallWarning func(ctx context.Context, call storiface.CallID, warning string) error `roles:"worker"`
+	// CallChecksums, an extension, comes before a result, with the checksums of the files that the call has made.
+	CallChecksums func(ctx context.Context, call storiface.CallID, sums map[storiface.SectorFileType]string) error `roles:"worker"`
 	// MachineList is an extension.
 	MachineList func(ctx context.Context) ([]Machine, error) `roles:"read"`
 

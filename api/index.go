@@ -29,4 +29,21 @@ type Index struct {
 	StorageLock     func(ctx context.Context, sector abi.SectorID, read, write storiface.SectorFileType) error         `roles:"worker"`
 	StorageTryLock  func(ctx context.Context, sector abi.SectorID, read, write storiface.SectorFileType) (bool, error) `roles:"worker"`
 	StorageGetLocks func(ctx context.Context) (storiface.SectorLocks, error)                                           `roles:"read"`
+
+	// StorageCallState, an extension, tells a host what a call may still do to files.
+	StorageCallState func(ctx context.Context, call storiface.CallID) (CallState, error) `roles:"worker"`
 }
+
+// CallState is how a call stands with the miner.
+type CallState string
+
+const (
+	// CallUnknown stands for the answer of a miner that cannot tell.
+	CallUnknown CallState = ""
+	// CallWanted is a call that the miner waits for.
+	CallWanted CallState = "wanted"
+	// CallReinstatable is a call that was given up, but will count again if it is further along than its replacement.
+	CallReinstatable CallState = "reinstatable"
+	// CallOver is a call that will never count.
+	CallOver CallState = "over"
+)

@@ -21,6 +21,7 @@ type Miner struct {
 	Proving
 	Standings
 	Planning
+	Trash
 	Index
 	Returns
 
@@ -38,6 +39,8 @@ type Miner struct {
 	StorageDetachLocal    func(ctx context.Context, dir string) error
 	StorageRedeclareLocal func(ctx context.Context, id *storiface.PathID, dropMissing bool) error
 	StorageStat           func(ctx context.Context, id storiface.PathID) (storiface.FsStat, error) `roles:"read"`
+	// StorageOnlyCopies, an extension, lists the sectors that StorageDetachLocal would put out of reach.
+	StorageOnlyCopies func(ctx context.Context, dir string) ([]abi.SectorID, error) `roles:"read"`
 }
 
 // Version is the miner's answer to Version.

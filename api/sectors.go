@@ -29,8 +29,10 @@ type Sectors struct {
 	SectorVerify func(ctx context.Context, number abi.SectorNumber) (Verification, error)
 	// SectorRetry resumes a failed sector.
 	SectorRetry func(ctx context.Context, number abi.SectorNumber) error
-	// SectorRemove stops a sector's work and deletes it with its files.
+	// SectorRemove stops a sector's work and deletes it. Its files in long-term storage go to the trash.
 	SectorRemove func(ctx context.Context, number abi.SectorNumber) error
+	// SectorRemoveWith is SectorRemove that, unless it is forced, refuses to lose a precommit's deposit.
+	SectorRemoveWith func(ctx context.Context, number abi.SectorNumber, options RemoveOptions) error
 
 	// The rest concern sealed sectors, which stay provable while they are worked on.
 
@@ -64,10 +66,21 @@ type SealRequest struct {
 	Seed   Randomness
 }
 
+// RemoveOptions say how a sector is removed.
+type RemoveOptions struct {
+	// Force removes a sector that is precommitted and not yet proved.
+	Force bool
+	// SkipTrash deletes its stored files at once.
+	SkipTrash bool
+}
+
 // A File becomes one piece of a sector.
 type File struct {
 	Name string
 	Size int64
+	// XXH128, unless empty, is the file's XXH3-128 hash in hex, as xxh128sum prints
+	// it. The miner refuses an upload that arrives with another.
+	XXH128 string `json:",omitempty"`
 }
 
 // Randomness is a ticket or a seed: 64 hex digits, or one of the words below.
@@ -141,6 +154,8 @@ type Sector struct {
 	InsecureParams bool
 	// Stored names the files that are in long-term storage.
 	Stored []string
+	// OutOfReach names those of them that no path in reach holds.
+	OutOfReach []string `json:",omitempty"`
 	// Chain is set for a sector that a lotus-miner is to take over, or has.
 	Chain *OnChain `json:",omitempty"`
 	// NeverFits is set while its task fits no known worker, even an idle one.

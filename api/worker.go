@@ -86,4 +86,11 @@ type Worker struct {
 	StorageDetachLocal    func(ctx context.Context, dir string) error
 	StorageDetachAll      func(ctx context.Context) error
 	StorageRedeclareLocal func(ctx context.Context, id *storiface.PathID, dropMissing bool) error
+	// StorageOnlyCopies, an extension, lists the sectors that StorageDetachLocal would put out of reach.
+	StorageOnlyCopies func(ctx context.Context, dir string) ([]abi.SectorID, error)
+
+	// These, all extensions, manage the trash of the worker's long-term paths.
+	TrashList    func(ctx context.Context) ([]storiface.TrashedFile, error)     `roles:"dispatch"`
+	TrashRestore func(ctx context.Context, file storiface.TrashedFile) error    `roles:"dispatch"`
+	TrashEmpty   func(ctx context.Context, files []storiface.TrashedFile) error `roles:"dispatch"`
 }

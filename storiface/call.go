@@ -39,6 +39,10 @@ type CallError struct {
 	Damaged SectorFileType `json:",omitempty"`
 	// GPUs, an extension, has the UUIDs of those that the call ran on.
 	GPUs []string `json:",omitempty"`
+	// Foreign, an extension, names a file that was in the call's way on the path
+	// ForeignOn, and that the worker left alone because the miner does not list it.
+	Foreign   SectorFileType `json:",omitempty"`
+	ForeignOn PathID         `json:",omitempty"`
 }
 
 func (e *CallError) Error() string { return e.Message }

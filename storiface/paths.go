@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
 )
@@ -97,7 +98,7 @@ type FsStat struct {
 	// Available is what new work may use: FSAvailable, or what is left under
 	// Max if that is less, without Reserved.
 	Available int64
-	// FSAvailable includes what cut transfers have left, which gives way to new work.
+	// FSAvailable includes the trash and what cut transfers have left, which give way to new work.
 	FSAvailable int64
 	// Reserved is what running tasks have yet to write.
 	Reserved int64
@@ -107,6 +108,22 @@ type FsStat struct {
 	// Filesystem, an extension, is the same for all paths that draw on one pool
 	// of free space. It is empty if that is not known.
 	Filesystem string `json:",omitempty"`
+	// Trash, an extension, is what the path's trash holds. It counts as available, and not as used.
+	Trash int64 `json:",omitempty"`
+	// Unscanned, an extension, is set until the path's host has declared all of its files.
+	Unscanned bool `json:",omitempty"`
+	// SharedWith, an extension, has the IDs of other paths that use a directory of this one's, joined by dots.
+	SharedWith string `json:",omitempty"`
+}
+
+// A TrashedFile is a sector's file that was deleted from a long-term path, and can still be restored.
+type TrashedFile struct {
+	Path   PathID
+	Sector abi.SectorID
+	Type   SectorFileType
+	Bytes  int64
+	// Deleted is by the clock of the path's host, and tells apart two copies of one file.
+	Deleted time.Time
 }
 
 // HealthReport is a path's heartbeat. A path with Err set gets no new files.

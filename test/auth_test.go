@@ -24,8 +24,8 @@ const (
 	basicsOfMiner = "Version Session ActorAddress ActorSectorSize AuthVerify StorageInfo StorageList StorageFindSector StorageBestAlloc "
 	readOfMiner   = basicsOfMiner + "MinerInfo ChainStatus WorkerStats WorkerJobs MachineList SealingSchedDiag SealingWhy " +
 		"StorageLocal StorageStat StorageGetLocks SectorList SectorInfo SectorWatch SectorExpectedFinish WorkerStandings WorkerDrainStatus " +
-		"WorkerLoads WorkerProfiles GET/debug/metrics /dashboard/ "
-	workerOfMiner = basicsOfMiner + "WorkerConnect WorkerChanged CallWanted CallWarning StorageAttach StorageDetach StorageReportHealth " +
+		"WorkerLoads WorkerProfiles StorageOnlyCopies TrashList GET/debug/metrics /dashboard/ "
+	workerOfMiner = basicsOfMiner + "WorkerConnect WorkerChanged CallWanted CallWarning CallChecksums StorageCallState StorageAttach StorageDetach StorageReportHealth " +
 		"StorageDeclareSector StorageDropSector StorageLock StorageTryLock ReturnDataCid ReturnAddPiece ReturnSealPreCommit1 " +
 		"ReturnSealPreCommit2 ReturnSealCommit1 ReturnSealCommit2 ReturnFinalizeSector ReturnReleaseUnsealed ReturnMoveStorage ReturnFetch " +
 		"ReturnUnsealPiece ReturnDownloadSector ReturnReplicaUpdate ReturnProveReplicaUpdate1 ReturnProveReplicaUpdate2 " +
@@ -37,7 +37,7 @@ const (
 	dispatchOfWorker = workerOfWorker + "DataCid AddPiece SealPreCommit1 SealPreCommit2 SealCommit1 SealCommit2 " +
 		"FinalizeSector ReleaseUnsealed MoveStorage Fetch UnsealPiece DownloadSectorData ReplicaUpdate ProveReplicaUpdate1 " +
 		"ProveReplicaUpdate2 FinalizeReplicaUpdate GenerateSectorKeyFromData GenerateWinningPoSt GenerateWindowPoSt " +
-		"CallStart CallCancel GPUSetAside Remove "
+		"CallStart CallCancel GPUSetAside Remove TrashList TrashRestore TrashEmpty "
 
 	// tokenless routes look at no token, and so take a bad one too.
 	tokenless = "GET/health/livez HEAD/health/livez GET/health/readyz HEAD/health/readyz " +

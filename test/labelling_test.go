@@ -120,7 +120,7 @@ func labellingMasks(t *testing.T, settings ...string) (widths map[int]bool) {
 			break
 		}
 		// The library writes tree-d just before it starts on the layers.
-		if begun, _ := filepath.Glob(c.path("box", "cache", "*", "*tree-d*")); len(begun) > 0 {
+		if begun, _ := filepath.Glob(c.path("box", "cache", "fetching", "*", "*", "*tree-d*")); len(begun) > 0 {
 			for cpus := range maps.Values(threads) {
 				widths[len(cpus)] = true
 			}

@@ -3,6 +3,7 @@
 package test
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -18,6 +19,10 @@ const patience = 90 * time.Second
 // shared holds the binaries and the proofs library's graph cache.
 var shared string
 
+// otherBinaries, if set, is a directory whose miner and worker are tested in place
+// of this tree's. That shows whether a test would have caught an older build.
+var otherBinaries = os.Getenv("SEALYARD_TEST_BINARIES")
+
 func TestMain(m *testing.M) {
 	if err := run(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -30,6 +35,11 @@ func run(m *testing.M) (err error) {
 		return err
 	}
 	defer os.RemoveAll(shared)
+
+	if otherBinaries != "" {
+		m.Run()
+		return nil
+	}
 
 	// The binaries link the same proofs library as the tests, and look for races if those do.
 	build := exec.Command("go", "build", "-race="+ownSetting("-race", "false"), "-tags", ownSetting("-tags", "ffi,nofvm"),
@@ -53,7 +63,7 @@ func ownSetting(key, otherwise string) string {
 	return otherwise
 }
 
-func binary(program string) string { return filepath.Join(shared, program) }
+func binary(program string) string { return filepath.Join(cmp.Or(otherBinaries, shared), program) }
 
 func must(t *testing.T, err error) {
 	t.Helper()

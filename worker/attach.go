@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/storage"
 )
 
 const (
@@ -79,7 +80,7 @@ func refusalIn(err error) error {
 	switch {
 	case errors.Is(err, api.ErrUnauthorized):
 		return fmt.Errorf("%w; `miner auth api-info --perm worker` prints a MINER_API_INFO", err)
-	case errors.Is(err, errWrongMiner):
+	case errors.Is(err, errWrongMiner), errors.Is(err, storage.ErrClone):
 		return err
 	}
 	return nil

@@ -25,6 +25,8 @@ type computation struct {
 	// Our miner deletes outdated copies itself. Under a stock one, those of
 	// supersedes go before the task, and the spare ones of dropsCopies after it.
 	supersedes, dropsCopies storiface.SectorFileType
+	// checksums are the files that are final once the task is done, so that the miner can tell later damage.
+	checksums storiface.SectorFileType
 	// freesSpace lets the task run even when the journal has no room.
 	freesSpace bool
 }
@@ -35,6 +37,7 @@ type attempt struct {
 	call        *calls.Call
 	request     execute.Request
 	dropsCopies storiface.SectorFileType
+	checksums   storiface.SectorFileType
 	// files is nil if the task has none, and child unless it is detached.
 	files *storage.Files
 	lease *slots.Lease
@@ -46,6 +49,7 @@ type checkpoint struct {
 	Task        storiface.TaskType
 	Sector      storiface.SectorRef
 	DropsCopies storiface.SectorFileType `json:",omitempty"`
+	Checksums   storiface.SectorFileType `json:",omitempty"`
 	Files       *storage.Held            `json:",omitempty"`
 	Lease       slots.Held
 }
@@ -58,7 +62,7 @@ func (w *worker) start(ctx context.Context, c computation) (storiface.CallID, er
 		if stream, ok := c.request.Data.(io.Closer); ok {
 			defer stream.Close()
 		}
-		a := &attempt{worker: w, call: call, request: c.request, dropsCopies: c.dropsCopies}
+		a := &attempt{worker: w, call: call, request: c.request, dropsCopies: c.dropsCopies, checksums: c.checksums}
 		result, err := a.run(ctx, c)
 		return a.finish(ctx, result, err)
 	})
@@ -70,7 +74,7 @@ func (w *worker) resume(call *calls.Call, encoded json.RawMessage) (_ calls.Work
 	if err := json.Unmarshal(encoded, &saved); err != nil {
 		return nil, err
 	}
-	a := &attempt{worker: w, call: call, request: execute.Request{Task: saved.Task, Sector: saved.Sector}, dropsCopies: saved.DropsCopies}
+	a := &attempt{worker: w, call: call, request: execute.Request{Task: saved.Task, Sector: saved.Sector}, dropsCopies: saved.DropsCopies, checksums: saved.Checksums}
 	if saved.Files != nil {
 		if a.files, err = w.local.Resume(*saved.Files); err != nil {
 			return nil, err
@@ -97,7 +101,7 @@ func (a *attempt) run(ctx context.Context, c computation) (result execute.Result
 }
 
 func (a *attempt) checkpoint() checkpoint {
-	saved := checkpoint{Task: a.request.Task, Sector: a.request.Sector, DropsCopies: a.dropsCopies, Lease: a.lease.Held()}
+	saved := checkpoint{Task: a.request.Task, Sector: a.request.Sector, DropsCopies: a.dropsCopies, Checksums: a.checksums, Lease: a.lease.Held()}
 	if a.files != nil {
 		saved.Files = new(a.files.Held())
 	}
@@ -116,9 +120,10 @@ func (a *attempt) finish(ctx context.Context, result execute.Result, err error) 
 	if a.lease != nil {
 		a.lease.Release()
 	}
+	var sums map[storiface.SectorFileType]string
 	if a.files != nil {
 		if err == nil {
-			err = a.commit(ctx)
+			sums, err = a.commit(ctx)
 			if err != nil && a.child != nil && stopping(ctx) {
 				return calls.Result{}, calls.ErrLeftRunning
 			}
@@ -128,5 +133,5 @@ func (a *attempt) finish(ctx context.Context, result execute.Result, err error) 
 	if err == nil {
 		a.dropCopies(ctx)
 	}
-	return calls.Result{Piece: result.Piece, Cids: result.Cids, Output: result.Output, Vanilla: result.Proofs}, err
+	return calls.Result{Piece: result.Piece, Cids: result.Cids, Output: result.Output, Vanilla: result.Proofs, Checksums: sums}, err
 }

@@ -25,11 +25,11 @@ func (a *attempt) holdFiles(ctx context.Context, c computation) error {
 		// What an earlier attempt left on any host must not be taken for this one's. A miner that sees
 		// to it is the safer judge, since this very call may have been given up and replaced by now.
 		if c.supersedes != storiface.FTNone && a.miner.stock.Load() {
-			if err := a.peers.Remove(ctx, sector.ID, c.supersedes); err != nil {
+			if err := a.peers.Remove(ctx, sector.ID, c.supersedes, storage.Removal{Reason: "a task makes it anew", Survivor: "the task's input"}); err != nil {
 				log.Warnw("an old copy remains", "sector", sector.ID.Number, "error", err)
 			}
 		}
-		a.files, err = a.local.Hold(ctx, sector, c.needs)
+		a.files, err = a.local.Hold(ctx, a.call.ID().ID, sector, c.needs)
 		return err
 	})
 	if err != nil {
@@ -44,8 +44,15 @@ func (a *attempt) holdFiles(ctx context.Context, c computation) error {
 	return nil
 }
 
-func (a *attempt) commit(ctx context.Context) error {
-	return a.miner.patiently(ctx, func() error { return a.files.Commit(ctx) })
+// commit takes the checksums of what the task has made, while that is fresh from
+// the child and mostly still in memory, and then makes it durable and known.
+func (a *attempt) commit(ctx context.Context) (sums map[storiface.SectorFileType]string, err error) {
+	if a.checksums != storiface.FTNone && !a.miner.stock.Load() {
+		if sums, err = a.files.KeptChecksums(ctx, a.checksums); err != nil {
+			return nil, err
+		}
+	}
+	return sums, a.miner.patiently(ctx, func() error { return a.files.Commit(ctx) })
 }
 
 func (a *attempt) dropCopies(ctx context.Context) {

@@ -15,6 +15,7 @@ import (
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/build"
 	"github.com/sealyard/sealyard/internal/params"
+	"github.com/sealyard/sealyard/internal/storage"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -40,7 +41,7 @@ func (w *worker) api() *api.Worker {
 
 		GPUSetAside: func(_ context.Context, gpus []string) error { w.box.setAsideByMiner(gpus); return nil },
 		Remove: func(ctx context.Context, sector abi.SectorID) error {
-			return w.local.Remove(ctx, sector, storiface.FTAll)
+			return w.local.Remove(ctx, sector, storiface.FTAll, storage.Removal{Reason: "the miner removes the sector"})
 		},
 
 		TaskEnable:       func(_ context.Context, task storiface.TaskType) error { return w.switchTask(task, true) },
@@ -56,6 +57,7 @@ func (w *worker) api() *api.Worker {
 		StorageDetachLocal:    w.thenNudge(w.local.Detach),
 		StorageDetachAll:      w.local.DetachAll,
 		StorageRedeclareLocal: w.local.Redeclare,
+		StorageOnlyCopies:     w.local.OnlyCopies,
 	}
 	w.serveSealing(table)
 	w.serveUpdating(table)

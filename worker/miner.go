@@ -17,6 +17,7 @@ import (
 	"github.com/sealyard/sealyard/build"
 	"github.com/sealyard/sealyard/internal/calls"
 	"github.com/sealyard/sealyard/internal/lan"
+	"github.com/sealyard/sealyard/internal/storage"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -195,8 +196,6 @@ func (m *minerLink) patiently(ctx context.Context, step func() error) error {
 	}
 }
 
-var errGivenUp = errors.New("the miner has given the call up")
-
 // checkWanted comes before a call touches any file. One that was held up, as on a
 // frozen box, may find its sector finished by others on a mount that they share.
 func (m *minerLink) checkWanted(ctx context.Context, call *calls.Call) error {
@@ -209,7 +208,7 @@ func (m *minerLink) checkWanted(ctx context.Context, call *calls.Call) error {
 	case err != nil:
 		return err
 	}
-	return temporary(errGivenUp)
+	return storage.ErrGivenUp
 }
 
 // deliver sends a result only to a miner that knows the files which it refers to.
@@ -219,6 +218,11 @@ func (m *minerLink) deliver(ctx context.Context, method calls.Method, id storifa
 	}
 	if result.Warning != "" && !m.stock.Load() {
 		if err := m.control.CallWarning(ctx, id, result.Warning); err != nil && !errors.Is(err, api.ErrUnsupported) {
+			return err
+		}
+	}
+	if len(result.Checksums) > 0 && !m.stock.Load() {
+		if err := m.control.CallChecksums(ctx, id, result.Checksums); err != nil && !errors.Is(err, api.ErrUnsupported) {
 			return err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/calls"
 	"github.com/sealyard/sealyard/internal/execute"
+	"github.com/sealyard/sealyard/internal/piece"
 	"github.com/sealyard/sealyard/internal/storage"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -42,12 +43,25 @@ func (w *worker) addPiece(ctx context.Context, sector storiface.SectorRef, exist
 	c := computation{
 		method:  calls.AddPiece,
 		request: execute.Request{Task: storiface.TTAddPiece, Sector: sector, Existing: existing, PieceSize: size, Data: data},
-		needs:   storage.Needs{Move: storiface.FTUnsealed, Grow: storiface.FTUnsealed},
+		needs:   storage.Needs{Move: storiface.FTUnsealed, Change: storiface.FTUnsealed, Grow: storiface.FTUnsealed},
 	}
 	if len(existing) == 0 {
 		c.needs, c.supersedes = storage.Needs{Create: storiface.FTUnsealed}, storiface.FTUnsealed
 	}
+	// The file of an empty sector is not kept.
+	if _, zeros := piece.ZeroCount(data); (len(existing) > 0 || !zeros) && fillsSector(sector, existing, size) {
+		c.checksums = storiface.FTUnsealed
+	}
 	return w.start(ctx, c)
+}
+
+func fillsSector(sector storiface.SectorRef, existing []abi.UnpaddedPieceSize, last abi.UnpaddedPieceSize) bool {
+	filled := last.Padded()
+	for _, size := range existing {
+		filled += size.Padded()
+	}
+	sectorSize, err := sector.ProofType.SectorSize()
+	return err == nil && abi.SectorSize(filled) == sectorSize
 }
 
 func (w *worker) preCommit1(ctx context.Context, sector storiface.SectorRef, ticket abi.SealRandomness, pieces []abi.PieceInfo) (storiface.CallID, error) {
@@ -61,9 +75,10 @@ func (w *worker) preCommit1(ctx context.Context, sector storiface.SectorRef, tic
 
 func (w *worker) preCommit2(ctx context.Context, sector storiface.SectorRef, preCommit1 []byte) (storiface.CallID, error) {
 	return w.start(ctx, computation{
-		method:  calls.SealPreCommit2,
-		request: execute.Request{Task: storiface.TTPreCommit2, Sector: sector, Input: preCommit1, ExternalPC2: w.config.ExternalPC2},
-		needs:   storage.Needs{Move: replica, Grow: storiface.FTCache},
+		method:    calls.SealPreCommit2,
+		request:   execute.Request{Task: storiface.TTPreCommit2, Sector: sector, Input: preCommit1, ExternalPC2: w.config.ExternalPC2},
+		needs:     storage.Needs{Move: replica, Change: replica, Grow: storiface.FTCache},
+		checksums: replica,
 	})
 }
 
@@ -107,10 +122,10 @@ func (w *worker) releaseUnsealed(ctx context.Context, sector storiface.SectorRef
 				return err
 			}
 			// Ours go first and directly, since over /remote our token may not delete a last copy.
-			if err := w.local.Remove(ctx, sector.ID, storiface.FTUnsealed); err != nil {
+			if err := w.local.Remove(ctx, sector.ID, storiface.FTUnsealed, storage.Released); err != nil {
 				return err
 			}
-			return w.peers.Remove(ctx, sector.ID, storiface.FTUnsealed)
+			return w.peers.Remove(ctx, sector.ID, storiface.FTUnsealed, storage.Released)
 		})
 	})
 }
@@ -123,6 +138,7 @@ func (w *worker) unseal(ctx context.Context, sector storiface.SectorRef, offset 
 			Range: storiface.Range{Offset: abi.UnpaddedPieceSize(offset), Size: size},
 		},
 		findNeeds:   w.unsealNeeds,
+		checksums:   storiface.FTUnsealed,
 		dropsCopies: replica | update,
 	})
 }
@@ -145,7 +161,8 @@ func (w *worker) unsealNeeds(ctx context.Context, sector abi.SectorID) (needs st
 		needs.Copy = storiface.FTUpdate | storiface.FTCache | present&storiface.FTSealed
 	}
 	if present.Has(storiface.FTUnsealed) {
-		needs.Create, needs.Move, needs.Grow = storiface.FTNone, storiface.FTUnsealed, storiface.FTUnsealed
+		needs.Create, needs.Move = storiface.FTNone, storiface.FTUnsealed
+		needs.Change, needs.Grow = needs.Move, needs.Move
 	}
 	return needs, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/metrics"
+	"github.com/sealyard/sealyard/internal/storage"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -41,6 +42,9 @@ func (w *worker) keepLastCopies(next http.Handler) http.Handler {
 
 // checkSpare returns nil if a DELETE would leave a copy of its file.
 func (w *worker) checkSpare(r *http.Request) error {
+	if storage.IsPrivilegedDelete(r) {
+		return errors.New("a worker's token may delete only listed copies, and not past the trash")
+	}
 	dir, name := path.Split(r.URL.Path)
 	fileType, typeErr := storiface.ParseFileType(path.Base(dir))
 	sector, sectorErr := storiface.ParseSectorName(name)

@@ -29,6 +29,7 @@ func (w *worker) replicaUpdate(ctx context.Context, sector storiface.SectorRef, 
 		request:    execute.Request{Task: storiface.TTReplicaUpdate, Sector: sector, Pieces: pieces},
 		needs:      storage.Needs{Copy: storiface.FTUnsealed | replica, Create: update},
 		supersedes: update,
+		checksums:  update,
 	})
 }
 
@@ -64,8 +65,9 @@ func (w *worker) finalizeUpdate(ctx context.Context, sector storiface.SectorRef)
 
 func (w *worker) generateSectorKey(ctx context.Context, sector storiface.SectorRef, commD cid.Cid) (storiface.CallID, error) {
 	return w.start(ctx, computation{
-		method:  calls.GenerateSectorKeyFromData,
-		request: execute.Request{Task: storiface.TTRegenSectorKey, Sector: sector, Cids: storiface.SectorCids{Unsealed: commD}},
-		needs:   storage.Needs{Copy: storiface.FTUnsealed | storiface.FTUpdate | storiface.FTCache, Create: storiface.FTSealed, Scratch: true},
+		method:    calls.GenerateSectorKeyFromData,
+		request:   execute.Request{Task: storiface.TTRegenSectorKey, Sector: sector, Cids: storiface.SectorCids{Unsealed: commD}},
+		needs:     storage.Needs{Copy: storiface.FTUnsealed | storiface.FTUpdate | storiface.FTCache, Create: storiface.FTSealed, Scratch: true},
+		checksums: storiface.FTSealed,
 	})
 }

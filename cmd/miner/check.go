@@ -57,7 +57,8 @@ func checkSectors(c *urfave.Context, miner *api.Miner) error {
 	return nil
 }
 
-func sectorsToCheck(c *urfave.Context, miner *api.Miner) (numbers []abi.SectorNumber, err error) {
+// sectorNumbers reads all of a command's arguments.
+func sectorNumbers(c *urfave.Context) (numbers []abi.SectorNumber, err error) {
 	for _, text := range c.Args().Slice() {
 		number, err := cli.ParseSectorNumber(text)
 		if err != nil {
@@ -65,8 +66,12 @@ func sectorsToCheck(c *urfave.Context, miner *api.Miner) (numbers []abi.SectorNu
 		}
 		numbers = append(numbers, number)
 	}
-	if numbers != nil {
-		return numbers, nil
+	return numbers, nil
+}
+
+func sectorsToCheck(c *urfave.Context, miner *api.Miner) (numbers []abi.SectorNumber, err error) {
+	if c.Args().Present() {
+		return sectorNumbers(c)
 	}
 	sectors, err := allSectors(c, miner)
 	for _, sector := range sectors {

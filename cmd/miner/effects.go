@@ -30,6 +30,8 @@ var effects = cli.Effects{
 	"stop":                     cli.Changes,
 	"storage attach":           cli.Changes,
 	"storage detach":           cli.Changes,
+	"storage trash empty":      cli.Changes,
+	"storage trash restore":    cli.Changes,
 	"storage redeclare":        cli.Changes,
 
 	"auth create-token": cli.Computes, // a lotus-miner keeps no record of the tokens that it signs
@@ -50,6 +52,7 @@ var effects = cli.Effects{
 	"sectors verify":     cli.Looks,
 	"storage find":       cli.Looks,
 	"storage list":       cli.Looks,
+	"storage trash list": cli.Looks,
 
 	"completion":      cli.Standalone,
 	"database accept": cli.Standalone,

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -54,12 +55,17 @@ func sectorsCommand() *urfave.Command {
 			Flags:       []urfave.Flag{waitFlag(), cli.JSONFlag()},
 			Action:      onSector(retrySector),
 		}, {
-			Name:        "remove",
-			Usage:       "Stop a sector's work, and delete it with its files",
-			Description: cli.Examples("miner sectors remove 12"),
-			ArgsUsage:   "N",
-			Flags:       []urfave.Flag{cli.ReallyDoItFlag(), cli.JSONFlag()},
-			Action:      onSector(removeSector),
+			Name:  "remove",
+			Usage: "Stop a sector's work, and delete it with its files",
+			Description: "Its files in long-term storage go to the trash, from which `miner storage trash restore`\n" +
+				"brings a sealed sector back for a day. On a terminal it asks first.\n\n" + cli.Examples("miner sectors remove 12"),
+			ArgsUsage: "N",
+			Flags: []urfave.Flag{
+				cli.ReallyDoItFlag("do not ask first, and remove even a sector that is precommitted and not yet proved"),
+				cli.Switch("now", "delete its files at once, past the trash"),
+				cli.JSONFlag(),
+			},
+			Action: onSector(removeSector),
 		}, logCommand(), checkCommand()}, storedCommands()...),
 	}
 }
@@ -119,7 +125,26 @@ func retrySector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) e
 }
 
 func removeSector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
-	if err := miner.SectorRemove(c.Context, number); err != nil {
+	options := api.RemoveOptions{Force: cli.ReallyDoIt(c), SkipTrash: c.Bool("now")}
+	sector, err := miner.SectorInfo(c.Context, number)
+	if err != nil {
+		return err
+	}
+	consequence := "That cannot be undone."
+	if len(sector.Stored) > 0 && !options.SkipTrash {
+		consequence = "Its files stay in the trash for up to a day."
+	}
+	if err := cli.Confirm(c, "Remove sector %d, which is in %s? %s", number, sector.State, consequence); err != nil {
+		return err
+	}
+	err = miner.SectorRemoveWith(c.Context, number, options)
+	if errors.Is(err, api.ErrUnsupported) { // by a miner of an older release, which has no trash
+		if sector.Chain != nil && sector.State != api.StateSealed && !options.Force {
+			return fmt.Errorf("sector %d is for the chain, and may be precommitted: give --really-do-it to go on", number)
+		}
+		err = miner.SectorRemove(c.Context, number)
+	}
+	if err != nil {
 		return err
 	}
 	return cli.Donef(c, "Removed sector %d.", number)

@@ -54,6 +54,8 @@ func noteOn(sector api.Sector) any {
 		return cli.Sprintf("%s: %s", cli.Bad(neverFits), doing)
 	case doing != "":
 		return doing
+	case len(sector.OutOfReach) > 0:
+		return cli.Sprintf("%s: %s", cli.Bad("out of reach"), strings.Join(sector.OutOfReach, ", "))
 	}
 	var traits []string
 	if sector.SectorKey != "" {
@@ -118,6 +120,9 @@ func printSummary(p *cli.Printer, sector api.Sector) {
 		if field[1] != "" {
 			printField(p, field[0], field[1])
 		}
+	}
+	if len(sector.OutOfReach) > 0 {
+		printField(p, "Problem", cli.Sprintf("%s: %s", cli.Bad("out of reach"), strings.Join(sector.OutOfReach, ", ")))
 	}
 	printOnChain(p, sector)
 	if sector.Priority != 0 {

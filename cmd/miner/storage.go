@@ -35,17 +35,18 @@ func storageCommand() *urfave.Command {
 			Description: cli.Examples("miner storage find 12"),
 			Flags:       []urfave.Flag{cli.JSONFlag()},
 			Action:      onSector(findSector),
-		}),
+		}, trashCommand()),
 	}
 }
 
 func onPaths(action cli.PathsAction) urfave.ActionFunc {
 	return cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {
 		return action(c, cli.LocalPaths{
-			List:      miner.StorageLocal,
-			Attach:    miner.StorageAddLocal,
-			Detach:    miner.StorageDetachLocal,
-			Redeclare: miner.StorageRedeclareLocal,
+			List:       miner.StorageLocal,
+			Attach:     miner.StorageAddLocal,
+			Detach:     miner.StorageDetachLocal,
+			Redeclare:  miner.StorageRedeclareLocal,
+			OnlyCopies: miner.StorageOnlyCopies,
 		})
 	})
 }
@@ -129,6 +130,9 @@ func printSpace(p *cli.Printer, stat storiface.FsStat) {
 	bar := cli.Bar(float64(stat.Capacity-stat.FSAvailable), float64(stat.Reserved), float64(stat.Capacity))
 	printField(p, "Space", cli.Sprintf("%s %s of %s available, %s reserved",
 		bar, units.Bytes(stat.Available), units.Bytes(stat.Capacity), units.Bytes(stat.Reserved)))
+	if stat.Trash > 0 {
+		printField(p, "Trash", cli.Sprintf("%s, which counts as available", units.Bytes(stat.Trash)))
+	}
 	if stat.Max > 0 {
 		printField(p, "Cap", cli.Sprintf("%s of %s used", units.Bytes(stat.Used), units.Bytes(stat.Max)))
 	}

@@ -27,7 +27,7 @@ func storedCommands() []*urfave.Command {
 		Name:        "release-unsealed",
 		Usage:       "Delete a sector's unsealed copy, to free its space",
 		ArgsUsage:   "N",
-		Description: cli.Examples("miner sectors release-unsealed 12 --wait"),
+		Description: "It first reads the replica, and refuses unless that matches its checksum.\n\n" + cli.Examples("miner sectors release-unsealed 12 --wait"),
 		Flags:       waits,
 		Action: onSector(func(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
 			return begun(c, miner, number, "The unsealed copy of sector %d is being released.", miner.SectorReleaseUnsealed(c.Context, number))
@@ -59,7 +59,7 @@ func storedCommands() []*urfave.Command {
 		}),
 	}, downloadCommand(), {
 		Name:        "cancel",
-		Usage:       "Drop a sealed sector's unsealing, update or download, and leave it Sealed",
+		Usage:       "Drop a sealed sector's unsealing, release, update or download, and leave it Sealed",
 		ArgsUsage:   "N",
 		Description: cli.Examples("miner sectors cancel 12"),
 		Flags:       []urfave.Flag{cli.JSONFlag()},
@@ -89,7 +89,7 @@ func unsealSector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) 
 }
 
 func updateSector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
-	files, data, closeFiles, err := openFiles(c.Args().Tail())
+	files, data, closeFiles, err := openFiles(c.Context, c.Args().Tail())
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 	urfave "github.com/urfave/cli/v2"
+	"github.com/zeebo/xxh3"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/cli"
@@ -65,7 +68,7 @@ func syntheticFlag() urfave.Flag {
 }
 
 func sealFiles(c *urfave.Context, miner *api.Miner) error {
-	files, data, closeFiles, err := openFiles(c.Args().Slice())
+	files, data, closeFiles, err := openFiles(c.Context, c.Args().Slice())
 	if err != nil {
 		return err
 	}
@@ -74,7 +77,7 @@ func sealFiles(c *urfave.Context, miner *api.Miner) error {
 }
 
 // openFiles returns the files' contents one after the other.
-func openFiles(names []string) (files []api.File, data io.Reader, closeFiles func(), err error) {
+func openFiles(ctx context.Context, names []string) (files []api.File, data io.Reader, closeFiles func(), err error) {
 	var opened []io.Closer
 	closeFiles = func() {
 		for _, file := range opened {
@@ -89,9 +92,29 @@ func openFiles(names []string) (files []api.File, data io.Reader, closeFiles fun
 			return nil, nil, nil, err
 		}
 		opened, contents = append(opened, file), append(contents, io.LimitReader(file, size))
-		files = append(files, api.File{Name: filepath.Base(name), Size: size})
+		sum, err := checksumOf(ctx, io.NewSectionReader(file, 0, size))
+		if err != nil {
+			closeFiles()
+			return nil, nil, nil, fmt.Errorf("reading %s: %w", name, err)
+		}
+		files = append(files, api.File{Name: filepath.Base(name), Size: size, XXH128: sum})
 	}
 	return files, io.MultiReader(contents...), closeFiles, nil
+}
+
+// checksumOf reads a file ahead of its upload, so that the miner can tell whether that is what has arrived.
+func checksumOf(ctx context.Context, content io.Reader) (string, error) {
+	const chunk = 64 << 20
+	hash := xxh3.New()
+	for ctx.Err() == nil {
+		if _, err := io.CopyN(hash, content, chunk); errors.Is(err, io.EOF) {
+			sum := hash.Sum128().Bytes()
+			return hex.EncodeToString(sum[:]), nil
+		} else if err != nil {
+			return "", err
+		}
+	}
+	return "", ctx.Err()
 }
 
 func submit(c *urfave.Context, miner *api.Miner, request api.SealRequest, data io.Reader) error {

@@ -25,10 +25,11 @@ func storageCommand() *urfave.Command {
 func onPaths(action cli.PathsAction) urfave.ActionFunc {
 	return cli.OnWorker(func(c *urfave.Context, worker *api.Worker) error {
 		return action(c, cli.LocalPaths{
-			List:      worker.StorageLocal,
-			Attach:    worker.StorageAddLocal,
-			Detach:    worker.StorageDetachLocal,
-			Redeclare: worker.StorageRedeclareLocal,
+			List:       worker.StorageLocal,
+			Attach:     worker.StorageAddLocal,
+			Detach:     worker.StorageDetachLocal,
+			Redeclare:  worker.StorageRedeclareLocal,
+			OnlyCopies: worker.StorageOnlyCopies,
 		})
 	})
 }

@@ -49,6 +49,8 @@ type Result struct {
 	Failure *storiface.CallError
 	// Warning is that of the call as it ended. Send leaves it out.
 	Warning string `json:",omitempty"`
+	// Checksums are those of the files that the call has made. Send leaves them out too.
+	Checksums map[storiface.SectorFileType]string `json:",omitempty"`
 }
 
 // Send hands a result to the Return method that matches the call.
@@ -136,6 +138,9 @@ func failed(err error) Result {
 	// The first line stands alone, for tables.
 	message := strings.Join(append([]string{err.Error()}, execute.LogTail(err)...), "\n")
 	failure := &storiface.CallError{Message: strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")}
+	if foreign, ok := errors.AsType[*storage.ForeignError](err); ok {
+		failure.Foreign, failure.ForeignOn = foreign.Type, foreign.Path
+	}
 	switch coded, ok := errors.AsType[*storiface.CallError](err); {
 	case ok:
 		failure.Code = coded.Code

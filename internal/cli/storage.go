@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
+	"github.com/filecoin-project/go-state-types/abi"
 	urfave "github.com/urfave/cli/v2"
 
+	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/storage"
 	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
@@ -14,10 +17,11 @@ import (
 
 // LocalPaths are the methods by which a daemon changes its own paths.
 type LocalPaths struct {
-	List      func(ctx context.Context) (map[storiface.PathID]string, error)
-	Attach    func(ctx context.Context, dir string) error
-	Detach    func(ctx context.Context, dir string) error
-	Redeclare func(ctx context.Context, id *storiface.PathID, dropMissing bool) error
+	List       func(ctx context.Context) (map[storiface.PathID]string, error)
+	Attach     func(ctx context.Context, dir string) error
+	Detach     func(ctx context.Context, dir string) error
+	Redeclare  func(ctx context.Context, id *storiface.PathID, dropMissing bool) error
+	OnlyCopies func(ctx context.Context, dir string) ([]abi.SectorID, error)
 }
 
 // A PathsAction is a command that works on a daemon's own paths.
@@ -35,12 +39,13 @@ func StorageCommands(daemon Daemon, connect func(PathsAction) urfave.ActionFunc)
 		Flags:  append([]urfave.Flag{Switch("init", "make the directory a path first"), JSONFlag()}, pathConfigFlags()...),
 		Action: connect(attachPath),
 	}, {
-		Name:        "detach",
-		Usage:       "Stop using a path; its files stay on disk",
-		Description: Examples(daemon.name + " storage detach --really-do-it /mnt/nvme0"),
-		ArgsUsage:   "DIR",
-		Flags:       []urfave.Flag{ReallyDoItFlag(), JSONFlag()},
-		Action:      connect(detachPath),
+		Name:  "detach",
+		Usage: "Stop using a path; its files stay on disk",
+		Description: "It names the sectors that have their only copy of a file there. On a terminal it then asks first.\n\n" +
+			Examples(daemon.name+" storage detach --really-do-it /mnt/nvme0"),
+		ArgsUsage: "DIR",
+		Flags:     []urfave.Flag{ReallyDoItFlag("do not ask first"), JSONFlag()},
+		Action:    connect(detachPath),
 	}, {
 		Name:        "redeclare",
 		Usage:       "Tell the index again which files a path holds",
@@ -55,9 +60,6 @@ func StorageCommands(daemon Daemon, connect func(PathsAction) urfave.ActionFunc)
 		Action: connect(redeclarePath),
 	}}
 }
-
-// ReallyDoItFlag lets scripts that were written for Lotus run unchanged.
-func ReallyDoItFlag() urfave.Flag { return Switch("really-do-it", "accepted as in Lotus; not needed") }
 
 func pathConfigFlags() []urfave.Flag {
 	return []urfave.Flag{
@@ -136,10 +138,40 @@ func detachPath(c *urfave.Context, paths LocalPaths) error {
 	if err != nil {
 		return err
 	}
+	// A path must be detachable while the miner is away, or its disk.
+	losing, unknown := paths.OnlyCopies(c.Context, dir)
+	if len(losing) > 0 {
+		if err := Confirm(c, "%s has the only copy of files of %s. Detach it?", dir, nameSectors(losing)); err != nil {
+			return err
+		}
+	}
 	if err := paths.Detach(c.Context, dir); err != nil {
 		return err
 	}
+	switch {
+	case len(losing) > 0:
+		Warnf(c, "it had the only copy of files of %s, which are out of reach until it is attached again", nameSectors(losing))
+	case unknown != nil && !errors.Is(unknown, api.ErrUnsupported):
+		Warnf(c, "cannot tell whether it had the only copy of any file: %s", unknown)
+	}
 	return Donef(c, "Detached %s.", dir)
+}
+
+// nameSectors gives "sector 7", or "sectors 7, 8", or the first of many with a count of the rest.
+func nameSectors(sectors []abi.SectorID) string {
+	const mostShown = 20
+	var numbers []string
+	for _, sector := range sectors[:min(len(sectors), mostShown)] {
+		numbers = append(numbers, sector.Number.String())
+	}
+	switch list := strings.Join(numbers, ", "); {
+	case len(sectors) == 1:
+		return "sector " + list
+	case len(sectors) > mostShown:
+		return fmt.Sprintf("sectors %s and %d more", list, len(sectors)-mostShown)
+	default:
+		return "sectors " + list
+	}
 }
 
 func redeclarePath(c *urfave.Context, paths LocalPaths) error {

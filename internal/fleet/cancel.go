@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -167,12 +168,14 @@ func (f *Fleet) Cancel(task uuid.UUID, cause error) {
 }
 
 // Abort cancels the task that a call serves, and waits until the call has stopped.
-func (f *Fleet) Abort(ctx context.Context, id storiface.CallID, cancel func(task uuid.UUID)) error {
+func (f *Fleet) Abort(ctx context.Context, id storiface.CallID, cancel func(task uuid.UUID) error) error {
 	p, _, _ := f.find(id)
 	if p == nil {
 		return errors.New("no such call is running: `miner sealing jobs` lists those that are")
 	}
-	cancel(p.task)
+	if err := cancel(p.task); err != nil {
+		return fmt.Errorf("the attempt is being stopped, but would go on if the miner restarted first: %w", err)
+	}
 	ctx, stop := context.WithTimeout(ctx, 2*cancelTimeout)
 	defer stop()
 	select {

@@ -21,6 +21,7 @@ func (m *miner) fleetAPI() api.Fleet {
 		WorkerJobs:    m.fleet.Jobs,
 		CallWanted:    m.fleet.Wanted,
 		CallWarning:   m.fleet.NoteWarning,
+		CallChecksums: m.pipeline.NoteChecksums,
 		MachineList:   m.fleet.Machines,
 
 		SealingSchedDiag: func(ctx context.Context, _ bool) (api.SchedDiag, error) { return m.fleet.Diagnose(ctx) },
@@ -41,6 +42,5 @@ func (m *miner) removeRequest(ctx context.Context, id uuid.UUID) error {
 	if !slices.ContainsFunc(waiting, func(t scheduler.Task) bool { return t.ID == id }) {
 		return errors.New("no such task is waiting: `miner sealing sched-diag` lists those that are")
 	}
-	m.pipeline.Abort(id)
-	return nil
+	return m.pipeline.Abort(id)
 }

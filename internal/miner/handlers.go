@@ -53,6 +53,7 @@ func (m *miner) api() *api.Miner {
 		Standings: m.standingsAPI(m.standings),
 		Proving:   m.provingAPI(),
 		Planning:  m.planningAPI(),
+		Trash:     api.Trash{TrashList: m.pipeline.Trash, TrashRestore: m.pipeline.RestoreTrash, TrashEmpty: m.pipeline.EmptyTrash},
 		Index:     m.vettedIndex(),
 		Returns:   m.fleet.Returns(),
 
@@ -69,6 +70,7 @@ func (m *miner) api() *api.Miner {
 		StorageAddLocal:       m.thenCheckMover(m.paths.Attach),
 		StorageDetachLocal:    m.thenCheckMover(m.paths.Detach),
 		StorageRedeclareLocal: m.local.Redeclare,
+		StorageOnlyCopies:     m.local.OnlyCopies,
 		StorageStat:           func(_ context.Context, id storiface.PathID) (storiface.FsStat, error) { return m.index.Stat(id) },
 	}
 }
@@ -76,7 +78,7 @@ func (m *miner) api() *api.Miner {
 // vettedIndex is the index as hosts see it: the pipeline vets what they declare.
 func (m *miner) vettedIndex() api.Index {
 	index := m.index.API()
-	index.StorageDeclareSector = m.pipeline.Declare
+	index.StorageDeclareSector, index.StorageCallState = m.pipeline.Declare, m.pipeline.CallState
 	return index
 }
 

@@ -130,6 +130,7 @@ func (m *miner) assemble(ctx context.Context) error {
 		Actor: m.identity.Actor, SectorSize: m.identity.SectorSize, Dir: filepath.Join(places.dataDir, stagingDir),
 		Store: m.watermark, WasLost: m.watermark.WasLost,
 		Fleet: m.fleet, Index: m.index, Peers: peers, Verify: m.verifyProof, Ended: m.observer.attemptEnded, Chain: lotus,
+		MakeRoom: func(dir string, bytes int64) { m.local.MakeRoom(dir, bytes) },
 	})
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"github.com/sealyard/sealyard/build"
 	"github.com/sealyard/sealyard/internal/calls"
 	"github.com/sealyard/sealyard/internal/hardware"
+	"github.com/sealyard/sealyard/internal/storage"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -51,7 +52,7 @@ func (m *miner) startMover(ctx context.Context) (closeMover func(), err error) {
 	// The pipeline releases whole files only, and sees to the copies on other hosts.
 	mover.ReleaseUnsealed = func(ctx context.Context, sector storiface.SectorRef, _ []storiface.Range) (storiface.CallID, error) {
 		return runner.Start(ctx, calls.ReleaseUnsealed, storiface.TTFinalizeUnsealed, sector.ID, func(ctx context.Context, _ *calls.Call) (calls.Result, error) {
-			return calls.Result{}, m.local.Remove(ctx, sector.ID, storiface.FTUnsealed)
+			return calls.Result{}, m.local.Remove(ctx, sector.ID, storiface.FTUnsealed, storage.Released)
 		})
 	}
 	runner.ServeTransfers(mover, m.local, func(_ context.Context, transfer func() error) error { return transfer() })

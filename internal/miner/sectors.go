@@ -23,6 +23,7 @@ func (m *miner) sectorsAPI() api.Sectors {
 		SectorRetry:  m.pipeline.Retry,
 		SectorRemove: m.pipeline.Remove,
 
+		SectorRemoveWith:      m.pipeline.RemoveWith,
 		SectorExpectedFinish:  m.pipeline.ExpectedFinish,
 		SectorCheck:           m.pipeline.Check,
 		SectorUnseal:          m.pipeline.Unseal,

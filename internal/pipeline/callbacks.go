@@ -136,7 +136,7 @@ func (p *Pipeline) awaitCopy(ctx context.Context, s *sector, file storiface.Sect
 			return false, fmt.Errorf("the files of sector %d were freed once lotus-miner had them and the proof", s.number)
 		}
 		for _, c := range p.copies(s.number, file) {
-			if isPast(record, store.StepChainRefill) && p.inReach(c.ID) {
+			if isPast(record, store.StepChainCheck) && p.inReach(c.ID) {
 				path = c.ID
 			}
 		}

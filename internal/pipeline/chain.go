@@ -55,6 +55,9 @@ func sealingForChain() flow {
 		guardingTicket(borrow(store.StepPreCommit2, store.StepChainPreCommit2)),
 		refillStep(store.StepChainRefill, api.StateHandOver),
 		{
+			id: store.StepChainCheck, state: api.StateHandOver, files: fileSet(handedFiles).read, local: compareMade,
+			skip: func(record store.Sector) bool { return record.Chain.Downloaded || len(record.Custody.Made) == 0 },
+		}, {
 			id: store.StepChainHandOver, state: api.StateHandOver, files: fileSet(handedFiles).read,
 			skip: func(record store.Sector) bool { return record.Chain.Downloaded },
 			awaits: func(_ store.Sector, status chain.Status) bool {

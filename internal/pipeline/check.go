@@ -17,6 +17,11 @@ import (
 
 // Check examines every copy of a sector's stored files. A quick check reads none of them.
 func (p *Pipeline) Check(ctx context.Context, number abi.SectorNumber, quick bool) (api.SectorCheck, error) {
+	if !quick {
+		if err := p.identifyCopies(ctx, number); err != nil {
+			return api.SectorCheck{}, err
+		}
+	}
 	record, err := p.snapshot(number)
 	if err != nil {
 		return api.SectorCheck{}, err
@@ -50,12 +55,17 @@ func (p *Pipeline) checkFile(ctx context.Context, record store.Sector, file stor
 	if found != nil {
 		return found
 	}
+	return []api.FileCheck{p.checkUnlisted(record, file)}
+}
+
+// checkUnlisted is the finding for a file where no listed copy tells more.
+func (p *Pipeline) checkUnlisted(record store.Sector, file storiface.SectorFileType) api.FileCheck {
 	for _, id := range record.Homes[file] {
 		if !p.inReach(id) {
-			return []api.FileCheck{{File: file.String(), Path: id, Status: api.FileUnreachable, Detail: "the path is not attached, or is failing"}}
+			return api.FileCheck{File: file.String(), Path: id, Status: api.FileUnreachable, Detail: "the path is not attached, or is failing"}
 		}
 	}
-	return []api.FileCheck{{File: file.String(), Status: api.FileMissing, Detail: "no attached path holds it"}}
+	return api.FileCheck{File: file.String(), Status: api.FileMissing, Detail: "no attached path holds it"}
 }
 
 func (p *Pipeline) checkCopy(ctx context.Context, record store.Sector, file storiface.SectorFileType, id storiface.PathID, quick bool) (api.FileStatus, string) {
@@ -121,8 +131,9 @@ func (p *Pipeline) deleteDamaged(ctx context.Context, number abi.SectorNumber, f
 		}
 	}
 	for id, types := range doomed {
-		if host, reach := p.Fleet.Host(id); reach == fleet.Live {
-			err = errors.Join(err, p.deleteAt(ctx, number, id, host, types))
+		if _, reach := p.Fleet.Host(id); reach == fleet.Live {
+			why := storage.Removal{Reason: "it is damaged, and the operator replaces it with a download"}
+			err = errors.Join(err, p.deleteAt(ctx, number, id, types, why))
 		}
 	}
 	return err

@@ -138,7 +138,15 @@ func (c *cluster) Checksum(ctx context.Context, id storiface.PathID, sector abi.
 	return file.String(), err
 }
 
-func (c *cluster) RemoveAt(_ context.Context, id storiface.PathID, _ abi.SectorID, files storiface.SectorFileType) error {
+func (c *cluster) KeptChecksum(ctx context.Context, id storiface.PathID, sector abi.SectorID, file storiface.SectorFileType) (string, error) {
+	return c.Checksum(ctx, id, sector, file)
+}
+
+func (c *cluster) IsFinalized(_ context.Context, id storiface.PathID, _ abi.SectorID) (bool, error) {
+	return c.doubles[id].finalized.Load(), nil
+}
+
+func (c *cluster) RemoveAt(_ context.Context, id storiface.PathID, _ abi.SectorID, files storiface.SectorFileType, _ storage.Removal) error {
 	d := c.doubles[id]
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 
+	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/store"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -34,10 +36,16 @@ func (p *Pipeline) Seed(_ context.Context, number abi.SectorNumber, seed []byte)
 }
 
 // Retry resumes a failed sector at the step where it stopped.
-func (p *Pipeline) Retry(_ context.Context, number abi.SectorNumber) error {
+func (p *Pipeline) Retry(ctx context.Context, number abi.SectorNumber) error {
 	return p.change(number, func(s *sector, next *store.Sector) error {
 		if next.Error == "" {
 			return fmt.Errorf("sector %d has not failed: it is in %s", number, stateOf(*next))
+		}
+		if j := s.job; j != nil && j.cancelled != nil && !j.settled {
+			return fmt.Errorf("the %s of sector %d has not stopped yet: retry it once it has", j.step.name(), number)
+		}
+		if err := p.checkForeignGone(ctx, next); err != nil {
+			return err
 		}
 		next.Error, next.Failures, next.Rewinds, s.setbacks = "", 0, 0, 0
 		return nil
@@ -61,16 +69,25 @@ func (p *Pipeline) change(number abi.SectorNumber, edit func(s *sector, next *st
 	return nil
 }
 
-// Abort stops a task. If it is a sector's, the sector fails until it is retried.
-func (p *Pipeline) Abort(task uuid.UUID) {
+// Abort stops a task. If it is a sector's, the sector fails until it is retried. That is stored first,
+// or a restart would take the call back. The task is stopped even if it cannot be.
+func (p *Pipeline) Abort(task uuid.UUID) error {
 	p.mu.Lock()
 	j := p.jobs[task]
 	p.mu.Unlock()
 	if j == nil {
 		p.Fleet.Cancel(task, errAborted)
-		return
+		return nil
 	}
+	var refusal error
+	// A job that has ended, or was told to, has nothing to store.
+	_ = j.whileCurrent(func(s *sector, next store.Sector) error {
+		next.Error, j.cancelled = cmp.Or(next.Error, abortReason(j.step)), errAborted
+		refusal = p.save(s, next)
+		return nil
+	})
 	p.cancel(j, errAborted)
+	return refusal
 }
 
 func (p *Pipeline) cancel(j *job, cause error) {
@@ -131,29 +148,49 @@ func (p *Pipeline) dismiss(ctx context.Context, j *job, command string) error {
 	return p.supersede(s, s.record(), errAborted, nil)
 }
 
-// Remove stops a sector's work, and deletes it with its files. Its number stays used.
+// Remove is RemoveWith as it was before there were options.
 func (p *Pipeline) Remove(ctx context.Context, number abi.SectorNumber) error {
-	s, unlock, err := p.halt(ctx, number, "remove", func(store.Sector) error { return nil })
+	return p.RemoveWith(ctx, number, api.RemoveOptions{Force: true})
+}
+
+// RemoveWith stops a sector's work, and deletes it with its files. Its number stays used.
+func (p *Pipeline) RemoveWith(ctx context.Context, number abi.SectorNumber, options api.RemoveOptions) error {
+	if err := p.identifyCopies(ctx, number); err != nil {
+		return err
+	}
+	s, unlock, err := p.halt(ctx, number, "remove", func(record store.Sector) error {
+		if !options.Force && depositAtStake(record) {
+			return fmt.Errorf("sector %d is precommitted by lotus-miner and not yet proved, so removing it loses its deposit: give --really-do-it to go on", number)
+		}
+		return nil
+	})
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	// Of the sector remain only its number, and where its files have been.
+	// Of the sector remain its number, where its files have been, and what a restore needs.
 	err = p.change(number, func(s *sector, next *store.Sector) error {
 		if s.job != nil {
 			return fmt.Errorf("sector %d has been resumed meanwhile", number)
 		}
-		*next = store.Sector{Number: number, Step: store.StepRemoved, Visited: next.Visited}
-		// A sealed sector may have been moved by hand.
-		for _, c := range p.copies(number, storiface.FTAll) {
-			next.Visited = union(next.Visited, []storiface.PathID{c.ID})
+		custody := store.Custody{Foreign: next.Custody.Foreign, SkipTrash: options.SkipTrash}
+		if next.Stored != storiface.FTNone && !options.SkipTrash {
+			custody.Removed = new(*next)
+			p.dropFlow(s, custody.Removed)
 		}
+		*next = store.Sector{Number: number, Step: store.StepRemoved, Visited: next.Visited, Custody: custody}
 		return nil
 	})
 	if err == nil {
 		p.tidy(ctx, s)
 	}
 	return err
+}
+
+// depositAtStake holds from the offer, upon which lotus-miner precommits, until it has the proof or has dropped the sector.
+func depositAtStake(record store.Sector) bool {
+	c := record.Chain
+	return c != nil && c.Offered != "" && c.FinalState == "" && !isPast(record, store.StepChainDeliver)
 }
 
 func (p *Pipeline) snapshot(number abi.SectorNumber) (store.Sector, error) {

@@ -35,6 +35,8 @@ type double struct {
 	cancelled chan storiface.CallID
 	// Requests for its files get no answer while they are unserved, and break off while they are unreadable.
 	unserved, unreadable atomic.Bool
+	// finalized is what it says of its cache.
+	finalized atomic.Bool
 
 	mu     sync.Mutex
 	silent bool

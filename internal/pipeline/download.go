@@ -76,6 +76,9 @@ func (p *Pipeline) Download(ctx context.Context, number abi.SectorNumber, reques
 		return fmt.Errorf("sector number %d is already used: --comm-r, --comm-d and --ticket describe a new sector", number)
 	}
 	files := downloads(store.Sector{Download: request.Files})
+	if err := p.identifyCopies(ctx, number); err != nil {
+		return err
+	}
 	if request.Replace {
 		if err := p.deleteDamaged(ctx, number, files); err != nil {
 			return err
@@ -90,6 +93,7 @@ func (p *Pipeline) Download(ctx context.Context, number abi.SectorNumber, reques
 			if copies := p.copies(number, file); len(copies) > 0 {
 				return fmt.Errorf("path %s has the %s file of sector %d; --replace deletes it first, if it fails `miner sectors check %[3]d`", copies[0].ID, file, number)
 			}
+			keepFallback(next, file)
 			setHomes(next, file, nil)
 		}
 		next.Download = request.Files

@@ -100,6 +100,15 @@ func (s *step) uses(record store.Sector) (reads, writes storiface.SectorFileType
 	return s.task.Reads, s.task.Writes
 }
 
+// makes gives the files whose content is the step's work.
+func (s *step) makes(record store.Sector) storiface.SectorFileType {
+	reads, writes := s.uses(record)
+	if s.encodesInPlace {
+		return reads
+	}
+	return writes
+}
+
 // pinned gives the files that are in long-term storage and must stay as they
 // are there. Tasks get copies of them, and nothing makes them again by itself.
 func pinned(record store.Sector) storiface.SectorFileType {

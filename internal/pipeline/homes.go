@@ -3,7 +3,6 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -17,70 +16,21 @@ import (
 // A worker that returns after it was given up brings copies of a sector's files
 // from an earlier step, which look just like the current ones. So the pipeline
 // stores each file's homes before a worker touches it. A copy elsewhere is a
-// stray: the index never hears of it, and if it is one that we made, it is deleted.
+// stray if we made it, and otherwise foreign. The index hears of neither.
 
-// Declare stands in front of the index's StorageDeclareSector.
-func (p *Pipeline) Declare(ctx context.Context, id storiface.PathID, sectorID abi.SectorID, types storiface.SectorFileType, primary bool) error {
-	index := p.Peers.Index
-	s := p.roll.get(sectorID.Number)
-	if s == nil || sectorID.Miner != p.Actor || types&^storiface.FTAll != 0 {
-		return index.StorageDeclareSector(ctx, id, sectorID, types, primary)
-	}
-	path, err := index.StorageInfo(ctx, id)
-	if err != nil {
-		return err
-	}
-	// A primary copy is the end of a task or a move, except from the scan of a
-	// long-term path. A stock worker scans only before it attaches.
-	host, _ := p.Fleet.Host(id)
-	fresh := primary && (!path.CanStore || host.Stock)
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, file := range types.Each() {
-		// After a refusal, its worker leaves the other copies alone.
-		switch {
-		case primary && !path.CanStore && pinned(s.record()).Has(file):
-			p.noteStray(s, id, file)
-			err = fmt.Errorf("the %s file of sector %d is in long-term storage, and can only be copied", file, sectorID.Number)
-		case counts(s.record(), file, id, primary && !fresh):
-			s.forgetStray(id, file)
-			err = errors.Join(err, index.StorageDeclareSector(ctx, id, sectorID, file, primary))
-		default:
-			// A copy that is declared a second time may have been fetched anew.
-			if fresh || (s.strays[id].Has(file) && (primary || host.Stock)) {
-				err = errors.Join(err, p.noteOverwritten(s, id, file))
-			}
-			if p.noteStray(s, id, file); fresh && (host.Stock || !inCheckpoint(s.record(), id).Has(file)) {
-				err = fmt.Errorf("the %s file of sector %d has been replaced meanwhile", file, sectorID.Number)
-			}
-		}
-	}
-	return err
-}
-
-// counts reports whether a copy on a path belongs in the index. lasting is
-// for a primary one on a long-term path, as a scan declares it.
-func counts(record store.Sector, file storiface.SectorFileType, id storiface.PathID, lasting bool) bool {
-	ours := slices.Contains(record.Visited, id)
-	switch {
-	case slices.Contains(record.Homes[file], id):
-		return true
-	case record.Stored.Has(file):
-		// Operators move stored files between paths by hand.
-		return !ours || (lasting && !slices.Contains(record.Outdated, id))
-	}
-	return !ours && (record.Step == store.StepSealed || record.Step == store.StepRemoved)
-}
-
-// setHomes gives a record a map of its own, since its copies share theirs.
 func setHomes(record *store.Sector, file storiface.SectorFileType, paths []storiface.PathID) {
-	homes := map[storiface.SectorFileType][]storiface.PathID{}
-	maps.Copy(homes, record.Homes)
-	if homes[file] = paths; len(paths) == 0 {
-		delete(homes, file)
+	record.Homes, record.Visited = withPaths(record.Homes, file, paths), union(record.Visited, paths)
+}
+
+// withPaths returns a changed copy of a record's map, since the record's copies share theirs.
+func withPaths(old map[storiface.SectorFileType][]storiface.PathID, file storiface.SectorFileType, paths []storiface.PathID) map[storiface.SectorFileType][]storiface.PathID {
+	changed := map[storiface.SectorFileType][]storiface.PathID{}
+	maps.Copy(changed, old)
+	changed[file] = paths
+	if len(paths) == 0 {
+		delete(changed, file)
 	}
-	record.Homes, record.Visited = homes, union(record.Visited, paths)
+	return changed
 }
 
 func union(a, b []storiface.PathID) []storiface.PathID {
@@ -92,32 +42,67 @@ func sameHomes(a, b store.Sector) bool { return maps.EqualFunc(a.Homes, b.Homes,
 // settleIn makes a worker's paths homes of a locked sector's files: beside the
 // present ones for files that are on their way, and alone for those that a task is to work on.
 func (p *Pipeline) settleIn(s *sector, worker fleet.Identity, beside, alone storiface.SectorFileType, attempt *store.Attempt) error {
-	next, files := s.record(), beside|alone
+	files := beside | alone
+	if err := p.clearWay(s, worker, files); err != nil {
+		return err
+	}
+	next := s.record()
 	next.Checkpoints = vacate(next.Checkpoints, files, worker.Paths)
 	waited := forgetUnstopped(&next, func(c store.StockCall) bool { return c.Session == worker.Session })
-	// An old copy must be gone before its path counts again.
-	ctx, cancel := context.WithTimeout(p.lifetime, purgeTimeout)
-	defer cancel()
-	for _, id := range worker.Paths {
-		if err := p.purge(ctx, s, id, worker, s.strays[id]&files); err != nil {
-			return fetchError{err}
-		}
-	}
 
-	_, writes := steps[next.Step].uses(next)
+	step := steps[next.Step]
+	_, writes := step.uses(next)
 	for _, file := range files.Each() {
+		paths := p.possibleHomes(next, file, worker)
 		// An input that is not there yet keeps its home, or its only copy would become a stray.
-		here := slices.ContainsFunc(p.copies(next.Number, file), func(c storiface.SectorStorageInfo) bool { return slices.Contains(worker.Paths, c.ID) })
+		here := slices.ContainsFunc(p.copies(next.Number, file), func(c storiface.SectorStorageInfo) bool { return slices.Contains(paths, c.ID) })
 		if alone.Has(file) && (here || writes.Has(file)) && !next.Stored.Has(file) {
-			setHomes(&next, file, union(nil, worker.Paths))
+			setHomes(&next, file, union(nil, paths))
 		} else {
-			setHomes(&next, file, union(next.Homes[file], worker.Paths))
+			setHomes(&next, file, union(next.Homes[file], paths))
+		}
+		// These paths have been seen to lack the old file, so what they declare from now on is the new one.
+		if fallback := next.Custody.Fallback[file]; fallback != nil && !step.deletes {
+			fallback = slices.DeleteFunc(slices.Clone(fallback), func(id storiface.PathID) bool { return slices.Contains(paths, id) })
+			next.Custody.Fallback = withPaths(next.Custody.Fallback, file, fallback)
 		}
 	}
 	if attempt == nil && !waited && len(next.Checkpoints) == 0 && sameHomes(next, s.record()) {
 		return nil
 	}
 	return p.save(s, next, attempt)
+}
+
+// clearWay deletes a locked sector's old copies on a worker's paths, which must be gone before those count again.
+func (p *Pipeline) clearWay(s *sector, worker fleet.Identity, files storiface.SectorFileType) error {
+	if len(s.strays)+len(s.unchecked) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(p.lifetime, purgeTimeout)
+	defer cancel()
+	j := s.job
+	err := p.checkNotFinished(ctx, s)
+	for _, id := range worker.Paths {
+		if err == nil && s.job == j {
+			err = p.purge(ctx, s, id, files)
+		}
+	}
+	switch {
+	case s.job != j:
+		return errSuperseded // by a foreign file
+	case err != nil:
+		return fetchError{err}
+	}
+	return nil
+}
+
+// possibleHomes leaves out those of a worker's paths where a file of that name need not be the
+// task's: they have a foreign one, or have not been scanned and may have that or the fallback.
+func (p *Pipeline) possibleHomes(record store.Sector, file storiface.SectorFileType, worker fleet.Identity) []storiface.PathID {
+	return slices.DeleteFunc(slices.Clone(worker.Paths), func(id storiface.PathID) bool {
+		known := slices.Contains(record.Visited, id) && !slices.Contains(record.Custody.Fallback[file], id)
+		return record.Custody.Foreign[id].Has(file) || (!known && !p.Index.Readable(id))
+	})
 }
 
 // vacate takes paths out of the checkpoints' homes for some files.
@@ -176,7 +161,7 @@ func (p *Pipeline) reindex(s *sector) (err error) {
 			if slices.Contains(s.record().Homes[file], id) {
 				s.forgetStray(id, file)
 				// A path that has been detached declares the file again when it returns.
-				_ = index.StorageDeclareSector(p.lifetime, id, sectorID, file, false)
+				_ = index.StorageDeclareSector(p.lifetime, id, sectorID, file, s.record().Stored.Has(file) && p.isLongTerm(id))
 			}
 		}
 	}

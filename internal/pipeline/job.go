@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -60,6 +61,9 @@ func (p *Pipeline) newJob(s *sector, id uuid.UUID) *job {
 	if calls := j.input.Unstopped; len(calls) > 0 && s.failedOn == uuid.Nil {
 		j.task.Avoid = calls[len(calls)-1].Session
 	}
+	if j.task.Avoid == uuid.Nil && s.spoiler.task == j.task.Type {
+		j.task.Avoid = s.spoiler.session
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.jobs[id] = j
@@ -101,7 +105,14 @@ func (p *Pipeline) resume(s *sector, attempt store.Attempt) error {
 		p.takeOver(s, attempt)
 		return nil
 	}
-	return p.save(s, s.record(), endedAs(attempt, api.OutcomeLost, errInterrupted))
+	next, outcome, cause := s.record(), api.OutcomeLost, errInterrupted
+	if step != nil && next.Error == abortReason(step) {
+		outcome, cause = api.OutcomeAborted, errAborted
+	}
+	if step != nil && !step.streams {
+		noteUnstopped(&next, attempt)
+	}
+	return p.save(s, next, endedAs(attempt, outcome, cause))
 }
 
 // takeOver gives a locked sector a job whose attempt is running already.
@@ -221,6 +232,7 @@ func (j *job) assign(ctx context.Context, session uuid.UUID, toRun bool) error {
 	p.recallUnstopped(s, session)
 	s.mu.Unlock()
 	p.Fleet.AwaitGivenUp(ctx, session, j.task.Sector.ID)
+	j.awaitExamination(ctx, worker)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -249,6 +261,19 @@ func (j *job) assign(ctx context.Context, session uuid.UUID, toRun bool) error {
 	err = p.settleIn(s, worker, j.task.Reads|j.step.borrows, j.step.inputs(*j.input)|j.task.Writes, attempt)
 	j.running = err == nil
 	return err
+}
+
+// awaitExamination gives the strays on a worker's paths the chance to be deleted first.
+func (j *job) awaitExamination(ctx context.Context, worker fleet.Identity) {
+	s := j.sector
+	var examined <-chan struct{}
+	s.mu.Lock()
+	if slices.ContainsFunc(worker.Paths, func(id storiface.PathID) bool { return s.strays[id] != storiface.FTNone }) {
+		j.heldUp = "its stored files are being read, before old copies on " + worker.Name + " are deleted"
+		examined = j.pipeline.examineLater(s)
+	}
+	s.mu.Unlock()
+	awaitIfSet(ctx, examined)
 }
 
 // noteCall takes an ID that the worker has chosen. A streamed call is never

@@ -82,6 +82,8 @@ func (j *job) conclude(keep func(into *store.Sector) error) error {
 	// These are what commands and sweeps change meanwhile.
 	now := s.record()
 	next.Seed, next.Error, next.Checkpoints, next.Outdated, next.Unstopped = now.Seed, now.Error, now.Checkpoints, now.Outdated, now.Unstopped
+	next.Custody.Foreign = now.Custody.Foreign
+	j.keepChecksums(&next)
 	if err := j.settle(afterSuccess(next), nil); err != nil {
 		return err
 	}
@@ -180,7 +182,13 @@ func (j *job) settleFailure(record store.Sector, cause error) error {
 	p, s := j.pipeline, j.sector
 	verdict := afterFailure(record, s.setbacks, cause)
 	next, damaged := verdict.sector, damageIn(cause)&j.step.inputs(record)
-	switch {
+	// The fault may lie with this worker alone, so PC1 is not given up before a second PC2 has failed too.
+	if j.spoiledOwnOutput(cause) && record.Failures == 0 {
+		damaged = storiface.FTNone
+	}
+	switch foreign := s.foreignIn(cause); {
+	case foreign != nil:
+		next, verdict.pause = afterForeign(record, foreign), 0
 	case errors.Is(cause, scheduler.ErrWorkerLost), errors.Is(cause, errStranded):
 		next = j.fallBack(next)
 	case damaged != storiface.FTNone:
@@ -192,6 +200,9 @@ func (j *job) settleFailure(record store.Sector, cause error) error {
 	}
 	if err := j.settle(next, cause); err != nil {
 		return err
+	}
+	if damaged != storiface.FTNone && !j.spoiledOwnOutput(cause) && !damageIn(cause).Has(pinned(record)) {
+		j.blameMaker(damaged)
 	}
 	s.setbacks, s.pausedBy, j.pause = verdict.setbacks, nil, verdict.pause
 	if j.attempt == nil {
@@ -235,7 +246,7 @@ func (j *job) report(cause error) {
 	if p.Ended != nil {
 		p.Ended(a, max(0, a.Started.Sub(j.submitted)))
 	}
-	if p.Fleet.Standings == nil || (cause != nil && !mayBeWorkersFault(cause)) {
+	if p.Fleet.Standings == nil || (cause != nil && !mayBeWorkersFault(cause) && !j.spoiledOwnOutput(cause)) {
 		return
 	}
 	gpus := p.Fleet.Reported(a.ID).GPUs

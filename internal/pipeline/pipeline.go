@@ -47,6 +47,8 @@ type Config struct {
 	Chain *ChainConfig
 	// WasLost, if set, reports whether a number was given to a sector that the database has since lost.
 	WasLost func(abi.SectorNumber) bool
+	// MakeRoom, if set, has the trash give way to an upload of so many bytes into a directory.
+	MakeRoom func(dir string, bytes int64)
 	// Ended, if set, is told of each attempt's stored outcome, and how long its task had waited.
 	Ended func(attempt store.Attempt, waited time.Duration)
 	// Verify checks a proof, and reports whether it took insecure parameters to
@@ -63,13 +65,17 @@ type Store interface {
 	Sectors(context.Context) ([]store.Sector, error)
 	Attempts(ctx context.Context, first, last abi.SectorNumber) ([]store.Attempt, error)
 	RunningAttempts(context.Context) ([]store.Attempt, error)
+	ForeignNumbers(context.Context) ([]store.ForeignNumber, error)
+	SaveForeignNumber(context.Context, store.ForeignNumber) error
 }
 
 // Remote reaches the copy of a file on one path.
 type Remote interface {
 	Size(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType) (int64, error)
 	Checksum(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType) (string, error)
-	RemoveAt(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType) error
+	KeptChecksum(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType) (string, error)
+	IsFinalized(context.Context, storiface.PathID, abi.SectorID) (bool, error)
+	RemoveAt(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType, storage.Removal) error
 }
 
 // A Pipeline is safe for concurrent use.
@@ -78,9 +84,10 @@ type Pipeline struct {
 	lifetime context.Context
 	staging  staging
 	// admitting makes choosing numbers and storing their sectors one step.
-	admitting  sync.Mutex
-	roll       roll
-	localSlots *semaphore.Weighted
+	admitting                sync.Mutex
+	roll                     roll
+	foreignNumbers           *foreignNumbers
+	localSlots, examinations *semaphore.Weighted
 
 	mu sync.Mutex
 	// jobs has each sector's present job, by its task's ID.
@@ -112,9 +119,19 @@ type sector struct {
 	setbacks int
 	// failedOn is the session of the worker on which its step failed last.
 	failedOn uuid.UUID
+	spoiler  spoiler
+	// reported are the checksums that came ahead of a call's result.
+	reported reportedChecksums
 	// strays are the old copies of its files that are still to be deleted.
 	strays map[storiface.PathID]storiface.SectorFileType
-	lotus  lotusSide
+	// unchecked are the long-term paths that checkNotFinished has yet to look at.
+	unchecked map[storiface.PathID]bool
+	// seen has the latest reading of each stored file. examining is set while the
+	// strays' survivors are being read, which is not done again before examineAfter.
+	seen         map[storiface.SectorFileType]sighting
+	examining    <-chan struct{}
+	examineAfter time.Time
+	lotus        lotusSide
 
 	revision uint64
 	// changed, unless nil, is closed at the next revision.
@@ -126,9 +143,9 @@ func (s *sector) record() store.Sector { return *s.stored.Load() }
 // Open loads the sectors and resumes them, for as long as ctx lasts.
 func Open(ctx context.Context, config Config) (*Pipeline, error) {
 	p := &Pipeline{
-		Config: config, lifetime: ctx, staging: staging{root: config.Dir, held: config.Store.Held},
-		localSlots: semaphore.NewWeighted(maxLocalSteps),
-		jobs:       map[uuid.UUID]*job{}, dependent: map[*job]bool{}, suspects: map[*job]bool{},
+		Config: config, lifetime: ctx, staging: staging{root: config.Dir, held: config.Store.Held, makeRoom: config.MakeRoom},
+		localSlots: semaphore.NewWeighted(maxLocalSteps), examinations: semaphore.NewWeighted(maxExaminations),
+		jobs: map[uuid.UUID]*job{}, dependent: map[*job]bool{}, suspects: map[*job]bool{},
 		littered: map[*sector]bool{}, checkpointed: map[*sector]bool{}, held: map[*sector]bool{},
 	}
 	if p.Remote == nil {
@@ -141,6 +158,9 @@ func Open(ctx context.Context, config Config) (*Pipeline, error) {
 	}
 	running, err := p.Store.RunningAttempts(ctx)
 	if err != nil {
+		return nil, err
+	}
+	if p.foreignNumbers, err = loadForeignNumbers(ctx, p.Store); err != nil {
 		return nil, err
 	}
 	if err := p.staging.tidy(records); err != nil {
@@ -230,11 +250,13 @@ func (p *Pipeline) advance(s *sector) {
 
 // save stores a locked sector's next state, and only then takes it on. Attempts may be nil.
 func (p *Pipeline) save(s *sector, next store.Sector, attempts ...*store.Attempt) error {
+	before := withMilestones(s.record())
+	next.Custody.Finalized = next.Custody.Finalized || before.Custody.Finalized
+	next.Custody.Updated = next.Custody.Updated || before.Custody.Updated
 	next.Checkpoints = stillAhead(next)
 	if err := p.Store.Save(p.lifetime, next, attempts...); err != nil {
 		return fmt.Errorf("%w sector %d: %w", errNotStored, next.Number, err)
 	}
-	before := s.record()
 	s.stored.Store(&next)
 	p.roll.recount(before, next)
 	p.enrol(p.checkpointed, s, len(next.Checkpoints) > 0)
@@ -244,10 +266,10 @@ func (p *Pipeline) save(s *sector, next store.Sector, attempts ...*store.Attempt
 	s.announce()
 
 	var err error
-	if steps[next.Step] == nil && next.Step != before.Step {
+	if next.Step != before.Step && canSpareUpload(next) {
 		err = p.staging.remove(next.Number)
 	}
-	if steps[next.Step] == nil || !sameHomes(before, next) {
+	if steps[next.Step] == nil || !sameHomes(before, next) || !maps.Equal(before.Custody.Foreign, next.Custody.Foreign) {
 		err = errors.Join(err, p.reindex(s))
 	}
 	if err != nil {

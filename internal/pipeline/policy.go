@@ -77,8 +77,8 @@ func isSetback(err error) bool {
 }
 
 func mayBeWorkersFault(err error) bool {
-	_, called := errors.AsType[*storiface.CallError](err)
-	return errors.Is(err, execute.ErrBadProof) || (called && !isSetback(err) && damageIn(err) == storiface.FTNone)
+	failure, called := errors.AsType[*storiface.CallError](err)
+	return errors.Is(err, execute.ErrBadProof) || (called && !isSetback(err) && failure.Damaged|failure.Foreign == storiface.FTNone)
 }
 
 // describe bounds what a worker's error can put into the database.
@@ -105,6 +105,8 @@ func afterSuccess(record store.Sector) store.Sector {
 	return record
 }
 
+func abortReason(s *step) string { return fmt.Sprintf("%s was %s", s.name(), errAborted) }
+
 // A verdict is what a failure leads to.
 type verdict struct {
 	sector   store.Sector
@@ -125,7 +127,7 @@ func afterFailure(record store.Sector, setbacks int, cause error) verdict {
 	case errors.Is(cause, errStranded):
 		return verdict{sector: record, setbacks: setbacks}
 	case errors.Is(cause, errAborted):
-		return stop("%s was %s", task, cause)
+		return stop("%s", abortReason(step))
 	case isSetback(cause):
 		if setbacks++; setbacks >= maxSetbacks {
 			return stop("%s could not be completed in %d tries: %s", task, setbacks, headline(cause))

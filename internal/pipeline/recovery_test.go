@@ -178,6 +178,7 @@ func TestAFileThatALiveWorkerHasLostIsMadeAgain(t *testing.T) {
 		a, pc1 := c.atPreCommit1()
 		a.answer(pc1)
 		a.do(calls.SealPreCommit2, calls.SealCommit1, calls.SealCommit2)
+		a.files &^= unsealed
 		c.must(c.Peers.Index.StorageDropSector(c.Context(), "a", sector1, unsealed))
 		a.do(calls.FinalizeSector)
 		c.pass(2 * dropGrace)
@@ -251,7 +252,7 @@ func TestAnOutcomeWaitsForRoomInTheDatabase(t *testing.T) {
 func TestALateResultIsKeptUntilItsAttemptsEndIsStored(t *testing.T) {
 	for outcome, end := range map[string]func(*cluster, *double, call){
 		"done":    func(c *cluster, a *double, _ call) { a.setSilent(true); c.pass(2 * testTimeout); a.setSilent(false) },
-		"aborted": func(c *cluster, _ *double, pc1 call) { c.Abort(pc1.id.ID); synctest.Wait() },
+		"aborted": func(c *cluster, _ *double, pc1 call) { c.refuses(c.Abort(pc1.id.ID), "not stored"); synctest.Wait() },
 	} {
 		inCluster(t, func(c *cluster) {
 			a, pc1 := c.atPreCommit1()

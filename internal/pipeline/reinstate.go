@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/store"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -31,7 +33,7 @@ func (j *job) fallBack(record store.Sector) store.Sector {
 	}
 	checkpoint := store.Checkpoint{
 		Step: record.Step, Ticket: record.Ticket, PreCommit1: record.PreCommit1, CommR: record.CommR,
-		Proof: record.Proof, InsecureParams: record.InsecureParams, Update: record.Update,
+		Proof: record.Proof, InsecureParams: record.InsecureParams, Update: record.Update, Made: record.Custody.Made,
 		Homes: map[storiface.SectorFileType][]storiface.PathID{},
 	}
 	for _, file := range remade.Each() {
@@ -83,6 +85,25 @@ func (p *Pipeline) WorkerBack() {
 		}
 		s.mu.Unlock()
 	}
+}
+
+// CallState tells a host what a call may still do to files. It cannot speak for another miner's.
+func (p *Pipeline) CallState(ctx context.Context, call storiface.CallID) (api.CallState, error) {
+	s := p.roll.get(call.Sector.Number)
+	if s == nil || call.Sector.Miner != p.Actor {
+		return api.CallUnknown, nil
+	}
+	if wanted, err := p.Fleet.Wanted(ctx, call); wanted || err != nil {
+		return api.CallWanted, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// The loss of an open call is yet to be stored, and may make a checkpoint.
+	open := s.job != nil && s.job.hasOpenCall() && s.job.cancelled == nil && s.job.attempt.Call == call.ID
+	if open || slices.ContainsFunc(s.record().Checkpoints, func(c store.Checkpoint) bool { return c.Attempt != nil && c.Attempt.Call == call.ID }) {
+		return api.CallReinstatable, nil
+	}
+	return api.CallOver, nil
 }
 
 // LateResult is for the fleet to call.
@@ -210,6 +231,7 @@ func (p *Pipeline) reinstate(s *sector, index int, withCall bool) error {
 	}
 	next.Step, next.Ticket, next.PreCommit1, next.CommR = c.Step, c.Ticket, c.PreCommit1, c.CommR
 	next.Proof, next.InsecureParams, next.Update, next.Failures = c.Proof, c.InsecureParams, c.Update, 0
+	next.Custody.Made = c.Made
 	next.Checkpoints = slices.Delete(slices.Clone(next.Checkpoints), index, index+1)
 
 	var resumed *store.Attempt

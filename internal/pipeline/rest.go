@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -29,7 +30,7 @@ func checkAtRest(record store.Sector) error {
 // begin starts a flow on a sector that rests.
 func (p *Pipeline) begin(number abi.SectorNumber, first store.Step, edit func(next *store.Sector) error) error {
 	return p.change(number, func(_ *sector, next *store.Sector) error {
-		if err := p.leaveRest(next); err != nil {
+		if err := checkAtRest(*next); err != nil {
 			return err
 		}
 		if err := edit(next); err != nil {
@@ -40,15 +41,18 @@ func (p *Pipeline) begin(number abi.SectorNumber, first store.Step, edit func(ne
 	})
 }
 
-// leaveRest notes where the stored files are, since operators move them by hand.
-func (p *Pipeline) leaveRest(record *store.Sector) error {
-	if err := checkAtRest(*record); err != nil {
+// checkWhole comes before a command that will depend on a sealed sector's replica, and
+// reads all of that. allowed is the command's own check, which is quick and so goes first.
+func (p *Pipeline) checkWhole(ctx context.Context, number abi.SectorNumber, refusal string, allowed func(store.Sector) error) error {
+	if err := p.identifyCopies(ctx, number); err != nil {
 		return err
 	}
-	for _, file := range record.Stored.Each() {
-		for _, c := range p.copies(record.Number, file) {
-			setHomes(record, file, union(record.Homes[file], []storiface.PathID{c.ID}))
-		}
+	s := p.roll.get(number)
+	if err := allowed(s.record()); err != nil {
+		return err
+	}
+	if _, err := p.readBack(ctx, s, decodable(s.record())); err != nil {
+		return cmp.Or(ctx.Err(), fmt.Errorf("sector %d %s, as %w: `miner sectors check %[1]d` says more", number, refusal, err))
 	}
 	return nil
 }
@@ -63,14 +67,71 @@ func enter(record *store.Sector, first store.Step) {
 
 // release gives up a stored file. Its copies become strays.
 func release(record *store.Sector, file storiface.SectorFileType) {
-	record.Stored &^= file
+	unstore(record, file)
 	setHomes(record, file, nil)
+}
+
+func unstore(record *store.Sector, file storiface.SectorFileType) {
+	if record.Stored.Has(file) {
+		record.Stored &^= file
+		record.Custody.Released = withEntry(record.Custody.Released, file, record.Checksums[file])
+	}
+}
+
+// keepFallback comes before a flow takes a stored file's homes away. The file may only be out of reach.
+func keepFallback(record *store.Sector, file storiface.SectorFileType) {
+	if record.Stored.Has(file) {
+		record.Custody.Fallback = withPaths(record.Custody.Fallback, file, record.Homes[file])
+	}
+}
+
+// useFallback has a file count as stored again, where it was before the present flow.
+func useFallback(record *store.Sector, file storiface.SectorFileType) {
+	homes := record.Custody.Fallback[file]
+	setHomes(record, file, homes)
+	record.Stored, record.Resting = record.Stored|file, withPaths(record.Resting, file, homes)
+	record.Custody.Fallback = withPaths(record.Custody.Fallback, file, nil)
+}
+
+// takeBack stops making a locked sector's file again, since its stored copy has come back into reach.
+func (p *Pipeline) takeBack(s *sector, file storiface.SectorFileType) error {
+	next := s.record()
+	useFallback(&next, file)
+	next.Download = maps.Clone(next.Download)
+	delete(next.Download, file)
+	for _, other := range downloads(next).Each() {
+		setHomes(&next, other, nil)
+	}
+	next.Step, next.Checkpoints = store.StepDownload, nil
+	if len(next.Download) == 0 {
+		next.Error = ""
+		p.comeToRest(s, &next)
+	}
+	log.Infow("a stored file is back in reach, and is not made again", "sector", s.number, "file", file.String())
+	return p.redirect(s, next, detour(fmt.Sprintf("its stored %s file is back in reach", file)))
+}
+
+// dropFlow leaves a locked sector as it was before its present flow, but for a copy that has been deleted.
+func (p *Pipeline) dropFlow(s *sector, record *store.Sector) {
+	deleted := record.Step == store.StepRelease && len(p.copies(s.number, unsealed)) == 0 &&
+		!slices.ContainsFunc(record.Homes[unsealed], func(id storiface.PathID) bool { return !p.inReach(id) })
+	for _, file := range downloads(*record).Each() {
+		setHomes(record, file, nil) // it may not have been checked
+	}
+	for file := range record.Custody.Fallback {
+		if !deleted {
+			useFallback(record, file)
+		}
+	}
+	record.Error = ""
+	p.comeToRest(s, record)
 }
 
 // comeToRest ends a flow. What it has left in scratch space becomes strays.
 func (p *Pipeline) comeToRest(s *sector, record *store.Sector) {
 	record.Step, record.Failures, record.Rewinds = store.StepSealed, 0, 0
 	record.Checkpoints, record.Download = nil, nil
+	record.Custody.Made, record.Custody.Fallback = nil, nil
 	if !isUpdated(*record) {
 		record.Update = nil
 	}
@@ -121,19 +182,22 @@ func (p *Pipeline) Cancel(ctx context.Context, number abi.SectorNumber) error {
 		return err
 	}
 	defer unlock()
+	var tooLate bool
 	err = p.change(number, func(s *sector, next *store.Sector) error {
 		if s.job != nil {
 			return fmt.Errorf("sector %d has been resumed meanwhile", number)
 		}
-		for _, file := range downloads(*next).Each() {
-			setHomes(next, file, nil) // it may not have been checked
-		}
-		next.Error = ""
-		p.comeToRest(s, next)
+		releasing := next.Step == store.StepRelease
+		p.dropFlow(s, next)
+		tooLate = releasing && !next.Stored.Has(unsealed)
 		return nil
 	})
-	if err == nil {
-		p.tidy(ctx, s)
+	if err != nil {
+		return err
 	}
-	return err
+	p.tidy(ctx, s)
+	if tooLate {
+		return fmt.Errorf("sector %d is Sealed, but its unsealed copy is released already: `miner storage trash restore %[1]d` brings it back", number)
+	}
+	return nil
 }

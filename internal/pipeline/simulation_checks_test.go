@@ -121,6 +121,11 @@ func (c connection) RunningAttempts(context.Context) (running []store.Attempt, _
 	return slices.DeleteFunc(running, func(a store.Attempt) bool { return a.Outcome != api.OutcomeRunning }), nil
 }
 
+// No path here holds a sector that the miner does not know.
+
+func (connection) ForeignNumbers(context.Context) ([]store.ForeignNumber, error) { return nil, nil }
+func (connection) SaveForeignNumber(context.Context, store.ForeignNumber) error  { return nil }
+
 // The history of attempts and the registry of machines decide nothing.
 
 func (connection) Attempts(context.Context, abi.SectorNumber, abi.SectorNumber) ([]store.Attempt, error) {
@@ -148,7 +153,17 @@ func (c connection) Checksum(_ context.Context, id storiface.PathID, sector abi.
 	return string(held), nil
 }
 
-func (c connection) RemoveAt(_ context.Context, id storiface.PathID, sector abi.SectorID, files storiface.SectorFileType) error {
+func (c connection) KeptChecksum(ctx context.Context, id storiface.PathID, sector abi.SectorID, file storiface.SectorFileType) (string, error) {
+	sum, err := c.Checksum(ctx, id, sector, file)
+	return strings.Replace(sum, string(trimmed), string(encoded), 1), err
+}
+
+func (c connection) IsFinalized(ctx context.Context, id storiface.PathID, sector abi.SectorID) (bool, error) {
+	sum, err := c.Checksum(ctx, id, sector, cache)
+	return sum == string(trimmed), err
+}
+
+func (c connection) RemoveAt(_ context.Context, id storiface.PathID, sector abi.SectorID, files storiface.SectorFileType, _ storage.Removal) error {
 	err := c.Held()
 	for _, file := range files.Each() {
 		if err == nil {

@@ -235,7 +235,7 @@ func (w *world) strike() {
 			w.logf("the operator aborts %d", sector)
 			w.excused = true
 			m := w.miner
-			w.running.Go(func() { m.Abort(task) })
+			w.running.Go(func() { _ = m.Abort(task) }) // it is stopped even if that is not stored
 		}
 	}
 }

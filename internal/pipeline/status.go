@@ -12,6 +12,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/store"
+	"github.com/sealyard/sealyard/storiface"
 )
 
 const (
@@ -61,7 +62,7 @@ func (p *Pipeline) List(ctx context.Context, from abi.SectorNumber, limit int) (
 	for _, s := range p.roll.from(from) {
 		s.mu.Lock()
 		if s.record().Step != store.StepRemoved {
-			page = append(page, summarize(s))
+			page = append(page, p.summarize(s))
 			if task, scheduled := s.scheduled(); scheduled {
 				tasks, owners = append(tasks, task), append(owners, len(page)-1)
 			}
@@ -106,7 +107,7 @@ func (p *Pipeline) addAttempts(ctx context.Context, page []api.Sector, calls map
 }
 
 // summarize shows what a locked sector knows of itself.
-func summarize(s *sector) api.Sector {
+func (p *Pipeline) summarize(s *sector) api.Sector {
 	record := s.record()
 	info := api.Sector{
 		Number: record.Number, State: stateOf(record), ProofType: record.ProofType, Priority: record.Priority,
@@ -122,6 +123,11 @@ func summarize(s *sector) api.Sector {
 	}
 	for _, file := range record.Stored.Each() {
 		info.Stored = append(info.Stored, file.String())
+	}
+	if record.Stored != storiface.FTNone {
+		for _, file := range (pinned(record) &^ p.available(record)).Each() {
+			info.OutOfReach = append(info.OutOfReach, file.String())
+		}
 	}
 	for _, file := range filesOf(record) {
 		shown := api.Piece{Name: file.Name, Size: file.Length, Offset: file.Offset, PaddedSize: file.Size}

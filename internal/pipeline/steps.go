@@ -25,7 +25,9 @@ func (set fileSet) read(record store.Sector) (reads, writes storiface.SectorFile
 func addPieceStep(id store.Step, state api.SectorState) *step {
 	return &step{
 		id: id, state: state, streams: true, keep: keepPieces,
-		task: scheduler.Task{Type: storiface.TTAddPiece, Writes: unsealed},
+		// Without the data, the first piece would only destroy what may be its last copy.
+		begin: func(_ context.Context, j *job) error { return j.pipeline.staging.check(*j.input) },
+		task:  scheduler.Task{Type: storiface.TTAddPiece, Writes: unsealed},
 	}
 }
 

@@ -34,7 +34,22 @@ func unsealing() flow {
 	}
 }
 
-func releasing() flow { return flow{releaseStep(store.StepRelease, api.StateReleaseUnsealed, nil)} }
+func releasing() flow {
+	release := releaseStep(store.StepRelease, api.StateReleaseUnsealed, nil)
+	// The task may have waited for hours since the command read the replica.
+	release.begin = func(ctx context.Context, j *job) error {
+		s := j.sector
+		s.mu.Lock()
+		unseen := s.unseen(decodable(*j.input))
+		s.mu.Unlock()
+		_, err := j.pipeline.readBack(ctx, s, unseen)
+		if failure, ok := errors.AsType[notWholeError](err); ok && failure.Status == api.FileUnreachable {
+			return fetchError{err}
+		}
+		return err
+	}
+	return flow{release}
+}
 
 func regenerating() flow {
 	return flow{{
@@ -53,19 +68,23 @@ func regenerating() flow {
 var errNothingToDo = errors.New("nothing to do")
 
 // Unseal sees to it that a sector's data can be read. It reports whether that has yet to be waited for.
-func (p *Pipeline) Unseal(_ context.Context, number abi.SectorNumber) (pending bool, err error) {
+func (p *Pipeline) Unseal(ctx context.Context, number abi.SectorNumber) (pending bool, err error) {
+	if err := p.identifyCopies(ctx, number); err != nil {
+		return false, err
+	}
 	err = p.change(number, func(_ *sector, next *store.Sector) error {
 		step := steps[next.Step]
 		pending = step != nil && step.state == api.StateUnseal
 		if pending || p.readable(*next) {
 			return errNothingToDo
 		}
-		if err := p.leaveRest(next); err != nil {
+		if err := checkAtRest(*next); err != nil {
 			return err
 		}
 		if _, commD := contentOf(*next); len(next.Ticket) == 0 || commD == "" {
 			return fmt.Errorf("sector %d cannot be unsealed: it was downloaded without its --ticket and --comm-d", number)
 		}
+		keepFallback(next, unsealed)
 		release(next, unsealed)
 		enter(next, store.StepUnseal)
 		pending = true
@@ -83,55 +102,72 @@ func (p *Pipeline) readable(record store.Sector) bool {
 	return staged || (p.available(record).Has(unsealed) && record.Step != store.StepRelease)
 }
 
-// ReleaseUnsealed deletes a sealed sector's unsealed copy.
-func (p *Pipeline) ReleaseUnsealed(_ context.Context, number abi.SectorNumber) error {
-	return p.begin(number, store.StepRelease, func(next *store.Sector) error {
-		if !next.Stored.Has(unsealed) {
+// ReleaseUnsealed deletes a sealed sector's unsealed copy, once its replica has been read.
+func (p *Pipeline) ReleaseUnsealed(ctx context.Context, number abi.SectorNumber) error {
+	allowed := func(record store.Sector) error {
+		switch err := checkAtRest(record); {
+		case err != nil:
+			return err
+		case !record.Stored.Has(unsealed):
 			return fmt.Errorf("sector %d has no unsealed copy", number)
 		}
-		// Its homes stay, for the task to find it.
-		next.Stored &^= unsealed
-		return p.checkReplicaInReach(*next)
+		return p.checkReplicaInReach(record)
+	}
+	if err := p.checkWhole(ctx, number, "keeps its unsealed copy", allowed); err != nil {
+		return err
+	}
+	return p.begin(number, store.StepRelease, func(next *store.Sector) error {
+		if err := allowed(*next); err != nil {
+			return err
+		}
+		keepFallback(next, unsealed)
+		unstore(next, unsealed) // its homes stay, for the task to find it
+		return nil
 	})
 }
 
-// ReleaseKey deletes the replica from before a sector's update.
+// ReleaseKey deletes the replica from before a sector's update, once the update has been read.
 func (p *Pipeline) ReleaseKey(ctx context.Context, number abi.SectorNumber) error {
-	var released *sector
-	err := p.change(number, func(s *sector, next *store.Sector) error {
-		if err := p.leaveRest(next); err != nil {
+	allowed := func(record store.Sector) error {
+		switch err := checkAtRest(record); {
+		case err != nil:
 			return err
-		}
-		switch {
-		case !isUpdated(*next):
+		case !isUpdated(record):
 			return fmt.Errorf("sector %d has not been updated, so its sealed file is its only replica", number)
-		case !next.Stored.Has(sectorKey):
+		case !record.Stored.Has(sectorKey):
 			return fmt.Errorf("sector %d has no sector key: it was released", number)
 		}
-		released = s
+		return p.checkReplicaInReach(record)
+	}
+	if err := p.checkWhole(ctx, number, "keeps its key", allowed); err != nil {
+		return err
+	}
+	err := p.change(number, func(_ *sector, next *store.Sector) error {
+		if err := allowed(*next); err != nil {
+			return err
+		}
 		release(next, sectorKey)
-		return p.checkReplicaInReach(*next)
+		return nil
 	})
 	if err == nil {
-		p.tidy(ctx, released)
+		p.tidy(ctx, p.roll.get(number))
 	}
 	return err
 }
 
 // checkReplicaInReach keeps a release from deleting what may be the last copy of the data.
 func (p *Pipeline) checkReplicaInReach(record store.Sector) error {
-	needed := replica
-	if isUpdated(record) {
-		needed = updated
-	}
-	if missing := needed &^ p.available(record); missing != storiface.FTNone {
+	if missing := decodable(record) &^ p.available(record); missing != storiface.FTNone {
 		return fmt.Errorf("nothing of sector %d is released while no path in reach holds its %s: `miner sectors check %[1]d` says more", record.Number, missing)
 	}
 	return nil
 }
 
 // RegenerateKey makes an updated sector's key again, from its replica and its data.
-func (p *Pipeline) RegenerateKey(_ context.Context, number abi.SectorNumber) error {
+func (p *Pipeline) RegenerateKey(ctx context.Context, number abi.SectorNumber) error {
+	if err := p.identifyCopies(ctx, number); err != nil {
+		return err
+	}
 	return p.begin(number, store.StepRegenKey, func(next *store.Sector) error {
 		switch {
 		case !isUpdated(*next):
@@ -141,6 +177,7 @@ func (p *Pipeline) RegenerateKey(_ context.Context, number abi.SectorNumber) err
 		case !next.Stored.Has(unsealed):
 			return fmt.Errorf("the key is made from the data: run `miner sectors unseal %d --wait` first", number)
 		}
+		keepFallback(next, sectorKey)
 		release(next, sectorKey)
 		return nil
 	})

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -26,12 +27,12 @@ func (p *Pipeline) inReach(id storiface.PathID) bool {
 
 // available gives the files of a sector that are in reach.
 func (p *Pipeline) available(record store.Sector) (types storiface.SectorFileType) {
-	for _, file := range (record.Stored | homed(record)).Each() {
-		if slices.ContainsFunc(p.copies(record.Number, file), func(c storiface.SectorStorageInfo) bool { return p.inReach(c.ID) }) {
-			types |= file
+	for id, held := range p.Index.Holders(p.id(record.Number)) {
+		if p.inReach(id) {
+			types |= held
 		}
 	}
-	return types
+	return types & (record.Stored | homed(record))
 }
 
 func homed(record store.Sector) (files storiface.SectorFileType) {
@@ -50,7 +51,7 @@ func (p *Pipeline) Sweep(ctx context.Context) error {
 			j.stop(cause)
 		}
 	}
-	return p.purgeAll(ctx)
+	return errors.Join(p.purgeAll(ctx), p.foreignNumbers.save(ctx, p.Store))
 }
 
 // jobsInDoubt gives the jobs that are new or were short of files last time. It
@@ -104,7 +105,20 @@ func (p *Pipeline) patienceFor(record store.Sector, file storiface.SectorFileTyp
 		if steps[record.Step].deletes || len(record.Homes[file]) == 0 {
 			return 0, errStranded
 		}
-		return dropGrace, &storiface.CallError{Damaged: file, Message: "its " + file.String() + " file is gone from the worker that had it"}
+		if p.isGone(record, file) {
+			return dropGrace, &storiface.CallError{Damaged: file, Message: "its " + file.String() + " file is gone from the worker that had it"}
+		}
 	}
 	return p.Fleet.WorkerTimeout, errStranded
+}
+
+// isGone asks the homes of a file that the index lacks, and lists it again where it is found.
+func (p *Pipeline) isGone(record store.Sector, file storiface.SectorFileType) bool {
+	have, lack := p.lookAtHomes(p.lifetime, record, file)
+	for _, id := range have {
+		if counts(record, file, id, false) {
+			_ = p.Peers.Index.StorageDeclareSector(p.lifetime, id, p.id(record.Number), file, false) // a path that has just left declares it again
+		}
+	}
+	return len(lack) == len(record.Homes[file])
 }

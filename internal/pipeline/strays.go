@@ -10,15 +10,16 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/internal/fleet"
+	"github.com/sealyard/sealyard/internal/storage"
 	"github.com/sealyard/sealyard/storiface"
 )
 
 // purgeTimeout bounds the deletions of one sweep, command or assignment.
 const purgeTimeout = 10 * time.Second
 
+// noteStray has an old copy of a locked sector's file deleted, once that is safe.
 func (p *Pipeline) noteStray(s *sector, id storiface.PathID, file storiface.SectorFileType) {
-	if !slices.Contains(s.record().Visited, id) {
-		log.Warnw("ignoring a file that this miner did not put there", "sector", s.record().Number, "file", file.String(), "path", id)
+	if !isOurs(s.record(), file, id) {
 		return
 	}
 	if s.strays == nil {
@@ -36,38 +37,47 @@ func (s *sector) forgetStray(id storiface.PathID, files storiface.SectorFileType
 	}
 }
 
-// purge deletes some of a locked sector's strays on one of a worker's paths.
-func (p *Pipeline) purge(ctx context.Context, s *sector, id storiface.PathID, host fleet.Identity, files storiface.SectorFileType) error {
-	if files == storiface.FTNone {
+// purge deletes some of a locked sector's strays on one path. It returns errUnseen if one has to stay.
+func (p *Pipeline) purge(ctx context.Context, s *sector, id storiface.PathID, files storiface.SectorFileType) error {
+	if files&s.strays[id] == storiface.FTNone {
 		return nil
 	}
-	if err := p.deleteAt(ctx, s.record().Number, id, host, files); err != nil {
-		return fmt.Errorf("deleting an old copy of sector %d: %w", s.record().Number, err)
+	if err := p.checkNotFinished(ctx, s); err != nil {
+		return err
 	}
-	s.forgetStray(id, files)
-	return nil
+	var unseen error
+	for _, file := range (files & s.strays[id]).Each() {
+		why, err := p.justify(ctx, s, file)
+		if err != nil {
+			unseen = fmt.Errorf("an old %s file of sector %d stays on path %s: %w", file, s.number, id, err)
+			continue
+		}
+		if err := p.deleteAt(ctx, s.number, id, file, why); err != nil {
+			return fmt.Errorf("deleting an old copy of sector %d: %w", s.number, err)
+		}
+		s.forgetStray(id, file)
+	}
+	return unseen
 }
 
-func (p *Pipeline) deleteAt(ctx context.Context, number abi.SectorNumber, id storiface.PathID, host fleet.Identity, files storiface.SectorFileType) error {
-	index, sectorID := p.Peers.Index, p.id(number)
-	// A stock worker deletes only what the index lists.
-	if host.Stock {
-		if err := index.StorageDeclareSector(ctx, id, sectorID, files, false); err != nil {
-			return err
-		}
+// deleteAt is the one way in which the pipeline deletes a copy.
+func (p *Pipeline) deleteAt(ctx context.Context, number abi.SectorNumber, id storiface.PathID, files storiface.SectorFileType, why storage.Removal) error {
+	err := p.whileListed(ctx, number, id, files, func() error { return p.Remote.RemoveAt(ctx, id, p.id(number), files, why) })
+	if err != nil {
+		return err
 	}
-	err := p.Remote.RemoveAt(ctx, id, sectorID, files)
-	if err == nil || host.Stock {
-		err = errors.Join(err, index.StorageDropSector(p.lifetime, id, sectorID, files))
-	}
-	return err
+	log.Infow("a copy is deleted", "sector", number, "files", files.String(), "path", id, "reason", why.Reason, "outlived by", why.Outliving())
+	return p.Peers.Index.StorageDropSector(p.lifetime, id, p.id(number), files)
 }
 
 // purgeLive deletes a locked sector's strays wherever a worker answers, once they have been replaced.
 func (p *Pipeline) purgeLive(ctx context.Context, s *sector) (err error) {
 	for id, files := range s.strays {
-		if host, reach := p.Fleet.Host(id); reach == fleet.Live {
-			err = errors.Join(err, p.purge(ctx, s, id, host, files&^p.irreplaceable(s, id)))
+		if _, reach := p.Fleet.Host(id); reach != fleet.Live {
+			continue
+		}
+		if failure := p.purge(ctx, s, id, files&^inCheckpoint(s.record(), id)); !errors.Is(failure, errUnseen) {
+			err = errors.Join(err, failure)
 		}
 	}
 	next := s.record()
@@ -84,23 +94,25 @@ func (p *Pipeline) isClean(s *sector, id storiface.PathID) bool {
 	return s.strays[id] == storiface.FTNone && p.inReach(id) && !p.Fleet.HasGivenUp(id, p.id(s.number))
 }
 
-// irreplaceable gives the files whose strays on a path may yet be needed.
-func (p *Pipeline) irreplaceable(s *sector, id storiface.PathID) storiface.SectorFileType {
-	files := inCheckpoint(s.record(), id)
-	if stored := pinned(s.record()) & s.strays[id]; stored != storiface.FTNone {
-		files |= stored &^ p.available(s.record())
-	}
-	return files
-}
-
-// tidy deletes a sector's strays now. What it cannot delete is left to the sweeps.
+// tidy deletes a sector's strays now. What it cannot delete in time is left to the sweeps.
 func (p *Pipeline) tidy(ctx context.Context, s *sector) {
 	ctx, cancel := context.WithTimeout(ctx, purgeTimeout)
 	defer cancel()
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	if err := p.purgeLive(ctx, s); err != nil {
-		log.Warnw("files will be deleted when their worker answers", "sector", s.record().Number, "error", err)
+		log.Warnw("files will be deleted when their worker answers", "sector", s.number, "error", err)
+	}
+	examined := p.examineLater(s)
+	s.mu.Unlock()
+	awaitIfSet(ctx, examined)
+}
+
+func awaitIfSet(ctx context.Context, done <-chan struct{}) {
+	if done != nil {
+		select {
+		case <-done:
+		case <-ctx.Done():
+		}
 	}
 }
 
@@ -115,6 +127,7 @@ func (p *Pipeline) purgeAll(ctx context.Context) (err error) {
 		if failure := p.purgeLive(ctx, s); err == nil {
 			err = failure
 		}
+		p.examineLater(s)
 		s.mu.Unlock()
 	}
 	return err

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/filecoin-project/go-state-types/abi"
 
@@ -26,8 +25,8 @@ func (p *Pipeline) Submit(ctx context.Context, request api.SealRequest, data io.
 		if _, err := p.number(ctx, records, request.Number); err != nil {
 			return nil, err
 		}
-		upload, err = p.staging.upload(records[0].Pieces, data)
-		defer func() { _ = os.RemoveAll(upload) }() // gone already, unless the request failed
+		upload, err = p.staging.upload(records[0].Pieces, request.Files, data)
+		defer p.staging.discard(upload)
 		if err != nil {
 			return nil, err
 		}
@@ -37,10 +36,16 @@ func (p *Pipeline) Submit(ctx context.Context, request api.SealRequest, data io.
 
 // admit numbers, stores and starts sectors. The first gets the upload, if there is one.
 func (p *Pipeline) admit(ctx context.Context, records []store.Sector, first *abi.SectorNumber, upload string) ([]abi.SectorNumber, error) {
+	if err := p.awaitScans(ctx); err != nil {
+		return nil, err
+	}
 	p.admitting.Lock()
 	defer p.admitting.Unlock()
 	numbers, err := p.reserve(ctx, records, first)
 	if err != nil {
+		return nil, err
+	}
+	if err := p.staging.vacate(numbers); err != nil {
 		return nil, err
 	}
 	if upload != "" {
@@ -49,7 +54,10 @@ func (p *Pipeline) admit(ctx context.Context, records []store.Sector, first *abi
 		}
 	}
 	if err := p.Store.AddSectors(p.lifetime, records); err != nil {
-		return nil, errors.Join(err, p.staging.remove(numbers[0]))
+		return nil, errors.Join(err, p.staging.vacate(numbers))
+	}
+	if upload != "" {
+		p.staging.acknowledge(numbers[0])
 	}
 	p.advanceAll(p.track(records))
 	return numbers, nil
@@ -57,7 +65,7 @@ func (p *Pipeline) admit(ctx context.Context, records []store.Sector, first *abi
 
 // number gives the records consecutive numbers from first, or else the next free ones.
 func (p *Pipeline) number(ctx context.Context, records []store.Sector, first *abi.SectorNumber) ([]abi.SectorNumber, error) {
-	next := p.roll.highest() + 1
+	next := max(p.roll.highest(), p.highestUnseen()) + 1
 	if first != nil {
 		next = *first
 	} else if next > abi.MaxSectorNumber-maxCount {

@@ -17,9 +17,15 @@ const maxUnstopped = 8
 
 // noteUnstopped adds the job's call, which may go on although the job ends. Its ID is zero while its start has no reply.
 func (j *job) noteUnstopped(record *store.Sector) {
-	if j.running && j.attempt.Stock && !j.step.streams {
+	if j.running && !j.step.streams {
+		noteUnstopped(record, *j.attempt)
+	}
+}
+
+func noteUnstopped(record *store.Sector, attempt store.Attempt) {
+	if attempt.Stock {
 		kept := record.Unstopped[max(0, len(record.Unstopped)+1-maxUnstopped):]
-		record.Unstopped = slices.Concat(kept, []store.StockCall{{Session: j.attempt.Session, Call: j.attempt.Call}})
+		record.Unstopped = slices.Concat(kept, []store.StockCall{{Session: attempt.Session, Call: attempt.Call}})
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/filecoin-project/go-state-types/abi"
 
@@ -33,6 +32,8 @@ func updating() flow {
 			return err
 		},
 		forget: func(record *store.Sector) { editUpdate(record).CommR = "" },
+	}, {
+		id: store.StepUpdateCheckKey, state: api.StateReplicaUpdate, task: scheduler.Task{Reads: updated}, local: compareKey,
 	}, {
 		id: store.StepUpdateProve1, state: api.StateProveUpdate1, feedsProof: true, borrows: replica,
 		task: scheduler.Task{Type: storiface.TTProveReplicaUpdate1, Reads: updated, InPlace: true},
@@ -97,7 +98,7 @@ func editUpdate(record *store.Sector) *store.Update {
 func isUpdated(record store.Sector) bool { return record.Stored.Has(storiface.FTUpdate) }
 
 // Update starts a snap update. It returns once the data is on the miner's disk.
-func (p *Pipeline) Update(_ context.Context, number abi.SectorNumber, files []api.File, data io.Reader) error {
+func (p *Pipeline) Update(ctx context.Context, number abi.SectorNumber, files []api.File, data io.Reader) error {
 	if len(files) == 0 {
 		return errors.New("an update needs at least one file")
 	}
@@ -106,19 +107,15 @@ func (p *Pipeline) Update(_ context.Context, number abi.SectorNumber, files []ap
 		return err
 	}
 	// A sector that cannot take the data is refused before the upload, and again after it.
-	record, err := p.snapshot(number)
-	if err == nil {
-		err = p.checkUpdatable(record)
+	if err := p.checkWhole(ctx, number, "is not updated", p.checkUpdatable); err != nil {
+		return err
 	}
+	upload, err := p.staging.upload(pieces, files, data)
+	defer p.staging.discard(upload)
 	if err != nil {
 		return err
 	}
-	upload, err := p.staging.upload(pieces, data)
-	defer func() { _ = os.RemoveAll(upload) }() // gone already, unless the request failed
-	if err != nil {
-		return err
-	}
-	return p.begin(number, store.StepUpdateAddPiece, func(next *store.Sector) error {
+	err = p.begin(number, store.StepUpdateAddPiece, func(next *store.Sector) error {
 		if err := p.checkUpdatable(*next); err != nil {
 			return err
 		}
@@ -126,6 +123,10 @@ func (p *Pipeline) Update(_ context.Context, number abi.SectorNumber, files []ap
 		release(next, unsealed) // it holds zeros, if it is there at all
 		return p.staging.adopt(upload, number)
 	})
+	if err == nil {
+		p.staging.acknowledge(number)
+	}
+	return err
 }
 
 func (p *Pipeline) checkUpdatable(record store.Sector) error {

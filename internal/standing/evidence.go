@@ -31,17 +31,21 @@ type Attempt struct {
 	// GPUs are those that it ran on, where that is known.
 	GPUs   []string
 	Failed bool
+	// Spoiled, with Failed, is for one that was done, and whose output has since turned out damaged.
+	Spoiled bool
 }
 
 // A suspect is one GPU of a worker, or else one of its tasks.
 type suspect struct {
 	worker, gpu string
 	task        storiface.TaskType
+	// spoils is for a task that ends well and leaves damage, so that its ending well clears nothing.
+	spoils bool
 }
 
 func (a Attempt) suspects() []suspect {
-	if len(a.GPUs) == 0 {
-		return []suspect{{worker: a.Worker, task: a.Task}}
+	if len(a.GPUs) == 0 || a.Spoiled {
+		return []suspect{{worker: a.Worker, task: a.Task, spoils: a.Spoiled}}
 	}
 	var all []suspect
 	for _, gpu := range a.GPUs {
@@ -67,10 +71,12 @@ type work struct {
 type evidence struct {
 	failed  map[work]map[suspect]time.Time
 	strikes map[suspect]int
+	// struckAt is when each suspect had its latest strike.
+	struckAt map[suspect]time.Time
 }
 
 func newEvidence() evidence {
-	return evidence{failed: map[work]map[suspect]time.Time{}, strikes: map[suspect]int{}}
+	return evidence{failed: map[work]map[suspect]time.Time{}, strikes: map[suspect]int{}, struckAt: map[suspect]time.Time{}}
 }
 
 func (e evidence) noteFailure(a Attempt) {
@@ -91,10 +97,14 @@ func (e evidence) noteFailure(a Attempt) {
 func (e evidence) noteSuccess(a Attempt) (out []suspect) {
 	key, cleared := work{a.Sector, a.Task}, a.cleared()
 	for s := range e.failed[key] {
-		mayBeTheSame := slices.Contains(cleared, s) || s.worker == a.Worker && len(a.GPUs) == 0
+		mayBeTheSame := slices.Contains(cleared, s) || s.worker == a.Worker && (len(a.GPUs) == 0 || s.spoils)
 		if mayBeTheSame {
 			continue
 		}
+		if s.spoils && time.Since(e.struckAt[s]) > suspicionLimit {
+			delete(e.strikes, s)
+		}
+		e.struckAt[s] = time.Now()
 		if e.strikes[s]++; e.strikes[s] >= maxStrikes {
 			out = append(out, s)
 		}
@@ -113,8 +123,8 @@ func (e evidence) pardon(worker string) {
 	}
 }
 
-// Note weighs an attempt that has ended. What completes a task is put back at
-// once, so the last worker that can do it is never set aside.
+// Note weighs an attempt that has ended. What completes a task is put back at once,
+// unless it spoils what it completes. The last worker that can do a task is never set aside.
 func (b *Book) Note(ctx context.Context, a Attempt) {
 	b.mu.Lock()
 	if a.Failed {
@@ -123,15 +133,19 @@ func (b *Book) Note(ctx context.Context, a Attempt) {
 		return
 	}
 	out := b.evidence.noteSuccess(a)
+	spoils := b.evidence.strikes[suspect{worker: a.Worker, task: a.Task, spoils: true}] >= maxStrikes
 	b.mu.Unlock()
 
 	for _, s := range a.cleared() {
-		if slices.ContainsFunc(b.Of(a.Worker).SetAside, s.is) {
+		if !spoils && slices.ContainsFunc(b.Of(a.Worker).SetAside, s.is) {
 			b.rule(ctx, s)
 		}
 	}
 	for _, s := range out {
 		reason := fmt.Sprintf("%d tasks in a row failed there and were then done elsewhere, last the %s of sector %d", maxStrikes, a.Task.Short(), a.Sector)
+		if s.spoils {
+			reason = fmt.Sprintf("what it made of %d sectors turned out damaged, last the %s of sector %d", maxStrikes, a.Task.Short(), a.Sector)
+		}
 		log.Warnw("set aside", "worker", s.worker, "gpu", s.gpu, "reason", reason, "for", asideFor)
 		b.rule(ctx, s, api.SetAside{Task: s.task, GPU: s.gpu, Reason: reason, Until: time.Now().Add(asideFor)})
 	}

@@ -3,11 +3,14 @@ package storage
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
+	"slices"
 
 	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -18,9 +21,11 @@ type Needs struct {
 	Move storiface.SectorFileType
 	// Copy are files that it only reads: their source stays the primary copy.
 	Copy storiface.SectorFileType
-	// Create are files that get room on a sealing path and start absent. Nothing
-	// else on this host can fetch or create them until Release.
+	// Create are files that get room on a sealing path and start absent, under a private
+	// name. Nothing else on this host can fetch or create them until Release.
 	Create storiface.SectorFileType
+	// Change are those of Move that the task writes to in place.
+	Change storiface.SectorFileType
 	// Grow are those of Move that the task adds to, as PC2 does to the cache.
 	// Other work is kept out of the rest of their room.
 	Grow storiface.SectorFileType
@@ -28,8 +33,8 @@ type Needs struct {
 	Scratch bool
 }
 
-// Hold readies a task's files. See Missing and ErrNoSpace for the errors.
-func (l *Local) Hold(ctx context.Context, ref storiface.SectorRef, needs Needs) (*Files, error) {
+// Hold readies the files of a call's task. See Missing, ForeignError, ErrGivenUp and ErrNoSpace for the errors.
+func (l *Local) Hold(ctx context.Context, call uuid.UUID, ref storiface.SectorRef, needs Needs) (*Files, error) {
 	if both := (needs.Move|needs.Copy)&needs.Create | needs.Move&needs.Copy; both != storiface.FTNone {
 		return nil, fmt.Errorf("%s can only be one of moved, copied and created", both)
 	}
@@ -37,11 +42,11 @@ func (l *Local) Hold(ctx context.Context, ref storiface.SectorRef, needs Needs) 
 	if err := cmp.Or(err, checkTypes(needs.Create)); err != nil {
 		return nil, err
 	}
-	paths, err := l.fetch(ctx, ref, needs.Copy, storiface.PathSealing, false)
+	paths, err := l.fetch(ctx, call, ref, needs.Copy, storiface.PathSealing, false)
 	if err != nil {
 		return nil, err
 	}
-	moved, err := l.fetch(ctx, ref, needs.Move, storiface.PathSealing, true)
+	moved, err := l.fetch(ctx, call, ref, needs.Move, storiface.PathSealing, true)
 	if err != nil {
 		return nil, err
 	}
@@ -50,20 +55,29 @@ func (l *Local) Hold(ctx context.Context, ref storiface.SectorRef, needs Needs) 
 	if err != nil {
 		return nil, err
 	}
-	files := l.newFiles(ref, size, paths, needs.Grow&needs.Move, unlock)
+	files := l.newFiles(call, ref, size, paths, needs.Grow&needs.Move, unlock)
+	if err := files.ready(ctx, needs, size); err != nil {
+		files.Release()
+		return nil, noteFull(err)
+	}
+	return files, nil
+}
+
+func (f *Files) ready(ctx context.Context, needs Needs, size abi.SectorSize) error {
+	for _, fileType := range (needs.Change & needs.Move).Each() {
+		if err := f.change(ctx, f.file(fileType)); err != nil {
+			return err
+		}
+	}
 	for _, fileType := range needs.Create.Each() {
-		if err := files.makeRoom(ctx, sectorFile{ref.ID, fileType}, size); err != nil {
-			files.Release()
-			return nil, noteFull(err)
+		if err := f.create(ctx, f.file(fileType), size); err != nil {
+			return err
 		}
 	}
 	if needs.Scratch {
-		if err := files.makeScratch(size); err != nil {
-			files.Release()
-			return nil, noteFull(err)
-		}
+		return f.makeScratch(size)
 	}
-	return files, nil
+	return nil
 }
 
 // scratchSource stands for the source in the name of a scratch directory. It is
@@ -80,21 +94,70 @@ func (f *Files) makeScratch(size abi.SectorSize) (err error) {
 	return cmp.Or(os.RemoveAll(f.scratch.target), os.Mkdir(f.scratch.target, 0o755))
 }
 
-func (f *Files) makeRoom(ctx context.Context, file sectorFile, size abi.SectorSize) error {
-	// What an earlier attempt left may be the very room that is needed. A copy
-	// that cannot be deleted matters only if it is in the way. One where no task
-	// writes may be the finished sector, if this call was given up before it began.
-	stored := f.local.pathsWhere(func(p *localPath) bool { return !p.config().CanSeal })
-	if err := f.local.remove(ctx, file, stored); err != nil {
-		log.Warnw("cannot remove an earlier copy", "file", file.String(), "error", err)
-	}
-	r, err := f.local.reserve(spaceRequest{file: file, sectorSize: size, kind: storiface.PathSealing})
+func (f *Files) change(ctx context.Context, file sectorFile) error {
+	p := f.paths[file.fileType]
+	fence, err := f.local.raiseFence(ctx, f.call, p, file, []storiface.SectorStorageInfo{{ID: p.id}})
 	if err != nil {
 		return err
 	}
-	r.path.users.Add(1)
-	f.paths[file.fileType], f.created[file.fileType] = r.path, r
-	return os.RemoveAll(r.target)
+	f.fences[file.fileType] = fence
+	return fence.link(ctx)
+}
+
+var madeAnew = Removal{Reason: "a task makes it anew", Survivor: "the task's input"}
+
+func (f *Files) create(ctx context.Context, file sectorFile, size abi.SectorSize) error {
+	l := f.local
+	copies, err := l.peers.copies(ctx, file)
+	if err != nil {
+		return err
+	}
+	// What an earlier attempt left may be the very room that is needed. A copy
+	// that cannot be deleted matters only if it is in the way.
+	for _, p := range l.mounted() {
+		err := f.clearEarlier(ctx, p, file, copies)
+		if _, foreign := errors.AsType[*ForeignError](err); foreign || errors.Is(err, ErrGivenUp) {
+			return err
+		} else if err != nil {
+			log.Warnw("cannot remove an earlier copy", "file", file.String(), "error", err)
+		}
+	}
+	r, err := l.reserve(spaceRequest{file: file, sectorSize: size, kind: storiface.PathSealing, call: f.call})
+	if err != nil {
+		return err
+	}
+	fence, err := l.raiseFence(ctx, f.call, r.path, file, copies)
+	if err != nil {
+		r.free()
+		return err
+	}
+	f.use(file.fileType, r.path)
+	f.created[file.fileType], f.fences[file.fileType] = r, fence
+	return fence.clear(madeAnew)
+}
+
+// clearEarlier takes from one path what earlier calls have made of a file. It leaves
+// alone a path where no task writes: a copy there may be the finished sector.
+func (f *Files) clearEarlier(ctx context.Context, p *localPath, file sectorFile, copies []storiface.SectorStorageInfo) error {
+	l := f.local
+	if !p.config().CanSeal {
+		return nil
+	}
+	l.discardPartials(p, func(d partial) bool { return d.file == file })
+	fences, err := p.fenceDirs(file.fileType)
+	fenced := slices.ContainsFunc(fences, func(d fenceDir) bool { return d.file == file })
+	if err != nil || (!fenced && !isListed(copies, p.id) && absent(file.in(p.dir))) {
+		return err
+	}
+	fence, err := l.raiseFence(ctx, f.call, p, file, copies)
+	if err != nil {
+		return err
+	}
+	defer fence.lower()
+	if err := fence.clear(madeAnew); err != nil {
+		return err
+	}
+	return l.drop(ctx, p, file)
 }
 
 // Held is what a later process needs to take Files over. It is stored as JSON.
@@ -102,6 +165,9 @@ type Held struct {
 	Sector           storiface.SectorRef
 	Paths            map[storiface.SectorFileType]storiface.PathID
 	Created, Growing storiface.SectorFileType
+	// Fenced are the files that Call reaches through a fence. An older release stored neither.
+	Call   uuid.UUID                `json:",omitzero"`
+	Fenced storiface.SectorFileType `json:",omitempty"`
 	// ScratchPath has the directory named Scratch, if there is one.
 	ScratchPath storiface.PathID `json:",omitempty"`
 	Scratch     string           `json:",omitempty"`
@@ -109,7 +175,7 @@ type Held struct {
 
 // Held describes the files for Resume. A process that stops without calling Release leaves them as they are.
 func (f *Files) Held() Held {
-	held := Held{Sector: f.ref, Paths: map[storiface.SectorFileType]storiface.PathID{}}
+	held := Held{Sector: f.ref, Call: f.call, Paths: map[storiface.SectorFileType]storiface.PathID{}}
 	for fileType, p := range f.paths {
 		held.Paths[fileType] = p.id
 		if f.created[fileType] != nil {
@@ -117,6 +183,9 @@ func (f *Files) Held() Held {
 		}
 		if f.growing[fileType] != nil {
 			held.Growing |= fileType
+		}
+		if f.fences[fileType] != nil {
+			held.Fenced |= fileType
 		}
 	}
 	if f.scratch != nil {
@@ -127,7 +196,7 @@ func (f *Files) Held() Held {
 
 // Resume takes over the files of a task that outlived the last process, as they
 // are, with their locks and the rest of their room. It talks to nobody. Call it
-// before Announce, which would declare the half-written ones.
+// before Announce, and before a sweep would take its fences for abandoned.
 func (l *Local) Resume(held Held) (*Files, error) {
 	size, err := held.Sector.ProofType.SectorSize()
 	if err != nil {
@@ -149,11 +218,19 @@ func (l *Local) Resume(held Held) (*Files, error) {
 	if unlock == nil {
 		return nil, fmt.Errorf("another task is writing the %s of sector %d", held.Created, held.Sector.ID.Number)
 	}
-	files := l.newFiles(held.Sector, size, existing, held.Growing, unlock)
+	files := l.newFiles(held.Call, held.Sector, size, existing, held.Growing, unlock)
 	for fileType, p := range created {
-		p.users.Add(1)
-		files.paths[fileType] = p
-		files.created[fileType] = p.claim(files.Path(fileType), fileType.Space(size, storiface.PathSealing), true)
+		files.use(fileType, p)
+	}
+	for fileType, p := range files.paths {
+		target := files.file(fileType).in(p.dir)
+		if held.Fenced.Has(fileType) {
+			files.fences[fileType] = l.fenceOf(held.Call, p, files.file(fileType))
+			target = files.fences[fileType].private()
+		}
+		if held.Created.Has(fileType) {
+			files.created[fileType] = p.claim(target, fileType.Space(size, storiface.PathSealing), true)
+		}
 	}
 	if p := l.path(held.ScratchPath); p != nil {
 		files.scratch = p.claim(held.Scratch, storiface.FTCache.Space(size, storiface.PathSealing), true)

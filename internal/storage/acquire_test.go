@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/google/uuid"
+
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -13,7 +15,7 @@ func TestResumeTakesOverWithoutClearing(t *testing.T) {
 	c, ctx := newCluster(t), t.Context()
 	h := c.host(capped(sealing("a"), 100_000))
 	c.put("a", cache, "layers", true)
-	before, err := h.Hold(ctx, ref, Needs{Move: cache, Grow: cache, Create: sealed, Scratch: true})
+	before, err := h.Hold(ctx, uuid.New(), ref, Needs{Move: cache, Grow: cache, Create: sealed, Scratch: true})
 	must(t, err)
 	write(t, before.Path(sealed), "half")
 	write(t, filepath.Join(before.Scratch(), "layer"), "x")
@@ -51,7 +53,7 @@ func TestCopiedFilesLeaveTheOriginalAndAreReused(t *testing.T) {
 	h := c.host(sealing("b"))
 	c.put("store", sealed, "x", true)
 	hold := func() os.FileInfo {
-		files, err := h.Hold(ctx, ref, Needs{Copy: sealed})
+		files, err := h.Hold(ctx, uuid.New(), ref, Needs{Copy: sealed})
 		must(t, err)
 		defer files.Release()
 		info, err := os.Stat(files.Path(sealed))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -16,6 +17,8 @@ const (
 	tidyLimit = 5 * time.Second
 	// parallelDeclarations hides the round trips of a path with 100,000 sectors.
 	parallelDeclarations = 16
+	// scanBatch is the most declarations that are repeated when a scan is cut short.
+	scanBatch = 512
 )
 
 // Announce attaches every path to the index and declares its files. It can be
@@ -24,6 +27,7 @@ const (
 func (l *Local) Announce(ctx context.Context) error {
 	l.editing.Lock()
 	defer l.editing.Unlock()
+	l.lacksCallState.Store(false) // this may be another miner
 	var errs []error
 	for _, p := range l.mounted() {
 		errs = append(errs, l.announce(ctx, p))
@@ -32,12 +36,21 @@ func (l *Local) Announce(ctx context.Context) error {
 }
 
 func (l *Local) announce(ctx context.Context, p *localPath) error {
+	earlier := l.otherHosts(ctx, p)
+	if err := l.checkNotClone(ctx, p, earlier); err != nil {
+		return err
+	}
 	p.withdrawn.Store(false)
-	p.unscanned.Store(true)
+	p.markUnscanned()
 	if err := l.attach(ctx, p); err != nil {
 		return err
 	}
-	return l.declareAll(ctx, p)
+	// Of two hosts that attach at once, the later one asks.
+	meanwhile := slices.DeleteFunc(slices.Clone(l.otherHosts(ctx, p)), func(host string) bool { return slices.Contains(earlier, host) })
+	if err := l.checkNotClone(ctx, p, meanwhile); err != nil {
+		return joinErrors(err, l.withdraw(ctx, p))
+	}
+	return l.report(ctx, p, false)
 }
 
 func (l *Local) attach(ctx context.Context, p *localPath) error {
@@ -59,28 +72,41 @@ func (l *Local) withdraw(ctx context.Context, p *localPath) error {
 
 // declareAll declares a path's finished files. Only long-term copies are
 // primary: one in scratch space may have been overtaken while this host was away.
+// A scan that is cut short goes on where it stopped, since a large one outlasts a heartbeat.
 func (l *Local) declareAll(ctx context.Context, p *localPath) error {
-	files, err := scan(p.dir)
-	if err = joinErrors(p.checkMounted(), err); err != nil {
-		log.Warnw("cannot list a path's files", "error", err)
-		return nil
+	left := p.undeclared.Load()
+	if left == nil {
+		files, err := scan(p.dir)
+		if err = joinErrors(p.checkMounted(), err); err != nil {
+			log.Warnw("cannot list a path's files", "error", err)
+			return nil
+		}
+		left = &files
+		p.undeclared.Store(left)
 	}
 	var signed storiface.SectorFileType
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelDeclarations)
-	for _, file := range files {
-		if !signed.Has(file.fileType) {
-			p.trySign(file.fileType)
-			signed |= file.fileType
-		}
-		if groupCtx.Err() == nil {
+	for batch := range slices.Chunk(*left, scanBatch) {
+		var group errgroup.Group
+		group.SetLimit(parallelDeclarations)
+		for _, file := range batch {
+			if !signed.Has(file.fileType) {
+				p.trySign(file.fileType)
+				signed |= file.fileType
+			}
 			group.Go(func() error { return l.declareScanned(ctx, p, file) })
 		}
+		if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
+			return err
+		}
+		rest := (*left)[len(batch):]
+		if !p.undeclared.CompareAndSwap(left, &rest) {
+			return l.declareAll(ctx, p) // a file has appeared that the listing may lack
+		}
+		left = &rest
 	}
-	if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
-		return err
+	if p.undeclared.CompareAndSwap(left, nil) {
+		p.unscanned.Store(false)
 	}
-	p.unscanned.Store(false)
 	return nil
 }
 
@@ -167,9 +193,8 @@ func (l *Local) redeclare(ctx context.Context, p *localPath, dropMissing bool) e
 	return nil
 }
 
-// ReportHealth sends every path's space, or its failure, to the index, and deletes
-// stale partial copies. A mount that hangs holds up neither the other paths nor,
-// past ctx, the caller.
+// ReportHealth sends every path's space, or its failure, to the index, and sweeps
+// the path. A mount that hangs holds up neither the other paths nor, past ctx, the caller.
 func (l *Local) ReportHealth(ctx context.Context) error { return l.reportAll(ctx, true) }
 
 // reportSpace follows work that has taken or freed space.
@@ -201,14 +226,16 @@ func (l *Local) report(ctx context.Context, p *localPath, sweep bool) error {
 		return err
 	}
 	defer p.reporting.Release(1)
+	// The files come first: the miner takes a healthy path to lack what it has not declared.
+	var scanErr error
+	if p.unscanned.Load() && p.checkMounted() == nil {
+		scanErr = l.declareAll(ctx, p)
+	}
 	health := l.health(p)
-	if err := l.peers.Index.StorageReportHealth(ctx, p.id, health); err != nil {
+	if err := cmp.Or(scanErr, l.peers.Index.StorageReportHealth(ctx, p.id, health)); err != nil {
 		return err
 	}
-	if health.Err == "" && p.unscanned.Load() {
-		return l.declareAll(ctx, p)
-	}
-	if health.Err == "" && sweep {
+	if sweep && health.Err == "" && !health.Stat.Unscanned {
 		l.sweep(ctx, p)
 	}
 	return nil

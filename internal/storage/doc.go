@@ -7,6 +7,10 @@
 // it is staged in fetching/, synced, renamed and declared, and only then are
 // the other copies deleted.
 //
+// A call writes only behind a fence, which its successor revokes: see fence.go.
+// A file that has had Lotus's name leaves a path only through dispose, which on a
+// long-term path puts it in the trash. docs/safety.md has the rules.
+//
 // Between our own hosts a file travels in checksummed blocks, and a cut transfer
 // goes on from the last good one: see transfer.go and blockserver.go.
 package storage

@@ -36,6 +36,17 @@ func Missing(err error) storiface.SectorFileType {
 	return storiface.FTNone
 }
 
+// A ForeignError names a file that is in a call's way, and that the miner does not list.
+type ForeignError struct {
+	Path storiface.PathID
+	Type storiface.SectorFileType
+	name string
+}
+
+func (e *ForeignError) Error() string {
+	return fmt.Sprintf("%s on path %s is not a file that the miner knows, so it is not replaced", e.name, e.Path)
+}
+
 func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
 // noteFull makes the error of a full disk match ErrNoSpace.

@@ -39,7 +39,7 @@ func (p Peers) Export(ctx context.Context, id storiface.PathID, sector abi.Secto
 			return p.packFinalized(ctx, s, &cache)
 		}
 		plain.Rewind()
-		return p.readEntries(ctx, s, func(string) bool { return true }, func(_ string, content io.Reader) error {
+		return p.readEntries(ctx, s, everyEntry, func(_ string, content io.Reader) error {
 			_, err := io.Copy(plain, content)
 			return err
 		})

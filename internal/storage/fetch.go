@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/storiface"
@@ -16,23 +17,23 @@ import (
 
 // Fetch brings a sector's files to this host. For PathStorage they end on a
 // CanStore path, also if they were on another of this host's paths. Nothing is
-// declared or deleted until all of them have arrived. See Missing and ErrNoSpace
-// for the errors.
-func (l *Local) Fetch(ctx context.Context, ref storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, mode storiface.AcquireMode) error {
+// declared or deleted until all of them have arrived. Its errors are those of Hold.
+func (l *Local) Fetch(ctx context.Context, call uuid.UUID, ref storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, mode storiface.AcquireMode) error {
 	if mode != storiface.AcquireMove && mode != storiface.AcquireCopy {
 		return fmt.Errorf("%q is not a way to fetch: use %s or %s", mode, storiface.AcquireMove, storiface.AcquireCopy)
 	}
-	_, err := l.fetch(ctx, ref, types, kind, mode == storiface.AcquireMove)
+	_, err := l.fetch(ctx, call, ref, types, kind, mode == storiface.AcquireMove)
 	return err
 }
 
-func (l *Local) fetch(ctx context.Context, ref storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, move bool) (map[storiface.SectorFileType]*localPath, error) {
-	return l.bring(ctx, ref, types, kind, move, func(f fetcher, a *arrival) error { return f.plan(ctx, a) })
+func (l *Local) fetch(ctx context.Context, call uuid.UUID, ref storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, move bool) (map[storiface.SectorFileType]*localPath, error) {
+	return l.bring(ctx, call, ref, types, kind, move, func(f fetcher, a *arrival) error { return f.plan(ctx, a) })
 }
 
 // A fetcher brings some files of one sector here.
 type fetcher struct {
 	*Local
+	call       uuid.UUID
 	sectorSize abi.SectorSize
 	kind       storiface.PathType
 	move       bool
@@ -55,7 +56,7 @@ type arrival struct {
 	twin storiface.PathID
 }
 
-func (l *Local) bring(ctx context.Context, ref storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, move bool,
+func (l *Local) bring(ctx context.Context, call uuid.UUID, ref storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, move bool,
 	plan func(fetcher, *arrival) error,
 ) (paths map[storiface.SectorFileType]*localPath, err error) {
 	size, err := ref.ProofType.SectorSize()
@@ -68,7 +69,7 @@ func (l *Local) bring(ctx context.Context, ref storiface.SectorRef, types storif
 	}
 	defer unlock()
 
-	f := fetcher{Local: l, sectorSize: size, kind: kind, move: move}
+	f := fetcher{Local: l, call: call, sectorSize: size, kind: kind, move: move}
 	var arrivals []*arrival
 	defer func() {
 		err = noteFull(err)
@@ -116,7 +117,7 @@ func (f fetcher) stage(ctx context.Context, a *arrival) error {
 	case a.inPlace:
 		return nil
 	case a.staging == nil:
-		return syncTree(a.file.in(a.to.dir))
+		return cmp.Or(syncTree(a.file.in(a.to.dir)), syncParents(a.file.in(a.to.dir)))
 	}
 	if err := f.fetchSlots.Acquire(ctx, 1); err != nil {
 		return context.Cause(ctx)
@@ -134,7 +135,7 @@ func (f fetcher) stage(ctx context.Context, a *arrival) error {
 	return err
 }
 
-// install puts a staged file in its place, over any stale copy, and declares it.
+// install gives a staged file its name, in place of any stale copy, and declares it.
 func (f fetcher) install(ctx context.Context, a *arrival) error {
 	if a.inPlace {
 		return nil
@@ -148,24 +149,44 @@ func (f fetcher) install(ctx context.Context, a *arrival) error {
 			return err
 		}
 	}
-	name := a.file.in(a.to.dir)
-	if a.staging != nil {
-		if a.file.isDir() {
-			if err := os.RemoveAll(name); err != nil {
-				return err
-			}
-		}
-		if err := os.Rename(a.staging.target, name); err != nil {
-			return err
-		}
-		a.staging.free()
+	if a.staging == nil {
+		return f.declareArrived(ctx, a)
 	}
-	if err := syncParents(name); err != nil {
+	copies, err := f.peers.copies(ctx, a.file)
+	if err != nil {
 		return err
 	}
+	fence, err := f.raiseFence(ctx, f.call, a.to, a.file, copies)
+	if err != nil {
+		return err
+	}
+	if err := a.replace(fence); err != nil {
+		fence.lower()
+		return err
+	}
+	if err := f.declareArrived(ctx, a); err != nil {
+		fence.leaveToScan()
+		return err
+	}
+	fence.lower()
+	return nil
+}
+
+func (a *arrival) replace(fence *fence) error {
+	if err := fence.clear(Removal{Reason: "a current copy takes its place", Survivor: CopyOn(a.to.id, a.file.fileType)}); err != nil {
+		return err
+	}
+	if err := os.Rename(a.staging.target, fence.private()); err != nil {
+		return cmp.Or(fence.check(), err)
+	}
+	a.staging.free()
+	return fence.publish()
+}
+
+func (f fetcher) declareArrived(ctx context.Context, a *arrival) error {
 	err := f.declare(ctx, a.to, a.file, f.move)
 	if err != nil && (ctx.Err() != nil || errors.Is(err, api.ErrUnreachable)) {
-		a.to.unscanned.Store(true) // or the file would take space that the miner knows nothing of
+		a.to.markUnscanned() // or the file would take space that the miner knows nothing of
 	}
 	return err
 }
@@ -193,9 +214,10 @@ func (f fetcher) removeOthers(ctx context.Context, a *arrival) error {
 		log.Warnw("a stock host's copy is forgotten but not deleted, since its path may share our directory", "file", a.file.String(), "path", a.twin)
 		keep, err = append(keep, a.twin), f.peers.Index.StorageDropSector(ctx, a.twin, a.file.sector, a.file.fileType)
 	}
-	err = joinErrors(err, f.remove(ctx, a.file, keep))
+	why := Removal{Reason: "it has moved", Survivor: CopyOn(a.to.id, a.file.fileType)}
+	err = joinErrors(err, f.remove(ctx, a.file, why, keep))
 	elsewhere := slices.DeleteFunc(copies, func(c storiface.SectorStorageInfo) bool { return f.path(c.ID) != nil })
-	return joinErrors(err, f.peers.removeListed(ctx, a.file, elsewhere, keep))
+	return joinErrors(err, f.peers.removeListed(ctx, a.file, elsewhere, why, keep))
 }
 
 // cleanUp keeps what a later call can resume, unless the disk is full: other sectors need that room to finish.

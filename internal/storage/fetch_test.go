@@ -18,16 +18,17 @@ import (
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/storiface"
 )
 
 func (h host) move(t *testing.T, types storiface.SectorFileType) error {
-	return h.Fetch(t.Context(), ref, types, storiface.PathSealing, storiface.AcquireMove)
+	return h.Fetch(t.Context(), uuid.New(), ref, types, storiface.PathSealing, storiface.AcquireMove)
 }
 
 func (h host) store(t *testing.T, types storiface.SectorFileType) error {
-	return h.Fetch(t.Context(), ref, types, storiface.PathStorage, storiface.AcquireMove)
+	return h.Fetch(t.Context(), uuid.New(), ref, types, storiface.PathStorage, storiface.AcquireMove)
 }
 
 func TestMoveDeclaresBeforeItDeletes(t *testing.T) {
@@ -55,7 +56,7 @@ func TestACopyWhoseDeclarationWasCutOffIsDeclaredLater(t *testing.T) {
 		cancel()
 		return ctx.Err()
 	}
-	wantError(t, b.Fetch(ctx, ref, sealed, storiface.PathSealing, storiface.AcquireMove), "declaring")
+	wantError(t, b.Fetch(ctx, uuid.New(), ref, sealed, storiface.PathSealing, storiface.AcquireMove), "declaring")
 	c.wantCopies(sealed, "a*")
 
 	c.api.StorageDeclareSector = declare
@@ -68,7 +69,7 @@ func TestCopyLeavesItsSource(t *testing.T) {
 	c.host(sealing("a"))
 	b := c.host(sealing("b"))
 	c.put("a", sealed, "data", true)
-	must(t, b.Fetch(t.Context(), ref, sealed, storiface.PathSealing, storiface.AcquireCopy))
+	must(t, b.Fetch(t.Context(), uuid.New(), ref, sealed, storiface.PathSealing, storiface.AcquireCopy))
 	c.wantDisk("a/sealed/s-t01000-1=data", "b/sealed/s-t01000-1=data")
 	c.wantCopies(sealed, "a* b")
 }
@@ -120,7 +121,7 @@ func TestMoveToStorageWithinAHost(t *testing.T) {
 	c.wantCopies(cache, "store*")
 
 	c.put("a", unsealed, "x", true)
-	must(t, h.Fetch(t.Context(), ref, unsealed, storiface.PathStorage, storiface.AcquireCopy))
+	must(t, h.Fetch(t.Context(), uuid.New(), ref, unsealed, storiface.PathStorage, storiface.AcquireCopy))
 	c.put("a", unsealed, "changed", true)
 	copied, err := os.ReadFile(sectorFile{sector, unsealed}.in(c.dirs["store"]))
 	must(t, err)
@@ -168,7 +169,7 @@ func TestCopyOnADeadHostStopsCounting(t *testing.T) {
 	must(t, h.move(t, sealed))
 	c.wantCopies(sealed, "a c*")
 
-	wantError(t, c.peers().Remove(t.Context(), sector, sealed), "stays on path a")
+	wantError(t, c.peers().Remove(t.Context(), sector, sealed, Removal{}), "stays on path a")
 	c.wantCopies(sealed, "a")
 	c.wantDisk()
 }
@@ -206,7 +207,7 @@ func TestMoveFromAStockPeer(t *testing.T) {
 		_, _ = w.Write(archiveOf(t, tar.Header{Name: "p_aux"}))
 	})
 	must(t, c.host(sealing("b")).move(t, cache))
-	equal(t, []string{"GET /remote/cache/s-t01000-1?path=stock&send=manifest Bearer test", "DELETE /remote/cache/s-t01000-1?keep=b Bearer test"}, requests)
+	equal(t, []string{"GET /remote/cache/s-t01000-1?path=stock&send=manifest Bearer test", "DELETE /remote/cache/s-t01000-1?identity=&keep=b&reason=it+has+moved&survivor=cache+on+path+b Bearer test"}, requests)
 	c.wantDisk("b/cache/s-t01000-1/p_aux=")
 }
 

@@ -45,6 +45,8 @@ type indexedPath struct {
 	storiface.StorageInfo
 	health     storiface.HealthReport
 	reportedAt time.Time
+	// scanned is set once a host has declared all of its files.
+	scanned bool
 	// sectors are those of which it holds any file.
 	sectors map[abi.SectorID]struct{}
 }
@@ -169,6 +171,7 @@ func (x *Index) setHealth(p *indexedPath, report storiface.HealthReport) {
 	// Lotus's CLI divides by the capacity.
 	report.Stat.Capacity = max(1, report.Stat.Capacity)
 	p.health, p.reportedAt = report, time.Now()
+	p.scanned = p.scanned || (report.Err == "" && !report.Stat.Unscanned)
 	x.observer.PathChanged(p.PathConfig, report)
 }
 

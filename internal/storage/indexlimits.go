@@ -20,6 +20,8 @@ const (
 	// maxValueLength is for a URL, or a value in such a list.
 	maxValueLength = 512
 	maxHealthText  = 4096
+	// maxSharers IDs fit into maxHealthText.
+	maxSharers = 30
 )
 
 func checkAttachable(info storiface.StorageInfo) error {
@@ -45,6 +47,9 @@ func checkAttachable(info storiface.StorageInfo) error {
 func checkStat(stat storiface.FsStat) error {
 	if len(stat.Filesystem) > maxValueLength {
 		return fmt.Errorf("the name of a file system is limited to %d bytes", maxValueLength)
+	}
+	if len(stat.SharedWith) > maxHealthText {
+		return fmt.Errorf("the list of paths that share a directory is limited to %d bytes", maxHealthText)
 	}
 	return nil
 }

@@ -28,12 +28,36 @@ func (x *Index) Stat(id storiface.PathID) (storiface.FsStat, error) {
 	return p.health.Stat, nil
 }
 
-// Readable reports whether a path is attached, and was not failing when it last reported.
+// Readable reports whether the index can speak for a path: it is attached and
+// scanned, and was not failing when it last reported. Any other path may hold anything.
 func (x *Index) Readable(id storiface.PathID) bool {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	p := x.paths[id]
-	return p != nil && p.health.Err == ""
+	return p != nil && p.scanned && p.health.Err == ""
+}
+
+// Scanning returns a healthy path that is still declaring its files, if there is one.
+func (x *Index) Scanning() (_ storiface.PathID, found bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for id, p := range x.paths {
+		if !p.scanned && p.health.Err == "" {
+			return id, true
+		}
+	}
+	return "", false
+}
+
+// Holders gives the files of a sector that each path is listed with.
+func (x *Index) Holders(sector abi.SectorID) map[storiface.PathID]storiface.SectorFileType {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	holders := make(map[storiface.PathID]storiface.SectorFileType, len(x.sectors[sector]))
+	for id, held := range x.sectors[sector] {
+		holders[id] = held.types
+	}
+	return holders
 }
 
 func (p *indexedPath) problem() error {

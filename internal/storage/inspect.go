@@ -41,10 +41,40 @@ func (p Peers) Size(ctx context.Context, id storiface.PathID, sector abi.SectorI
 // host and in any release. Our hosts read it where it is; a stock one has to send it.
 func (p Peers) Checksum(ctx context.Context, id storiface.PathID, sector abi.SectorID, fileType storiface.SectorFileType) (sum string, err error) {
 	err = p.inspect(ctx, id, sectorFile{sector, fileType}, func(s source) (err error) {
-		sum, _, err = p.checksumAt(ctx, s)
+		sum, _, err = p.checksumAt(ctx, s, everyEntry)
 		return err
 	})
 	return sum, err
+}
+
+// KeptChecksum is Checksum of what stays the same from the task that makes a file
+// until it is stored: all of a plain file, and of a cache p_aux and tree-r-last.
+func (p Peers) KeptChecksum(ctx context.Context, id storiface.PathID, sector abi.SectorID, fileType storiface.SectorFileType) (sum string, err error) {
+	err = p.inspect(ctx, id, sectorFile{sector, fileType}, func(s source) (err error) {
+		sum, _, err = p.checksumAt(ctx, s, isKept)
+		return err
+	})
+	return sum, err
+}
+
+func everyEntry(string) bool { return true }
+
+func isKept(entry string) bool {
+	return entry == "" || (entry != "t_aux" && finalizedEntry.MatchString(entry))
+}
+
+// IsFinalized reports whether the cache on one path has been trimmed to what PoSt
+// needs. A stock host would have to send all of it to tell, so there it is false.
+func (p Peers) IsFinalized(ctx context.Context, id storiface.PathID, sector abi.SectorID) (finalized bool, err error) {
+	err = p.inspect(ctx, id, sectorFile{sector, storiface.FTCache}, func(s source) error {
+		m, whole, err := p.open(ctx, s, inspectLimit)
+		if whole != nil {
+			return whole.Close()
+		}
+		finalized = len(m.Entries) > 0 && !slices.ContainsFunc(m.Entries, func(e entry) bool { return !finalizedEntry.MatchString(e.Name) })
+		return err
+	})
+	return finalized, err
 }
 
 func (p Peers) inspect(ctx context.Context, id storiface.PathID, file sectorFile, look func(source) error) error {
@@ -61,7 +91,7 @@ func (p Peers) inspect(ctx context.Context, id storiface.PathID, file sectorFile
 	return nil
 }
 
-func (p Peers) checksumAt(ctx context.Context, s source) (sum string, stock bool, err error) {
+func (p Peers) checksumAt(ctx context.Context, s source, wanted func(entry string) bool) (sum string, stock bool, err error) {
 	m, whole, err := p.open(ctx, s, inspectLimit)
 	if err != nil {
 		return "", false, err
@@ -70,31 +100,46 @@ func (p Peers) checksumAt(ctx context.Context, s source) (sum string, stock bool
 	if whole != nil {
 		defer whole.Close()
 		err = p.unpack(ctx, whole, s.file, inspectLimit, sums.addContent)
+		maps.DeleteFunc(sums, func(name, _ string) bool { return !wanted(name) })
 		return sums.total(), true, err
 	}
-	digests, err := p.stream(ctx, s, sendDigests, m, 0, m.blocks())
-	if err != nil {
-		return "", false, err
-	}
-	defer digests.Close()
+	var first int64
 	for _, e := range m.Entries {
-		hash := xxh3.New()
-		if _, err := io.CopyN(hash, digests, e.blocks()*digestSize); err != nil {
-			return "", false, fmt.Errorf("reading the digests: %w", err)
+		if wanted(e.Name) {
+			if sums[e.Name], err = p.sumDigests(ctx, s, m, first, e.blocks()); err != nil {
+				return "", false, err
+			}
 		}
-		sums[e.Name] = checksum(hash)
+		first += e.blocks()
 	}
 	return sums.total(), false, nil
 }
 
+// sumDigests has a host read some blocks, and returns the checksum of their digests.
+func (p Peers) sumDigests(ctx context.Context, s source, m manifest, first, count int64) (string, error) {
+	digests, err := p.stream(ctx, s, sendDigests, m, first, first+count)
+	if err != nil {
+		return "", err
+	}
+	defer digests.Close()
+	hash := xxh3.New()
+	if _, err := io.CopyN(hash, digests, count*digestSize); err != nil {
+		return "", fmt.Errorf("reading the digests: %w", err)
+	}
+	return checksum(hash), nil
+}
+
 // localChecksum is Checksum for a copy on this host.
-func localChecksum(ctx context.Context, file sectorFile, root string) (string, error) {
+func localChecksum(ctx context.Context, file sectorFile, root string, wanted func(entry string) bool) (string, error) {
 	m, err := describe(file, root)
 	if err != nil {
 		return "", err
 	}
 	sums := entrySums{}
 	for _, e := range m.Entries {
+		if !wanted(e.Name) {
+			continue
+		}
 		hash := xxh3.New()
 		err := manifest{Entries: []entry{e}}.read(root, 0, e.blocks(), func(block []byte) error {
 			addDigest(hash, block)

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/semaphore"
 
@@ -40,10 +41,12 @@ type Local struct {
 	peers     Peers
 	prover    Prover
 	permit    func() error
-	// owner marks this repo's downloads.
+	// owner marks this repo's downloads and fences.
 	owner string
 
 	fetched, served atomic.Int64
+	// lacksCallState is set once the miner has shown that it cannot tell which calls count.
+	lacksCallState atomic.Bool
 
 	fetchSlots *semaphore.Weighted
 	// writers keeps two tasks of this host from fetching or creating one file.
@@ -126,15 +129,6 @@ func (l *Local) path(id storiface.PathID) *localPath {
 	return nil
 }
 
-func (l *Local) pathsWhere(such func(*localPath) bool) (ids []storiface.PathID) {
-	for _, p := range l.mounted() {
-		if such(p) {
-			ids = append(ids, p.id)
-		}
-	}
-	return ids
-}
-
 // Paths lists the host's paths, without touching them.
 func (l *Local) Paths() []storiface.StoragePath {
 	paths := []storiface.StoragePath{}
@@ -180,23 +174,64 @@ func (l *Local) Attach(ctx context.Context, dir string) error {
 	return err
 }
 
-// Detach takes an idle path out of the index and of storage.json. Its files stay.
-func (l *Local) Detach(ctx context.Context, dir string) error {
+// pathIn returns the attached path in a directory, under whichever name.
+func (l *Local) pathIn(dir string) (*localPath, error) {
 	dir, err := resolveDir(dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	l.editing.Lock()
-	defer l.editing.Unlock()
 	paths := l.mounted()
 	at := slices.IndexFunc(paths, func(p *localPath) bool { return p.dir == dir })
 	if at < 0 {
 		at = slices.IndexFunc(paths, func(p *localPath) bool { return sameDir(p.dir, dir) })
 	}
 	if at < 0 {
-		return fmt.Errorf("%s is not attached", dir)
+		return nil, fmt.Errorf("%s is not attached", dir)
 	}
-	p := paths[at]
+	return paths[at], nil
+}
+
+// OnlyCopies lists the sectors that would have a file on no attached path, were this host to detach a directory.
+func (l *Local) OnlyCopies(ctx context.Context, dir string) ([]abi.SectorID, error) {
+	p, err := l.pathIn(dir)
+	if err != nil {
+		return nil, err
+	}
+	declared, err := l.peers.Index.StorageList(ctx)
+	if err != nil || len(declared[p.id]) == 0 {
+		return nil, err
+	}
+	info, err := l.peers.Index.StorageInfo(ctx, p.id)
+	if err != nil || slices.ContainsFunc(info.URLs, func(host string) bool { return host != l.url && l.peers.serves(ctx, host, p.id) }) {
+		return nil, err
+	}
+	elsewhere := map[abi.SectorID]storiface.SectorFileType{}
+	for id, decls := range declared {
+		for _, decl := range decls {
+			if id != p.id {
+				elsewhere[decl.SectorID] |= decl.SectorFileType
+			}
+		}
+	}
+	var sectors []abi.SectorID
+	for _, decl := range declared[p.id] {
+		if decl.SectorFileType&^elsewhere[decl.SectorID] != storiface.FTNone {
+			sectors = append(sectors, decl.SectorID)
+		}
+	}
+	return sectors, nil
+}
+
+// Detach takes an idle path out of the index and of storage.json. Its files stay.
+func (l *Local) Detach(ctx context.Context, dir string) error {
+	l.editing.Lock()
+	defer l.editing.Unlock()
+	p, err := l.pathIn(dir)
+	if err != nil {
+		return err
+	}
+	paths := l.mounted()
+	at := slices.Index(paths, p)
 	if p.users.Load() > 0 || len(p.reserved()) > 0 {
 		return fmt.Errorf("%s is in use: detach it once its tasks have ended", dir)
 	}

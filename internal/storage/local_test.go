@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -105,7 +106,7 @@ func TestAttachAndDetachAreRemembered(t *testing.T) {
 	c.wantCopies(sealed, "b*")
 	equal(t, 1, len(c.index.sectors))
 
-	files, err := h.Hold(ctx, ref, Needs{Move: sealed})
+	files, err := h.Hold(ctx, uuid.New(), ref, Needs{Move: sealed})
 	must(t, err)
 	wantError(t, h.Detach(ctx, dir), "in use")
 	files.Release()
@@ -142,12 +143,12 @@ func TestMissingMountIsNotAnEmptyDisk(t *testing.T) {
 	must(t, h.ReportHealth(ctx))
 	_, err := c.index.Stat("a")
 	wantError(t, err, "not mounted")
-	_, err = h.Hold(ctx, ref, Needs{Create: unsealed})
+	_, err = h.Hold(ctx, uuid.New(), ref, Needs{Create: unsealed})
 	wantError(t, err, "not mounted")
-	_, err = h.Hold(ctx, ref, Needs{Move: sealed})
+	_, err = h.Hold(ctx, uuid.New(), ref, Needs{Move: sealed})
 	wantError(t, err, "check the mount")
 	wantError(t, h.Redeclare(ctx, nil, true), "not mounted")
-	wantError(t, h.Remove(ctx, sector, sealed), "not mounted")
+	wantError(t, h.Remove(ctx, sector, sealed, Removal{}), "not mounted")
 	c.wantCopies(sealed, "a*")
 
 	c.restartMiner()
@@ -185,7 +186,7 @@ func TestReservationShrinksAsTheTaskWrites(t *testing.T) {
 		stat := c.stat("a")
 		equal(t, [3]int64{available, reserved, used}, [3]int64{stat.Available, stat.Reserved, stat.Used})
 	}
-	files, err := h.Hold(ctx, ref, Needs{Create: unsealed})
+	files, err := h.Hold(ctx, uuid.New(), ref, Needs{Create: unsealed})
 	must(t, err)
 	must(t, h.ReportHealth(ctx))
 	wantSpace(952, 2048, 0)
@@ -194,7 +195,7 @@ func TestReservationShrinksAsTheTaskWrites(t *testing.T) {
 	must(t, h.Announce(ctx))
 	wantSpace(952, 48, 2000)
 	c.wantCopies(unsealed, "")
-	_, err = h.Hold(ctx, ref, Needs{Create: sealed})
+	_, err = h.Hold(ctx, uuid.New(), ref, Needs{Create: sealed})
 	equal(t, true, errors.Is(err, ErrNoSpace))
 	wantError(t, err, "needs 2 KiB, and the emptiest sealing path has 952 B")
 
@@ -213,11 +214,11 @@ func TestEachFileGoesToTheBestPathThatAllowsIt(t *testing.T) {
 		storiface.PathConfig{ID: "updates", CanSeal: true, Weight: 1000, AllowTypes: []string{"update"}},
 		storing("store"),
 	)
-	files, err := h.Hold(t.Context(), ref, Needs{Create: unsealed | sealed | cache})
+	files, err := h.Hold(t.Context(), uuid.New(), ref, Needs{Create: unsealed | sealed | cache})
 	must(t, err)
 	defer files.Release()
 	for fileType, id := range map[storiface.SectorFileType]storiface.PathID{unsealed: "heavy", sealed: "large", cache: "large"} {
-		equal(t, sectorFile{sector, fileType}.in(c.dirs[id]), files.Path(fileType))
+		equal(t, id, files.Held().Paths[fileType])
 	}
 }
 
@@ -225,7 +226,7 @@ func TestCreatedFilesStartAbsentAndOutliveAMinerRestart(t *testing.T) {
 	c, ctx := newCluster(t), t.Context()
 	h := c.host(sealing("a"))
 	c.put("a", sealed|cache, "old", true)
-	files, err := h.Hold(ctx, ref, Needs{Create: sealed | cache})
+	files, err := h.Hold(ctx, uuid.New(), ref, Needs{Create: sealed | cache})
 	must(t, err)
 	c.wantDisk()
 	c.wantCopies(cache, "")
@@ -246,14 +247,14 @@ func TestCreatedFilesStartAbsentAndOutliveAMinerRestart(t *testing.T) {
 	c.wantCopies(cache, "a*")
 }
 
-func TestRemoveTakesUndeclaredCopiesToo(t *testing.T) {
+func TestRemoveLeavesUndeclaredCopies(t *testing.T) {
 	c := newCluster(t)
 	h := c.host(sealing("a"), capped(sealing("b"), 10), sealing("kept"))
 	write(t, sectorFile{sector, sealed}.in(c.dirs["a"]), "x")
 	c.put("b", sealed|cache, "x", true)
 	c.put("kept", sealed, "x", true)
-	must(t, h.Remove(t.Context(), sector, sealed, "kept"))
-	c.wantDisk("kept/sealed/s-t01000-1=x", "b/cache/s-t01000-1/p_aux=x")
+	must(t, h.Remove(t.Context(), sector, sealed, Removal{}, "kept"))
+	c.wantDisk("a/sealed/s-t01000-1=x", "kept/sealed/s-t01000-1=x", "b/cache/s-t01000-1/p_aux=x")
 	c.wantCopies(sealed, "kept*")
 	equal(t, 9, c.stat("b").Available)
 }

@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/internal/piece"
 	"github.com/sealyard/sealyard/storiface"
@@ -30,7 +31,7 @@ var outsideTransport = &http.Transport{Proxy: http.ProxyFromEnvironment, Disable
 // Download brings a sector's files from outside the cluster, in place of any
 // copies that it has. A location gets its own headers, and never our token.
 // Nothing is declared or deleted until all of the files have arrived.
-func (l *Local) Download(ctx context.Context, ref storiface.SectorRef, kind storiface.PathType, from map[storiface.SectorFileType]storiface.SectorLocation) error {
+func (l *Local) Download(ctx context.Context, call uuid.UUID, ref storiface.SectorRef, kind storiface.PathType, from map[storiface.SectorFileType]storiface.SectorLocation) error {
 	var types storiface.SectorFileType
 	for _, fileType := range slices.Sorted(maps.Keys(from)) {
 		if err := checkOneType(fileType); err != nil {
@@ -44,7 +45,7 @@ func (l *Local) Download(ctx context.Context, ref storiface.SectorRef, kind stor
 		}
 		types |= fileType
 	}
-	_, err := l.bring(ctx, ref, types, kind, true, func(f fetcher, a *arrival) error {
+	_, err := l.bring(ctx, call, ref, types, kind, true, func(f fetcher, a *arrival) error {
 		a.copyTo = func(target string) error {
 			return f.downloadFrom(ctx, from[a.file.fileType], a.file, f.sectorSize, target)
 		}

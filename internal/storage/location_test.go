@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -50,7 +52,7 @@ func TestDownload(t *testing.T) {
 	c := newCluster(t)
 	h := c.host(sealing("a"), storing("store"))
 	c.put("a", sealed, "old", true)
-	must(t, h.Download(t.Context(), ref, storiface.PathStorage, locations{
+	must(t, h.Download(t.Context(), uuid.New(), ref, storiface.PathStorage, locations{
 		unsealed:                {Local: true},
 		sealed:                  serve(t, fileMediaType, content(replica)),
 		storiface.FTUpdateCache: serve(t, archiveMediaType, content(tarOf(t, "p_aux", "sc-02-data-tree-r-last-15.dat"))),
@@ -75,7 +77,7 @@ func TestBadDownloadChangesNothing(t *testing.T) {
 		"not an http or https URL":       {sealed: {URL: "file:///sealed"}},
 		"not a single sector file type":  {sealed | cache: good},
 	} {
-		err := h.Download(t.Context(), ref, storiface.PathSealing, from)
+		err := h.Download(t.Context(), uuid.New(), ref, storiface.PathSealing, from)
 		wantError(t, err, want)
 		equal(t, false, strings.Contains(fmt.Sprint(err), "secret"))
 		c.wantDisk("a/sealed/s-t01000-1=old")
@@ -94,7 +96,7 @@ func TestPlainServerIsResumedOnlyForTheSameFile(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t)
-			err := c.host(sealing("a")).Download(t.Context(), ref, storiface.PathSealing, locations{
+			err := c.host(sealing("a")).Download(t.Context(), uuid.New(), ref, storiface.PathSealing, locations{
 				sealed: serve(t, fileMediaType, func(w http.ResponseWriter, r *http.Request) {
 					if r.Header.Get("Range") == "bytes=1000-2047" {
 						http.ServeContent(w, r, "", test.modified[1], strings.NewReader(replica))

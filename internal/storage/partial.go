@@ -41,6 +41,9 @@ func (l *Local) partials(p *localPath) []partial {
 		entries, _ := os.ReadDir(dir) // what cannot be listed can be neither resumed nor deleted
 		for _, entry := range entries {
 			rest, ours := strings.CutSuffix(entry.Name(), "."+l.owner)
+			if strings.Contains(rest, fencePrefix) {
+				continue
+			}
 			sectorName, source, _ := strings.Cut(rest, ".")
 			name := filepath.Join(dir, entry.Name())
 			if sector, err := storiface.ParseSectorName(sectorName); err == nil && ours && !p.isWriting(name) {
@@ -76,33 +79,22 @@ func (l *Local) discardPartials(p *localPath, matches func(partial) bool) {
 	}
 }
 
-// evict deletes partials, the oldest first, until the path's reservations are
-// covered by space that is really free. The caller holds l.allocating.
-func (l *Local) evict(p *localPath) {
-	partials := l.partials(p)
-	slices.SortFunc(partials, func(a, b partial) int { return a.lastWritten().Compare(b.lastWritten()) })
-	for _, d := range partials {
-		if _, spare, err := l.measure(p); err != nil || spare >= 0 {
-			return
-		}
-		discard(d.name)
-	}
-}
-
-// sweep deletes the partials that will not be resumed: the old ones, and those
-// whose source has lost the file, because its sector was removed or has moved on.
+// sweep deletes old trash, abandoned fences, and the partials that will not be resumed: the old
+// ones, and those whose source has lost the file, because its sector was removed or has moved on.
 func (l *Local) sweep(ctx context.Context, p *localPath) {
 	ctx, cancel := context.WithTimeout(ctx, sweepLimit)
 	defer cancel()
 	l.discardPartials(p, func(d partial) bool {
 		return d.source == "" || time.Since(d.lastWritten()) > partialLifetime || l.peers.hasLost(ctx, d.source, d.file)
 	})
+	l.sweepFences(ctx, p)
+	l.expireTrash(ctx, p)
 }
 
 // hasLost asks the host itself, since the index also lacks a file while it is being refilled.
 func (p Peers) hasLost(ctx context.Context, id storiface.PathID, file sectorFile) bool {
 	copies, err := p.copies(ctx, file)
-	if err != nil || slices.ContainsFunc(copies, func(c storiface.SectorStorageInfo) bool { return c.ID == id }) {
+	if err != nil || isListed(copies, id) {
 		return false
 	}
 	// The sector has gone on from another copy.

@@ -23,6 +23,8 @@ type localPath struct {
 	reporting *semaphore.Weighted
 	// unscanned is set while the index may lack some of the path's files.
 	unscanned atomic.Bool
+	// undeclared, unless nil, is the rest of a scan that was cut short.
+	undeclared atomic.Pointer[[]sectorFile]
 	// withdrawn is set once the path has been taken out of the index.
 	withdrawn atomic.Bool
 	// users counts the tasks and transfers that have files here.
@@ -34,6 +36,8 @@ type localPath struct {
 	mu           sync.Mutex
 	settings     storiface.PathConfig
 	reservations map[*reservation]struct{}
+	// tasks counts those of this host that hold each file.
+	tasks map[sectorFile]int
 }
 
 func openPath(dir string) (*localPath, error) {
@@ -47,7 +51,7 @@ func openPath(dir string) (*localPath, error) {
 	}
 	p := &localPath{
 		id: config.ID, dir: dir, settings: config,
-		reporting: semaphore.NewWeighted(1), reservations: map[*reservation]struct{}{},
+		reporting: semaphore.NewWeighted(1), reservations: map[*reservation]struct{}{}, tasks: map[sectorFile]int{},
 	}
 	p.filesystem.Store(disk)
 	return p, nil
@@ -88,6 +92,33 @@ func (p *localPath) checkMounted() error {
 func (p *localPath) checkID(stored storiface.PathID) error {
 	if stored != p.id {
 		return fmt.Errorf("%s is now path %q, not %s: detach it and attach it again", p.dir, stored, p.id)
+	}
+	return nil
+}
+
+// markUnscanned has the path's files declared again at its next report.
+func (p *localPath) markUnscanned() {
+	p.undeclared.Store(nil)
+	p.unscanned.Store(true)
+}
+
+func (p *localPath) countTask(file sectorFile, change int) {
+	p.users.Add(int64(change))
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.tasks[file] += change
+	if p.tasks[file] == 0 {
+		delete(p.tasks, file)
+	}
+}
+
+// checkUnused fails while a task of this host holds a file under Lotus's name.
+func (p *localPath) checkUnused(file sectorFile) error {
+	p.mu.Lock()
+	held := p.tasks[file] > 0
+	p.mu.Unlock()
+	if held && !absent(file.in(p.dir)) {
+		return fmt.Errorf("a task is using %s on path %s", file, p.id)
 	}
 	return nil
 }

@@ -8,7 +8,6 @@ import (
 	"io"
 	"math"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -53,32 +52,8 @@ func current(copies []storiface.SectorStorageInfo) []storiface.SectorStorageInfo
 	return copies
 }
 
-// Remove deletes every declared copy of a sector's files, except those on the
-// paths to keep. A copy that cannot be deleted is named in the error and stops
-// being primary, so that it cannot pass for a later one; the rest are still removed.
-func (p Peers) Remove(ctx context.Context, sector abi.SectorID, types storiface.SectorFileType, keep ...storiface.PathID) error {
-	if err := checkTypes(types); err != nil {
-		return err
-	}
-	var errs []error
-	for _, fileType := range types.Each() {
-		errs = append(errs, p.remove(ctx, sectorFile{sector, fileType}, keep))
-	}
-	return joinErrors(errs...)
-}
-
-// RemoveCopies deletes the copies that are not primary, of those files that have a primary one.
-func (p Peers) RemoveCopies(ctx context.Context, sector abi.SectorID, types storiface.SectorFileType) error {
-	errs := []error{checkTypes(types)}
-	for _, fileType := range types.Each() {
-		file := sectorFile{sector, fileType}
-		copies, err := p.copies(ctx, file)
-		if primaries := current(copies); len(primaries) < len(copies) {
-			err = p.removeListed(ctx, file, copies, pathIDs(primaries))
-		}
-		errs = append(errs, err)
-	}
-	return joinErrors(errs...)
+func isListed(copies []storiface.SectorStorageInfo, id storiface.PathID) bool {
+	return slices.ContainsFunc(copies, func(c storiface.SectorStorageInfo) bool { return c.ID == id })
 }
 
 func pathIDs(copies []storiface.SectorStorageInfo) []storiface.PathID {
@@ -95,94 +70,12 @@ func (p Peers) Has(ctx context.Context, sector abi.SectorID, types storiface.Sec
 	return len(copies) > 0, err
 }
 
-func (p Peers) remove(ctx context.Context, file sectorFile, keep []storiface.PathID) error {
-	copies, err := p.copies(ctx, file)
-	if err != nil {
-		return err
-	}
-	return p.removeListed(ctx, file, copies, keep)
-}
-
-func (p Peers) removeListed(ctx context.Context, file sectorFile, copies []storiface.SectorStorageInfo, keep []storiface.PathID) error {
-	// One request clears all of a host's paths, and a stock host fails a second.
-	answers, query := map[string]error{}, strings.TrimSuffix("?"+keepQuery(keep).Encode(), "?")
-	askOnce := func(url string) error {
-		if _, asked := answers[url]; !asked {
-			answers[url] = p.delete(ctx, url+query)
-		}
-		return answers[url]
-	}
-	var errs []error
-	for _, c := range copies {
-		if slices.Contains(keep, c.ID) {
-			continue
-		}
-		if err := tryEach(ctx, c.URLs, askOnce); err != nil {
-			errs = append(errs, fmt.Errorf("%s stays on path %s: %w", file, c.ID, err), p.demote(ctx, file, c.ID))
-		} else {
-			// The host has done this itself, unless it no longer has the path.
-			errs = append(errs, p.Index.StorageDropSector(ctx, c.ID, file.sector, file.fileType))
-		}
-	}
-	return joinErrors(errs...)
-}
-
-// RemoveAt deletes a sector's files from one path, whether or not they are declared.
-func (p Peers) RemoveAt(ctx context.Context, id storiface.PathID, sector abi.SectorID, types storiface.SectorFileType) error {
-	path, err := p.Index.StorageInfo(ctx, id)
-	if err != nil {
-		return err
-	}
-	var errs []error
-	for _, fileType := range types.Each() {
-		errs = append(errs, p.removeFrom(ctx, path, sectorFile{sector, fileType}))
-	}
-	return joinErrors(errs...)
-}
-
-// removeFrom may reach any host that mounts the path, whatever else that has. Ours
-// go by the path's name. A stock one deletes all that the index lists, unless it is kept.
-func (p Peers) removeFrom(ctx context.Context, path storiface.StorageInfo, file sectorFile) error {
-	copies, err := p.copies(ctx, file)
-	if err != nil {
-		return err
-	}
-	others := slices.DeleteFunc(pathIDs(copies), func(id storiface.PathID) bool { return id == path.ID })
-	return tryEach(ctx, sourcesOn(path, file), func(s source) error { return p.delete(ctx, s.url(keepQuery(others))) })
-}
-
-// demote takes two calls, since a declaration can only raise a copy to primary.
-func (p Peers) demote(ctx context.Context, file sectorFile, id storiface.PathID) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyLimit)
+// serves reports whether a host answers for a path just now.
+func (p Peers) serves(ctx context.Context, host string, id storiface.PathID) bool {
+	ctx, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()
-	copies, err := p.copies(ctx, file)
-	if !slices.ContainsFunc(copies, func(c storiface.SectorStorageInfo) bool { return c.ID == id && c.Primary }) {
-		return err
-	}
-	if err := p.Index.StorageDropSector(ctx, id, file.sector, file.fileType); err != nil {
-		return err
-	}
-	return p.Index.StorageDeclareSector(ctx, id, file.sector, file.fileType, false)
-}
-
-func keepQuery(keep []storiface.PathID) url.Values {
-	ids := make([]string, len(keep))
-	for i, id := range keep {
-		ids[i] = string(id)
-	}
-	query := url.Values{}
-	if len(ids) > 0 {
-		query.Set("keep", strings.Join(ids, "."))
-	}
-	return query
-}
-
-func (p Peers) delete(ctx context.Context, url string) error {
-	reply, err := p.request(ctx, http.MethodDelete, url, "")
-	if err != nil {
-		return err
-	}
-	return reply.Close()
+	body, err := p.request(ctx, http.MethodGet, strings.TrimSuffix(host, "/")+"/stat/"+string(id), "")
+	return err == nil && body.Close() == nil
 }
 
 // OpenRange streams bytes of a file as they are on disk. A range that is cut

@@ -131,7 +131,7 @@ func (f fetcher) findEqual(ctx context.Context, a *arrival, sources []source) er
 		if theirs == "" {
 			err := trySources(ctx, sources, func(s source) (err error) {
 				var stock bool
-				if theirs, stock, err = f.peers.checksumAt(ctx, s); stock && err == nil {
+				if theirs, stock, err = f.peers.checksumAt(ctx, s, everyEntry); stock && err == nil {
 					twin = s.path
 				}
 				return err
@@ -140,7 +140,7 @@ func (f fetcher) findEqual(ctx context.Context, a *arrival, sources []source) er
 				return fmt.Errorf("comparing %s with its source: %w", a.file, err)
 			}
 		}
-		if ours, err := localChecksum(ctx, a.file, a.file.in(p.dir)); err == nil && ours == theirs {
+		if ours, err := localChecksum(ctx, a.file, a.file.in(p.dir), everyEntry); err == nil && ours == theirs {
 			a.to, a.twin = p, twin
 			return nil
 		}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
@@ -31,6 +32,8 @@ type spaceRequest struct {
 	// source is the path that a resumable download comes from.
 	source  storiface.PathID
 	accepts func(storiface.PathConfig) bool
+	// call, for anything but a download, is the one in whose fence the file grows.
+	call uuid.UUID
 }
 
 func (q spaceRequest) size() int64 { return q.file.fileType.Space(q.sectorSize, q.kind) }
@@ -39,7 +42,7 @@ func (q spaceRequest) allows(config storiface.PathConfig) bool {
 	return config.Serves(q.kind) && config.Allows(q.file.fileType, q.file.sector.Miner) && (q.accepts == nil || q.accepts(config))
 }
 
-// reserve takes room on the best path, and makes the directory for the file.
+// reserve takes room on the best path, and makes the directory for a download.
 func (l *Local) reserve(request spaceRequest) (*reservation, error) {
 	l.allocating.Lock()
 	defer l.allocating.Unlock()
@@ -49,12 +52,16 @@ func (l *Local) reserve(request spaceRequest) (*reservation, error) {
 		if p, err = l.choosePath(request); err != nil {
 			return nil, err
 		}
-		if target = request.file.in(p.dir); request.download {
+		target = fenceDir{p, request.file, request.call, l.owner}.private()
+		if request.download {
 			target = request.file.stagedIn(p.dir, request.source, l.owner)
 		}
 	}
 	r := p.claim(target, request.size(), true)
-	l.evict(p)
+	l.evict(p, 0)
+	if !request.download {
+		return r, nil
+	}
 	if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
 		r.free()
 		return nil, err

@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"os"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
@@ -25,6 +24,7 @@ var errNotHeld = errors.New("this host does not hold")
 func (l *Local) Handler() http.Handler {
 	router := mux.NewRouter()
 	router.HandleFunc("/remote/stat/{id}", l.serveStat).Methods(http.MethodGet)
+	router.HandleFunc("/remote"+probeRoute+"{id}/{nonce:[0-9a-f-]{36}}", l.serveProbe).Methods(http.MethodGet)
 	router.Handle("/remote/{type:unsealed}/{sector}/{proof}/allocated/{offset}/{size}", fileHandler(l.serveAllocated)).Methods(http.MethodGet)
 	router.Handle("/remote"+postRoute, serveProof[PoStRequest](l)).Methods(http.MethodPost)
 	router.Handle("/remote"+porepRoute, serveProof[PoRepRequest](l)).Methods(http.MethodPost)
@@ -153,24 +153,4 @@ func (l *Local) serveAllocated(w http.ResponseWriter, r *http.Request, file sect
 		w.WriteHeader(http.StatusRequestedRangeNotSatisfiable)
 	}
 	return err
-}
-
-// serveDelete spares the paths in Lotus's keep= and, given our path=, all but that one.
-func (l *Local) serveDelete(_ http.ResponseWriter, r *http.Request, file sectorFile) error {
-	query := r.URL.Query()
-	var keep []storiface.PathID
-	if query.Has("path") {
-		only, err := l.requestedPath(query)
-		if err != nil {
-			return err
-		}
-		keep = l.pathsWhere(func(p *localPath) bool { return p != only })
-	}
-	for id := range strings.SplitSeq(query.Get("keep"), ".") {
-		keep = append(keep, storiface.PathID(id))
-	}
-	// A client that leaves must not keep a deleted file in the index.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), stallLimit)
-	defer cancel()
-	return l.Remove(ctx, file.sector, file.fileType, keep...)
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -18,7 +19,13 @@ func signature(p *localPath, fileType storiface.SectorFileType, signer storiface
 	return filepath.Join(p.dir, fileType.String(), stagingDir, signaturePrefix+string(signer))
 }
 
+// sign also makes a long-term path's trash, for which a full disk would have no room.
 func (p *localPath) sign(fileType storiface.SectorFileType) error {
+	if p.config().CanStore {
+		if err := os.MkdirAll(p.trashOf(fileType), 0o755); err != nil {
+			return err
+		}
+	}
 	return os.MkdirAll(signature(p, fileType, p.id), 0o755)
 }
 
@@ -43,8 +50,16 @@ func oneDirectory(file sectorFile, a, b *localPath) bool {
 	return sameDir(filepath.Dir(file.in(a.dir)), filepath.Dir(file.in(b.dir)))
 }
 
-// cosigned reports whether any other path has signed the directory of a file.
-func (p *localPath) cosigned(file sectorFile) bool {
-	signatures, _ := filepath.Glob(signature(p, file.fileType, "*")) // paths have no glob characters
-	return slices.ContainsFunc(signatures, func(name string) bool { return name != signature(p, file.fileType, p.id) })
+// cosigners lists the IDs of the other paths that have signed the directory of any of some types.
+func (p *localPath) cosigners(types storiface.SectorFileType) (ids []string) {
+	for _, fileType := range types.Each() {
+		signatures, _ := filepath.Glob(signature(p, fileType, "*")) // paths have no glob characters
+		for _, name := range signatures {
+			id := strings.TrimPrefix(filepath.Base(name), signaturePrefix)
+			if id != string(p.id) && checkID(storiface.PathID(id)) == nil && !slices.Contains(ids, id) {
+				ids = append(ids, id)
+			}
+		}
+	}
+	return ids
 }

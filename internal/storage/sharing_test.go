@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/google/uuid"
+
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -22,11 +24,11 @@ func TestOneDirectoryOnTwoHostsKeepsItsFile(t *testing.T) {
 
 	// The first host finds the files again, and the miner purges them as old copies.
 	must(t, a.Announce(ctx))
-	must(t, c.peers().RemoveAt(ctx, "a", sector, sealed|cache))
+	must(t, c.peers().RemoveAt(ctx, "a", sector, sealed|cache, Removal{}))
 	c.wantDisk("a/sealed/s-t01000-1=x", "a/cache/s-t01000-1/p_aux=x")
 
 	must(t, a.Announce(ctx))
-	must(t, c.peers().Remove(ctx, sector, sealed|cache))
+	must(t, c.peers().Remove(ctx, sector, sealed|cache, Removal{}))
 	c.wantDisk()
 }
 
@@ -60,7 +62,8 @@ func TestReplacedHostChangesNothing(t *testing.T) {
 		return nil
 	}
 	wantError(t, h.store(t, cache), "replaced")
-	wantError(t, h.Remove(t.Context(), sector, cache), "replaced")
+	must(t, c.api.StorageDeclareSector(t.Context(), "store", sector, cache, true))
+	wantError(t, h.Remove(t.Context(), sector, cache, Removal{}), "replaced")
 	c.wantDisk("a/cache/s-t01000-1/p_aux=x", "store/cache/s-t01000-1/p_aux=the successor's", "store/cache/fetching/s-t01000-1.a."+h.owner+"/p_aux=x")
 }
 
@@ -73,7 +76,7 @@ func TestAnOldCopyOnASharedMountGoesAlone(t *testing.T) {
 	for _, id := range []storiface.PathID{"shared", "other"} {
 		write(t, sectorFile{sector, sealed}.in(c.dirs[id]), "undeclared")
 	}
-	must(t, c.peers().RemoveAt(t.Context(), "shared", sector, sealed))
+	must(t, c.peers().RemoveAt(t.Context(), "shared", sector, sealed, Removal{}))
 	c.wantDisk("store/sealed/s-t01000-1=current", "other/sealed/s-t01000-1=undeclared")
 }
 
@@ -81,7 +84,7 @@ func TestAHostAtAPathsOldAddressDeletesNothing(t *testing.T) {
 	c := newCluster(t)
 	c.attach(sealing("gone"), 0, c.host(sealing("a")).url)
 	write(t, sectorFile{sector, sealed}.in(c.dirs["a"]), "x")
-	wantError(t, c.peers().RemoveAt(t.Context(), "gone", sector, sealed), "has no path")
+	wantError(t, c.peers().RemoveAt(t.Context(), "gone", sector, sealed, Removal{}), "has no path")
 	c.wantDisk("a/sealed/s-t01000-1=x")
 }
 
@@ -90,7 +93,7 @@ func TestAStockHostIsToldToKeepEveryOtherCopy(t *testing.T) {
 	c.peer("current", sealed, nil)
 	var kept string
 	c.peer("old", sealed, func(_ http.ResponseWriter, r *http.Request) { kept = r.URL.Query().Get("keep") })
-	must(t, c.peers().RemoveAt(t.Context(), "old", sector, sealed))
+	must(t, c.peers().RemoveAt(t.Context(), "old", sector, sealed, Removal{}))
 	equal(t, "current", kept)
 }
 
@@ -99,7 +102,7 @@ func TestMakingAFileAnewSparesLongTermStorage(t *testing.T) {
 	c := newCluster(t)
 	h := c.host(sealing("scratch"), storing("store"))
 	c.put("store", sealed, "stored", true)
-	files, err := h.Hold(t.Context(), ref, Needs{Create: sealed})
+	files, err := h.Hold(t.Context(), uuid.New(), ref, Needs{Create: sealed})
 	must(t, err)
 	files.Release()
 	c.wantCopies(sealed, "store*")

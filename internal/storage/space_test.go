@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
 	"github.com/sealyard/sealyard/storiface"
@@ -38,9 +39,9 @@ func TestPathsOnOneDiskShareTheirReservations(t *testing.T) {
 	equal(t, c.stat("a").Filesystem, c.stat("b").Filesystem)
 	equal(t, false, c.stat("a").Filesystem == c.stat("elsewhere").Filesystem)
 
-	files, err := h.Hold(ctx, ref8MiB, Needs{Create: unsealed})
+	files, err := h.Hold(ctx, uuid.New(), ref8MiB, Needs{Create: unsealed})
 	must(t, err)
-	_, err = h.Hold(ctx, ref8MiB, Needs{Create: sealed})
+	_, err = h.Hold(ctx, uuid.New(), ref8MiB, Needs{Create: sealed})
 	equal(t, true, errors.Is(err, ErrNoSpace))
 	equal(t, [2]int64{8 * mib, 0}, [2]int64{c.stat("a").Reserved, c.stat("b").Reserved})
 	equal(t, 3, c.stat("b").Available/mib)
@@ -71,7 +72,7 @@ func TestRoomOfAFailedTaskIsReportedAtOnce(t *testing.T) {
 	c := newCluster(t)
 	c.smallDisk("2m", sealing("a"))
 	h := c.host(sealing("a"))
-	files, err := h.Hold(t.Context(), ref, Needs{Create: sealed})
+	files, err := h.Hold(t.Context(), uuid.New(), ref, Needs{Create: sealed})
 	must(t, err)
 	equal(t, true, isFull(os.WriteFile(files.Path(sealed), make([]byte, 3*mib), 0o644)))
 	must(t, h.ReportHealth(t.Context()))
@@ -97,7 +98,7 @@ func TestPartialCountsOnceAndGivesWay(t *testing.T) {
 	must(t, b.move(t, sealed))
 	equal(t, [2]bool{true, false}, [2]bool{absent(own), absent(other)})
 
-	files, err := b.Hold(ctx, ref, Needs{Create: unsealed})
+	files, err := b.Hold(ctx, uuid.New(), ref, Needs{Create: unsealed})
 	must(t, err)
 	defer files.Release()
 	equal(t, true, absent(other))

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -137,7 +138,7 @@ func (p *pair) first() string { return map[bool]string{true: "layer-1"}[p.file.i
 func (p *pair) staged() string { return p.file.stagedIn(p.dirs["b"], "a", p.to.owner) }
 
 func (p *pair) move() error {
-	return p.to.Fetch(p.Context(), ref, p.file.fileType, storiface.PathSealing, storiface.AcquireMove)
+	return p.to.Fetch(p.Context(), uuid.New(), ref, p.file.fileType, storiface.PathSealing, storiface.AcquireMove)
 }
 
 // failAfter has a move fail for good with this many blocks staged.
@@ -265,8 +266,10 @@ func TestFileThatChangesIsNotSentToItsEnd(t *testing.T) {
 
 func TestStalePartialsAreDeleted(t *testing.T) {
 	for name, event := range map[string]func(context.Context, *pair) error{
-		"removed here":       func(ctx context.Context, p *pair) error { return p.to.Remove(ctx, sector, storiface.FTAll) },
-		"removed everywhere": func(ctx context.Context, p *pair) error { return p.to.peers.Remove(ctx, sector, storiface.FTAll) },
+		"removed here": func(ctx context.Context, p *pair) error { return p.to.Remove(ctx, sector, storiface.FTAll, Removal{}) },
+		"removed everywhere": func(ctx context.Context, p *pair) error {
+			return p.to.peers.Remove(ctx, sector, storiface.FTAll, Removal{})
+		},
 		"old": func(context.Context, *pair) error {
 			time.Sleep(2 * partialLifetime)
 			return nil

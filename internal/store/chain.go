@@ -12,6 +12,7 @@ const (
 	StepChainPreCommit1 Step = "chain/precommit1"
 	StepChainPreCommit2 Step = "chain/precommit2"
 	StepChainRefill     Step = "chain/refill"
+	StepChainCheck      Step = "chain/check"
 	StepChainHandOver   Step = "chain/hand-over"
 	StepChainWaitSeed   Step = "chain/wait-seed"
 	StepChainCommit1    Step = "chain/commit1"

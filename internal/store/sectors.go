@@ -55,6 +55,8 @@ type Sector struct {
 
 	// Chain is set for a sector that a lotus-miner is to take over.
 	Chain *Chain
+
+	Custody Custody
 }
 
 // A StockCall is one on a stock worker. Call is zero if its start got no reply.
@@ -82,6 +84,7 @@ type Checkpoint struct {
 	Proof          []byte
 	InsecureParams bool
 	Update         *Update
+	Made           map[storiface.SectorFileType]string `json:",omitempty"`
 }
 
 // A Piece is a file or, with a Length of zero, a filler.
@@ -95,7 +98,7 @@ type Piece struct {
 
 const sectorColumns = `number, proof_type, priority, step, failures, error, pieces,
 	ticket, seed, precommit1, comm_d, comm_r, proof, insecure_params, homes, visited,
-	rewinds, stored, checksums, snap, download, checkpoints, outdated, unstopped, resting, chain`
+	rewinds, stored, checksums, snap, download, checkpoints, outdated, unstopped, resting, chain, custody`
 
 func (s *Sector) fields() []any {
 	return []any{
@@ -103,7 +106,7 @@ func (s *Sector) fields() []any {
 		&s.Ticket, &s.Seed, &s.PreCommit1, &s.CommD, &s.CommR, &s.Proof, &s.InsecureParams,
 		jsonColumn{&s.Homes}, jsonColumn{&s.Visited}, &s.Rewinds, &s.Stored, jsonColumn{&s.Checksums},
 		jsonColumn{&s.Update}, jsonColumn{&s.Download}, jsonColumn{&s.Checkpoints}, jsonColumn{&s.Outdated},
-		jsonColumn{&s.Unstopped}, jsonColumn{&s.Resting}, jsonColumn{&s.Chain},
+		jsonColumn{&s.Unstopped}, jsonColumn{&s.Resting}, jsonColumn{&s.Chain}, jsonColumn{&s.Custody},
 	}
 }
 
@@ -111,7 +114,7 @@ func (s *Sector) fields() []any {
 func (s *Store) AddSectors(ctx context.Context, sectors []Sector) error {
 	return s.transact(ctx, func(tx *sql.Tx) error {
 		insert, err := tx.PrepareContext(ctx, `INSERT INTO sectors (`+sectorColumns+`)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26)`)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27)`)
 		if err != nil {
 			return err
 		}
@@ -132,7 +135,7 @@ func (s *Store) Save(ctx context.Context, sector Sector, attempts ...*Attempt) e
 			UPDATE sectors SET proof_type = $2, priority = $3, step = $4, failures = $5, error = $6, pieces = $7,
 				ticket = $8, seed = $9, precommit1 = $10, comm_d = $11, comm_r = $12, proof = $13, insecure_params = $14,
 				homes = $15, visited = $16, rewinds = $17, stored = $18, checksums = $19, snap = $20,
-				download = $21, checkpoints = $22, outdated = $23, unstopped = $24, resting = $25, chain = $26
+				download = $21, checkpoints = $22, outdated = $23, unstopped = $24, resting = $25, chain = $26, custody = $27
 			WHERE number = $1`, sector.fields()...)
 		for _, attempt := range attempts {
 			if err == nil && attempt != nil {

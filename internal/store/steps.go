@@ -27,6 +27,7 @@ const (
 const (
 	StepUpdateAddPiece Step = "update/add-piece"
 	StepUpdateEncode   Step = "update/encode"
+	StepUpdateCheckKey Step = "update/check-key"
 	StepUpdateProve1   Step = "update/prove1"
 	StepUpdateProve2   Step = "update/prove2"
 	StepUpdateFinalize Step = "update/finalize"

@@ -136,8 +136,9 @@ func TestOurWorkerOutlivesARestartOfLotus(t *testing.T) {
 			if finishMeanwhile {
 				gate.Open()
 				rig.Eventually(t, "PC1 has written its last layer", func() bool {
-					_, err := os.Stat(site.Path(worker.Name, "cache", storiface.SectorName(s.ref.ID), "sc-02-data-layer-2.dat"))
-					return err == nil
+					// The cache keeps its private name until the worker can declare it.
+					layers, _ := filepath.Glob(site.Path(worker.Name, "cache", "fetching", "*", storiface.SectorName(s.ref.ID), "sc-02-data-layer-2.dat"))
+					return len(layers) > 0
 				})
 			}
 			s.miner.Start()

@@ -4,12 +4,14 @@ package scale
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,6 +39,7 @@ var (
 	someCommR, _ = commcid.ReplicaCommitmentV1ToCID(make([]byte, 32))
 	// A real output of PC1 has about this size.
 	somePreCommit1 = make([]byte, 1<<10)
+	someChecksums  = map[storiface.SectorFileType]string{storiface.FTSealed: strings.Repeat("0", 32), storiface.FTCache: strings.Repeat("0", 32)}
 	roomyDisk      = storiface.FsStat{Capacity: 1 << 40, Available: 1 << 40, FSAvailable: 1 << 40}
 	resourceTable  = storiface.DefaultResources()
 )
@@ -216,6 +219,11 @@ func (w *worker) finish(method calls.Method, id storiface.CallID, makes storifac
 	}
 	for _, file := range makes.Each() {
 		w.note(w.control.StorageDeclareSector(w.ctx, w.path, id.Sector, file, true))
+	}
+	if method == calls.SealPreCommit2 {
+		if err := w.control.CallChecksums(w.ctx, id, someChecksums); !errors.Is(err, api.ErrUnsupported) {
+			w.note(err)
+		}
 	}
 	w.note(calls.Send(w.ctx, &w.results.Returns, method, id, result))
 	w.mu.Lock()

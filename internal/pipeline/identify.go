@@ -1,0 +1,116 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/internal/storage"
+	"github.com/sealyard/sealyard/internal/store"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// Operators move sealed sectors by hand, so a stored file that appears on another
+// path is listed at once, for PoSt. It may as well be another miner's sector of the
+// same number. Which it is matters only to the commands that could delete it.
+
+// identifyCopies makes a home of each listed copy that is the sector's own, and
+// marks those that are foreign. One that cannot be told stays listed, and neither.
+func (p *Pipeline) identifyCopies(ctx context.Context, number abi.SectorNumber) error {
+	record, err := p.snapshot(number)
+	if err != nil {
+		return err
+	}
+	for id, held := range p.Index.Holders(p.id(number)) {
+		var own, foreign storiface.SectorFileType
+		for _, file := range held.Each() {
+			switch {
+			case slices.Contains(record.Homes[file], id):
+			case !record.Stored.Has(file):
+				foreign |= file
+			default:
+				isOwn, isForeign := p.identifyCopy(ctx, record, id, file, held)
+				if isOwn {
+					own |= file
+				} else if isForeign {
+					foreign |= file
+				}
+			}
+		}
+		if own|foreign != storiface.FTNone {
+			err = errors.Join(err, p.noteIdentified(number, record.Step, id, own, foreign))
+		}
+	}
+	return errors.Join(err, ctx.Err())
+}
+
+// identifyCopy reads as little as it can: a finalized cache is 450 times smaller
+// than its replica, and speaks for the other files on its path.
+func (p *Pipeline) identifyCopy(ctx context.Context, record store.Sector, id storiface.PathID, file, held storiface.SectorFileType) (own, foreign bool) {
+	atHome, gone := p.lookAtHomes(ctx, record, file)
+	witness := file
+	if held.Has(cache) && record.Checksums[cache] != "" {
+		witness = cache
+	} else if gone != nil && len(gone) == len(record.Homes[file]) {
+		return true, false // it was moved here
+	}
+	want := record.Checksums[witness]
+	if want == "" {
+		return false, false
+	}
+	sum, err := p.Remote.Checksum(ctx, id, p.id(record.Number), witness)
+	// Without the original beside it, a copy that differs may be all that is left of the sector.
+	return err == nil && sum == want, err == nil && sum != want && atHome != nil
+}
+
+// lookAtHomes asks a file's homes whether they have it. Those that cannot tell are in neither list.
+func (p *Pipeline) lookAtHomes(ctx context.Context, record store.Sector, file storiface.SectorFileType) (have, lack []storiface.PathID) {
+	ctx, cancel := context.WithTimeout(ctx, purgeTimeout)
+	defer cancel()
+	listed := p.Index.Holders(p.id(record.Number))
+	for _, id := range record.Homes[file] {
+		if !p.inReach(id) {
+			continue
+		}
+		if host, _ := p.Fleet.Host(id); host.Stock && !listed[id].Has(file) {
+			lack = append(lack, id) // it knows of nothing but the index
+			continue
+		}
+		if _, err := p.Remote.Size(ctx, id, p.id(record.Number), file); err == nil {
+			have = append(have, id)
+		} else if storage.Missing(err) != storiface.FTNone {
+			lack = append(lack, id)
+		}
+	}
+	return have, lack
+}
+
+func (p *Pipeline) noteIdentified(number abi.SectorNumber, step store.Step, id storiface.PathID, own, foreign storiface.SectorFileType) error {
+	s, err := p.lock(number)
+	if err != nil {
+		return err
+	}
+	defer s.mu.Unlock()
+	next := s.record()
+	if next.Step != step {
+		return nil // what was seen no longer tells
+	}
+	for _, file := range own.Each() {
+		addStoredHome(&next, file, id)
+	}
+	if err := p.save(s, next); err != nil || foreign == storiface.FTNone {
+		return err
+	}
+	return p.markForeign(s, id, foreign)
+}
+
+// addStoredHome has a stored file's copy count, also once the present flow has ended.
+func addStoredHome(record *store.Sector, file storiface.SectorFileType, id storiface.PathID) {
+	home := []storiface.PathID{id}
+	setHomes(record, file, union(record.Homes[file], home))
+	if resting, ok := record.Resting[file]; ok {
+		record.Resting = withPaths(record.Resting, file, union(resting, home))
+	}
+}
