@@ -16,12 +16,13 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
-// visitedBefore attaches a worker that sector 1 has once been on.
+// visitedBefore attaches a worker that sector 1 has once been on, and may have left a copy on.
 func (c *cluster) visitedBefore(name string, stock bool) *double {
 	d := &double{cluster: c, name: name, session: uuid.New(), stock: stock}
 	c.enlist(d)
 	c.must(c.change(1, func(_ *sector, next *store.Sector) error {
-		next.Visited = union(next.Visited, []storiface.PathID{storiface.PathID(name)})
+		next.Outdated = []storiface.PathID{storiface.PathID(name)}
+		next.Visited = union(next.Visited, next.Outdated)
 		return nil
 	}))
 	return d
@@ -54,6 +55,30 @@ func TestASpareCopyGoesOnlyOnceTheStoredOneIsReadWhole(t *testing.T) {
 				})
 			})
 		}
+	}
+}
+
+func TestACopyThatTurnsUpOnACleanPathIsNeverDeleted(t *testing.T) {
+	for _, own := range []bool{true, false} {
+		inCluster(t, func(c *cluster) {
+			stored := c.sealed(wholeSector)
+			other := c.visitedBefore("other", false)
+			c.pass(time.Second) // in which the path is found clean
+			other.files = sectorKey
+			if !own {
+				other.rotten = sectorKey
+			}
+			other.attach()
+			c.pass(time.Minute)
+			if listed := c.Index.Holders(sector1)["other"].Has(sectorKey); listed != own || other.holds() != sectorKey {
+				c.Errorf("the sector's own: %t; listed: %t, and left: %s", own, listed, other.holds())
+			}
+
+			// The operator moves the sector's own file over it.
+			stored.files, other.rotten = stored.files&^sectorKey, storiface.FTNone
+			c.must(c.Peers.Index.StorageDropSector(c.Context(), "a", sector1, sectorKey))
+			c.expectFindings(false, "good good good")
+		})
 	}
 }
 

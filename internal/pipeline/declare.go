@@ -64,7 +64,7 @@ func (p *Pipeline) vet(ctx context.Context, s *sector, d declaration) error {
 	switch {
 	case d.primary && !d.path.CanStore && pinned(record).Has(d.file):
 		p.noteStray(s, id, d.file)
-		return fmt.Errorf("the %s file of sector %d is in long-term storage, and can only be copied", d.file, s.number)
+		return errors.Join(fmt.Errorf("the %s file of sector %d is in long-term storage, and can only be copied", d.file, s.number), p.expectStray(s, id))
 	case !atHome && p.isOutputOnNewPath(s, d):
 		setForeign(&record, id, record.Custody.Foreign[id]&^d.file)
 		setHomes(&record, d.file, union(record.Homes[d.file], []storiface.PathID{id}))
@@ -95,26 +95,44 @@ func (p *Pipeline) isOutputOnNewPath(s *sector, d declaration) bool {
 
 // vetUnlisted deals with a copy that does not count.
 func (p *Pipeline) vetUnlisted(s *sector, d declaration) (err error) {
-	id := d.path.ID
+	id, record := d.path.ID, s.record()
 	replaced := fmt.Errorf("the %s file of sector %d has been replaced meanwhile", d.file, s.number)
 	switch {
-	case isOurs(s.record(), d.file, id):
+	case isOurs(record, d.file, id) && d.endsWork():
+		err = p.expectStray(s, id)
+	case isOurs(record, d.file, id) && (!isUnexpected(record, id) || record.Stored.Has(d.file)):
 	case d.endsWork():
 		return replaced
-	case p.sharesDirectory(id, s.record().Visited):
+	case p.sharesDirectory(id, record.Visited):
 		return nil // it may be the sector's own file, seen through another path
 	default:
 		return p.markForeign(s, id, d.file)
 	}
 	// A copy that is declared a second time may have been fetched anew.
 	if d.endsWork() || (s.strays[id].Has(d.file) && (d.primary || d.stock)) {
-		err = p.noteOverwritten(s, id, d.file)
+		err = errors.Join(err, p.noteOverwritten(s, id, d.file))
 	}
 	p.noteStray(s, id, d.file)
 	if d.endsWork() && (d.stock || !inCheckpoint(s.record(), id).Has(d.file)) {
 		return replaced
 	}
 	return err
+}
+
+// isUnexpected reports whether a sealed sector is known to have left nothing on a
+// path. A copy that turns up there all the same was put there by hand.
+func isUnexpected(record store.Sector, id storiface.PathID) bool {
+	return record.Step == store.StepSealed && !slices.Contains(record.Outdated, id)
+}
+
+// expectStray notes that a call which was given up has left a copy of a locked sector's file on a path.
+func (p *Pipeline) expectStray(s *sector, id storiface.PathID) error {
+	next := s.record()
+	if !isUnexpected(next, id) || !slices.Contains(next.Visited, id) {
+		return nil
+	}
+	next.Outdated = union(next.Outdated, []storiface.PathID{id})
+	return p.save(s, next)
 }
 
 func (p *Pipeline) sharesDirectory(id storiface.PathID, others []storiface.PathID) bool {

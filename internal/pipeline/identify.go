@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/filecoin-project/go-state-types/abi"
@@ -22,6 +23,11 @@ func (p *Pipeline) identifyCopies(ctx context.Context, number abi.SectorNumber) 
 	record, err := p.snapshot(number)
 	if err != nil {
 		return err
+	}
+	if len(record.Custody.Foreign) > 0 && record.Step == store.StepSealed {
+		if record, err = p.reviewForeign(ctx, number); err != nil {
+			return err
+		}
 	}
 	for id, held := range p.Index.Holders(p.id(number)) {
 		var own, foreign storiface.SectorFileType
@@ -44,6 +50,61 @@ func (p *Pipeline) identifyCopies(ctx context.Context, number abi.SectorNumber) 
 		}
 	}
 	return errors.Join(err, ctx.Err())
+}
+
+// reviewForeign forgets the foreign files of a sealed sector that are gone, and those whose name one of its own has taken.
+func (p *Pipeline) reviewForeign(ctx context.Context, number abi.SectorNumber) (store.Sector, error) {
+	if err := p.change(number, func(_ *sector, next *store.Sector) error { return p.checkForeignGone(ctx, next) }); err != nil {
+		return store.Sector{}, err
+	}
+	s := p.roll.get(number)
+	record := s.record()
+	for id, files := range record.Custody.Foreign {
+		for _, file := range (files & record.Stored).Each() {
+			if have, _ := p.lookAtHomes(ctx, record, file); have != nil || !p.inReach(id) {
+				continue
+			}
+			if sum, err := p.checksumUnlisted(ctx, number, id, file); err == nil && sum == record.Checksums[file] {
+				p.adopt(ctx, s, id, file)
+			}
+		}
+	}
+	return s.record(), nil
+}
+
+// unexpectedStrays gives those of a locked sector's strays in reach that it cannot have left behind.
+func (p *Pipeline) unexpectedStrays(s *sector) map[storiface.PathID]storiface.SectorFileType {
+	strays := maps.Clone(s.strays)
+	maps.DeleteFunc(strays, func(id storiface.PathID, _ storiface.SectorFileType) bool {
+		return !isUnexpected(s.record(), id) || !p.inReach(id)
+	})
+	return strays
+}
+
+// identifyUnexpected has each copy that was put on a path by hand count if it matches
+// its checksum, and else marks it as foreign. It reports whether one could not be read.
+func (p *Pipeline) identifyUnexpected(ctx context.Context, s *sector) (unreadable bool) {
+	s.mu.Lock()
+	strays := p.unexpectedStrays(s)
+	s.mu.Unlock()
+	for id, files := range strays {
+		for _, file := range files.Each() {
+			sum, err := p.checksumUnlisted(ctx, s.number, id, file)
+			if err == nil && sum == s.record().Checksums[file] && p.adopt(ctx, s, id, file) {
+				continue
+			}
+			s.mu.Lock()
+			switch {
+			case !s.strays[id].Has(file) || !isUnexpected(s.record(), id):
+			case storage.Missing(err) != storiface.FTNone:
+				s.forgetStray(id, file)
+			case err != nil || p.markForeign(s, id, file) != nil:
+				unreadable = true
+			}
+			s.mu.Unlock()
+		}
+	}
+	return unreadable
 }
 
 // identifyCopy reads as little as it can: a finalized cache is 450 times smaller
@@ -113,4 +174,29 @@ func addStoredHome(record *store.Sector, file storiface.SectorFileType, id stori
 	if resting, ok := record.Resting[file]; ok {
 		record.Resting = withPaths(record.Resting, file, union(resting, home))
 	}
+}
+
+// adopt has a stray or a foreign file count that has matched a stored file's checksum, and reports whether it does now.
+func (p *Pipeline) adopt(ctx context.Context, s *sector, id storiface.PathID, file storiface.SectorFileType) bool {
+	_, lack := p.lookAtHomes(ctx, s.record(), file)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	next := s.record()
+	if !(s.strays[id] | next.Custody.Foreign[id]).Has(file) || !pinned(next).Has(file) {
+		return false
+	}
+	setForeign(&next, id, next.Custody.Foreign[id]&^file)
+	addStoredHome(&next, file, id)
+	if err := p.save(s, next); err != nil {
+		log.Errorw("a stored file's copy cannot be made to count", "sector", s.number, "error", err)
+		return false
+	}
+	s.forgetStray(id, file)
+	// These fail only for a path that has just left, and declares its files again when it returns.
+	for _, old := range lack {
+		_ = p.Peers.Index.StorageDropSector(p.lifetime, old, p.id(s.number), file)
+	}
+	_ = p.Peers.Index.StorageDeclareSector(p.lifetime, id, p.id(s.number), file, p.isLongTerm(id))
+	log.Infow("a stored file was found on another path, and counts there", "sector", s.number, "file", file.String(), "path", id)
+	return true
 }

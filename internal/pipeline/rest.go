@@ -147,8 +147,15 @@ func (p *Pipeline) comeToRest(s *sector, record *store.Sector) {
 		setHomes(record, file, homes)
 	}
 	record.Resting = nil
+	p.noteOutdated(s, record)
+}
+
+// noteOutdated stores on which paths a locked sector that comes to rest may have left a copy.
+func (p *Pipeline) noteOutdated(s *sector, record *store.Sector) {
+	listed := p.Index.Holders(p.id(s.number))
 	for _, id := range record.Visited {
-		if !p.isClean(s, id) {
+		leftOver := slices.ContainsFunc(listed[id].Each(), func(file storiface.SectorFileType) bool { return !slices.Contains(record.Homes[file], id) })
+		if leftOver || !p.isClean(s, id) {
 			record.Outdated = union(record.Outdated, []storiface.PathID{id})
 		}
 	}

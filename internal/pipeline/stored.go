@@ -142,11 +142,12 @@ func (p *Pipeline) ReleaseKey(ctx context.Context, number abi.SectorNumber) erro
 	if err := p.checkWhole(ctx, number, "keeps its key", allowed); err != nil {
 		return err
 	}
-	err := p.change(number, func(_ *sector, next *store.Sector) error {
+	err := p.change(number, func(s *sector, next *store.Sector) error {
 		if err := allowed(*next); err != nil {
 			return err
 		}
 		release(next, sectorKey)
+		p.noteOutdated(s, next)
 		return nil
 	})
 	if err == nil {

@@ -48,6 +48,9 @@ func (p *Pipeline) purge(ctx context.Context, s *sector, id storiface.PathID, fi
 	var unseen error
 	for _, file := range (files & s.strays[id]).Each() {
 		why, err := p.justify(ctx, s, file)
+		if isUnexpected(s.record(), id) {
+			err = errUnseen // its examination says whose it is
+		}
 		if err != nil {
 			unseen = fmt.Errorf("an old %s file of sector %d stays on path %s: %w", file, s.number, id, err)
 			continue

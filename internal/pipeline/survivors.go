@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/filecoin-project/go-state-types/abi"
+
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/fleet"
 	"github.com/sealyard/sealyard/internal/storage"
@@ -174,7 +176,8 @@ func (p *Pipeline) findWhole(ctx context.Context, record store.Sector, file stor
 // examineLater has the survivors of a locked sector's strays read, and the strays then
 // deleted. It returns a channel that is closed afterwards, or nil if nothing is to be read now.
 func (p *Pipeline) examineLater(s *sector) <-chan struct{} {
-	if s.examining != nil || time.Now().Before(s.examineAfter) || s.unseen(p.survivorsOfStrays(s)) == storiface.FTNone {
+	due := s.unseen(p.survivorsOfStrays(s)) != storiface.FTNone || len(p.unexpectedStrays(s)) > 0
+	if s.examining != nil || time.Now().Before(s.examineAfter) || !due {
 		return s.examining
 	}
 	done := make(chan struct{})
@@ -184,6 +187,7 @@ func (p *Pipeline) examineLater(s *sector) <-chan struct{} {
 		var foundDamage bool
 		if p.examinations.Acquire(p.lifetime, 1) == nil {
 			foundDamage = p.examine(p.lifetime, s)
+			foundDamage = p.identifyUnexpected(p.lifetime, s) || foundDamage
 			p.examinations.Release(1)
 		}
 		s.mu.Lock()
@@ -241,12 +245,8 @@ func (p *Pipeline) recoverFromStray(ctx context.Context, s *sector, strays map[s
 		if want == "" || !strays[id].Has(file) || !p.inReach(id) || (longTermOnly && !p.isLongTerm(id)) {
 			continue
 		}
-		var sum string
-		err := p.whileListed(ctx, s.number, id, file, func() (err error) {
-			sum, err = p.Remote.Checksum(ctx, id, p.id(s.number), file)
-			return err
-		})
-		if err == nil && sum == want && p.adoptStray(ctx, s, id, file) {
+		sum, err := p.checksumUnlisted(ctx, s.number, id, file)
+		if err == nil && sum == want && p.adopt(ctx, s, id, file) {
 			return true, false
 		}
 		misread = misread || (err == nil && sum != want)
@@ -254,23 +254,10 @@ func (p *Pipeline) recoverFromStray(ctx context.Context, s *sector, strays map[s
 	return false, misread
 }
 
-// adoptStray reports whether a stray of a stored file counts now.
-func (p *Pipeline) adoptStray(ctx context.Context, s *sector, id storiface.PathID, file storiface.SectorFileType) bool {
-	_, lack := p.lookAtHomes(ctx, s.record(), file)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	next := s.record()
-	if !s.strays[id].Has(file) || !pinned(next).Has(file) {
-		return false
-	}
-	addStoredHome(&next, file, id)
-	if err := p.save(s, next); err != nil {
-		log.Errorw("a stored file's copy cannot be made to count", "sector", s.number, "error", err)
-		return false
-	}
-	for _, old := range lack {
-		_ = p.Peers.Index.StorageDropSector(p.lifetime, old, p.id(s.number), file) // fails only for a malformed request
-	}
-	log.Infow("a stored file was found on another path, and counts there", "sector", s.number, "file", file.String(), "path", id)
-	return true
+func (p *Pipeline) checksumUnlisted(ctx context.Context, number abi.SectorNumber, id storiface.PathID, file storiface.SectorFileType) (sum string, err error) {
+	err = p.whileListed(ctx, number, id, file, func() (err error) {
+		sum, err = p.Remote.Checksum(ctx, id, p.id(number), file)
+		return err
+	})
+	return sum, err
 }

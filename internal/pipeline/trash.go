@@ -183,9 +183,10 @@ func (p *Pipeline) restore(ctx context.Context, s *sector, t storiface.TrashedFi
 		return err
 	}
 	sum, err := p.Remote.Checksum(ctx, t.Path, t.Sector, t.Type)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if sum != released {
+	case sum != released:
 		return errors.New("it is back on the path, but does not count, since it differs from the file that was released")
 	}
 	err = p.change(s.number, func(_ *sector, next *store.Sector) error {
