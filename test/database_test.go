@@ -255,6 +255,12 @@ func TestAFinishedUpdateOutlivesADatabaseFromBeforeIt(t *testing.T) {
 	// Sealing a sector takes several sweeps.
 	c.miner.ok("sectors", "pledge", "--wait")
 	c.expectUnchanged(stored)
+
+	// The unsealed copy that this makes has no room beside the update's.
+	expectIn(t, c.miner.try("sectors", "unseal", "1", "--wait").stderr, "not a file that the miner knows")
+	c.miner.ok("sectors", "remove", "1")
+	c.awaitFiles(1, "miner/unsealed", "miner/update", "miner/update-cache")
+	c.expectUnchanged(stored)
 }
 
 func TestAWholeRepoThatIsPutBackIsBehindItsPaths(t *testing.T) {

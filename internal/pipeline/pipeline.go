@@ -182,6 +182,10 @@ func Open(ctx context.Context, config Config) (*Pipeline, error) {
 func (p *Pipeline) track(records []store.Sector) []*sector {
 	sectors := make([]*sector, len(records))
 	for i, record := range records {
+		// `database accept` forgets where a sector has been, but its homes are still its own.
+		if record.Visited == nil {
+			records[i].Visited = union(nil, slices.Concat(slices.Collect(maps.Values(record.Homes))...))
+		}
 		s := &sector{number: record.Number, revision: 1}
 		s.stored.Store(&records[i])
 		p.enrol(p.littered, s, len(record.Outdated) > 0)
