@@ -271,7 +271,7 @@ func (p *Pipeline) save(s *sector, next store.Sector, attempts ...*store.Attempt
 
 	var err error
 	if next.Step != before.Step && canSpareUpload(next) {
-		err = p.staging.remove(next.Number)
+		err = p.dropUpload(before, next)
 	}
 	if steps[next.Step] == nil || !sameHomes(before, next) || !maps.Equal(before.Custody.Foreign, next.Custody.Foreign) {
 		err = errors.Join(err, p.reindex(s))

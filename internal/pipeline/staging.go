@@ -60,6 +60,21 @@ func canSpareUpload(record store.Sector) bool {
 	return steps[record.Step] == nil && (stored == storiface.FTNone || !hasData(record) || record.Checksums[stored] != "")
 }
 
+// dropUpload deletes the directory of a sector whose flow has ended.
+func (p *Pipeline) dropUpload(before, after store.Sector) error {
+	if files := filesOf(before); len(files) > 0 && p.staging.has(before.Number, files[0]) {
+		why := storage.Removal{Reason: "the sector is sealed", Survivor: "its stored replica"}
+		switch {
+		case !hasData(after):
+			why = storage.Removal{Reason: "the operator removed the sector, or cancelled its update"}
+		case after.Chain != nil:
+			why.Survivor = "lotus-miner's copy"
+		}
+		log.Infow("deleting the miner's copy of an upload", "sector", before.Number, "reason", why.Reason, "outlived by", why.Outliving())
+	}
+	return p.staging.remove(before.Number)
+}
+
 // tidy deletes what a miner that was killed has left half done.
 func (s staging) tidy(sectors []store.Sector) error {
 	if err := os.MkdirAll(s.root, 0o700); err != nil {
