@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -88,6 +89,17 @@ func TestAPC2ThatThawsCannotReachItsSuccessorsReplica(t *testing.T) {
 	must(t, a.cmd.Process.Signal(syscall.SIGCONT))
 	c.awaitQuiet(a)
 	c.expectUnchanged(finished)
+}
+
+func TestAFrozenHostOfASharedMountHoldsUpNoSector(t *testing.T) {
+	c := startCluster(t, "--worker-timeout", "5s")
+	_, newest := c.startOnOneMount(c.stamp(sealCircuit), "--precommit1=false")
+	must(t, newest.cmd.Process.Signal(syscall.SIGSTOP))
+	t.Cleanup(func() { _ = newest.cmd.Process.Signal(syscall.SIGCONT) })
+	c.eventually("the worker given up", func() bool { return strings.Contains(c.miner.try("sealing", "workers").stdout, "past the worker timeout") })
+	c.file("data", 1000)
+	c.miner.ok("sectors", "seal", "data")
+	c.awaitState(1, api.StateSealed)
 }
 
 func TestALateDeleteSparesTheFilesOfARunningTask(t *testing.T) {

@@ -26,6 +26,8 @@ type Config struct {
 	Scheduler *scheduler.Scheduler
 	Store     Store
 	Index     *api.Index
+	// AskLast, if set, is given the URL and the paths of each worker that is lost.
+	AskLast func(url string, paths []storiface.PathID)
 	// Standings, if set, says which workers and GPUs are cordoned or set aside.
 	Standings *standing.Book
 	// TokenFor, if set, returns the token to show the worker at host:port.

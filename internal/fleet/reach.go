@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -63,16 +65,29 @@ func (f *Fleet) NoteLosses(ctx context.Context) error {
 		return nil
 	}
 	views, err := f.Scheduler.Workers(ctx)
-	f.mu.Lock()
-	defer f.mu.Unlock()
 	for _, view := range views {
-		// The scheduler hears of a return only after the link has.
-		if l := f.links[view.Session]; view.Lost && l != nil && l.mayBeLost() {
-			l.lost.Store(true)
-			f.departures.Add(1)
+		if !view.Lost {
+			continue
+		}
+		if l := f.markLost(view.Session); l != nil && f.AskLast != nil {
+			f.AskLast(l.remote, l.latest.Load().Paths)
 		}
 	}
 	return err
+}
+
+// markLost returns the link, unless its loss is known already or is over.
+func (f *Fleet) markLost(session uuid.UUID) *link {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	// The scheduler hears of a return only after the link has.
+	l := f.links[session]
+	if l == nil || !l.mayBeLost() {
+		return nil
+	}
+	l.lost.Store(true)
+	f.departures.Add(1)
+	return l
 }
 
 func (f *Fleet) anyLongSilent() bool {

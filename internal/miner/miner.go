@@ -118,7 +118,7 @@ func (m *miner) assemble(ctx context.Context) error {
 	m.index = storage.NewIndex(fleet.IndexFeed(m.scheduler))
 	peers := m.peers(m.index.API())
 	m.fleet = fleet.New(ctx, fleet.Config{
-		Scheduler: m.scheduler, Store: m.db, Index: peers.Index,
+		Scheduler: m.scheduler, Store: m.db, Index: peers.Index, AskLast: m.index.AskLast,
 		Standings: m.standings, TokenFor: m.access.tokens.Dispatch, Permit: m.permit,
 		WorkerTimeout: m.config.WorkerTimeout, Key: m.keyFor,
 	})

@@ -132,6 +132,20 @@ func (x *Index) attach(_ context.Context, info storiface.StorageInfo, stat stori
 	return nil
 }
 
+// AskLast puts a silent host behind the others that serve its paths. A frozen one
+// accepts connections, and would hold up every request for the stall limit.
+func (x *Index) AskLast(address string, paths []storiface.PathID) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for _, id := range paths {
+		if p := x.paths[id]; p != nil {
+			if i := slices.Index(p.URLs, address); i >= 0 {
+				p.URLs = slices.Concat(p.URLs[:i], p.URLs[i+1:], []string{address})
+			}
+		}
+	}
+}
+
 // detach removes one URL, and with the last one the path and its declarations.
 func (x *Index) detach(_ context.Context, id storiface.PathID, address string) error {
 	x.mu.Lock()
