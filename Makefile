@@ -68,7 +68,9 @@ gpu-check: ## Write dist/gpu-check, a folder that proves a box's GPU; for CUDA u
 
 gpu-check-program: library
 	rm -rf dist/gpu-check
-	go build -ldflags "-s $(STAMP)" -o dist/gpu-check/gpu-check ./tools/gpucheck
+	go build -ldflags "-s $(STAMP)" -o dist/gpu-check/program ./tools/gpucheck
+	gzip dist/gpu-check/program
+	install tools/gpucheck/launch.sh dist/gpu-check/gpu-check
 	cp tools/gpucheck/README.txt dist/gpu-check
 	@du -sh dist/gpu-check
 
