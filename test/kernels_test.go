@@ -144,7 +144,7 @@ func TestRealKernelsNeedNoDriverToStart(t *testing.T) {
 	must(t, os.WriteFile(c.path("libOpenCL.so.1"), nil, 0o600))
 	c.startMiner()
 	cards := nvmltest.Build(t, 1).Env()
-	withoutDriver := append(cards, strings.Replace(cards[0], "=", "="+c.dir+":", 1))
+	withoutDriver := slices.Concat(cards, []string{strings.Replace(cards[0], "=", "="+c.dir+":", 1)})
 	c.startWorker("box", append(withoutDriver, "PC2_GPU_UTILIZATION=1")...)
 	expectIn(t, fmt.Sprint(c.sealOneByOne(1)[0].Attempts), "fell back to the CPU")
 
