@@ -96,7 +96,9 @@ func TestAFrozenHostOfASharedMountHoldsUpNoSector(t *testing.T) {
 	_, newest := c.startOnOneMount(c.stamp(sealCircuit), "--precommit1=false")
 	must(t, newest.cmd.Process.Signal(syscall.SIGSTOP))
 	t.Cleanup(func() { _ = newest.cmd.Process.Signal(syscall.SIGCONT) })
-	c.eventually("the worker given up", func() bool { return strings.Contains(c.miner.try("sealing", "workers").stdout, "past the worker timeout") })
+	c.eventually("the worker given up", func() bool {
+		return strings.Contains(c.miner.try("sealing", "workers").stdout, "past the worker timeout")
+	})
 	c.file("data", 1000)
 	c.miner.ok("sectors", "seal", "data")
 	c.awaitState(1, api.StateSealed)

@@ -128,6 +128,9 @@ func TestADownloadedSectorCanBeProven(t *testing.T) {
 	c.miner.ok("sectors", "download", "1", "--replace", "--sealed", url+"/sealed", "--wait")
 	c.miner.ok("sectors", "download", "2", "--sealed", url+"/sealed", "--cache", url+"/cache", "--comm-r", commR, "--wait")
 	expectProven(t, view[api.PoSt](c.miner, "proving", "window"), 1, 2)
+
+	c.miner.ok("sectors", "download", "3", "--sealed", url+"/sealed", "--cache", url+"/cache", "--unsealed", url+"/unsealed", "--comm-r", commR, "--wait")
+	c.miner.refuses("cannot be unsealed", "sectors", "release-unsealed", "3")
 }
 
 func TestRealProofOfAnUpdate(t *testing.T) {

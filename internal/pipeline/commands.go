@@ -179,6 +179,7 @@ func (p *Pipeline) RemoveWith(ctx context.Context, number abi.SectorNumber, opti
 			p.dropFlow(s, custody.Removed)
 		}
 		*next = store.Sector{Number: number, Step: store.StepRemoved, Visited: next.Visited, Custody: custody}
+		p.noteOutdated(s, next)
 		return nil
 	})
 	if err == nil {

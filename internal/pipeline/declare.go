@@ -119,10 +119,10 @@ func (p *Pipeline) vetUnlisted(s *sector, d declaration) (err error) {
 	return err
 }
 
-// isUnexpected reports whether a sealed sector is known to have left nothing on a
+// isUnexpected reports whether a sealed or removed sector is known to have left nothing on a
 // path. A copy that turns up there all the same was put there by hand.
 func isUnexpected(record store.Sector, id storiface.PathID) bool {
-	return record.Step == store.StepSealed && !slices.Contains(record.Outdated, id)
+	return steps[record.Step] == nil && !slices.Contains(record.Outdated, id)
 }
 
 // expectStray notes that a call which was given up has left a copy of a locked sector's file on a path.

@@ -110,11 +110,13 @@ func (p *Pipeline) identifyUnexpected(ctx context.Context, s *sector) (unreadabl
 // identifyCopy reads as little as it can: a finalized cache is 450 times smaller
 // than its replica, and speaks for the other files on its path.
 func (p *Pipeline) identifyCopy(ctx context.Context, record store.Sector, id storiface.PathID, file, held storiface.SectorFileType) (own, foreign bool) {
-	atHome, gone := p.lookAtHomes(ctx, record, file)
-	witness := file
-	if held.Has(cache) && record.Checksums[cache] != "" {
+	witness, byCache := file, held.Has(cache) && record.Checksums[cache] != ""
+	if byCache {
 		witness = cache
-	} else if gone != nil && len(gone) == len(record.Homes[file]) {
+	}
+	_, lack := p.lookAtHomes(ctx, record, witness)
+	originalGone := len(lack) == len(record.Homes[witness])
+	if !byCache && lack != nil && originalGone {
 		return true, false // it was moved here
 	}
 	want := record.Checksums[witness]
@@ -122,8 +124,8 @@ func (p *Pipeline) identifyCopy(ctx context.Context, record store.Sector, id sto
 		return false, false
 	}
 	sum, err := p.Remote.Checksum(ctx, id, p.id(record.Number), witness)
-	// Without the original beside it, a copy that differs may be all that is left of the sector.
-	return err == nil && sum == want, err == nil && sum != want && atHome != nil
+	// Once the original is gone, a copy that differs may be all that is left of the sector.
+	return err == nil && sum == want, err == nil && sum != want && !originalGone
 }
 
 // lookAtHomes asks a file's homes whether they have it. Those that cannot tell are in neither list.

@@ -176,7 +176,9 @@ func (p *Pipeline) lastingHomes(record store.Sector, file storiface.SectorFileTy
 
 // Cancel stops the work on a sealed sector, and leaves it as it was before.
 func (p *Pipeline) Cancel(ctx context.Context, number abi.SectorNumber) error {
+	var mayBeDone bool
 	s, unlock, err := p.halt(ctx, number, "cancel", func(record store.Sector) error {
+		mayBeDone = record.Error == store.GoneBackCause
 		switch {
 		case record.Step == store.StepSealed:
 			return fmt.Errorf("sector %d is Sealed, and nothing is being done to it", number)
@@ -196,6 +198,9 @@ func (p *Pipeline) Cancel(ctx context.Context, number abi.SectorNumber) error {
 		}
 		releasing := next.Step == store.StepRelease
 		p.dropFlow(s, next)
+		if mayBeDone {
+			next.Visited, next.Outdated = nil, nil // what looks like the flow's leftovers may be its finished result
+		}
 		tooLate = releasing && !next.Stored.Has(unsealed)
 		return nil
 	})

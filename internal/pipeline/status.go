@@ -116,6 +116,10 @@ func (p *Pipeline) summarize(s *sector) api.Sector {
 		Waiting: s.ownWait(), Error: record.Error, Revision: s.revision, Chain: s.onChain(),
 		Pieces: []api.Piece{}, Stored: []string{}, Attempts: []api.Attempt{},
 	}
+	// An abort is stored at once, to outlive the miner, but the sector cannot be retried until its task has stopped.
+	if j := s.job; j != nil && j.running && !j.settled && record.Error == abortReason(j.step) {
+		info.State, info.Error, info.Waiting = j.step.state, "", "it is aborted, and its task has not stopped yet"
+	}
 	if isUpdated(record) {
 		update := record.Update
 		info.SectorKey, info.CommD, info.CommR, info.UpdateProof = record.CommR, update.CommD, update.CommR, update.Proof

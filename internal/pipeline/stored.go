@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -81,8 +82,8 @@ func (p *Pipeline) Unseal(ctx context.Context, number abi.SectorNumber) (pending
 		if err := checkAtRest(*next); err != nil {
 			return err
 		}
-		if _, commD := contentOf(*next); len(next.Ticket) == 0 || commD == "" {
-			return fmt.Errorf("sector %d cannot be unsealed: it was downloaded without its --ticket and --comm-d", number)
+		if err := checkUnsealable(*next); err != nil {
+			return err
 		}
 		keepFallback(next, unsealed)
 		release(next, unsealed)
@@ -94,6 +95,13 @@ func (p *Pipeline) Unseal(ctx context.Context, number abi.SectorNumber) (pending
 		err = nil
 	}
 	return pending, err
+}
+
+func checkUnsealable(record store.Sector) error {
+	if _, commD := contentOf(record); len(record.Ticket) == 0 || commD == "" {
+		return fmt.Errorf("sector %d cannot be unsealed: it was downloaded without its --ticket and --comm-d", record.Number)
+	}
+	return nil
 }
 
 func (p *Pipeline) readable(record store.Sector) bool {
@@ -111,7 +119,7 @@ func (p *Pipeline) ReleaseUnsealed(ctx context.Context, number abi.SectorNumber)
 		case !record.Stored.Has(unsealed):
 			return fmt.Errorf("sector %d has no unsealed copy", number)
 		}
-		return p.checkReplicaInReach(record)
+		return cmp.Or(checkUnsealable(record), p.checkReplicaInReach(record))
 	}
 	if err := p.checkWhole(ctx, number, "keeps its unsealed copy", allowed); err != nil {
 		return err

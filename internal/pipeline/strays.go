@@ -51,6 +51,9 @@ func (p *Pipeline) purge(ctx context.Context, s *sector, id storiface.PathID, fi
 		if isUnexpected(s.record(), id) {
 			err = errUnseen // its examination says whose it is
 		}
+		if downloads(s.record()).Has(file) && s.record().Checksums[file] != "" && !p.isLongTerm(id) {
+			err = errUnseen // it may be the very file that was missed, and scratch space has no trash
+		}
 		if err != nil {
 			unseen = fmt.Errorf("an old %s file of sector %d stays on path %s: %w", file, s.number, id, err)
 			continue

@@ -74,7 +74,7 @@ func (l *Local) checkNotClone(ctx context.Context, p *localPath, hosts []string)
 		case a.seen:
 			return nil
 		default:
-			return fmt.Errorf("%s cannot be path %s: %w of the directory that %s has under that ID; give one of them another ID in its %s",
+			return fmt.Errorf("%s cannot be path %s: %w of the directory that %s has under that ID; give one of them another ID in its %s, and delete its */fetching/path.*",
 				p.dir, p.id, ErrClone, strings.TrimSuffix(a.host, "/remote"), pathConfigName)
 		}
 	}

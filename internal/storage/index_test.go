@@ -213,3 +213,14 @@ func TestIndexLimits(t *testing.T) {
 	wantError(t, attach(sealing("a")), "limit of 16384 paths")
 	must(t, attach(sealing("0")))
 }
+
+func TestAPathWhoseHostDiesInItsScanIsNotAwaitedForEver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		x := &Index{paths: map[storiface.PathID]*indexedPath{"a": {reportedAt: time.Now()}}}
+		_, before := x.Scanning()
+		time.Sleep(silenceLimit + time.Second)
+		if _, after := x.Scanning(); !before || after {
+			t.Errorf("it is awaited at first: %t, and after its silence: %t", before, after)
+		}
+	})
+}

@@ -38,11 +38,12 @@ func (x *Index) Readable(id storiface.PathID) bool {
 }
 
 // Scanning returns a healthy path that is still declaring its files, if there is one.
+// One whose host has gone silent meanwhile is out of reach instead.
 func (x *Index) Scanning() (_ storiface.PathID, found bool) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for id, p := range x.paths {
-		if !p.scanned && p.health.Err == "" {
+		if !p.scanned && p.problem() == nil {
 			return id, true
 		}
 	}

@@ -32,6 +32,10 @@ func (s *Store) SetRevision(ctx context.Context, revision Revision) error {
 	})
 }
 
+// GoneBackCause is the error of a sector that was unfinished in an old database.
+const GoneBackCause = "the database has gone back to an earlier state, and this sector may have come further since: " +
+	"look for its files with `miner storage find`, and retry it only if it was not finished"
+
 // FailUnfinished stops each sector that has work to do, as a failure with this cause would. No pipeline may be running.
 func (s *Store) FailUnfinished(ctx context.Context, cause string) error {
 	_, err := s.db.ExecContext(ctx, `UPDATE sectors SET error = $1 WHERE error = '' AND `+isUnfinished, cause)
@@ -41,6 +45,6 @@ func (s *Store) FailUnfinished(ctx context.Context, cause string) error {
 // ForgetVisited makes each file that a sector's record does not list as current count as
 // someone else's, and not as a leftover to delete. No pipeline may be running.
 func (s *Store) ForgetVisited(ctx context.Context) error {
-	_, err := s.db.ExecContext(ctx, `UPDATE sectors SET visited = 'null', outdated = 'null' WHERE step <> $1`, StepRemoved)
+	_, err := s.db.ExecContext(ctx, `UPDATE sectors SET visited = 'null', outdated = 'null'`)
 	return err
 }

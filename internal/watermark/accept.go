@@ -18,9 +18,6 @@ import (
 	"github.com/sealyard/sealyard/internal/store"
 )
 
-const stoppedCause = "the database has gone back to an earlier state, and this sector may have come further since: " +
-	"look for its files with `miner storage find`, and retry it only if it was not finished"
-
 // An Acceptance is what Accept has done.
 type Acceptance struct {
 	// Lost has the numbers that stay used although the database has no sector for them.
@@ -43,7 +40,7 @@ func (f *Finding) Accept(ctx context.Context, db *store.Store) (a Acceptance, er
 		return a, fmt.Errorf("keeping the uploads: %w", err)
 	}
 	// A step that was repeated could overwrite a finished replica, and nothing says which sectors have one.
-	if err := db.FailUnfinished(ctx, stoppedCause); err != nil {
+	if err := db.FailUnfinished(ctx, store.GoneBackCause); err != nil {
 		return a, err
 	}
 	// What looks like a leftover to this database may be a later result, such as a snap update.
