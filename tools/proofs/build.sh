@@ -151,7 +151,7 @@ upstream() {
 	need_library hwloc libhwloc-dev
 	need_library OpenCL ocl-icd-opencl-dev
 	variant=-upstream
-	library=$cache/ffi-$version-$(uname -m)-upstream-$(this_cpu_features | sha256sum | cut -c-12)
+	library=$cache/ffi-$version-$(uname -m)-upstream-$(grep -m1 -E '^(flags|Features)' /proc/cpuinfo | sha256sum | cut -c-12)
 	[[ -d $library ]] || install_module "$library" compile_as_upstream
 	mkdir -p "$out"
 	go_workspace peer | publish "$out/upstream.work"

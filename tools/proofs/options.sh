@@ -45,9 +45,10 @@ choose_features() {
 }
 
 # Prints those of upstream's target features that this CPU has, as rustc spells them.
+# AVX and AVX2 are left out: with them C2 took a fifth more CPU time, and no task took less.
 this_cpu_features() {
 	local flag name found=()
-	for flag in adx sha_ni sha2 sse2 avx2 avx sse4_2 sse4_1; do
+	for flag in adx sha_ni sha2 sse2 sse4_2 sse4_1; do
 		name=${flag%_ni}
 		if grep -qw "$flag" /proc/cpuinfo; then found+=("+${name/_/.}"); fi
 	done

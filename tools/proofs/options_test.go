@@ -28,7 +28,7 @@ func (b box) choose(t *testing.T, options ...string) (chosen []string, err error
 	return strings.Split(string(out), "\n"), err
 }
 
-func TestTheCPUFeaturesAreUpstreams(t *testing.T) {
+func TestTheCPUFeaturesAreUpstreamsButForAVX(t *testing.T) {
 	b := newBox(t)
 	dir, err := b.command("go", "list", "-m", "-f", "{{.Dir}}", module).Output()
 	must(t, err)
@@ -43,7 +43,7 @@ func TestTheCPUFeaturesAreUpstreams(t *testing.T) {
 	must(t, err)
 	var want []string
 	for _, entry := range upstream {
-		if slices.Contains(strings.Fields(string(cpu)), entry.Flag) {
+		if slices.Contains(strings.Fields(string(cpu)), entry.Flag) && !strings.HasPrefix(entry.Flag, "avx") {
 			want = append(want, entry.Feature)
 		}
 	}
