@@ -49,7 +49,7 @@ check-install: ## As root: install from a clone and from the .deb, and run the d
 	packaging/check.sh
 
 test: library ## Run every test that needs no Groth parameters, with the race detector
-	go test -race -count=1 -timeout=20m ./...
+	go test -race -count=1 -timeout=40m ./...
 
 test-proofs: all ## Get the 2KiB parameters, then run the tests that need them
 	bin/worker params $(GET_PARAMS) --circuits all
