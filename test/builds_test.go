@@ -21,15 +21,20 @@ func builtAs(t *testing.T, features string) (dir string) {
 	t.Helper()
 	dir = "as-" + features
 	build, _ := builds.LoadOrStore(features, sync.OnceValue(func() error {
-		output, err := exec.Command("go", "build", "-race="+ownSetting("-race", "false"), "-tags", ownSetting("-tags", "ffi,nofvm"),
-			"-ldflags=-s -X github.com/sealyard/sealyard/build.features="+features, "-o", binary(dir)+"/", "../cmd/miner", "../cmd/worker").CombinedOutput()
-		if err != nil {
-			return fmt.Errorf("%w\n%s", err, output)
-		}
-		return nil
+		return linkPrograms(dir, ownSetting("-race", "false"), "-X github.com/sealyard/sealyard/build.features="+features)
 	}))
 	must(t, build.(func() error)())
 	return dir
+}
+
+// linkPrograms puts both programs into a directory among the binaries.
+func linkPrograms(dir, race, linkerFlags string) error {
+	output, err := exec.Command("go", "build", "-race="+race, "-tags", ownSetting("-tags", "ffi,nofvm"),
+		"-ldflags=-s "+linkerFlags, "-o", binary(dir)+"/", "../cmd/miner", "../cmd/worker").CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, output)
+	}
+	return nil
 }
 
 // libraryFeatures are those of the library that make has linked the tests with.

@@ -31,9 +31,9 @@ func (c *cluster) trustStampedKey() {
 	key, err := os.ReadFile(c.path("insecure-params", productionCircuit.name+".vk"))
 	must(c.t, err)
 	digest := blake2b.Sum512(key)
-	must(c.t, os.MkdirAll(binary(dir), 0o700))
+	must(c.t, linkPrograms(dir, "false", "")) // the race detector would take minutes over each 32 GiB
 	for _, name := range []string{"miner", "worker"} {
-		program, err := os.ReadFile(binary(name))
+		program, err := os.ReadFile(binary(filepath.Join(dir, name)))
 		must(c.t, err)
 		// No child may be forked while the file is open for writing, or running it would fail.
 		syscall.ForkLock.RLock()

@@ -7,10 +7,11 @@ import (
 	"github.com/sealyard/sealyard/internal/proofs"
 )
 
-// provePoSt verifies the SNARK that it makes. The library does not, and a GPU's error can spoil one in silence.
+// provePoSt verifies the SNARK that it makes, if it is told the partition's replicas. The
+// library does not, and a GPU's error can spoil one in silence.
 func provePoSt(post proofs.PoSt, req Request) (result Result, err error) {
 	result.Output, err = post.Prove(req.Proofs, req.Partition)
-	if err != nil || len(req.Replicas) == 0 || !post.VerifiableAlone(req.Partition) {
+	if err != nil || len(req.Replicas) != len(req.Proofs) || !post.VerifiableAlone(req.Partition) {
 		return result, err
 	}
 	switch _, err := post.Verify(req.Replicas, [][]byte{result.Output}); {
