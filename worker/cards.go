@@ -26,6 +26,10 @@ func (w *worker) runsOnLibrary(task storiface.TaskType) bool {
 	return w.config.Executors[task] == "" && (task != storiface.TTPreCommit2 || w.config.ExternalPC2 == "")
 }
 
+func (w *worker) runsOnSupraSeal(task storiface.TaskType) bool {
+	return w.flavour.SupraSeal() && makesSNARK(task) && w.runsOnLibrary(task)
+}
+
 // cannotUse says why a task would leave a card idle, and is empty if it would use it.
 func (w *worker) cannotUse(task storiface.TaskType, gpu storiface.GPU) string {
 	noGPU, noGPUSet := os.LookupEnv(noGPUVariable)
@@ -59,7 +63,7 @@ func (w *worker) needsCard(task storiface.TaskType) string {
 	switch {
 	case w.config.RequireGPU:
 		return "--require-gpu is set"
-	case w.flavour.SupraSeal() && makesSNARK(task) && w.runsOnLibrary(task):
+	case w.runsOnSupraSeal(task):
 		return "a SupraSeal build makes no SNARK on the CPU"
 	}
 	return ""
@@ -71,7 +75,7 @@ func (w *worker) gpuUtilization(task storiface.TaskType, asked float64) float64 
 	switch {
 	case len(usable) == 0 && len(barred) > 0:
 		return 0
-	case w.flavour.SupraSeal() && makesSNARK(task) && w.runsOnLibrary(task):
+	case w.runsOnSupraSeal(task):
 		return math.Ceil(asked) // no lock makes two of these take turns
 	}
 	return asked

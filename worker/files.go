@@ -25,7 +25,7 @@ func (a *attempt) holdFiles(ctx context.Context, c computation) error {
 		// What an earlier attempt left on any host must not be taken for this one's. A miner that sees
 		// to it is the safer judge, since this very call may have been given up and replaced by now.
 		if c.supersedes != storiface.FTNone && a.miner.stock.Load() {
-			if err := a.peers.Remove(ctx, sector.ID, c.supersedes, storage.Removal{Reason: "a task makes it anew", Survivor: "the task's input"}); err != nil {
+			if err := a.peers.Remove(ctx, sector.ID, c.supersedes, storage.MadeAnew); err != nil {
 				log.Warnw("an old copy remains", "sector", sector.ID.Number, "error", err)
 			}
 		}

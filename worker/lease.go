@@ -51,7 +51,7 @@ func (w *worker) wants(request execute.Request) (slots.Request, error) {
 
 // yields reports whether a task lets go of its GPU for a PoSt.
 func (w *worker) yields(task storiface.TaskType) bool {
-	return makesSNARK(task) && !isPoSt(task) && (!w.flavour.SupraSeal() || !w.runsOnLibrary(task))
+	return makesSNARK(task) && !isPoSt(task) && !w.runsOnSupraSeal(task)
 }
 
 func runsSDR(task storiface.TaskType) bool {

@@ -104,7 +104,8 @@ func (f *Files) change(ctx context.Context, file sectorFile) error {
 	return fence.link(ctx)
 }
 
-var madeAnew = Removal{Reason: "a task makes it anew", Survivor: "the task's input"}
+// MadeAnew is why an earlier copy of a task's output goes.
+var MadeAnew = Removal{Reason: "a task makes it anew", Survivor: "the task's input"}
 
 func (f *Files) create(ctx context.Context, file sectorFile, size abi.SectorSize) error {
 	l := f.local
@@ -133,7 +134,7 @@ func (f *Files) create(ctx context.Context, file sectorFile, size abi.SectorSize
 	}
 	f.use(file.fileType, r.path)
 	f.created[file.fileType], f.fences[file.fileType] = r, fence
-	return fence.clear(madeAnew)
+	return fence.clear(MadeAnew)
 }
 
 // clearEarlier takes from one path what earlier calls have made of a file. It leaves
@@ -154,7 +155,7 @@ func (f *Files) clearEarlier(ctx context.Context, p *localPath, file sectorFile,
 		return err
 	}
 	defer fence.lower()
-	if err := fence.clear(madeAnew); err != nil {
+	if err := fence.clear(MadeAnew); err != nil {
 		return err
 	}
 	return l.drop(ctx, p, file)
