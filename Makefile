@@ -53,7 +53,7 @@ test: library ## Run every test that needs no Groth parameters, with the race de
 
 test-proofs: all ## Get the 2KiB parameters, then run the tests that need them
 	bin/worker params $(GET_PARAMS) --circuits all
-	SEALYARD_TEST_PROOFS=1 go test -race -count=1 -timeout=40m -p=1 -run=RealProof -skip='$(SKIP)' ./internal/execute ./test
+	SEALYARD_TEST_PROOFS=1 go test -race -count=1 -timeout=40m -p=1 -run=RealProof -skip='$(SKIP)' ./internal/host/child ./test
 
 test-gpu: all ## Build for OpenCL, and run the library's real GPU kernels on PoCL
 	bin/worker params $(GET_PARAMS) --circuits seal,winning
@@ -81,7 +81,7 @@ endif
 	bin/miner demo $(if $(GPU),--require-gpu)
 
 simulate: ## Run the core and the pipeline under SEEDS=10000 seeded runs of faults
-	$(WITHOUT_FFI) go test -count=1 -timeout=1h -run=Simulation ./internal/pipeline -seeds=$(or $(SEEDS),10000)
+	$(WITHOUT_FFI) go test -count=1 -timeout=1h -run=Simulation ./internal/miner/pipeline -seeds=$(or $(SEEDS),10000)
 
 chaos: all ## As root: seal 200 sectors under kills, cut links and full disks; SEED=N picks other faults
 	bin/worker params $(GET_PARAMS)
@@ -120,7 +120,7 @@ lint: library ## Check the Go, the shell scripts, the Rust and the alert rules
 	promtool test rules examples/prometheus/alerts_test.yml
 
 reference: ## Write docs/reference from the code
-	$(WITHOUT_FFI) go test -count=1 -p=1 -run=TestReference ./cmd/miner ./cmd/worker ./internal/reference -rewrite
+	$(WITHOUT_FFI) go test -count=1 -p=1 -run=TestReference ./cmd/miner ./cmd/worker ./internal/testkit/reference -rewrite
 
 clean: ## Remove bin/, dist/ and .build/; the cached library and parameters stay
 	rm -rf bin dist .build

@@ -8,7 +8,7 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/sealyard/sealyard/internal/piece"
+	"github.com/sealyard/sealyard/internal/proof/piece"
 )
 
 func FuzzParseEndpoint(f *testing.F) {

@@ -11,7 +11,7 @@ import (
 	"github.com/google/uuid"
 	logging "github.com/ipfs/go-log/v2"
 
-	"github.com/sealyard/sealyard/internal/piece"
+	"github.com/sealyard/sealyard/internal/proof/piece"
 )
 
 var log = logging.Logger("api")

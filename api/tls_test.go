@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sealyard/sealyard/internal/tlstest"
+	"github.com/sealyard/sealyard/internal/testkit/tlstest"
 )
 
 func TestTLSNeverFallsBack(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/sealyard/sealyard/internal/core"
+	"github.com/sealyard/sealyard/internal/decide/placement"
 )
 
 // A lost worker is checked this many times less often. It is never forgotten,
@@ -21,7 +21,7 @@ type driver struct {
 	scheduler *Scheduler
 	session   uuid.UUID
 	worker    Worker
-	orders    *mailbox[core.Effect]
+	orders    *mailbox[placement.Effect]
 	checks    chan struct{}
 
 	// healthy is the outcome of the latest check, which the core may not have seen yet.
@@ -38,7 +38,7 @@ type driver struct {
 func newDriver(s *Scheduler, session uuid.UUID, worker Worker) *driver {
 	return &driver{
 		scheduler: s, session: session, worker: worker,
-		orders: newMailbox[core.Effect](), checks: make(chan struct{}, 1), asking: make(chan struct{}, 1),
+		orders: newMailbox[placement.Effect](), checks: make(chan struct{}, 1), asking: make(chan struct{}, 1),
 		healthy: true, interval: s.heartbeat,
 	}
 }
@@ -61,7 +61,7 @@ func (d *driver) run(ctx context.Context) {
 			return
 		case <-d.orders.ready:
 			for _, o := range d.orders.take() {
-				if o.Action == core.DoDrop {
+				if o.Action == placement.DoDrop {
 					return
 				}
 				d.carryOut(ctx, o)
@@ -76,7 +76,7 @@ func (d *driver) run(ctx context.Context) {
 	}
 }
 
-func (d *driver) tell(event func(*core.Core)) {
+func (d *driver) tell(event func(*placement.Core)) {
 	d.scheduler.events.put(func() { event(d.scheduler.core) })
 }
 
@@ -90,11 +90,11 @@ func (d *driver) check(ctx context.Context) {
 	}
 	switch {
 	case err == nil:
-		d.tell(func(c *core.Core) { c.CheckPassed(d.session, description) })
+		d.tell(func(c *placement.Core) { c.CheckPassed(d.session, description) })
 	case errors.Is(err, errOtherSession):
-		d.tell(func(c *core.Core) { c.DropWorker(d.session) })
+		d.tell(func(c *placement.Core) { c.DropWorker(d.session) })
 	default:
-		d.tell(func(c *core.Core) { c.CheckFailed(d.session, err) })
+		d.tell(func(c *placement.Core) { c.CheckFailed(d.session, err) })
 	}
 }
 
@@ -143,19 +143,19 @@ func inTime[T any](ctx context.Context, d *driver, call func(context.Context) (T
 	}
 }
 
-func (d *driver) carryOut(ctx context.Context, o core.Effect) {
+func (d *driver) carryOut(ctx context.Context, o placement.Effect) {
 	switch o.Action {
-	case core.DoPrepare:
+	case placement.DoPrepare:
 		d.beginIfHealthy(ctx, o.Task, o.Job.(Job).Prepare)
-	case core.DoRun:
+	case placement.DoRun:
 		d.beginIfHealthy(ctx, o.Task, o.Job.(Job).Run)
-	case core.DoAdopt:
+	case placement.DoAdopt:
 		d.begin(ctx, o.Task, o.Job.(Job).Run)
-	case core.DoStop:
+	case placement.DoStop:
 		if stop, ok := d.stops.Load(o.Task); ok {
 			stop.(context.CancelCauseFunc)(o.Err)
 		}
-	case core.DoCheckSlowly:
+	case placement.DoCheckSlowly:
 		if !d.healthy {
 			d.interval = lostSlowdown * d.scheduler.heartbeat
 		}
@@ -170,7 +170,7 @@ func (d *driver) beginIfHealthy(ctx context.Context, task uuid.UUID, work step) 
 	if d.healthy {
 		d.begin(ctx, task, work)
 	} else {
-		d.tell(func(c *core.Core) { c.StepNotBegun(task) })
+		d.tell(func(c *placement.Core) { c.StepNotBegun(task) })
 	}
 }
 
@@ -181,6 +181,6 @@ func (d *driver) begin(ctx context.Context, task uuid.UUID, work step) {
 		err := work(ctx, d.session)
 		d.stops.Delete(task)
 		stop(nil)
-		d.tell(func(c *core.Core) { c.StepEnded(task, err) })
+		d.tell(func(c *placement.Core) { c.StepEnded(task, err) })
 	})
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 
-	"github.com/sealyard/sealyard/internal/core"
+	"github.com/sealyard/sealyard/internal/decide/placement"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -37,7 +37,7 @@ type Scheduler struct {
 	helpers   sync.WaitGroup
 
 	// The loop owns the rest.
-	core    *core.Core
+	core    *placement.Core
 	drivers map[uuid.UUID]*driver
 	// starting are the drivers that the loop has yet to give a goroutine.
 	starting []*driver
@@ -51,7 +51,7 @@ func New(config Config) *Scheduler {
 		heartbeat: cmp.Or(config.Heartbeat, DefaultHeartbeat),
 		events:    newMailbox[func()](),
 		stopped:   make(chan struct{}),
-		core:      core.New(time.Now(), cmp.Or(config.WorkerTimeout, DefaultWorkerTimeout)),
+		core:      placement.New(time.Now(), cmp.Or(config.WorkerTimeout, DefaultWorkerTimeout)),
 		drivers:   map[uuid.UUID]*driver{},
 	}
 }
@@ -99,13 +99,13 @@ func (s *Scheduler) decide() {
 	}
 }
 
-func (s *Scheduler) carryOut(e core.Effect) {
-	if e.Action == core.DoFinish {
+func (s *Scheduler) carryOut(e placement.Effect) {
+	if e.Action == placement.DoFinish {
 		s.helpers.Go(func() { e.Job.(Job).Finished(e.Err) })
 		return
 	}
 	s.drivers[e.Worker].orders.put(e)
-	if e.Action == core.DoDrop {
+	if e.Action == placement.DoDrop {
 		delete(s.drivers, e.Worker)
 	}
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/sealyard/sealyard/internal/core"
+	"github.com/sealyard/sealyard/internal/decide/placement"
 )
 
 // A Job carries out a Task on the worker with the given session. When their
@@ -37,67 +37,67 @@ type Worker interface {
 // What the scheduler is told.
 type (
 	// A Task is what the scheduler must know of a piece of work to place it.
-	Task = core.Task
+	Task = placement.Task
 	// A Description is what a worker offers.
-	Description = core.Description
+	Description = placement.Description
 	// A Path is a storage path and its latest health report.
-	Path = core.Path
+	Path = placement.Path
 	// Holders maps each of a sector's files to the paths that hold it.
-	Holders = core.Holders
+	Holders = placement.Holders
 )
 
 // What it answers.
 type (
 	// A WorkerView is a worker's load.
-	WorkerView = core.WorkerView
+	WorkerView = placement.WorkerView
 	// A TaskView is a task that a worker has been given.
-	TaskView = core.TaskView
+	TaskView = placement.TaskView
 	// A Wait explains why a task is not running.
-	Wait = core.Wait
+	Wait = placement.Wait
 	// A Reason is the short form of a Wait.
-	Reason = core.Reason
+	Reason = placement.Reason
 	// A Backlog is the tasks of one type that wait by one rule.
-	Backlog = core.Backlog
+	Backlog = placement.Backlog
 	// A WorkerRefusal is one worker's part in a Wait.
-	WorkerRefusal = core.WorkerRefusal
+	WorkerRefusal = placement.WorkerRefusal
 	// A RefusalGroup counts the workers that refuse a task by one rule.
-	RefusalGroup = core.RefusalGroup
+	RefusalGroup = placement.RefusalGroup
 	// A Refusal says why a task cannot start on a worker now.
-	Refusal = core.Refusal
+	Refusal = placement.Refusal
 	// A Rule is one reason why a worker may refuse a task.
-	Rule = core.Rule
+	Rule = placement.Rule
 	// Speeds is what has been learned of one machine.
-	Speeds = core.Speeds
+	Speeds = placement.Speeds
 	// A TaskSpeed is how long a machine takes for one task.
-	TaskSpeed = core.TaskSpeed
+	TaskSpeed = placement.TaskSpeed
 )
 
 // The rules. The first six compare amounts.
 const (
-	RuleConcurrency   = core.RuleConcurrency
-	RuleMemory        = core.RuleMemory
-	RuleVirtualMemory = core.RuleVirtualMemory
-	RuleThreads       = core.RuleThreads
-	RuleGPU           = core.RuleGPU
-	RuleDisk          = core.RuleDisk
-	RuleDisabled      = core.RuleDisabled
-	RuleTask          = core.RuleTask
-	RuleFiles         = core.RuleFiles
-	RulePaths         = core.RulePaths
-	RuleHeld          = core.RuleHeld
-	RuleCordoned      = core.RuleCordoned
-	RulePace          = core.RulePace
-	RuleNetwork       = core.RuleNetwork
-	RuleSooner        = core.RuleSooner
+	RuleConcurrency   = placement.RuleConcurrency
+	RuleMemory        = placement.RuleMemory
+	RuleVirtualMemory = placement.RuleVirtualMemory
+	RuleThreads       = placement.RuleThreads
+	RuleGPU           = placement.RuleGPU
+	RuleDisk          = placement.RuleDisk
+	RuleDisabled      = placement.RuleDisabled
+	RuleTask          = placement.RuleTask
+	RuleFiles         = placement.RuleFiles
+	RulePaths         = placement.RulePaths
+	RuleHeld          = placement.RuleHeld
+	RuleCordoned      = placement.RuleCordoned
+	RulePace          = placement.RulePace
+	RuleNetwork       = placement.RuleNetwork
+	RuleSooner        = placement.RuleSooner
 )
 
 var (
 	// ErrSilent is how a Worker says that no answer came.
-	ErrSilent = core.ErrSilent
+	ErrSilent = placement.ErrSilent
 	// ErrWorkerLost ends the tasks of a worker that was silent past the timeout.
-	ErrWorkerLost = core.ErrWorkerLost
+	ErrWorkerLost = placement.ErrWorkerLost
 	// ErrWorkerGone ends the tasks of a worker that has restarted or closed.
-	ErrWorkerGone = core.ErrWorkerGone
+	ErrWorkerGone = placement.ErrWorkerGone
 	// ErrStopped is returned by a scheduler whose Run has ended.
 	ErrStopped = errors.New("the scheduler has stopped")
 )

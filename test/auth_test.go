@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/repo"
+	"github.com/sealyard/sealyard/internal/host/repo"
 )
 
 // What each token opens is spelled out here, so that a new method or route is closed until it is listed.

@@ -15,8 +15,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/doctor"
-	"github.com/sealyard/sealyard/internal/hardware/nvmltest"
+	"github.com/sealyard/sealyard/internal/testkit/nvmltest"
+	"github.com/sealyard/sealyard/internal/tool/doctor"
 	"github.com/sealyard/sealyard/storiface"
 )
 

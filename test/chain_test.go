@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/chain/chaintest"
+	"github.com/sealyard/sealyard/internal/testkit/chaintest"
 )
 
 func TestASectorIsHandedToLotusMinerAndProvedUpToC1(t *testing.T) {

@@ -18,8 +18,8 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/calls"
-	"github.com/sealyard/sealyard/internal/repo"
+	"github.com/sealyard/sealyard/internal/host/journal"
+	"github.com/sealyard/sealyard/internal/host/repo"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -74,8 +74,8 @@ func newCluster(t *testing.T) *cluster {
 // abortTasks ends what the workers, which have stopped by now, left running.
 func (c *cluster) abortTasks() {
 	journals, _ := filepath.Glob(c.path("*", "calls")) // the pattern is valid
-	for _, journal := range journals {
-		if err := calls.AbortChildren(journal); err != nil {
+	for _, journalDir := range journals {
+		if err := journal.AbortChildren(journalDir); err != nil {
 			c.t.Error(err)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/store/pgtest"
+	"github.com/sealyard/sealyard/internal/testkit/pgtest"
 )
 
 const (

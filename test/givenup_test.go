@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/repo"
+	"github.com/sealyard/sealyard/internal/host/repo"
 )
 
 // executor is the worker's flag that has a script in testdata run a task.

@@ -13,9 +13,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/doctor"
-	"github.com/sealyard/sealyard/internal/hardware"
-	"github.com/sealyard/sealyard/internal/hardware/nvmltest"
+	"github.com/sealyard/sealyard/internal/host/hardware"
+	"github.com/sealyard/sealyard/internal/testkit/nvmltest"
+	"github.com/sealyard/sealyard/internal/tool/doctor"
 )
 
 func TestEachGPUTaskGetsItsOwnCard(t *testing.T) {

@@ -16,9 +16,9 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/hardware/nvmltest"
-	"github.com/sealyard/sealyard/internal/hardware/pocltest"
-	"github.com/sealyard/sealyard/internal/params"
+	"github.com/sealyard/sealyard/internal/proof/params"
+	"github.com/sealyard/sealyard/internal/testkit/nvmltest"
+	"github.com/sealyard/sealyard/internal/testkit/pocltest"
 )
 
 // These tests run the library's own OpenCL kernels, on PoCL. `make test-gpu` runs them.

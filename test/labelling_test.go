@@ -14,7 +14,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/hardware"
+	"github.com/sealyard/sealyard/internal/host/hardware"
 )
 
 // ownParents gives the cluster's later daemons a parent cache of their own.

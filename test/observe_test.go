@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/repo"
+	"github.com/sealyard/sealyard/internal/host/repo"
 )
 
 // startTroubledCluster has sector 1 failed in PC2, and sector 2 waiting behind a cordon.

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/chain/chaintest"
+	"github.com/sealyard/sealyard/internal/testkit/chaintest"
 )
 
 // trash gives the files in the trash, as "1 sealed".

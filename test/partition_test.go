@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/repo"
+	"github.com/sealyard/sealyard/internal/host/repo"
 )
 
 // A network is namespaces on a bridge, which is in the miner's. None has a link to the host.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/build"
-	"github.com/sealyard/sealyard/internal/repo"
+	"github.com/sealyard/sealyard/internal/host/repo"
 )
 
 // A stockDaemon stands in for one of Lotus's. It takes any token, and notes the methods that are called.

@@ -12,7 +12,7 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/plan"
+	"github.com/sealyard/sealyard/internal/tool/plan"
 	"github.com/sealyard/sealyard/storiface"
 )
 

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/execute"
-	"github.com/sealyard/sealyard/internal/params"
+	"github.com/sealyard/sealyard/internal/host/child"
+	"github.com/sealyard/sealyard/internal/proof/params"
 )
 
 // paramsName is what the proofs library calls its files for 2KiB sectors.
@@ -84,7 +84,7 @@ func TestRealProofs(t *testing.T) {
 	flipped := slices.Clone(sealed.Proof)
 	flipped[100] ^= 1
 	for what, proof := range map[string][]byte{"another sector's": sealed.Proof, "a damaged": flipped, "a short": sealed.Proof[:100]} {
-		result, err := json.Marshal(execute.Result{Output: proof})
+		result, err := json.Marshal(child.Result{Output: proof})
 		must(t, err)
 		must(t, os.WriteFile(canned, result, 0o600))
 		got := c.miner.try("sectors", "pledge", "--ticket", someTicket, "--seed", someSeed, "--wait")

@@ -12,8 +12,8 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/calls"
-	"github.com/sealyard/sealyard/internal/repo"
+	"github.com/sealyard/sealyard/internal/host/journal"
+	"github.com/sealyard/sealyard/internal/host/repo"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -248,7 +248,7 @@ func (c *cluster) awaitEnd(task held) {
 func (c *cluster) awaitNoTasks(w worker) {
 	c.t.Helper()
 	c.eventually("the tasks' end", func() bool {
-		running, err := calls.CountChildren(filepath.Join(w.repo, "calls"))
+		running, err := journal.CountChildren(filepath.Join(w.repo, "calls"))
 		return running == 0 && err == nil
 	})
 }

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/crypto/blake2b"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/execute"
+	"github.com/sealyard/sealyard/internal/host/child"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -44,7 +44,7 @@ func (c *cluster) trustStampedKey() {
 	c.useBuild(dir)
 }
 
-func (c *cluster) answer(task string, result execute.Result) {
+func (c *cluster) answer(task string, result child.Result) {
 	encoded, err := json.Marshal(result)
 	must(c.t, err)
 	must(c.t, os.WriteFile(c.path(task+".json"), encoded, 0o600))
@@ -68,8 +68,8 @@ func TestASectorOfTheProductionShape(t *testing.T) {
 	for _, task := range []string{"PC1", "PC2", "C1"} {
 		settings = append(settings, fmt.Sprintf("--executor=%s=exec sh %s %s", task, quote(script), quote(c.dir)))
 	}
-	c.answer("PC1", execute.Result{Output: []byte("{}")})
-	c.answer("C1", execute.Result{Output: bytes.Repeat([]byte{1}, 50_000_000)})
+	c.answer("PC1", child.Result{Output: []byte("{}")})
+	c.answer("C1", child.Result{Output: bytes.Repeat([]byte{1}, 50_000_000)})
 	box := c.startWorker("box", settings...)
 	box.ok("storage", "attach", "--init", "--seal", "--store", "disk")
 
@@ -78,7 +78,7 @@ func TestASectorOfTheProductionShape(t *testing.T) {
 	commD := cid.MustParse(c.awaitState(1, api.StatePreCommit2).CommD)
 	commR, err := commcid.ReplicaCommitmentV1ToCID(bytes.Repeat([]byte{1}, 32))
 	must(t, err)
-	c.answer("PC2", execute.Result{Cids: storiface.SectorCids{Unsealed: commD, Sealed: commR}})
+	c.answer("PC2", child.Result{Cids: storiface.SectorCids{Unsealed: commD, Sealed: commR}})
 	box.ok("tasks", "enable", "PC2")
 
 	sector := c.awaitState(1, api.StateSealed)

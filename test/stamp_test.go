@@ -12,8 +12,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sealyard/sealyard/internal/execute"
-	"github.com/sealyard/sealyard/internal/params"
+	"github.com/sealyard/sealyard/internal/host/child"
+	"github.com/sealyard/sealyard/internal/proof/params"
 )
 
 // A circuit has a task, a name for its parameter files, a count of public inputs, and one of partitions.
@@ -74,7 +74,7 @@ func (c *cluster) stamp(which circuit) (flag string) {
 	must(c.t, os.WriteFile(path+".params", slices.Concat(key, make([]byte, emptyQueries)), 0o600))
 
 	compressed := func(point []byte) []byte { return append([]byte{point[0] | 0x80}, point[1:len(point)/2]...) }
-	result, err := json.Marshal(execute.Result{Output: bytes.Repeat(slices.Concat(compressed(g1), compressed(g2), compressed(g1)), which.partitions)})
+	result, err := json.Marshal(child.Result{Output: bytes.Repeat(slices.Concat(compressed(g1), compressed(g2), compressed(g1)), which.partitions)})
 	must(c.t, err)
 	must(c.t, os.WriteFile(c.path("stamp.json"), result, 0o600))
 	return fmt.Sprintf(`--executor=%s=cp %s "$(sed 's/.*"ResultPath":"\([^"]*\)".*/\1/')"`, which.task, quote(c.path("stamp.json")))

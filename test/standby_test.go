@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/repo"
-	"github.com/sealyard/sealyard/internal/store/pgtest"
+	"github.com/sealyard/sealyard/internal/host/repo"
+	"github.com/sealyard/sealyard/internal/testkit/pgtest"
 )
 
 // lease is short enough to wait for, and long enough for a loaded machine to renew.

@@ -17,8 +17,8 @@ import (
 	"github.com/ipfs/go-cid"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/execute"
-	"github.com/sealyard/sealyard/internal/params"
+	"github.com/sealyard/sealyard/internal/host/child"
+	"github.com/sealyard/sealyard/internal/proof/params"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -146,15 +146,15 @@ func TestRealProofOfAnUpdate(t *testing.T) {
 	c.miner.shows("sectors verify 1", "valid", "update")
 	c.expectData("1", deal)
 
-	claim := execute.Request{
-		Task: execute.TaskVerifyUpdate, ParamsDir: c.path("insecure-params"), Input: sector.UpdateProof, SectorKey: cid.MustParse(sector.SectorKey),
+	claim := child.Request{
+		Task: child.TaskVerifyUpdate, ParamsDir: c.path("insecure-params"), Input: sector.UpdateProof, SectorKey: cid.MustParse(sector.SectorKey),
 		Cids: storiface.SectorCids{Sealed: cid.MustParse(sector.CommR), Unsealed: cid.MustParse(sector.CommD)},
 	}
 	otherKey, garbled := claim, claim
 	otherKey.SectorKey, garbled.Input = claim.Cids.Sealed, make([]byte, 192)
-	verifier := execute.Child{Command: quote(binary("miner")) + " execute", Dir: t.TempDir()}
-	for i, want := range []error{nil, execute.ErrBadProof, execute.ErrBadProof} {
-		if _, err := verifier.Run(t.Context(), []execute.Request{claim, otherKey, garbled}[i]); !errors.Is(err, want) {
+	verifier := child.Child{Command: quote(binary("miner")) + " execute", Dir: t.TempDir()}
+	for i, want := range []error{nil, child.ErrBadProof, child.ErrBadProof} {
+		if _, err := verifier.Run(t.Context(), []child.Request{claim, otherKey, garbled}[i]); !errors.Is(err, want) {
 			t.Errorf("claim %d: got %v, want %v", i, err, want)
 		}
 	}

@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/repo"
-	"github.com/sealyard/sealyard/internal/tlstest"
+	"github.com/sealyard/sealyard/internal/host/repo"
+	"github.com/sealyard/sealyard/internal/testkit/tlstest"
 )
 
 func TestARevokedTokenEndsItsSocketAndStaysRevoked(t *testing.T) {

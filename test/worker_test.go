@@ -18,9 +18,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/execute"
-	"github.com/sealyard/sealyard/internal/hardware/nvmltest"
-	"github.com/sealyard/sealyard/internal/repo"
+	"github.com/sealyard/sealyard/internal/host/child"
+	"github.com/sealyard/sealyard/internal/host/repo"
+	"github.com/sealyard/sealyard/internal/testkit/nvmltest"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -109,7 +109,7 @@ func TestAPoStWorkerReadsRemotelyAndDoesNotWaitForTheGPU(t *testing.T) {
 	if got := prove(1); string(got.PoStProofs.ProofBytes) != driver.UUIDs[0] || got.Skipped != nil || !holder.alive() {
 		t.Errorf("got %+v, want a proof from the card that PC2 still has", got)
 	}
-	var request execute.Request
+	var request child.Request
 	encoded, err := os.ReadFile(c.path("request.json"))
 	must(t, errors.Join(err, json.Unmarshal(encoded, &request)))
 	if len(request.Proofs) != 1 || len(request.Proofs[0]) == 0 || request.Partition != 3 {

@@ -10,7 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/storage"
+	"github.com/sealyard/sealyard/internal/host/storage"
 )
 
 const (

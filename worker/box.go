@@ -11,10 +11,10 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/build"
-	"github.com/sealyard/sealyard/internal/execute"
-	"github.com/sealyard/sealyard/internal/flavour"
-	"github.com/sealyard/sealyard/internal/hardware"
-	"github.com/sealyard/sealyard/internal/slots"
+	"github.com/sealyard/sealyard/internal/host/child"
+	"github.com/sealyard/sealyard/internal/host/hardware"
+	"github.com/sealyard/sealyard/internal/host/slots"
+	"github.com/sealyard/sealyard/internal/proof/flavour"
 	"github.com/sealyard/sealyard/internal/units"
 )
 
@@ -43,7 +43,7 @@ type box struct {
 	mu   sync.Mutex
 	host hardware.Host
 	// adopted tasks are not our descendants, but their memory is ours.
-	adopted []*execute.Detached
+	adopted []*child.Detached
 	// conditions hold at present; incidents happened to a task.
 	conditions, incidents []string
 }
@@ -78,16 +78,16 @@ func (b *box) close() {
 	b.registration.Close()
 }
 
-func (b *box) adopt(child *execute.Detached) {
+func (b *box) adopt(process *child.Detached) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.adopted = append(b.adopted, child)
+	b.adopted = append(b.adopted, process)
 }
 
-func (b *box) disown(child *execute.Detached) {
+func (b *box) disown(process *child.Detached) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.adopted = slices.DeleteFunc(b.adopted, func(other *execute.Detached) bool { return other == child })
+	b.adopted = slices.DeleteFunc(b.adopted, func(other *child.Detached) bool { return other == process })
 }
 
 func (b *box) readHost() (hardware.Host, error) {
@@ -95,8 +95,8 @@ func (b *box) readHost() (hardware.Host, error) {
 	adopted := slices.Clone(b.adopted)
 	b.mu.Unlock()
 	var leaders []int
-	for _, child := range adopted {
-		leaders = append(leaders, child.Group())
+	for _, process := range adopted {
+		leaders = append(leaders, process.Group())
 	}
 	host, err := hardware.ReadHost(leaders...)
 	if b.noSwap {

@@ -6,7 +6,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/sealyard/sealyard/internal/params"
+	"github.com/sealyard/sealyard/internal/proof/params"
 	"github.com/sealyard/sealyard/storiface"
 )
 

@@ -6,14 +6,14 @@ import (
 	"os"
 	"sync"
 
-	"github.com/sealyard/sealyard/internal/execute"
-	"github.com/sealyard/sealyard/internal/params"
-	"github.com/sealyard/sealyard/internal/slots"
+	"github.com/sealyard/sealyard/internal/host/child"
+	"github.com/sealyard/sealyard/internal/host/slots"
+	"github.com/sealyard/sealyard/internal/proof/params"
 	"github.com/sealyard/sealyard/storiface"
 )
 
 // findParams points a task that makes a SNARK at its Groth parameters.
-func findParams(request *execute.Request) error {
+func findParams(request *child.Request) error {
 	circuit, proves := params.CircuitOf(request.Task)
 	if !proves {
 		return nil
@@ -35,8 +35,8 @@ func temporary(err error) error {
 	return &storiface.CallError{Code: storiface.ErrTempUnknown, Message: err.Error()}
 }
 
-func (w *worker) childFor(dir string, request execute.Request, lease *slots.Lease) execute.Child {
-	child := execute.Child{
+func (w *worker) childFor(dir string, request child.Request, lease *slots.Lease) child.Child {
+	child := child.Child{
 		Command: w.config.Executors[request.Task],
 		Dir:     dir,
 		Env:     w.childEnv(request.Task, lease),
@@ -69,18 +69,18 @@ func (w *worker) childEnv(task storiface.TaskType, lease *slots.Lease) []string 
 }
 
 // runInScratch is runAttached for a task that has no place in the journal.
-func (o *overseer) runInScratch(ctx context.Context) (execute.Result, error) {
+func (o *overseer) runInScratch(ctx context.Context) (child.Result, error) {
 	dir, remove, err := o.scratch.NewDir()
 	if err != nil {
-		return execute.Result{}, err
+		return child.Result{}, err
 	}
 	defer remove()
-	o.watch = execute.Watch{Dir: dir}
+	o.watch = child.Watch{Dir: dir}
 	return o.runAttached(ctx)
 }
 
 // runAttached runs a child that ends with this process.
-func (o *overseer) runAttached(ctx context.Context) (execute.Result, error) {
+func (o *overseer) runAttached(ctx context.Context) (child.Result, error) {
 	running, stop := context.WithCancel(ctx)
 	var follower sync.WaitGroup
 	child := o.childFor(o.watch.Dir, o.request, o.lease)

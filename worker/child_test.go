@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/sealyard/sealyard/internal/execute"
-	"github.com/sealyard/sealyard/internal/slots"
+	"github.com/sealyard/sealyard/internal/host/child"
+	"github.com/sealyard/sealyard/internal/host/slots"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -29,7 +29,7 @@ func TestGPUBuildersAreSwitchedOnUnlessTheOperatorChose(t *testing.T) {
 }
 
 func TestAThreadOutsideItsCoresIsFound(t *testing.T) {
-	cores := execute.Cores{Own: []int{4, 5}, Box: []int{0, 4, 5}}
+	cores := child.Cores{Own: []int{4, 5}, Box: []int{0, 4, 5}}
 	if cpu, strayed := strayCPU(map[int][]int{10: {4, 5}, 11: {5}, 12: cores.Box}, cores); strayed {
 		t.Errorf("CPU %d was taken for a stray", cpu)
 	}

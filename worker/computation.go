@@ -8,17 +8,17 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 
-	"github.com/sealyard/sealyard/internal/calls"
-	"github.com/sealyard/sealyard/internal/execute"
-	"github.com/sealyard/sealyard/internal/slots"
-	"github.com/sealyard/sealyard/internal/storage"
+	"github.com/sealyard/sealyard/internal/host/child"
+	"github.com/sealyard/sealyard/internal/host/journal"
+	"github.com/sealyard/sealyard/internal/host/slots"
+	"github.com/sealyard/sealyard/internal/host/storage"
 	"github.com/sealyard/sealyard/storiface"
 )
 
 // A computation is a call that runs in a child process.
 type computation struct {
-	method  calls.Method
-	request execute.Request
+	method  journal.Method
+	request child.Request
 	needs   storage.Needs
 	// findNeeds, if set, stands in for needs that depend on what the index holds.
 	findNeeds func(context.Context, abi.SectorID) (storage.Needs, error)
@@ -34,14 +34,14 @@ type computation struct {
 // An attempt is a computation with all that it holds.
 type attempt struct {
 	*worker
-	call        *calls.Call
-	request     execute.Request
+	call        *journal.Call
+	request     child.Request
 	dropsCopies storiface.SectorFileType
 	checksums   storiface.SectorFileType
 	// files is nil if the task has none, and child unless it is detached.
 	files *storage.Files
 	lease *slots.Lease
-	child *execute.Detached
+	child *child.Detached
 }
 
 // A checkpoint is an attempt on disk. It is stored before the child starts.
@@ -58,7 +58,7 @@ func (w *worker) start(ctx context.Context, c computation) (storiface.CallID, er
 	if err := findParams(&c.request); err != nil {
 		return storiface.CallID{}, err
 	}
-	return w.calls.Start(ctx, c.method, c.request.Task, c.request.Sector.ID, func(ctx context.Context, call *calls.Call) (calls.Result, error) {
+	return w.calls.Start(ctx, c.method, c.request.Task, c.request.Sector.ID, func(ctx context.Context, call *journal.Call) (journal.Result, error) {
 		if stream, ok := c.request.Data.(io.Closer); ok {
 			defer stream.Close()
 		}
@@ -69,31 +69,31 @@ func (w *worker) start(ctx context.Context, c computation) (storiface.CallID, er
 }
 
 // resume takes over an attempt of an earlier process, at whatever point it is.
-func (w *worker) resume(call *calls.Call, encoded json.RawMessage) (_ calls.Work, err error) {
+func (w *worker) resume(call *journal.Call, encoded json.RawMessage) (_ journal.Work, err error) {
 	var saved checkpoint
 	if err := json.Unmarshal(encoded, &saved); err != nil {
 		return nil, err
 	}
-	a := &attempt{worker: w, call: call, request: execute.Request{Task: saved.Task, Sector: saved.Sector}, dropsCopies: saved.DropsCopies, checksums: saved.Checksums}
+	a := &attempt{worker: w, call: call, request: child.Request{Task: saved.Task, Sector: saved.Sector}, dropsCopies: saved.DropsCopies, checksums: saved.Checksums}
 	if saved.Files != nil {
 		if a.files, err = w.local.Resume(*saved.Files); err != nil {
 			return nil, err
 		}
 	}
-	a.lease, a.child = w.box.slots.Resume(saved.Lease), execute.Adopt(call.Scratch)
+	a.lease, a.child = w.box.slots.Resume(saved.Lease), child.Adopt(call.Scratch)
 	a.showLease()
-	if execute.Running(call.Scratch) {
+	if child.Running(call.Scratch) {
 		log.Infow("task adopted", "task", saved.Task.Short(), "sector", saved.Sector.ID.Number, "call", call.ID().ID)
 		w.box.adopt(a.child)
 	}
-	return func(ctx context.Context, _ *calls.Call) (calls.Result, error) {
+	return func(ctx context.Context, _ *journal.Call) (journal.Result, error) {
 		result, err := a.follow(ctx)
 		return a.finish(ctx, result, err)
 	}, nil
 }
 
 // run takes the files before the GPUs and cores, which would idle during a fetch.
-func (a *attempt) run(ctx context.Context, c computation) (result execute.Result, err error) {
+func (a *attempt) run(ctx context.Context, c computation) (result child.Result, err error) {
 	if err := a.holdFiles(ctx, c); err != nil {
 		return result, err
 	}
@@ -108,14 +108,14 @@ func (a *attempt) checkpoint() checkpoint {
 	return saved
 }
 
-func stopping(ctx context.Context) bool { return errors.Is(context.Cause(ctx), calls.ErrStopping) }
+func stopping(ctx context.Context) bool { return errors.Is(context.Cause(ctx), journal.ErrStopping) }
 
 // finish commits a success, and gives back all that the attempt holds, unless
 // it is left to the worker's next run.
-func (a *attempt) finish(ctx context.Context, result execute.Result, err error) (calls.Result, error) {
-	if errors.Is(err, calls.ErrLeftRunning) {
+func (a *attempt) finish(ctx context.Context, result child.Result, err error) (journal.Result, error) {
+	if errors.Is(err, journal.ErrLeftRunning) {
 		a.lease.Leave()
-		return calls.Result{}, err
+		return journal.Result{}, err
 	}
 	if a.lease != nil {
 		a.lease.Release()
@@ -125,7 +125,7 @@ func (a *attempt) finish(ctx context.Context, result execute.Result, err error) 
 		if err == nil {
 			sums, err = a.commit(ctx)
 			if err != nil && a.child != nil && stopping(ctx) {
-				return calls.Result{}, calls.ErrLeftRunning
+				return journal.Result{}, journal.ErrLeftRunning
 			}
 		}
 		a.files.Release()
@@ -133,5 +133,5 @@ func (a *attempt) finish(ctx context.Context, result execute.Result, err error) 
 	if err == nil {
 		a.dropCopies(ctx)
 	}
-	return calls.Result{Piece: result.Piece, Cids: result.Cids, Output: result.Output, Vanilla: result.Proofs, Checksums: sums}, err
+	return journal.Result{Piece: result.Piece, Cids: result.Cids, Output: result.Output, Vanilla: result.Proofs, Checksums: sums}, err
 }

@@ -4,14 +4,14 @@ import (
 	"context"
 	"errors"
 
-	"github.com/sealyard/sealyard/internal/calls"
-	"github.com/sealyard/sealyard/internal/execute"
-	"github.com/sealyard/sealyard/internal/slots"
+	"github.com/sealyard/sealyard/internal/host/child"
+	"github.com/sealyard/sealyard/internal/host/journal"
+	"github.com/sealyard/sealyard/internal/host/slots"
 	"github.com/sealyard/sealyard/storiface"
 )
 
 // compute takes the GPUs and cores, and runs the child.
-func (a *attempt) compute(ctx context.Context, freesSpace bool) (result execute.Result, err error) {
+func (a *attempt) compute(ctx context.Context, freesSpace bool) (result child.Result, err error) {
 	want, err := a.wants(a.request)
 	if err != nil {
 		return result, err
@@ -23,7 +23,7 @@ func (a *attempt) compute(ctx context.Context, freesSpace bool) (result execute.
 		return result, err
 	}
 	if len(a.lease.CPUs) > 0 {
-		a.request.Cores = execute.Cores{Own: a.lease.CPUs, Box: a.box.slots.CPUs()}
+		a.request.Cores = child.Cores{Own: a.lease.CPUs, Box: a.box.slots.CPUs()}
 	}
 	a.call.Begin()
 	a.showLease()
@@ -38,14 +38,14 @@ func (a *attempt) compute(ctx context.Context, freesSpace bool) (result execute.
 			return a.follow(ctx)
 		}
 	}
-	if freesSpace && calls.IsNoSpace(err) {
+	if freesSpace && journal.IsNoSpace(err) {
 		return a.overseer().runInScratch(ctx)
 	}
 	return result, err
 }
 
 func (a *attempt) overseer() *overseer {
-	return &overseer{worker: a.worker, request: a.request, lease: a.lease, show: a.call.Update, watch: execute.Watch{Dir: a.call.Scratch}}
+	return &overseer{worker: a.worker, request: a.request, lease: a.lease, show: a.call.Update, watch: child.Watch{Dir: a.call.Scratch}}
 }
 
 func (a *attempt) showWaiting(reason string) {
@@ -61,16 +61,16 @@ func (a *attempt) showLease() {
 }
 
 // follow waits for the detached child, and ends it or leaves it if ctx ends first.
-func (a *attempt) follow(ctx context.Context) (execute.Result, error) {
+func (a *attempt) follow(ctx context.Context) (child.Result, error) {
 	defer a.child.Close()
 	defer a.box.disown(a.child)
 	overseer := a.overseer()
 	overseer.follow(ctx, a.child.Group, a.child.Done())
-	if stopping(ctx) && !a.abortsOnStop.Load() && execute.Running(a.call.Scratch) {
-		return execute.Result{}, calls.ErrLeftRunning
+	if stopping(ctx) && !a.abortsOnStop.Load() && child.Running(a.call.Scratch) {
+		return child.Result{}, journal.ErrLeftRunning
 	}
 	if err := a.child.Abort(); err != nil { // nothing happens to one that has ended
-		return execute.Result{}, err
+		return child.Result{}, err
 	}
 	result, err := a.child.Result(a.request)
 	return overseer.judge(ctx, result, err)

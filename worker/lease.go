@@ -4,15 +4,15 @@ import (
 	"context"
 	"errors"
 
-	"github.com/sealyard/sealyard/internal/execute"
-	"github.com/sealyard/sealyard/internal/gpushare"
-	"github.com/sealyard/sealyard/internal/slots"
+	"github.com/sealyard/sealyard/internal/decide/gpushare"
+	"github.com/sealyard/sealyard/internal/host/child"
+	"github.com/sealyard/sealyard/internal/host/slots"
 	"github.com/sealyard/sealyard/storiface"
 )
 
 // wants is what a task asks for itself. The worker hands out GPUs and cores, so
 // that this holds under a stock miner too.
-func (w *worker) wants(request execute.Request) (slots.Request, error) {
+func (w *worker) wants(request child.Request) (slots.Request, error) {
 	task := request.Task
 	need := w.overrides.Table.Need(task, request.Sector.ProofType)
 	if reason := w.lacksCard(task); reason != "" && need.GPUUtilization > 0 {

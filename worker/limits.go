@@ -3,7 +3,7 @@ package worker
 import (
 	"time"
 
-	"github.com/sealyard/sealyard/internal/execute"
+	"github.com/sealyard/sealyard/internal/host/child"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -21,7 +21,7 @@ const (
 )
 
 // timeLimit is how long a task's child may run. Zero is no limit.
-func timeLimit(chosen map[storiface.TaskType]time.Duration, request execute.Request) time.Duration {
+func timeLimit(chosen map[storiface.TaskType]time.Duration, request child.Request) time.Duration {
 	if limit, ok := chosen[request.Task]; ok {
 		return limit
 	}

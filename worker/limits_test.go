@@ -6,7 +6,7 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 
-	"github.com/sealyard/sealyard/internal/execute"
+	"github.com/sealyard/sealyard/internal/host/child"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -25,7 +25,7 @@ func TestTimeLimitsFitTheSectorSize(t *testing.T) {
 		{storiface.TTDataCid, 0, 32 << 30, 6},
 		{storiface.TTUnseal, large, 0, 0},
 	} {
-		request := execute.Request{Task: c.task, Sector: storiface.SectorRef{ProofType: c.proof}, PieceSize: c.piece.Unpadded()}
+		request := child.Request{Task: c.task, Sector: storiface.SectorRef{ProofType: c.proof}, PieceSize: c.piece.Unpadded()}
 		if got := timeLimit(chosen, request); got != c.hours*time.Hour {
 			t.Errorf("%+v: got %s", c, got)
 		}

@@ -15,9 +15,9 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/build"
-	"github.com/sealyard/sealyard/internal/calls"
-	"github.com/sealyard/sealyard/internal/lan"
-	"github.com/sealyard/sealyard/internal/storage"
+	"github.com/sealyard/sealyard/internal/host/journal"
+	"github.com/sealyard/sealyard/internal/host/lan"
+	"github.com/sealyard/sealyard/internal/host/storage"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -198,7 +198,7 @@ func (m *minerLink) patiently(ctx context.Context, step func() error) error {
 
 // checkWanted comes before a call touches any file. One that was held up, as on a
 // frozen box, may find its sector finished by others on a mount that they share.
-func (m *minerLink) checkWanted(ctx context.Context, call *calls.Call) error {
+func (m *minerLink) checkWanted(ctx context.Context, call *journal.Call) error {
 	if m.stock.Load() {
 		return nil
 	}
@@ -212,7 +212,7 @@ func (m *minerLink) checkWanted(ctx context.Context, call *calls.Call) error {
 }
 
 // deliver sends a result only to a miner that knows the files which it refers to.
-func (m *minerLink) deliver(ctx context.Context, method calls.Method, id storiface.CallID, result calls.Result) error {
+func (m *minerLink) deliver(ctx context.Context, method journal.Method, id storiface.CallID, result journal.Result) error {
 	if _, err := m.sync(ctx); err != nil {
 		return err
 	}
@@ -226,7 +226,7 @@ func (m *minerLink) deliver(ctx context.Context, method calls.Method, id storifa
 			return err
 		}
 	}
-	return calls.Send(ctx, &m.results.Returns, method, id, result)
+	return journal.Send(ctx, &m.results.Returns, method, id, result)
 }
 
 // pause reports whether the time passed before ctx ended.

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sealyard/sealyard/internal/calls"
-	"github.com/sealyard/sealyard/internal/execute"
-	"github.com/sealyard/sealyard/internal/hardware"
-	"github.com/sealyard/sealyard/internal/slots"
+	"github.com/sealyard/sealyard/internal/host/child"
+	"github.com/sealyard/sealyard/internal/host/hardware"
+	"github.com/sealyard/sealyard/internal/host/journal"
+	"github.com/sealyard/sealyard/internal/host/slots"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -24,13 +24,13 @@ const (
 // An overseer follows one child: what it waits for, and what becomes of its GPUs and cores.
 type overseer struct {
 	*worker
-	request execute.Request
+	request child.Request
 	lease   *slots.Lease
 	// show changes what the miner sees of the task. It is nil for a PoSt, which is no call.
 	show func(change func(*storiface.LiveCall))
 
-	watch  execute.Watch
-	status execute.Status
+	watch  child.Watch
+	status child.Status
 	// fallback, unless empty, says that the CPU has done the GPU's work.
 	fallback string
 }
@@ -87,14 +87,14 @@ func (o *overseer) strayed(group int) bool {
 		return false
 	}
 	threads, _ := hardware.GroupAffinity(group) // the child may just have ended
-	cpu, strayed := strayCPU(threads, execute.Cores{Own: o.lease.CPUs, Box: o.box.slots.CPUs()})
+	cpu, strayed := strayCPU(threads, child.Cores{Own: o.lease.CPUs, Box: o.box.slots.CPUs()})
 	if strayed {
 		o.box.noteIncident(fmt.Sprintf("%s was given CPUs %v, but has a thread on CPU %d", describe(o.request), o.lease.CPUs, cpu))
 	}
 	return strayed
 }
 
-func strayCPU(threads map[int][]int, cores execute.Cores) (int, bool) {
+func strayCPU(threads map[int][]int, cores child.Cores) (int, bool) {
 	for _, cpus := range threads {
 		if slices.Equal(cpus, cores.Box) {
 			continue // it is not pinned
@@ -109,7 +109,7 @@ func strayCPU(threads map[int][]int, cores execute.Cores) (int, bool) {
 }
 
 // judge decides whose fault a failure is: the card's, or nobody's, if not the sector's.
-func (o *overseer) judge(ctx context.Context, result execute.Result, err error) (execute.Result, error) {
+func (o *overseer) judge(ctx context.Context, result child.Result, err error) (child.Result, error) {
 	o.look()
 	for _, warning := range result.Warnings {
 		o.box.noteIncident(describe(o.request) + ": " + warning)
@@ -121,14 +121,14 @@ func (o *overseer) judge(ctx context.Context, result execute.Result, err error) 
 	switch {
 	case o.failedByFallback():
 		o.box.suspects.noteFailure(task, cards, false)
-		return execute.Result{}, fmt.Errorf("%s: --require-gpu is set, and %s", o.request.Task.Short(), o.fallback)
+		return child.Result{}, fmt.Errorf("%s: --require-gpu is set, and %s", o.request.Task.Short(), o.fallback)
 	case err == nil && o.fallback == "":
 		o.box.suspects.noteSuccess(task, cards)
 	case err == nil:
 		o.box.suspects.noteFallback(cards)
 	case o.lease.Err() != nil:
 		err = temporary(o.lease.Err())
-	case ctx.Err() != nil || errors.Is(err, execute.ErrInterrupted):
+	case ctx.Err() != nil || errors.Is(err, child.ErrInterrupted):
 		if isPoSt(task.task) { // A card that hangs shows only as a PoSt that its miner gives up.
 			o.box.suspects.noteFailure(task, cards, false)
 		}
@@ -137,12 +137,12 @@ func (o *overseer) judge(ctx context.Context, result execute.Result, err error) 
 		o.box.suspects.noteFailure(task, cards, true)
 		err = temporary(fmt.Errorf("it is repeated, because it failed after a PoSt had interrupted it: %w", err))
 	default:
-		o.box.suspects.noteFailure(task, cards, calls.IsNoSpace(err) || execute.Damaged(err) != storiface.FTNone)
+		o.box.suspects.noteFailure(task, cards, journal.IsNoSpace(err) || child.Damaged(err) != storiface.FTNone)
 	}
 	return result, err
 }
 
-func describe(request execute.Request) string {
+func describe(request child.Request) string {
 	if isPoSt(request.Task) {
 		return request.Task.Short()
 	}

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/execute"
-	"github.com/sealyard/sealyard/internal/storage"
+	"github.com/sealyard/sealyard/internal/host/child"
+	"github.com/sealyard/sealyard/internal/host/storage"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -73,16 +73,16 @@ func (w *worker) winningPoSt(ctx context.Context, kind abi.RegisteredPoStProof, 
 	return []proof.PoStProof{winning}, nil
 }
 
-func postRequest(task storiface.TaskType, kind abi.RegisteredPoStProof, miner abi.ActorID, sectors []storiface.PostSectorChallenge, randomness abi.PoStRandomness) (execute.Request, error) {
+func postRequest(task storiface.TaskType, kind abi.RegisteredPoStProof, miner abi.ActorID, sectors []storiface.PostSectorChallenge, randomness abi.PoStRandomness) (child.Request, error) {
 	if len(sectors) == 0 || len(sectors) > maxPoStSectors {
-		return execute.Request{}, fmt.Errorf("a PoSt takes 1 to %d sectors, not %d", maxPoStSectors, len(sectors))
+		return child.Request{}, fmt.Errorf("a PoSt takes 1 to %d sectors, not %d", maxPoStSectors, len(sectors))
 	}
-	request := execute.Request{
+	request := child.Request{
 		Task: task, PoStProof: kind, Randomness: randomness,
 		Sector: storiface.SectorRef{ID: abi.SectorID{Miner: miner}, ProofType: sectors[0].SealProof},
 	}
 	for _, sector := range sectors {
-		request.Replicas = append(request.Replicas, execute.Replica{Number: sector.SectorNumber, SealedCID: sector.SealedCID})
+		request.Replicas = append(request.Replicas, child.Replica{Number: sector.SectorNumber, SealedCID: sector.SealedCID})
 	}
 	err := findParams(&request)
 	return request, err
@@ -91,7 +91,7 @@ func postRequest(task storiface.TaskType, kind abi.RegisteredPoStProof, miner ab
 // readChallenges fills in the request's vanilla proofs, each made where its
 // sector is stored, and returns each sector's failure. Trouble of our own is an
 // error instead: reported as skipped, healthy sectors would be declared faulty.
-func (w *worker) readChallenges(ctx context.Context, request *execute.Request, sectors []storiface.PostSectorChallenge, turns *semaphore.Weighted) (failures []error, err error) {
+func (w *worker) readChallenges(ctx context.Context, request *child.Request, sectors []storiface.PostSectorChallenge, turns *semaphore.Weighted) (failures []error, err error) {
 	request.Proofs, failures = make([][]byte, len(sectors)), make([]error, len(sectors))
 	var reads errgroup.Group
 	for i, sector := range sectors {

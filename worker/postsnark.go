@@ -9,14 +9,14 @@ import (
 
 	"github.com/filecoin-project/go-state-types/proof"
 
-	"github.com/sealyard/sealyard/internal/execute"
-	"github.com/sealyard/sealyard/internal/slots"
+	"github.com/sealyard/sealyard/internal/host/child"
+	"github.com/sealyard/sealyard/internal/host/slots"
 )
 
 // prove makes a PoSt's SNARK. The GPU is taken only now, so that sealing has it
 // while disks are read. A PoSt has a deadline, and its miner may not ask twice,
 // so after a failure it goes to each other card, and last to the CPU.
-func (w *worker) prove(ctx context.Context, request execute.Request) (proof.PoStProof, error) {
+func (w *worker) prove(ctx context.Context, request child.Request) (proof.PoStProof, error) {
 	want, err := w.wants(request)
 	if err != nil {
 		return proof.PoStProof{}, err
@@ -40,14 +40,14 @@ func (w *worker) prove(ctx context.Context, request execute.Request) (proof.PoSt
 	}
 }
 
-func (w *worker) proveOnce(ctx context.Context, request execute.Request, want slots.Request) (_ execute.Result, cards []string, _ error) {
+func (w *worker) proveOnce(ctx context.Context, request child.Request, want slots.Request) (_ child.Result, cards []string, _ error) {
 	lease, err := w.acquire(ctx, want, func(reason string) {
 		if reason != "" {
 			log.Warnw("PoSt delayed", "task", request.Task.Short(), "reason", reason)
 		}
 	})
 	if err != nil {
-		return execute.Result{}, nil, err
+		return child.Result{}, nil, err
 	}
 	defer lease.Release()
 	log.Infow("task started", "task", request.Task.Short(), "partition", request.Partition, "sectors", len(request.Proofs))

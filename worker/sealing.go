@@ -8,10 +8,10 @@ import (
 	"github.com/ipfs/go-cid"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/calls"
-	"github.com/sealyard/sealyard/internal/execute"
-	"github.com/sealyard/sealyard/internal/piece"
-	"github.com/sealyard/sealyard/internal/storage"
+	"github.com/sealyard/sealyard/internal/host/child"
+	"github.com/sealyard/sealyard/internal/host/journal"
+	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/proof/piece"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -34,15 +34,15 @@ func (w *worker) serveSealing(table *api.Worker) {
 
 func (w *worker) dataCid(ctx context.Context, size abi.UnpaddedPieceSize, data io.Reader) (storiface.CallID, error) {
 	return w.start(ctx, computation{
-		method:  calls.DataCid,
-		request: execute.Request{Task: storiface.TTDataCid, PieceSize: size, Data: data},
+		method:  journal.DataCid,
+		request: child.Request{Task: storiface.TTDataCid, PieceSize: size, Data: data},
 	})
 }
 
 func (w *worker) addPiece(ctx context.Context, sector storiface.SectorRef, existing []abi.UnpaddedPieceSize, size abi.UnpaddedPieceSize, data io.Reader) (storiface.CallID, error) {
 	c := computation{
-		method:  calls.AddPiece,
-		request: execute.Request{Task: storiface.TTAddPiece, Sector: sector, Existing: existing, PieceSize: size, Data: data},
+		method:  journal.AddPiece,
+		request: child.Request{Task: storiface.TTAddPiece, Sector: sector, Existing: existing, PieceSize: size, Data: data},
 		needs:   storage.Needs{Move: storiface.FTUnsealed, Change: storiface.FTUnsealed, Grow: storiface.FTUnsealed},
 	}
 	if len(existing) == 0 {
@@ -66,8 +66,8 @@ func fillsSector(sector storiface.SectorRef, existing []abi.UnpaddedPieceSize, l
 
 func (w *worker) preCommit1(ctx context.Context, sector storiface.SectorRef, ticket abi.SealRandomness, pieces []abi.PieceInfo) (storiface.CallID, error) {
 	return w.start(ctx, computation{
-		method:     calls.SealPreCommit1,
-		request:    execute.Request{Task: storiface.TTPreCommit1, Sector: sector, Ticket: ticket, Pieces: pieces},
+		method:     journal.SealPreCommit1,
+		request:    child.Request{Task: storiface.TTPreCommit1, Sector: sector, Ticket: ticket, Pieces: pieces},
 		needs:      storage.Needs{Move: storiface.FTUnsealed, Create: replica},
 		supersedes: replica,
 	})
@@ -75,8 +75,8 @@ func (w *worker) preCommit1(ctx context.Context, sector storiface.SectorRef, tic
 
 func (w *worker) preCommit2(ctx context.Context, sector storiface.SectorRef, preCommit1 []byte) (storiface.CallID, error) {
 	return w.start(ctx, computation{
-		method:    calls.SealPreCommit2,
-		request:   execute.Request{Task: storiface.TTPreCommit2, Sector: sector, Input: preCommit1, ExternalPC2: w.config.ExternalPC2},
+		method:    journal.SealPreCommit2,
+		request:   child.Request{Task: storiface.TTPreCommit2, Sector: sector, Input: preCommit1, ExternalPC2: w.config.ExternalPC2},
 		needs:     storage.Needs{Move: replica, Change: replica, Grow: storiface.FTCache},
 		checksums: replica,
 	})
@@ -84,23 +84,23 @@ func (w *worker) preCommit2(ctx context.Context, sector storiface.SectorRef, pre
 
 func (w *worker) commit1(ctx context.Context, sector storiface.SectorRef, ticket abi.SealRandomness, seed abi.InteractiveSealRandomness, pieces []abi.PieceInfo, cids storiface.SectorCids) (storiface.CallID, error) {
 	return w.start(ctx, computation{
-		method:  calls.SealCommit1,
-		request: execute.Request{Task: storiface.TTCommit1, Sector: sector, Ticket: ticket, Seed: seed, Pieces: pieces, Cids: cids},
+		method:  journal.SealCommit1,
+		request: child.Request{Task: storiface.TTCommit1, Sector: sector, Ticket: ticket, Seed: seed, Pieces: pieces, Cids: cids},
 		needs:   storage.Needs{Move: replica},
 	})
 }
 
 func (w *worker) commit2(ctx context.Context, sector storiface.SectorRef, commit1 []byte) (storiface.CallID, error) {
 	return w.start(ctx, computation{
-		method:  calls.SealCommit2,
-		request: execute.Request{Task: storiface.TTCommit2, Sector: sector, Input: commit1},
+		method:  journal.SealCommit2,
+		request: child.Request{Task: storiface.TTCommit2, Sector: sector, Input: commit1},
 	})
 }
 
 func (w *worker) finalize(ctx context.Context, sector storiface.SectorRef) (storiface.CallID, error) {
 	return w.start(ctx, computation{
-		method:     calls.FinalizeSector,
-		request:    execute.Request{Task: storiface.TTFinalize, Sector: sector},
+		method:     journal.FinalizeSector,
+		request:    child.Request{Task: storiface.TTFinalize, Sector: sector},
 		needs:      storage.Needs{Move: storiface.FTCache},
 		freesSpace: true,
 	})
@@ -109,15 +109,15 @@ func (w *worker) finalize(ctx context.Context, sector storiface.SectorRef) (stor
 func (w *worker) releaseUnsealed(ctx context.Context, sector storiface.SectorRef, keep []storiface.Range) (storiface.CallID, error) {
 	if len(keep) > 0 {
 		return w.start(ctx, computation{
-			method:     calls.ReleaseUnsealed,
-			request:    execute.Request{Task: storiface.TTFinalizeUnsealed, Sector: sector, Keep: keep},
+			method:     journal.ReleaseUnsealed,
+			request:    child.Request{Task: storiface.TTFinalizeUnsealed, Sector: sector, Keep: keep},
 			needs:      storage.Needs{Move: storiface.FTUnsealed},
 			freesSpace: true,
 		})
 	}
-	return w.calls.Start(ctx, calls.ReleaseUnsealed, storiface.TTFinalizeUnsealed, sector.ID, func(ctx context.Context, call *calls.Call) (calls.Result, error) {
+	return w.calls.Start(ctx, journal.ReleaseUnsealed, storiface.TTFinalizeUnsealed, sector.ID, func(ctx context.Context, call *journal.Call) (journal.Result, error) {
 		call.Begin()
-		return calls.Result{}, w.miner.patiently(ctx, func() error {
+		return journal.Result{}, w.miner.patiently(ctx, func() error {
 			if err := w.miner.checkWanted(ctx, call); err != nil {
 				return err
 			}
@@ -132,8 +132,8 @@ func (w *worker) releaseUnsealed(ctx context.Context, sector storiface.SectorRef
 
 func (w *worker) unseal(ctx context.Context, sector storiface.SectorRef, offset uint64, size abi.UnpaddedPieceSize, ticket abi.SealRandomness, commD cid.Cid) (storiface.CallID, error) {
 	return w.start(ctx, computation{
-		method: calls.UnsealPiece,
-		request: execute.Request{
+		method: journal.UnsealPiece,
+		request: child.Request{
 			Task: storiface.TTUnseal, Sector: sector, Ticket: ticket, Cids: storiface.SectorCids{Unsealed: commD},
 			Range: storiface.Range{Offset: abi.UnpaddedPieceSize(offset), Size: size},
 		},

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/metrics"
-	"github.com/sealyard/sealyard/internal/storage"
+	"github.com/sealyard/sealyard/internal/host/metrics"
+	"github.com/sealyard/sealyard/internal/host/storage"
 	"github.com/sealyard/sealyard/storiface"
 )
 

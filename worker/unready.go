@@ -7,7 +7,7 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 
-	"github.com/sealyard/sealyard/internal/parents"
+	"github.com/sealyard/sealyard/internal/proof/parents"
 	"github.com/sealyard/sealyard/storiface"
 )
 

@@ -7,9 +7,9 @@ import (
 	"github.com/ipfs/go-cid"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/calls"
-	"github.com/sealyard/sealyard/internal/execute"
-	"github.com/sealyard/sealyard/internal/storage"
+	"github.com/sealyard/sealyard/internal/host/child"
+	"github.com/sealyard/sealyard/internal/host/journal"
+	"github.com/sealyard/sealyard/internal/host/storage"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -25,8 +25,8 @@ func (w *worker) serveUpdating(table *api.Worker) {
 
 func (w *worker) replicaUpdate(ctx context.Context, sector storiface.SectorRef, pieces []abi.PieceInfo) (storiface.CallID, error) {
 	return w.start(ctx, computation{
-		method:     calls.ReplicaUpdate,
-		request:    execute.Request{Task: storiface.TTReplicaUpdate, Sector: sector, Pieces: pieces},
+		method:     journal.ReplicaUpdate,
+		request:    child.Request{Task: storiface.TTReplicaUpdate, Sector: sector, Pieces: pieces},
 		needs:      storage.Needs{Copy: storiface.FTUnsealed | replica, Create: update},
 		supersedes: update,
 		checksums:  update,
@@ -35,8 +35,8 @@ func (w *worker) replicaUpdate(ctx context.Context, sector storiface.SectorRef, 
 
 func (w *worker) proveUpdate1(ctx context.Context, sector storiface.SectorRef, sectorKey, newSealed, newUnsealed cid.Cid) (storiface.CallID, error) {
 	return w.start(ctx, computation{
-		method: calls.ProveReplicaUpdate1,
-		request: execute.Request{
+		method: journal.ProveReplicaUpdate1,
+		request: child.Request{
 			Task: storiface.TTProveReplicaUpdate1, Sector: sector,
 			SectorKey: sectorKey, Cids: storiface.SectorCids{Sealed: newSealed, Unsealed: newUnsealed},
 		},
@@ -46,8 +46,8 @@ func (w *worker) proveUpdate1(ctx context.Context, sector storiface.SectorRef, s
 
 func (w *worker) proveUpdate2(ctx context.Context, sector storiface.SectorRef, sectorKey, newSealed, newUnsealed cid.Cid, vanilla [][]byte) (storiface.CallID, error) {
 	return w.start(ctx, computation{
-		method: calls.ProveReplicaUpdate2,
-		request: execute.Request{
+		method: journal.ProveReplicaUpdate2,
+		request: child.Request{
 			Task: storiface.TTProveReplicaUpdate2, Sector: sector, Proofs: vanilla,
 			SectorKey: sectorKey, Cids: storiface.SectorCids{Sealed: newSealed, Unsealed: newUnsealed},
 		},
@@ -56,8 +56,8 @@ func (w *worker) proveUpdate2(ctx context.Context, sector storiface.SectorRef, s
 
 func (w *worker) finalizeUpdate(ctx context.Context, sector storiface.SectorRef) (storiface.CallID, error) {
 	return w.start(ctx, computation{
-		method:     calls.FinalizeReplicaUpdate,
-		request:    execute.Request{Task: storiface.TTFinalizeReplicaUpdate, Sector: sector},
+		method:     journal.FinalizeReplicaUpdate,
+		request:    child.Request{Task: storiface.TTFinalizeReplicaUpdate, Sector: sector},
 		needs:      storage.Needs{Copy: storiface.FTCache, Move: storiface.FTUpdateCache},
 		freesSpace: true,
 	})
@@ -65,8 +65,8 @@ func (w *worker) finalizeUpdate(ctx context.Context, sector storiface.SectorRef)
 
 func (w *worker) generateSectorKey(ctx context.Context, sector storiface.SectorRef, commD cid.Cid) (storiface.CallID, error) {
 	return w.start(ctx, computation{
-		method:    calls.GenerateSectorKeyFromData,
-		request:   execute.Request{Task: storiface.TTRegenSectorKey, Sector: sector, Cids: storiface.SectorCids{Unsealed: commD}},
+		method:    journal.GenerateSectorKeyFromData,
+		request:   child.Request{Task: storiface.TTRegenSectorKey, Sector: sector, Cids: storiface.SectorCids{Unsealed: commD}},
 		needs:     storage.Needs{Copy: storiface.FTUnsealed | storiface.FTUpdate | storiface.FTCache, Create: storiface.FTSealed, Scratch: true},
 		checksums: storiface.FTSealed,
 	})

@@ -23,13 +23,13 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/calls"
-	"github.com/sealyard/sealyard/internal/execute"
-	"github.com/sealyard/sealyard/internal/flavour"
-	"github.com/sealyard/sealyard/internal/metrics"
-	"github.com/sealyard/sealyard/internal/repo"
-	"github.com/sealyard/sealyard/internal/storage"
-	"github.com/sealyard/sealyard/internal/vanilla"
+	"github.com/sealyard/sealyard/internal/host/child"
+	"github.com/sealyard/sealyard/internal/host/journal"
+	"github.com/sealyard/sealyard/internal/host/metrics"
+	"github.com/sealyard/sealyard/internal/host/repo"
+	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/vanilla"
+	"github.com/sealyard/sealyard/internal/proof/flavour"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -96,9 +96,9 @@ type worker struct {
 	miner *minerLink
 	peers storage.Peers
 	local *storage.Local
-	calls *calls.Runner
+	calls *journal.Runner
 
-	scratch        execute.Scratch
+	scratch        child.Scratch
 	challengeReads *semaphore.Weighted
 	// posts counts the PoSts in progress, which are not among the calls.
 	posts        atomic.Int32
@@ -149,13 +149,13 @@ func Run(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	defer w.box.close()
-	if w.scratch, err = execute.OpenScratch(filepath.Join(home.Dir, "tmp")); err != nil {
+	if w.scratch, err = child.OpenScratch(filepath.Join(home.Dir, "tmp")); err != nil {
 		return err
 	}
 	if err := w.openStorage(home.Dir); err != nil {
 		return err
 	}
-	if w.calls, err = calls.OpenWith(journalIn(home.Dir), calls.Hooks{Deliver: w.miner.deliver, Resume: w.resume, Ended: w.metrics.CallEnded}); err != nil {
+	if w.calls, err = journal.OpenWith(journalIn(home.Dir), journal.Hooks{Deliver: w.miner.deliver, Resume: w.resume, Ended: w.metrics.CallEnded}); err != nil {
 		return err
 	}
 	w.box.refresh() // the memory of adopted tasks is ours

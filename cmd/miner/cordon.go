@@ -11,7 +11,7 @@ import (
 	urfave "github.com/urfave/cli/v2"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/cli"
+	"github.com/sealyard/sealyard/internal/tool/cli"
 )
 
 const drainPoll = 500 * time.Millisecond

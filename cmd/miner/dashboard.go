@@ -6,8 +6,8 @@ import (
 	urfave "github.com/urfave/cli/v2"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/cli"
-	"github.com/sealyard/sealyard/internal/web"
+	"github.com/sealyard/sealyard/internal/miner/dashboard"
+	"github.com/sealyard/sealyard/internal/tool/cli"
 )
 
 const maxLinkLength = 1 << 10
@@ -34,7 +34,7 @@ func showLink(c *urfave.Context, miner *api.Miner) error {
 	if err != nil {
 		return err
 	}
-	route := web.LinkRoute
+	route := dashboard.LinkRoute
 	if c.Bool("read-only") {
 		route += "?read-only"
 	}
@@ -53,6 +53,6 @@ func showLink(c *urfave.Context, miner *api.Miner) error {
 	if endpoint.UsesTLS() {
 		public = public.WithTLS()
 	}
-	cli.Notef(c, "Open this within %.0f minutes:", web.LinkLifetime.Minutes())
+	cli.Notef(c, "Open this within %.0f minutes:", dashboard.LinkLifetime.Minutes())
 	return cli.Show(c, signInLink{public.URL(string(path))}, func(p *cli.Printer, link signInLink) { p.Linef("%s", link.URL) })
 }

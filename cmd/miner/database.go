@@ -9,11 +9,11 @@ import (
 
 	urfave "github.com/urfave/cli/v2"
 
-	"github.com/sealyard/sealyard/internal/cli"
 	"github.com/sealyard/sealyard/internal/miner"
-	"github.com/sealyard/sealyard/internal/store"
+	"github.com/sealyard/sealyard/internal/miner/db"
+	"github.com/sealyard/sealyard/internal/miner/watermark"
+	"github.com/sealyard/sealyard/internal/tool/cli"
 	"github.com/sealyard/sealyard/internal/units"
-	"github.com/sealyard/sealyard/internal/watermark"
 )
 
 const (
@@ -126,7 +126,7 @@ func readDatabaseFlags(c *urfave.Context, config *miner.Config) (err error) {
 	if lease < shortestLease || lease > longestLease {
 		return fmt.Errorf("--db-lease is %s, and must be from 1s to 1h", lease)
 	}
-	if config.DB, err = store.NewPostgres(url, lease); err != nil {
+	if config.DB, err = db.NewPostgres(url, lease); err != nil {
 		return fmt.Errorf("%s: %w", source, err)
 	}
 	config.Import = c.Bool("db-import")

@@ -1,6 +1,6 @@
 package main
 
-import "github.com/sealyard/sealyard/internal/cli"
+import "github.com/sealyard/sealyard/internal/tool/cli"
 
 // effects has every command. Only those that change nothing may talk to a lotus-miner.
 var effects = cli.Effects{

@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"github.com/sealyard/sealyard/internal/cli"
+	"github.com/sealyard/sealyard/internal/tool/cli"
 )
 
 func TestEveryCommandIsClassified(t *testing.T) {

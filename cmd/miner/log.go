@@ -10,7 +10,7 @@ import (
 	urfave "github.com/urfave/cli/v2"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/cli"
+	"github.com/sealyard/sealyard/internal/tool/cli"
 )
 
 func logCommand() *urfave.Command {

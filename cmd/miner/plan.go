@@ -10,9 +10,9 @@ import (
 	urfave "github.com/urfave/cli/v2"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/cli"
-	"github.com/sealyard/sealyard/internal/fleetfile"
-	"github.com/sealyard/sealyard/internal/plan"
+	"github.com/sealyard/sealyard/internal/tool/cli"
+	"github.com/sealyard/sealyard/internal/tool/plan"
+	"github.com/sealyard/sealyard/internal/tool/plan/fleetfile"
 )
 
 func planCommand() *urfave.Command {

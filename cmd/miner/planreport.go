@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sealyard/sealyard/internal/cli"
-	"github.com/sealyard/sealyard/internal/plan"
+	"github.com/sealyard/sealyard/internal/tool/cli"
+	"github.com/sealyard/sealyard/internal/tool/plan"
 	"github.com/sealyard/sealyard/internal/units"
 )
 

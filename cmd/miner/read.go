@@ -12,8 +12,8 @@ import (
 	urfave "github.com/urfave/cli/v2"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/cli"
-	"github.com/sealyard/sealyard/internal/piece"
+	"github.com/sealyard/sealyard/internal/proof/piece"
+	"github.com/sealyard/sealyard/internal/tool/cli"
 )
 
 func readCommand() *urfave.Command {

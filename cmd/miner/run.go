@@ -8,8 +8,8 @@ import (
 	urfave "github.com/urfave/cli/v2"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/cli"
 	"github.com/sealyard/sealyard/internal/miner"
+	"github.com/sealyard/sealyard/internal/tool/cli"
 )
 
 func runCommand() *urfave.Command {

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/cli"
+	"github.com/sealyard/sealyard/internal/tool/cli"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	urfave "github.com/urfave/cli/v2"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/cli"
-	"github.com/sealyard/sealyard/internal/execute"
+	"github.com/sealyard/sealyard/internal/host/child"
+	"github.com/sealyard/sealyard/internal/tool/cli"
 	"github.com/sealyard/sealyard/worker"
 )
 
@@ -110,6 +110,6 @@ func superviseCommand() *urfave.Command {
 		Usage:     "Watch over one task for a worker, which may come and go",
 		ArgsUsage: "JOB",
 		Hidden:    true,
-		Action:    func(c *urfave.Context) error { return execute.Supervise(c.Context, c.Args().First()) },
+		Action:    func(c *urfave.Context) error { return child.Supervise(c.Context, c.Args().First()) },
 	}
 }

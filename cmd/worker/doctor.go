@@ -6,8 +6,8 @@ import (
 
 	urfave "github.com/urfave/cli/v2"
 
-	"github.com/sealyard/sealyard/internal/cli"
-	"github.com/sealyard/sealyard/internal/doctor"
+	"github.com/sealyard/sealyard/internal/tool/cli"
+	"github.com/sealyard/sealyard/internal/tool/doctor"
 )
 
 func doctorCommand() *urfave.Command {

@@ -6,8 +6,8 @@ import (
 
 	urfave "github.com/urfave/cli/v2"
 
-	"github.com/sealyard/sealyard/internal/cli"
-	"github.com/sealyard/sealyard/internal/params"
+	"github.com/sealyard/sealyard/internal/proof/params"
+	"github.com/sealyard/sealyard/internal/tool/cli"
 )
 
 func main() { os.Exit(cli.Main(newApp())) }

@@ -6,8 +6,8 @@ import (
 	urfave "github.com/urfave/cli/v2"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/cli"
-	"github.com/sealyard/sealyard/internal/flavour"
+	"github.com/sealyard/sealyard/internal/proof/flavour"
+	"github.com/sealyard/sealyard/internal/tool/cli"
 	"github.com/sealyard/sealyard/storiface"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	urfave "github.com/urfave/cli/v2"
 
-	"github.com/sealyard/sealyard/internal/cli"
+	"github.com/sealyard/sealyard/internal/tool/cli"
 	"github.com/sealyard/sealyard/storiface"
 	"github.com/sealyard/sealyard/worker"
 )

@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/sealyard/sealyard/internal/repo"
-	"github.com/sealyard/sealyard/internal/store"
-	"github.com/sealyard/sealyard/internal/watermark"
+	"github.com/sealyard/sealyard/internal/host/repo"
+	"github.com/sealyard/sealyard/internal/miner/db"
+	"github.com/sealyard/sealyard/internal/miner/watermark"
 )
 
 // An Acceptance is what AcceptDatabase has done.
@@ -40,7 +40,7 @@ func AcceptDatabase(ctx context.Context, config Config) (a Acceptance, err error
 		return a, err
 	}
 	finding, err := source.examine(ctx)
-	if config.DB == nil && errors.Is(err, store.ErrStrayWAL) {
+	if config.DB == nil && errors.Is(err, db.ErrStrayWAL) {
 		if a.MovedWAL, err = moveWAL(source.name); err == nil {
 			finding, err = source.examine(ctx)
 		}
@@ -54,13 +54,13 @@ func AcceptDatabase(ctx context.Context, config Config) (a Acceptance, err error
 		}
 	}
 
-	db, err := source.open(ctx)
+	database, err := source.open(ctx)
 	if err != nil {
 		return a, err
 	}
-	defer func() { err = errors.Join(err, db.Close()) }()
+	defer func() { err = errors.Join(err, database.Close()) }()
 	// Another miner may have been in charge until now.
-	source.preview = db.Preview
+	source.preview = database.Preview
 	if finding, err = source.examine(ctx); err != nil || finding.Problem == "" {
 		return a, err
 	}
@@ -68,12 +68,12 @@ func AcceptDatabase(ctx context.Context, config Config) (a Acceptance, err error
 		return a, err
 	}
 	a.Problem = fmt.Sprintf("%s %s", source.name, finding)
-	a.Acceptance, err = finding.Accept(ctx, db)
+	a.Acceptance, err = finding.Accept(ctx, database)
 	return a, err
 }
 
 func moveWAL(database string) (string, error) {
-	wal := database + store.WALSuffix
+	wal := database + db.WALSuffix
 	moved := wal + ".kept-" + time.Now().Format("2006-01-02-150405")
 	return moved, os.Rename(wal, moved)
 }

@@ -6,8 +6,8 @@ import (
 	"net/http"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/repo"
-	"github.com/sealyard/sealyard/internal/tokens"
+	"github.com/sealyard/sealyard/internal/host/repo"
+	"github.com/sealyard/sealyard/internal/miner/tokens"
 )
 
 // access is the miner's side of tokens.

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/chain"
-	"github.com/sealyard/sealyard/internal/pipeline"
-	"github.com/sealyard/sealyard/internal/storage"
-	"github.com/sealyard/sealyard/internal/store"
+	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/miner/db"
+	"github.com/sealyard/sealyard/internal/miner/lotus"
+	"github.com/sealyard/sealyard/internal/miner/pipeline"
 )
 
 // ChainConfig has a miner seal its sectors for a lotus-miner.
@@ -26,32 +26,32 @@ type ChainConfig struct {
 
 // identifyByChain is identify with lotus-miner's actor and sector size. Only a
 // first run needs lotus-miner to be up, since every later call checks who answers.
-func identifyByChain(ctx context.Context, db *store.Store, config Config) (store.Identity, error) {
+func identifyByChain(ctx context.Context, database *db.Store, config Config) (db.Identity, error) {
 	if config.Chain == nil {
-		return identify(ctx, db, config)
+		return identify(ctx, database, config)
 	}
-	known, err := db.HasIdentity(ctx)
+	known, err := database.HasIdentity(ctx)
 	if err != nil {
-		return store.Identity{}, err
+		return db.Identity{}, err
 	}
-	lotus, hangUp := api.Dial[chain.LotusMiner](config.Chain.LotusMiner)
+	double, hangUp := api.Dial[lotus.LotusMiner](config.Chain.LotusMiner)
 	defer hangUp()
-	theirs, err := chain.Identify(ctx, lotus)
+	theirs, err := lotus.Identify(ctx, double)
 	switch {
-	case errors.Is(err, chain.ErrMisconfigured):
-		return store.Identity{}, err
+	case errors.Is(err, lotus.ErrMisconfigured):
+		return db.Identity{}, err
 	case err != nil && known:
-		return identify(ctx, db, config)
+		return identify(ctx, database, config)
 	case err != nil:
-		return store.Identity{}, fmt.Errorf("the first run takes its actor and sector size from lotus-miner, so start that first: %w", err)
+		return db.Identity{}, fmt.Errorf("the first run takes its actor and sector size from lotus-miner, so start that first: %w", err)
 	}
 
 	about := fmt.Sprintf("lotus-miner is f0%d with %s sectors", theirs.Actor, theirs.SectorSize.ShortString())
 	if (config.Actor != nil && *config.Actor != theirs.Actor) || (config.SectorSize != nil && *config.SectorSize != theirs.SectorSize) {
-		return store.Identity{}, fmt.Errorf("%s: leave out --actor and --sector-size", about)
+		return db.Identity{}, fmt.Errorf("%s: leave out --actor and --sector-size", about)
 	}
 	config.Actor, config.SectorSize = &theirs.Actor, &theirs.SectorSize
-	identity, err := identify(ctx, db, config)
+	identity, err := identify(ctx, database, config)
 	if err != nil {
 		err = fmt.Errorf("%s, and %w", about, err)
 	}
@@ -64,10 +64,10 @@ func (m *miner) openChain(ctx context.Context, peers storage.Peers) (*pipeline.C
 	if config == nil {
 		return nil, nil //nolint:nilnil // nil is how the pipeline is told
 	}
-	node, closeNode := api.Dial[chain.FullNode](config.FullNode)
-	lotus, closeLotus := api.Dial[chain.LotusMiner](config.LotusMiner)
+	node, closeNode := api.Dial[lotus.FullNode](config.FullNode)
+	double, closeLotus := api.Dial[lotus.LotusMiner](config.LotusMiner)
 	context.AfterFunc(ctx, func() { closeNode(); closeLotus() })
-	client, err := chain.NewClient(node, lotus, m.identity.Actor, m.identity.SectorSize, config.MaxLag)
+	client, err := lotus.NewClient(node, double, m.identity.Actor, m.identity.SectorSize, config.MaxLag)
 	if config.URL == "" && m.address.Addr().IsLoopback() {
 		log.Warn("the miner listens on loopback only, so lotus-miner and its workers must run on this machine: see --listen")
 	}

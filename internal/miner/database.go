@@ -10,9 +10,9 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/sealyard/sealyard/internal/repo"
-	"github.com/sealyard/sealyard/internal/storage"
-	"github.com/sealyard/sealyard/internal/store"
+	"github.com/sealyard/sealyard/internal/host/repo"
+	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/miner/db"
 )
 
 // A repo has at most one of sqliteFile and repo.PostgresFile, so that a flag that is
@@ -26,7 +26,7 @@ func exists(path string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-func openSQLite(ctx context.Context, config Config, repoDir string) (*store.Store, error) {
+func openSQLite(ctx context.Context, config Config, repoDir string) (*db.Store, error) {
 	source, err := config.source(repoDir)
 	if err != nil {
 		return nil, err
@@ -37,8 +37,8 @@ func openSQLite(ctx context.Context, config Config, repoDir string) (*store.Stor
 	return source.open(ctx)
 }
 
-func notePostgres(repoDir string, db *store.Postgres) error {
-	path, note := filepath.Join(repoDir, repo.PostgresFile), db.String()+"\n"
+func notePostgres(repoDir string, database *db.Postgres) error {
+	path, note := filepath.Join(repoDir, repo.PostgresFile), database.String()+"\n"
 	if old, _ := os.ReadFile(path); string(old) == note {
 		return nil // a restart should need no room on the disk
 	}
@@ -46,7 +46,7 @@ func notePostgres(repoDir string, db *store.Postgres) error {
 }
 
 // checkImport refuses to leave a repo's SQLite state behind, or to mix it with another's.
-func checkImport(ctx context.Context, config Config, repoDir string, target store.Preview) error {
+func checkImport(ctx context.Context, config Config, repoDir string, target db.Preview) error {
 	path, databaseIsNew := filepath.Join(repoDir, sqliteFile), target.Identity == nil
 	switch {
 	case !exists(path) && config.Import && databaseIsNew:
@@ -64,15 +64,15 @@ func checkImport(ctx context.Context, config Config, repoDir string, target stor
 }
 
 // importWasCutOff reports whether a miner died between copying the repo's state and renaming its file.
-func importWasCutOff(ctx context.Context, repoDir string, target store.Preview) bool {
+func importWasCutOff(ctx context.Context, repoDir string, target db.Preview) bool {
 	path := filepath.Join(repoDir, sqliteFile)
-	file, err := store.PreviewFile(ctx, path)
+	file, err := db.PreviewFile(ctx, path)
 	return err == nil && target.Identity != nil && !exists(path+importedSuffix) &&
 		file.Revision.Miner == target.Revision.Miner && file.Revision.Number <= target.Revision.Number
 }
 
 // importSQLite copies the repo's state, if it has any, and keeps the file under another name.
-func importSQLite(ctx context.Context, repoDir string, into *store.Store) error {
+func importSQLite(ctx context.Context, repoDir string, into *db.Store) error {
 	path := filepath.Join(repoDir, sqliteFile)
 	if !exists(path) {
 		return nil
@@ -82,7 +82,7 @@ func importSQLite(ctx context.Context, repoDir string, into *store.Store) error 
 		return err
 	}
 	if !importWasCutOff(ctx, repoDir, target) {
-		from, err := store.Open(ctx, path)
+		from, err := db.Open(ctx, path)
 		if err != nil {
 			return err
 		}

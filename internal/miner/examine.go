@@ -7,10 +7,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/sealyard/sealyard/internal/repo"
-	"github.com/sealyard/sealyard/internal/store"
+	"github.com/sealyard/sealyard/internal/host/repo"
+	"github.com/sealyard/sealyard/internal/miner/db"
+	"github.com/sealyard/sealyard/internal/miner/watermark"
 	"github.com/sealyard/sealyard/internal/units"
-	"github.com/sealyard/sealyard/internal/watermark"
 )
 
 const choices = "Nothing has been changed. Put the right database back, or run `miner database accept` to go on with this one"
@@ -20,8 +20,8 @@ type source struct {
 	// name is for messages. On SQLite it is the file.
 	name    string
 	dirs    watermark.Dirs
-	preview func(context.Context) (store.Preview, error)
-	open    func(context.Context) (*store.Store, error)
+	preview func(context.Context) (db.Preview, error)
+	open    func(context.Context) (*db.Store, error)
 }
 
 func (c *Config) dirs(repoDir string) watermark.Dirs {
@@ -45,8 +45,8 @@ func (c *Config) sqliteSource(repoDir string) source {
 	path := filepath.Join(repoDir, sqliteFile)
 	return source{
 		name: path, dirs: c.dirs(repoDir),
-		preview: func(ctx context.Context) (store.Preview, error) { return store.PreviewFile(ctx, path) },
-		open:    func(ctx context.Context) (*store.Store, error) { return store.Open(ctx, path) },
+		preview: func(ctx context.Context) (db.Preview, error) { return db.PreviewFile(ctx, path) },
+		open:    func(ctx context.Context) (*db.Store, error) { return db.Open(ctx, path) },
 	}
 }
 
@@ -72,7 +72,7 @@ func (s source) examine(ctx context.Context) (*watermark.Finding, error) {
 func (s source) check(ctx context.Context) (*watermark.Finding, error) {
 	finding, err := s.examine(ctx)
 	switch {
-	case errors.Is(err, store.ErrStrayWAL):
+	case errors.Is(err, db.ErrStrayWAL):
 		return nil, fmt.Errorf("%w. %s", err, choices)
 	case err == nil && finding.Problem != "":
 		return nil, fmt.Errorf("%s %s. %s", s.name, finding, choices)

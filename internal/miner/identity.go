@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/sealyard/sealyard/internal/store"
+	"github.com/sealyard/sealyard/internal/miner/db"
 )
 
 const (
@@ -12,22 +12,22 @@ const (
 	defaultSectorSize = 2 << 10
 )
 
-func identify(ctx context.Context, db *store.Store, config Config) (store.Identity, error) {
-	wanted := store.NewIdentity(defaultActor, defaultSectorSize)
+func identify(ctx context.Context, database *db.Store, config Config) (db.Identity, error) {
+	wanted := db.NewIdentity(defaultActor, defaultSectorSize)
 	if config.Actor != nil {
 		wanted.Actor = *config.Actor
 	}
 	if config.SectorSize != nil {
 		wanted.SectorSize = *config.SectorSize
 	}
-	stored, err := db.Identify(ctx, wanted)
+	stored, err := database.Identify(ctx, wanted)
 	if err != nil {
 		return stored, err
 	}
 	return stored, config.checkIdentity(stored)
 }
 
-func (c *Config) checkIdentity(stored store.Identity) error {
+func (c *Config) checkIdentity(stored db.Identity) error {
 	holder, flag := "repo", "--repo"
 	if c.DB != nil {
 		holder, flag = "database", "--db"

@@ -18,16 +18,16 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/execute"
-	"github.com/sealyard/sealyard/internal/fleet"
-	"github.com/sealyard/sealyard/internal/lan"
-	"github.com/sealyard/sealyard/internal/pipeline"
-	"github.com/sealyard/sealyard/internal/repo"
-	"github.com/sealyard/sealyard/internal/standing"
-	"github.com/sealyard/sealyard/internal/storage"
-	"github.com/sealyard/sealyard/internal/store"
-	"github.com/sealyard/sealyard/internal/vanilla"
-	"github.com/sealyard/sealyard/internal/watermark"
+	"github.com/sealyard/sealyard/internal/host/child"
+	"github.com/sealyard/sealyard/internal/host/lan"
+	"github.com/sealyard/sealyard/internal/host/repo"
+	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/vanilla"
+	"github.com/sealyard/sealyard/internal/miner/cordon"
+	"github.com/sealyard/sealyard/internal/miner/db"
+	"github.com/sealyard/sealyard/internal/miner/pipeline"
+	"github.com/sealyard/sealyard/internal/miner/watermark"
+	"github.com/sealyard/sealyard/internal/miner/workers"
 	"github.com/sealyard/sealyard/scheduler"
 )
 
@@ -42,8 +42,8 @@ const (
 type miner struct {
 	config   Config
 	home     *repo.Repo
-	db       *store.Store
-	identity store.Identity
+	db       *db.Store
+	identity db.Identity
 	session  uuid.UUID
 	address  netip.AddrPort
 	// self is address as other boxes are to dial it.
@@ -56,33 +56,33 @@ type miner struct {
 	watermark *watermark.Keeper
 	access    *access
 	observer  observer
-	scratch   execute.Scratch
+	scratch   child.Scratch
 	scheduler *scheduler.Scheduler
 	index     *storage.Index
 	local     *storage.Local
 	paths     pathKeeper
-	standings *standing.Book
-	fleet     *fleet.Fleet
+	standings *cordon.Book
+	fleet     *workers.Fleet
 	pipeline  *pipeline.Pipeline
 
 	saveSpeeds func(context.Context) error
 }
 
 // serveTerm is the miner until ctx ends, it is told to shut down, or it is deposed.
-func serveTerm(ctx context.Context, config Config, home *repo.Repo, db *store.Store) (err error) {
-	m := &miner{config: config, home: home, db: db, session: uuid.New(), address: lan.Public(home.Listener), observer: newObserver()}
+func serveTerm(ctx context.Context, config Config, home *repo.Repo, database *db.Store) (err error) {
+	m := &miner{config: config, home: home, db: database, session: uuid.New(), address: lan.Public(home.Listener), observer: newObserver()}
 	m.self = config.TLS.EndpointAt(m.address.String(), "")
 	if config.DB != nil {
-		m.permit = db.Held
+		m.permit = database.Held
 	}
 	ctx, m.shutDown = context.WithCancel(ctx)
 	defer m.shutDown()
-	defer context.AfterFunc(db.Term(), m.shutDown)()
+	defer context.AfterFunc(database.Term(), m.shutDown)()
 
-	if m.identity, err = identifyByChain(ctx, db, config); err != nil {
+	if m.identity, err = identifyByChain(ctx, database, config); err != nil {
 		return err
 	}
-	if m.watermark, err = watermark.Keep(ctx, db, config.dirs(home.Dir)); err != nil {
+	if m.watermark, err = watermark.Keep(ctx, database, config.dirs(home.Dir)); err != nil {
 		return err
 	}
 	defer m.watermark.Stop()
@@ -106,7 +106,7 @@ func (m *miner) assemble(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if m.scratch, err = execute.OpenScratch(filepath.Join(m.home.Dir, "tmp")); err != nil {
+	if m.scratch, err = child.OpenScratch(filepath.Join(m.home.Dir, "tmp")); err != nil {
 		return err
 	}
 	if m.standings, err = m.openStandings(ctx, m.db); err != nil {
@@ -115,9 +115,9 @@ func (m *miner) assemble(ctx context.Context) error {
 	if m.saveSpeeds, err = m.keepSpeeds(ctx); err != nil {
 		return err
 	}
-	m.index = storage.NewIndex(fleet.IndexFeed(m.scheduler))
+	m.index = storage.NewIndex(workers.IndexFeed(m.scheduler))
 	peers := m.peers(m.index.API())
-	m.fleet = fleet.New(ctx, fleet.Config{
+	m.fleet = workers.New(ctx, workers.Config{
 		Scheduler: m.scheduler, Store: m.db, Index: peers.Index, AskLast: m.index.AskLast,
 		Standings: m.standings, TokenFor: m.access.tokens.Dispatch, Permit: m.permit,
 		WorkerTimeout: m.config.WorkerTimeout, Key: m.keyFor,

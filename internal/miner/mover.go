@@ -10,9 +10,9 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/build"
-	"github.com/sealyard/sealyard/internal/calls"
-	"github.com/sealyard/sealyard/internal/hardware"
-	"github.com/sealyard/sealyard/internal/storage"
+	"github.com/sealyard/sealyard/internal/host/hardware"
+	"github.com/sealyard/sealyard/internal/host/journal"
+	"github.com/sealyard/sealyard/internal/host/storage"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -26,8 +26,8 @@ func (m *miner) startMover(ctx context.Context) (closeMover func(), err error) {
 		return nil, err
 	}
 	returns := m.fleet.Returns()
-	runner, err := calls.Open(filepath.Join(m.home.Dir, "calls"), func(ctx context.Context, method calls.Method, id storiface.CallID, result calls.Result) error {
-		return calls.Send(ctx, &returns, method, id, result)
+	runner, err := journal.Open(filepath.Join(m.home.Dir, "calls"), func(ctx context.Context, method journal.Method, id storiface.CallID, result journal.Result) error {
+		return journal.Send(ctx, &returns, method, id, result)
 	})
 	if err != nil {
 		return nil, err
@@ -51,8 +51,8 @@ func (m *miner) startMover(ctx context.Context) (closeMover func(), err error) {
 	}
 	// The pipeline releases whole files only, and sees to the copies on other hosts.
 	mover.ReleaseUnsealed = func(ctx context.Context, sector storiface.SectorRef, _ []storiface.Range) (storiface.CallID, error) {
-		return runner.Start(ctx, calls.ReleaseUnsealed, storiface.TTFinalizeUnsealed, sector.ID, func(ctx context.Context, _ *calls.Call) (calls.Result, error) {
-			return calls.Result{}, m.local.Remove(ctx, sector.ID, storiface.FTUnsealed, storage.Released)
+		return runner.Start(ctx, journal.ReleaseUnsealed, storiface.TTFinalizeUnsealed, sector.ID, func(ctx context.Context, _ *journal.Call) (journal.Result, error) {
+			return journal.Result{}, m.local.Remove(ctx, sector.ID, storiface.FTUnsealed, storage.Released)
 		})
 	}
 	runner.ServeTransfers(mover, m.local, func(_ context.Context, transfer func() error) error { return transfer() })

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/metrics"
-	"github.com/sealyard/sealyard/internal/store"
-	"github.com/sealyard/sealyard/internal/web"
+	"github.com/sealyard/sealyard/internal/host/metrics"
+	"github.com/sealyard/sealyard/internal/miner/dashboard"
+	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -16,7 +16,7 @@ type observer struct{ metrics *metrics.Miner }
 
 func newObserver() observer { return observer{metrics.NewMiner()} }
 
-func (o observer) attemptEnded(attempt store.Attempt, waited time.Duration) {
+func (o observer) attemptEnded(attempt db.Attempt, waited time.Duration) {
 	o.metrics.AttemptEnded(attempt.Task, attempt.Outcome, waited, attempt.Ended.Sub(attempt.Started))
 }
 
@@ -26,7 +26,7 @@ func (o observer) serve(server *api.Server, m *miner, table *api.Miner, verify a
 		Standings: m.standings.List, Paths: m.pathStats, Traffic: m.local.Traffic,
 	}), api.RoleRead)
 	// A browser shows a cookie instead of a token, so the dashboard keeps its own door.
-	server.Handle(web.Root, web.Handler(web.Cluster{
+	server.Handle(dashboard.Root, dashboard.Handler(dashboard.Cluster{
 		Miner: table, History: m.db, Census: m.pipeline.Census, InState: m.pipeline.InState,
 		Backlog: m.scheduler.Backlog, PathsOf: m.pathsOf,
 	}, m.identity.Secret, verify), api.RoleAnyone)

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sealyard/sealyard/internal/storage"
-	"github.com/sealyard/sealyard/internal/store"
+	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/miner/db"
 )
 
 // mountPoll is how often a path that is out of reach is looked for.
@@ -43,7 +43,7 @@ func (p *places) keep(ctx context.Context, local *storage.Local, attached func()
 	return r
 }
 
-func (r *recordedPaths) awaitMount(ctx context.Context, path store.Place, attached func()) {
+func (r *recordedPaths) awaitMount(ctx context.Context, path db.Place, attached func()) {
 	for ticks := time.Tick(mountPoll); r.isMissing(path); {
 		if inReach(path) && r.Attach(ctx, path.Dir) == nil {
 			log.Infow("a missing path is back", "path", path.Dir)
@@ -57,7 +57,7 @@ func (r *recordedPaths) awaitMount(ctx context.Context, path store.Place, attach
 	}
 }
 
-func (r *recordedPaths) isMissing(path store.Place) bool {
+func (r *recordedPaths) isMissing(path db.Place) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Contains(r.missing, path)
@@ -77,7 +77,7 @@ func (r *recordedPaths) Attach(ctx context.Context, dir string) error {
 func (r *recordedPaths) Detach(ctx context.Context, dir string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if at := slices.IndexFunc(r.missing, func(p store.Place) bool { return p.Dir == filepath.Clean(dir) }); at >= 0 {
+	if at := slices.IndexFunc(r.missing, func(p db.Place) bool { return p.Dir == filepath.Clean(dir) }); at >= 0 {
 		r.missing = slices.Delete(r.missing, at, at+1)
 	} else if err := r.local.Detach(ctx, dir); err != nil {
 		return err
@@ -88,8 +88,8 @@ func (r *recordedPaths) Detach(ctx context.Context, dir string) error {
 func (r *recordedPaths) record(ctx context.Context) error {
 	r.found = nil
 	for id, dir := range r.local.Dirs() {
-		r.found = append(r.found, store.Place{ID: string(id), Kind: store.PlacePath, Dir: dir})
-		r.missing = slices.DeleteFunc(r.missing, func(p store.Place) bool { return p.ID == string(id) })
+		r.found = append(r.found, db.Place{ID: string(id), Kind: db.PlacePath, Dir: dir})
+		r.missing = slices.DeleteFunc(r.missing, func(p db.Place) bool { return p.ID == string(id) })
 	}
 	// The change is made, so a caller who has gone must not keep it from the database.
 	return r.save(context.WithoutCancel(ctx))

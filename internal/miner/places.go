@@ -13,8 +13,8 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/google/uuid"
 
-	"github.com/sealyard/sealyard/internal/storage"
-	"github.com/sealyard/sealyard/internal/store"
+	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -30,17 +30,17 @@ var firstPath = storiface.PathConfig{Weight: storage.DefaultWeight, CanStore: tr
 // places are the directories with the miner's data, as this box finds them.
 type places struct {
 	// db is nil on SQLite, where the repo alone says where they are.
-	db *store.Store
+	db *db.Store
 	// dataDir holds stagingDir. It is not staging's directory while that is out of reach.
 	dataDir string
-	staging store.Place
+	staging db.Place
 	// found and missing are the long-term paths.
-	found, missing []store.Place
+	found, missing []db.Place
 }
 
 // idIn returns the ID that a directory claims for itself, if any.
-func idIn(dir string, kind store.PlaceKind) string {
-	if kind == store.PlaceStaging {
+func idIn(dir string, kind db.PlaceKind) string {
+	if kind == db.PlaceStaging {
 		id, _ := os.ReadFile(filepath.Join(dir, stagingMarker))
 		return units.Trim(string(id))
 	}
@@ -48,14 +48,14 @@ func idIn(dir string, kind store.PlaceKind) string {
 	return string(config.ID)
 }
 
-func inReach(place store.Place) bool { return idIn(place.Dir, place.Kind) == place.ID }
+func inReach(place db.Place) bool { return idIn(place.Dir, place.Kind) == place.ID }
 
 // surveyPlaces looks for what the database has recorded, and warns of what it cannot find. It changes nothing.
-func surveyPlaces(shared, repoDir string, recorded []store.Place) (*places, error) {
+func surveyPlaces(shared, repoDir string, recorded []db.Place) (*places, error) {
 	p := &places{dataDir: cmp.Or(shared, repoDir)}
 	for _, place := range recorded {
 		switch {
-		case place.Kind == store.PlaceStaging:
+		case place.Kind == db.PlaceStaging:
 			p.staging = place
 		case inReach(place):
 			p.found = append(p.found, place)
@@ -68,7 +68,7 @@ func surveyPlaces(shared, repoDir string, recorded []store.Place) (*places, erro
 	switch {
 	case p.staging.ID == "":
 		return p, checkNothingStaged(repoDir, p.dataDir)
-	case idIn(p.dataDir, store.PlaceStaging) == p.staging.ID:
+	case idIn(p.dataDir, db.PlaceStaging) == p.staging.ID:
 	case !inReach(p.staging):
 		log.Warnw("staged data is not shared with this box: sectors that need it will fail here until it is mounted and the miner restarted",
 			"dir", filepath.Join(p.staging.Dir, stagingDir))
@@ -123,12 +123,12 @@ func (m *miner) openPlaces(ctx context.Context) (*places, error) {
 
 // begin finds the paths of a new database: the repo's, or else the data's directory.
 func (p *places) begin(repoDir string) error {
-	if p.dataDir != repoDir && idIn(p.dataDir, store.PlaceStaging) != "" {
+	if p.dataDir != repoDir && idIn(p.dataDir, db.PlaceStaging) != "" {
 		return fmt.Errorf("%s belongs to a miner with another database: check --db and --shared, or delete its %s if that miner is gone", p.dataDir, stagingMarker)
 	}
 	dirs, err := storage.ReadRepoConfig(repoDir)
 	if errors.Is(err, fs.ErrNotExist) {
-		if dirs, err = []string{p.dataDir}, nil; idIn(p.dataDir, store.PlacePath) == "" {
+		if dirs, err = []string{p.dataDir}, nil; idIn(p.dataDir, db.PlacePath) == "" {
 			err = storage.InitPath(p.dataDir, firstPath)
 		}
 	}
@@ -140,15 +140,15 @@ func (p *places) begin(repoDir string) error {
 		if err != nil {
 			return err
 		}
-		p.found = append(p.found, store.Place{ID: string(config.ID), Kind: store.PlacePath, Dir: dir})
+		p.found = append(p.found, db.Place{ID: string(config.ID), Kind: db.PlacePath, Dir: dir})
 	}
 	return nil
 }
 
 // moveStaging records dataDir as the place of staged data.
 func (p *places) moveStaging(ctx context.Context) error {
-	marked := idIn(p.dataDir, store.PlaceStaging)
-	p.staging = store.Place{ID: cmp.Or(marked, uuid.NewString()), Kind: store.PlaceStaging, Dir: p.dataDir}
+	marked := idIn(p.dataDir, db.PlaceStaging)
+	p.staging = db.Place{ID: cmp.Or(marked, uuid.NewString()), Kind: db.PlaceStaging, Dir: p.dataDir}
 	if err := os.MkdirAll(p.dataDir, 0o755); err != nil {
 		return err
 	}
@@ -159,7 +159,7 @@ func (p *places) moveStaging(ctx context.Context) error {
 }
 
 func (p *places) save(ctx context.Context) error {
-	return p.db.SetPlaces(ctx, slices.Concat([]store.Place{p.staging}, p.found, p.missing))
+	return p.db.SetPlaces(ctx, slices.Concat([]db.Place{p.staging}, p.found, p.missing))
 }
 
 // listPaths puts into storage.json just what the database has and this

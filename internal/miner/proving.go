@@ -11,13 +11,13 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/params"
-	"github.com/sealyard/sealyard/internal/proving"
+	"github.com/sealyard/sealyard/internal/miner/post"
+	"github.com/sealyard/sealyard/internal/proof/params"
 	"github.com/sealyard/sealyard/storiface"
 )
 
 func (m *miner) provingAPI() api.Proving {
-	prover := &proving.Prover{
+	prover := &post.Prover{
 		Actor: m.identity.Actor, Scheduler: m.scheduler,
 		Sealed: m.provableSectors, Worker: m.postWorker, Read: m.local.VanillaPoSt,
 		Execute: m.scratch.Run,
@@ -26,13 +26,13 @@ func (m *miner) provingAPI() api.Proving {
 	return prover.API()
 }
 
-func (m *miner) provableSectors(ctx context.Context) ([]proving.Sector, error) {
+func (m *miner) provableSectors(ctx context.Context) ([]post.Sector, error) {
 	sectors, err := m.attachedSectors(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for _, replica := range m.pipeline.Provable() {
-		sectors[replica.Sector.ID.Number] = proving.Sector{PostSectorChallenge: storiface.PostSectorChallenge{
+		sectors[replica.Sector.ID.Number] = post.Sector{PostSectorChallenge: storiface.PostSectorChallenge{
 			SealProof: replica.Sector.ProofType, SectorNumber: replica.Sector.ID.Number, SealedCID: replica.CommR, Update: replica.Updated,
 		}}
 	}
@@ -41,7 +41,7 @@ func (m *miner) provableSectors(ctx context.Context) ([]proving.Sector, error) {
 
 // attachedSectors are those in the miner's own long-term paths that it has no
 // record of, as in a path that Lotus wrote.
-func (m *miner) attachedSectors(ctx context.Context) (map[abi.SectorNumber]proving.Sector, error) {
+func (m *miner) attachedSectors(ctx context.Context) (map[abi.SectorNumber]post.Sector, error) {
 	declared, err := m.index.API().StorageList(ctx)
 	if err != nil {
 		return nil, err
@@ -65,9 +65,9 @@ func (m *miner) attachedSectors(ctx context.Context) (map[abi.SectorNumber]provi
 		delete(found, number)
 	}
 
-	sectors := map[abi.SectorNumber]proving.Sector{}
+	sectors := map[abi.SectorNumber]post.Sector{}
 	for number, files := range found {
-		sector := proving.Sector{PostSectorChallenge: storiface.PostSectorChallenge{SealProof: sealProofOf(m.identity.SectorSize), SectorNumber: number}}
+		sector := post.Sector{PostSectorChallenge: storiface.PostSectorChallenge{SealProof: sealProofOf(m.identity.SectorSize), SectorNumber: number}}
 		switch {
 		case files[storiface.FTUpdate] != "":
 			sector.Update, sector.Cache = true, files[storiface.FTUpdateCache]

@@ -10,9 +10,9 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/pipeline"
-	"github.com/sealyard/sealyard/internal/repo"
-	"github.com/sealyard/sealyard/internal/store"
+	"github.com/sealyard/sealyard/internal/host/repo"
+	"github.com/sealyard/sealyard/internal/miner/db"
+	"github.com/sealyard/sealyard/internal/miner/pipeline"
 	"github.com/sealyard/sealyard/scheduler"
 )
 
@@ -33,7 +33,7 @@ type Config struct {
 	Chain *ChainConfig
 
 	// DB is nil for SQLite in the repo. The two fields after it need one.
-	DB *store.Postgres
+	DB *db.Postgres
 	// Import copies the repo's SQLite state into DB.
 	Import bool
 	// Shared is a directory that standbys see too. It takes the repo's place as the home of data.
@@ -53,12 +53,12 @@ func Run(ctx context.Context, config Config) (err error) {
 	if config.DB != nil {
 		return runOnPostgres(ctx, config, home)
 	}
-	db, err := openSQLite(ctx, config, home.Dir)
+	database, err := openSQLite(ctx, config, home.Dir)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, db.Close()) }()
-	return serveTerm(ctx, config, home, db)
+	defer func() { err = errors.Join(err, database.Close()) }()
+	return serveTerm(ctx, config, home, database)
 }
 
 func (c *Config) complete() error {

@@ -8,9 +8,9 @@ import (
 	"net/http"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/lan"
-	"github.com/sealyard/sealyard/internal/repo"
-	"github.com/sealyard/sealyard/internal/store"
+	"github.com/sealyard/sealyard/internal/host/lan"
+	"github.com/sealyard/sealyard/internal/host/repo"
+	"github.com/sealyard/sealyard/internal/miner/db"
 )
 
 var errStandby = errors.New("this miner is not in charge: it is a standby, or waits for its database")
@@ -22,16 +22,16 @@ func runOnPostgres(ctx context.Context, config Config, home *repo.Repo) error {
 		return unlessEnded(ctx, err)
 	}
 	for {
-		db, err := standBy(ctx, config, home)
+		database, err := standBy(ctx, config, home)
 		if err != nil {
 			return unlessEnded(ctx, err)
 		}
 		log.Infow("in charge", "database", config.DB.String())
-		if err = takeCharge(ctx, config, home.Dir, db); err == nil {
-			err = serveTerm(ctx, config, home, db)
+		if err = takeCharge(ctx, config, home.Dir, database); err == nil {
+			err = serveTerm(ctx, config, home, database)
 		}
-		deposed := db.Held()
-		if closeErr := errors.Join(home.Withdraw(), db.Close()); deposed == nil || closeErr != nil {
+		deposed := database.Held()
+		if closeErr := errors.Join(home.Withdraw(), database.Close()); deposed == nil || closeErr != nil {
 			return errors.Join(unlessEnded(ctx, err), closeErr)
 		}
 		log.Warnw("stepped down", "reason", deposed)
@@ -39,12 +39,12 @@ func runOnPostgres(ctx context.Context, config Config, home *repo.Repo) error {
 }
 
 // takeCharge checks the database again, since it may have been restored or dropped while this miner stood by.
-func takeCharge(ctx context.Context, config Config, repoDir string, db *store.Store) error {
-	if err := importSQLite(ctx, repoDir, db); err != nil {
+func takeCharge(ctx context.Context, config Config, repoDir string, database *db.Store) error {
+	if err := importSQLite(ctx, repoDir, database); err != nil {
 		return err
 	}
 	source := config.postgresSource(repoDir)
-	source.preview = db.Preview
+	source.preview = database.Preview
 	_, err := source.check(ctx)
 	return err
 }
@@ -87,7 +87,7 @@ func vet(ctx context.Context, config Config, repoDir string) error {
 }
 
 // standBy turns clients away at once, so that they try their next address, until this miner is in charge.
-func standBy(ctx context.Context, config Config, home *repo.Repo) (*store.Store, error) {
+func standBy(ctx context.Context, config Config, home *repo.Repo) (*db.Store, error) {
 	listener, err := lan.Borrow(home.Listener)
 	if err != nil {
 		return nil, err

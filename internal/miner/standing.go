@@ -7,13 +7,13 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/standing"
-	"github.com/sealyard/sealyard/internal/store"
+	"github.com/sealyard/sealyard/internal/miner/cordon"
+	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/storiface"
 )
 
-func (m *miner) openStandings(ctx context.Context, db *store.Store) (*standing.Book, error) {
-	return standing.Open(ctx, db, func(worker string) {
+func (m *miner) openStandings(ctx context.Context, database *db.Store) (*cordon.Book, error) {
+	return cordon.Open(ctx, database, func(worker string) {
 		views, _ := m.scheduler.Workers(ctx) // fails only when the miner stops
 		for _, view := range views {
 			if view.Stats.Info.Hostname == worker {
@@ -23,8 +23,8 @@ func (m *miner) openStandings(ctx context.Context, db *store.Store) (*standing.B
 	})
 }
 
-func (m *miner) standingsAPI(book *standing.Book) api.Standings {
-	return book.API(standing.Cluster{
+func (m *miner) standingsAPI(book *cordon.Book) api.Standings {
+	return book.API(cordon.Cluster{
 		Workers: m.scheduler.Workers, Jobs: m.fleet.Jobs, Machines: m.fleet.Machines, Files: m.index.API().StorageList,
 		PathsOf: m.pathsOf,
 		StateOf: func(ctx context.Context, id abi.SectorID) (api.SectorState, bool) {

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"os"
 
-	"github.com/sealyard/sealyard/internal/execute"
-	"github.com/sealyard/sealyard/internal/params"
-	"github.com/sealyard/sealyard/internal/pipeline"
+	"github.com/sealyard/sealyard/internal/host/child"
+	"github.com/sealyard/sealyard/internal/miner/pipeline"
+	"github.com/sealyard/sealyard/internal/proof/params"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -20,9 +20,9 @@ func (m *miner) keyFor(task storiface.TaskType) storiface.ParamsStatus {
 
 // verifyProof uses a child, because the proofs library can end its process and reads its key only once.
 func (m *miner) verifyProof(ctx context.Context, claim pipeline.Claim) (insecure bool, err error) {
-	task, circuit := execute.TaskVerify, params.Seal
+	task, circuit := child.TaskVerify, params.Seal
 	if claim.SectorKey.Defined() {
-		task, circuit = execute.TaskVerifyUpdate, params.Update
+		task, circuit = child.TaskVerifyUpdate, params.Update
 	}
 	key := circuit.Find(m.identity.SectorSize, params.Verifying)
 	if key.Problem != "" {
@@ -33,7 +33,7 @@ func (m *miner) verifyProof(ctx context.Context, claim pipeline.Claim) (insecure
 		return false, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }() // it holds only a log
-	_, err = execute.Child{Dir: dir}.Run(ctx, execute.Request{
+	_, err = child.Child{Dir: dir}.Run(ctx, child.Request{
 		Task: task, Sector: claim.Sector, Ticket: claim.Ticket, Seed: claim.Seed,
 		SectorKey: claim.SectorKey, Cids: claim.Cids, Input: claim.Proof, ParamsDir: key.Dir,
 	})

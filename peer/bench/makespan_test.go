@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sealyard/sealyard/internal/fleetfile"
-	"github.com/sealyard/sealyard/internal/sim"
+	"github.com/sealyard/sealyard/internal/tool/plan/fleetfile"
+	"github.com/sealyard/sealyard/internal/tool/plan/sim"
 	"github.com/sealyard/sealyard/peer/lotussim"
 	"github.com/sealyard/sealyard/peer/rig"
 	"github.com/sealyard/sealyard/scheduler"

@@ -12,8 +12,8 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sealyard/sealyard/internal/params"
-	"github.com/sealyard/sealyard/internal/parents"
+	"github.com/sealyard/sealyard/internal/proof/params"
+	"github.com/sealyard/sealyard/internal/proof/parents"
 	"github.com/sealyard/sealyard/peer/rig"
 )
 

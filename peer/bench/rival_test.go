@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sealyard/sealyard/internal/fleetfile"
+	"github.com/sealyard/sealyard/internal/tool/plan/fleetfile"
 	"github.com/sealyard/sealyard/peer/lotussim"
 )
 

@@ -18,7 +18,7 @@ import (
 
 func measureCore(t *testing.T, results *table) {
 	for _, fleet := range []struct{ name, benchmark string }{{"split", "CoreEvent"}, {"uniform", "CoreUniform"}} {
-		metric := goBenchmark(t, "./internal/core", fleet.benchmark)
+		metric := goBenchmark(t, "./internal/decide/placement", fleet.benchmark)
 		long, short := fleet.benchmark+"/waiting=100000", fleet.benchmark+"/waiting=10000"
 		p99 := time.Duration(metric(long, "p99-ns"))
 		results.add(row{measure: fleet.name + ", p99 of an event, 100,000 waiting", ours: p99.String(), target: "< 1ms", verdict: verdictOf(p99 < time.Millisecond)})

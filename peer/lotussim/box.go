@@ -12,7 +12,7 @@ import (
 	"github.com/filecoin-project/lotus/storage/sealer/storiface"
 	"github.com/google/uuid"
 
-	"github.com/sealyard/sealyard/internal/fleetfile"
+	"github.com/sealyard/sealyard/internal/tool/plan/fleetfile"
 )
 
 var (

@@ -12,7 +12,7 @@ import (
 	"github.com/filecoin-project/lotus/storage/paths"
 	"github.com/filecoin-project/lotus/storage/sealer"
 
-	"github.com/sealyard/sealyard/internal/fleetfile"
+	"github.com/sealyard/sealyard/internal/tool/plan/fleetfile"
 )
 
 // stallLimit is how long no step of any sector may succeed before a run is given up.

@@ -6,7 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/sealyard/sealyard/internal/fleetfile"
+	"github.com/sealyard/sealyard/internal/tool/plan/fleetfile"
 	"github.com/sealyard/sealyard/storiface"
 )
 

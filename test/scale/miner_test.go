@@ -18,7 +18,7 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/repo"
+	"github.com/sealyard/sealyard/internal/host/repo"
 )
 
 const (

@@ -24,7 +24,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/build"
-	"github.com/sealyard/sealyard/internal/calls"
+	"github.com/sealyard/sealyard/internal/host/journal"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -150,18 +150,18 @@ func (w *worker) api() *api.Worker {
 		CallCancel: func(context.Context, storiface.CallID) error { w.hangIf(&w.checksHang); return nil },
 
 		AddPiece: func(ctx context.Context, sector storiface.SectorRef, _ []abi.UnpaddedPieceSize, size abi.UnpaddedPieceSize, _ io.Reader) (storiface.CallID, error) {
-			result := calls.Result{Piece: abi.PieceInfo{Size: size.Padded(), PieceCID: emptySector}}
-			return w.start(ctx, calls.AddPiece, storiface.TTAddPiece, sector, storiface.FTUnsealed, result)
+			result := journal.Result{Piece: abi.PieceInfo{Size: size.Padded(), PieceCID: emptySector}}
+			return w.start(ctx, journal.AddPiece, storiface.TTAddPiece, sector, storiface.FTUnsealed, result)
 		},
 		SealPreCommit1: func(ctx context.Context, sector storiface.SectorRef, _ abi.SealRandomness, _ []abi.PieceInfo) (storiface.CallID, error) {
-			return w.start(ctx, calls.SealPreCommit1, storiface.TTPreCommit1, sector, storiface.FTSealed|storiface.FTCache, calls.Result{Output: somePreCommit1})
+			return w.start(ctx, journal.SealPreCommit1, storiface.TTPreCommit1, sector, storiface.FTSealed|storiface.FTCache, journal.Result{Output: somePreCommit1})
 		},
 		SealPreCommit2: func(ctx context.Context, sector storiface.SectorRef, _ []byte) (storiface.CallID, error) {
-			result := calls.Result{Cids: storiface.SectorCids{Unsealed: emptySector, Sealed: someCommR}}
-			return w.start(ctx, calls.SealPreCommit2, storiface.TTPreCommit2, sector, storiface.FTNone, result)
+			result := journal.Result{Cids: storiface.SectorCids{Unsealed: emptySector, Sealed: someCommR}}
+			return w.start(ctx, journal.SealPreCommit2, storiface.TTPreCommit2, sector, storiface.FTNone, result)
 		},
 		Fetch: func(ctx context.Context, sector storiface.SectorRef, types storiface.SectorFileType, _ storiface.PathType, _ storiface.AcquireMode) (storiface.CallID, error) {
-			return w.start(ctx, calls.Fetch, storiface.TTFetch, sector, types, calls.Result{})
+			return w.start(ctx, journal.Fetch, storiface.TTFetch, sector, types, journal.Result{})
 		},
 	}
 	table.ServeKeyed()
@@ -185,7 +185,7 @@ func (w *worker) report(context.Context) (storiface.WorkerReport, error) {
 }
 
 // start answers at once. Once the task's time has passed, it declares the files and hands back the result.
-func (w *worker) start(ctx context.Context, method calls.Method, task storiface.TaskType, sector storiface.SectorRef, makes storiface.SectorFileType, result calls.Result) (storiface.CallID, error) {
+func (w *worker) start(ctx context.Context, method journal.Method, task storiface.TaskType, sector storiface.SectorRef, makes storiface.SectorFileType, result journal.Result) (storiface.CallID, error) {
 	w.hangIf(&w.startsHang)
 	id := storiface.CallID{Sector: sector.ID, ID: api.CallKey(ctx)}
 	if id.ID == uuid.Nil {
@@ -198,7 +198,7 @@ func (w *worker) start(ctx context.Context, method calls.Method, task storiface.
 	}
 	w.live[id.ID] = storiface.LiveCall{ID: id, Task: task, Started: time.Now()}
 	var takes time.Duration
-	if method == calls.Fetch {
+	if method == journal.Fetch {
 		w.fetches.Add(1)
 	} else {
 		takes = w.taskTime
@@ -211,8 +211,8 @@ func (w *worker) start(ctx context.Context, method calls.Method, task storiface.
 	return id, nil
 }
 
-func (w *worker) finish(method calls.Method, id storiface.CallID, makes storiface.SectorFileType, result calls.Result) {
-	if method != calls.Fetch {
+func (w *worker) finish(method journal.Method, id storiface.CallID, makes storiface.SectorFileType, result journal.Result) {
+	if method != journal.Fetch {
 		w.mu.Lock()
 		w.idleSince = time.Now()
 		w.mu.Unlock()
@@ -220,12 +220,12 @@ func (w *worker) finish(method calls.Method, id storiface.CallID, makes storifac
 	for _, file := range makes.Each() {
 		w.note(w.control.StorageDeclareSector(w.ctx, w.path, id.Sector, file, true))
 	}
-	if method == calls.SealPreCommit2 {
+	if method == journal.SealPreCommit2 {
 		if err := w.control.CallChecksums(w.ctx, id, someChecksums); !errors.Is(err, api.ErrUnsupported) {
 			w.note(err)
 		}
 	}
-	w.note(calls.Send(w.ctx, &w.results.Returns, method, id, result))
+	w.note(journal.Send(w.ctx, &w.results.Returns, method, id, result))
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	delete(w.live, id.ID)

@@ -16,9 +16,9 @@ import (
 	"time"
 
 	"github.com/sealyard/sealyard/build"
-	"github.com/sealyard/sealyard/internal/execute"
-	"github.com/sealyard/sealyard/internal/flavour"
-	"github.com/sealyard/sealyard/internal/hardware"
+	"github.com/sealyard/sealyard/internal/host/child"
+	"github.com/sealyard/sealyard/internal/host/hardware"
+	"github.com/sealyard/sealyard/internal/proof/flavour"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -30,7 +30,7 @@ func main() {
 	var err error
 	switch {
 	case flag.Arg(0) == "execute": // its tasks are children, as a worker's are
-		err = execute.Main()
+		err = child.Main()
 	case flag.NArg() > 0:
 		err = fmt.Errorf("it takes no arguments, and was given %q", flag.Args())
 	default:

@@ -10,11 +10,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sealyard/sealyard/internal/execute"
-	"github.com/sealyard/sealyard/internal/flavour"
-	"github.com/sealyard/sealyard/internal/gpushare"
-	"github.com/sealyard/sealyard/internal/slots"
-	"github.com/sealyard/sealyard/internal/trial"
+	"github.com/sealyard/sealyard/internal/decide/gpushare"
+	"github.com/sealyard/sealyard/internal/host/child"
+	"github.com/sealyard/sealyard/internal/host/slots"
+	"github.com/sealyard/sealyard/internal/host/trial"
+	"github.com/sealyard/sealyard/internal/proof/flavour"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -56,20 +56,20 @@ func (b *bench) checkPreemption(ctx context.Context) (string, error) {
 // interrupt runs the two SNARKs. A real card would be done with so small a C2
 // before the PoSt had started, so the C2 is frozen from its first kernel until the PoSt asks for the card.
 func (b *bench) interrupt(ctx context.Context, sealing, proving *slots.Lease) (c2, post trial.Outcome, err error) {
-	child, err := b.sector.Child(sealing)
+	process, err := b.sector.Child(sealing)
 	if err != nil {
 		return c2, post, err
 	}
 	started := make(chan int, 1)
-	child.Started = func(group int) { started <- group }
+	process.Started = func(group int) { started <- group }
 
 	// A failure ends ctx, which kills the C2, frozen or not.
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() (err error) {
-		c2, err = trial.RunChild(ctx, child, b.c2, true)
+		c2, err = trial.RunChild(ctx, process, b.c2, true)
 		return err
 	})
-	watch := execute.Watch{Dir: child.Dir}
+	watch := child.Watch{Dir: process.Dir}
 	if await(ctx, func() bool { return watch.Look().TriedGPU }) {
 		group := <-started
 		_ = syscall.Kill(-group, syscall.SIGSTOP) // without it, the C2 ends without having yielded

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sealyard/sealyard/internal/hardware"
+	"github.com/sealyard/sealyard/internal/host/hardware"
 	"github.com/sealyard/sealyard/storiface"
 )
 

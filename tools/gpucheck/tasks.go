@@ -12,11 +12,11 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 
-	"github.com/sealyard/sealyard/internal/execute"
-	"github.com/sealyard/sealyard/internal/flavour"
-	"github.com/sealyard/sealyard/internal/params"
-	"github.com/sealyard/sealyard/internal/slots"
-	"github.com/sealyard/sealyard/internal/trial"
+	"github.com/sealyard/sealyard/internal/host/child"
+	"github.com/sealyard/sealyard/internal/host/slots"
+	"github.com/sealyard/sealyard/internal/host/trial"
+	"github.com/sealyard/sealyard/internal/proof/flavour"
+	"github.com/sealyard/sealyard/internal/proof/params"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -27,7 +27,7 @@ type bench struct {
 
 	// sector is nil until the requests for its two SNARKs are ready.
 	sector      *trial.Sector
-	c2, winning execute.Request
+	c2, winning child.Request
 }
 
 var errUnprepared = errors.New("its input could not be made")
@@ -79,15 +79,15 @@ func (b *bench) prepareProofs(ctx context.Context) (string, error) {
 	return fmt.Sprintf("ready in %.0f s", time.Since(started).Seconds()), nil
 }
 
-func winningRequest(ctx context.Context, sector *trial.Sector) (execute.Request, error) {
-	request := sector.Task(execute.TaskChallenge)
+func winningRequest(ctx context.Context, sector *trial.Sector) (child.Request, error) {
+	request := sector.Task(child.TaskChallenge)
 	request.PoStProof, request.Randomness = abi.RegisteredPoStProof_StackedDrgWinning2KiBV1, bytes.Repeat([]byte{3}, abi.RandomnessLength)
-	request.Replicas = []execute.Replica{{Number: request.Sector.ID.Number, SealedCID: request.Cids.Sealed, Sealed: request.Sealed, Cache: request.Cache}}
+	request.Replicas = []child.Replica{{Number: request.Sector.ID.Number, SealedCID: request.Cids.Sealed, Sealed: request.Sealed, Cache: request.Cache}}
 	done, err := sector.Run(ctx, request, trial.OnCPU())
 	if err != nil {
 		return request, err
 	}
-	request.Task, request.Replicas = execute.TaskVanilla, done.Replicas
+	request.Task, request.Replicas = child.TaskVanilla, done.Replicas
 	if done, err = sector.Run(ctx, request, trial.OnCPU()); err != nil {
 		return request, err
 	}
@@ -104,7 +104,7 @@ func (b *bench) checkWinningPoSt(ctx context.Context) (string, error) {
 	return b.checkSNARK(ctx, b.winning)
 }
 
-func (b *bench) checkSNARK(ctx context.Context, request execute.Request) (string, error) {
+func (b *bench) checkSNARK(ctx context.Context, request child.Request) (string, error) {
 	if b.sector == nil {
 		return "", errUnprepared
 	}
@@ -120,11 +120,11 @@ func (b *bench) checkSNARK(ctx context.Context, request execute.Request) (string
 }
 
 // verify checks the proof that a request gave, in a process that has no card.
-func (b *bench) verify(ctx context.Context, request execute.Request, proof []byte) error {
+func (b *bench) verify(ctx context.Context, request child.Request, proof []byte) error {
 	if request.Task == storiface.TTCommit2 {
-		request.Task, request.Input = execute.TaskVerify, proof
+		request.Task, request.Input = child.TaskVerify, proof
 	} else {
-		request.Task, request.Proofs = execute.TaskVerifyPoSt, [][]byte{proof}
+		request.Task, request.Proofs = child.TaskVerifyPoSt, [][]byte{proof}
 	}
 	_, err := b.sector.Run(ctx, request, trial.OnCPU())
 	return err

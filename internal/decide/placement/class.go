@@ -1,0 +1,288 @@
+package placement
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
+
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// A lane is one of two views of the queue.
+type lane int
+
+const (
+	// movable has every task whose place is not final. Workers with room draw from it.
+	movable lane = iota
+	// unassigned has those that are in no window. Windows are filled from it.
+	unassigned
+	laneCount
+)
+
+// needs is what the rules ask of a task, apart from where its files are.
+type needs struct {
+	kind           *kind
+	miner          abi.ActorID
+	reads, writes  storiface.SectorFileType
+	inPlace, store bool
+	// intake marks the AP that begins a new sector.
+	intake bool
+}
+
+func (n *needs) pathType() storiface.PathType {
+	if n.store {
+		return storiface.PathStorage
+	}
+	return storiface.PathSealing
+}
+
+// A class is a set of queued tasks that every rule treats alike. If its first
+// task fits nowhere, none does, so no decision looks at the length of the queue.
+type class struct {
+	classKey
+	files []file
+	lanes [laneCount]queue[*entry]
+
+	// family is nil if only a worker that holds its files can take a task.
+	family   *family
+	position [laneCount]int
+	stranded bool
+
+	hasTurn [laneCount]bool
+	// stay is finishAtHome, as of the turn stayTurn.
+	stay     instant
+	stayTurn uint64
+}
+
+type classKey struct {
+	needs
+	// names has the paths that hold each file, and the excluded workers.
+	names string
+	avoid uuid.UUID
+}
+
+// A family is the classes that look alike to a worker that holds none of their
+// files. It lets that worker find the most urgent without looking at them all.
+type family struct {
+	familyKey
+	lanes [laneCount]queue[*class]
+}
+
+type familyKey struct {
+	needs
+	// allowTo is where their sources may send, homed whether a worker that holds
+	// the files does the task, and sending whether a source's link is in use.
+	allowTo        string
+	homed, sending bool
+}
+
+var entryOrder, classOrder = laneOrders()
+
+func laneOrders() (entries [laneCount]ordering[*entry], classes [laneCount]ordering[*class]) {
+	for l := range laneCount {
+		entries[l] = ordering[*entry]{compareEntries, func(e *entry) *int { return &e.position[l] }}
+		classes[l] = ordering[*class]{
+			func(a, b *class) int { return compareEntries(a.first(l), b.first(l)) },
+			func(cl *class) *int { return &cl.position[l] },
+		}
+	}
+	return entries, classes
+}
+
+// first returns nil if the lane is empty.
+func (cl *class) first(l lane) *entry {
+	if cl.lanes[l].Len() == 0 {
+		return nil
+	}
+	return cl.lanes[l].items[0]
+}
+
+func (c *Core) enqueue(e *entry) {
+	cl, k := c.classOf(e), e.kind
+	e.stage, e.class = waiting, cl
+	if k.queued[movable] == 0 || e.Priority > k.topPriority {
+		k.topPriority = e.Priority
+	}
+	if k.ready() == 0 {
+		k.spell = spell{since: c.now}
+	}
+	c.countQueued(cl, 1)
+	c.join(e, movable)
+	c.join(e, unassigned)
+}
+
+func (c *Core) dequeue(e *entry) {
+	cl := e.class
+	cl.leave(e, unassigned)
+	cl.leave(e, movable)
+	c.countQueued(cl, -1)
+	e.class = nil
+	if cl.lanes[movable].Len() == 0 {
+		c.removeClass(cl)
+	} else if len(cl.files) > 0 {
+		c.wake(cl) // what kept the first task back may not hold for the next
+	}
+}
+
+func (c *Core) countQueued(cl *class, n int) {
+	if cl.stranded {
+		cl.kind.stranded += n
+	}
+	if cl.kind.task == storiface.TTPreCommit1 && len(cl.files) > 0 && len(cl.files[0].holders) > 0 {
+		cl.files[0].holders[0].count(tally{awaiting: n})
+	}
+}
+
+func (c *Core) join(e *entry, l lane) {
+	cl := e.class
+	cl.lanes[l].add(e)
+	e.kind.queued[l]++
+	switch {
+	case cl.family == nil:
+	case cl.lanes[l].Len() == 1:
+		cl.family.lanes[l].add(cl)
+	default:
+		cl.family.lanes[l].fix(cl)
+	}
+	// A longer wait at home can make a move worth while.
+	if cl.first(l) == e || cl.family != nil && cl.family.homed {
+		c.wake(cl)
+	}
+}
+
+func (cl *class) leave(e *entry, l lane) {
+	e.kind.queued[l]--
+	if cl.family != nil && cl.lanes[l].Len() == 1 {
+		cl.family.lanes[l].remove(cl)
+	}
+	cl.lanes[l].remove(e)
+	if cl.family != nil && cl.lanes[l].Len() > 0 {
+		cl.family.lanes[l].fix(cl)
+	}
+}
+
+func (c *Core) classOf(e *entry) *class {
+	holders, types := c.files[e.Sector.ID], (e.Reads | e.Writes).Each()
+	key := classKey{avoid: e.Avoid, needs: needs{
+		kind: e.kind, miner: e.Sector.ID.Miner, reads: e.Reads, writes: e.Writes, inPlace: e.InPlace, store: e.Store,
+		intake: e.Type == storiface.TTAddPiece && e.Writes != storiface.FTNone && len(holders) == 0,
+	}}
+	var names strings.Builder
+	for _, fileType := range types {
+		for _, id := range holders[fileType] {
+			names.WriteString(string(id))
+			names.WriteByte(0)
+		}
+		names.WriteByte(1)
+	}
+	for _, session := range e.Exclude {
+		names.Write(session[:])
+	}
+	key.names = names.String()
+	if cl := c.classes[key]; cl != nil {
+		return cl
+	}
+
+	cl := &class{classKey: key}
+	c.classes[key] = cl
+	for l := range laneCount {
+		cl.lanes[l].order = &entryOrder[l]
+	}
+	for _, fileType := range types {
+		f := key.file(fileType)
+		for _, id := range holders[fileType] {
+			p := c.pathOf(id)
+			f.holders = append(f.holders, p)
+			if !slices.Contains(p.classes[e.kind], cl) {
+				p.classes[e.kind] = append(p.classes[e.kind], cl)
+			}
+		}
+		cl.files = append(cl.files, f)
+	}
+	c.refile(cl)
+	return cl
+}
+
+func (c *Core) removeClass(cl *class) {
+	delete(c.classes, cl.classKey)
+	for _, f := range cl.files {
+		for _, p := range f.holders {
+			if p.classes[cl.kind] = without(p.classes[cl.kind], cl); len(p.classes[cl.kind]) == 0 {
+				delete(p.classes, cl.kind)
+				c.forgetIfUnused(p)
+			}
+		}
+	}
+}
+
+// refile puts a class into its family, which depends on the paths that hold its
+// files and on their workers.
+func (c *Core) refile(cl *class) {
+	key, stranded := familyKey{needs: cl.needs}, false
+	for _, f := range cl.files {
+		stranded = stranded || f.read && !slices.ContainsFunc(f.holders, (*path).inReach)
+		for _, p := range f.holders {
+			key.sending = key.sending || p.answering != nil && p.answering.bulkSends > 0
+			if len(p.Config.AllowTo) > 0 {
+				key.allowTo += strings.Join(p.Config.AllowTo, "\x00") + "\x01"
+			}
+		}
+	}
+	for range cl.homes() {
+		key.homed = true
+		break
+	}
+
+	c.countQueued(cl, -cl.lanes[movable].Len())
+	cl.stranded = stranded
+	c.countQueued(cl, cl.lanes[movable].Len())
+
+	var next *family
+	if !cl.inPlace && !stranded {
+		next = c.familyOf(key)
+	}
+	for l := range laneCount {
+		if cl.family != nil && cl.lanes[l].Len() > 0 {
+			cl.family.lanes[l].remove(cl)
+		}
+		if next != nil && cl.lanes[l].Len() > 0 {
+			next.lanes[l].add(cl)
+		}
+	}
+	cl.family = next
+}
+
+// familyOf keeps each family for good. There are about as many as task types
+// times storage groups.
+func (c *Core) familyOf(key familyKey) *family {
+	f := c.families[key]
+	if f == nil {
+		f = &family{familyKey: key}
+		for l := range laneCount {
+			f.lanes[l].order = &classOrder[l]
+		}
+		c.families[key] = f
+		key.kind.families = append(key.kind.families, f)
+	}
+	return f
+}
+
+// homes yields the offers of the workers that hold all that a class reads.
+func (cl *class) homes() iter.Seq[*offer] {
+	return func(yield func(*offer) bool) {
+		at := slices.IndexFunc(cl.files, func(f file) bool { return f.read })
+		if at < 0 {
+			return
+		}
+		for _, p := range cl.files[at].holders {
+			for _, w := range p.workers {
+				if o := w.offers[cl.kind.index]; o.listed && cl.heldBy(w) && !yield(o) {
+					return
+				}
+			}
+		}
+	}
+}

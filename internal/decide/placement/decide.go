@@ -1,0 +1,207 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// lookahead is how many classes of a family a worker looks at.
+const lookahead = 15
+
+// Decide starts everything that can start, and returns the effects of that and
+// of the events since the last call.
+func (c *Core) Decide() []Effect {
+	for t, ok := c.nextTurn(); ok; t, ok = c.nextTurn() {
+		if t.offer != nil {
+			t.offer.hasTurn[t.lane] = false
+			c.findTask(t)
+		} else {
+			t.class.hasTurn[t.lane] = false
+			c.findWorker(t.class.first(t.lane), t.lane, nil)
+		}
+	}
+	effects := c.effects
+	c.effects = nil
+	return effects
+}
+
+// settle recounts a worker, starts what it has prepared, and gives its offers their turns.
+func (c *Core) settle(w *worker) {
+	w.active.set(&w.idle)
+	for _, e := range w.running {
+		w.active.put(&e.claim)
+	}
+	c.startPrepared(w)
+	w.fetched.set(&w.idle)
+	for _, e := range w.preparing {
+		w.fetched.add(w.offerFor(e))
+	}
+	for _, o := range w.listed {
+		if o.kind.task == storiface.TTPreCommit1 {
+			c.renewDemand(o)
+		}
+	}
+	c.repack(w)
+	w.touched = false
+
+	w.utilization = w.active.utilization(w) + w.fetched.utilization(w)
+	for i := range w.windows {
+		if w.windows[i].tasks > 0 {
+			w.utilization += w.windows[i].utilization(w)
+		}
+	}
+	starved := c.starved(w)
+	for _, o := range w.listed {
+		k := o.kind
+		o.beside = nil
+		o.mayRun = o.slots > 0 && o.admitNow().ok()
+		o.mayFetch = o.slots > 0 && w.fetched.tasks < windowLength && (starved || w.fetched.fits(o))
+		best := rank{k.topPriority, k.order}
+		if k.queued[movable] > 0 && (o.mayRun || o.mayFetch) {
+			c.giveTurn(o, movable, best)
+		}
+		if k.queued[unassigned] > 0 && (o.cutoff == nil || best.compare(o.cutoff.rank()) < 0) {
+			c.giveTurn(o, unassigned, best)
+		}
+	}
+}
+
+func (c *Core) startPrepared(w *worker) {
+	for _, e := range slices.Clone(w.preparing) {
+		o := w.offerFor(e)
+		o.beside = nil // each start changes what fits
+		switch {
+		case e.stage != prepared:
+		case !o.takes().ok() || !w.idle.fits(o):
+			// The worker has changed. Room held for this task would be held for ever.
+			c.requeue(e)
+		case c.runnable(e, o).ok():
+			w.preparing = without(w.preparing, e)
+			c.run(e, DoRun)
+		}
+	}
+}
+
+// findTask lets a worker name the task that it would take. Another may still do that better.
+func (c *Core) findTask(t turn) {
+	o := t.offer
+	e := c.choose(o, t.lane)
+	switch {
+	case e == nil:
+	case e.rank().compare(t.ticket.rank) > 0:
+		c.giveTurn(o, t.lane, e.rank())
+	case t.lane == unassigned:
+		c.assign(e, o.worker)
+	case c.findWorker(e, movable, o):
+		c.giveTurn(o, movable, t.ticket.rank)
+	}
+}
+
+// A choice is a task that a worker could take.
+type choice struct {
+	entry *entry
+	// stolen is set if it could run where its files are, and sends counts the transfers of their source.
+	stolen bool
+	sends  int
+}
+
+// beats prefers, at equal rank, a task that is not another worker's, and then a source that is idle.
+func (a choice) beats(b choice) bool {
+	if order := a.entry.rank().compare(b.entry.rank()); order != 0 || a.stolen == b.stolen {
+		return cmp.Or(order, cmp.Compare(a.sends, b.sends), compareEntries(a.entry, b.entry)) < 0
+	}
+	return b.stolen
+}
+
+// differInFamily are the rules that may refuse one class and let the next of its family pass.
+var differInFamily = []Rule{RuleSooner, RuleNetwork, RuleTask, RuleFiles}
+
+// choose looks at the classes with files on a worker, and at the first of all others.
+func (c *Core) choose(o *offer, l lane) *entry {
+	var best choice
+	var b bid
+	look := func(cl *class, stolen bool) Rule {
+		next := choice{entry: cl.first(l), stolen: stolen}
+		if next.entry == nil || !o.isOpen(next.entry, l) || best.entry != nil && !next.beats(best) {
+			return ""
+		}
+		if v := c.consider(next.entry, o, l, &b); !v.ok() {
+			return v.rule
+		}
+		if b.plan.fetch > 0 {
+			next.stolen, next.sends = c.finishAtHome(next.entry) < never, len(b.plan.source.sends)
+		}
+		if best.entry == nil || next.beats(best) {
+			best = next
+		}
+		return ""
+	}
+
+	for _, p := range o.worker.paths {
+		for _, cl := range p.classes[o.kind] {
+			look(cl, false)
+		}
+	}
+	for _, f := range o.kind.families {
+		for _, cl := range f.lanes[l].front(lookahead) {
+			if rule := look(cl, f.homed); rule != "" && !slices.Contains(differInFamily, rule) {
+				break
+			}
+		}
+	}
+	return best.entry
+}
+
+// findWorker gives a task to the worker with the best bid, and reports whether there was one.
+func (c *Core) findWorker(e *entry, l lane, wants *offer) bool {
+	var b bid
+	if e == nil || !c.bestBid(e, l, wants, &b) {
+		return false
+	}
+	cl := e.class
+	if l == unassigned {
+		c.assign(e, b.offer.worker)
+		c.wake(cl)
+		return true
+	}
+	// The quicker worker may be one that has room, and was not asked.
+	if v, quicker := c.worthStarting(e, &b); !v.ok() && (!quicker.mayRun || !c.consider(e, quicker, l, &b).ok()) {
+		return false
+	}
+	c.commit(e, &b)
+	c.wake(cl)
+	return true
+}
+
+// commit makes a task's place final.
+func (c *Core) commit(e *entry, b *bid) {
+	w := b.offer.worker
+	c.release(e)
+	c.place(e, w)
+	c.claimDisk(e, b.plan.claims[:b.plan.count])
+	c.noteStart(e.kind)
+	if b.plan.fetch == 0 {
+		c.run(e, DoRun)
+		return
+	}
+	e.stage, e.since = preparing, c.now
+	w.preparing = inserted(w.preparing, e, compareEntries)
+	c.beginTransfer(e, &b.plan)
+	c.emit(DoPrepare, e, nil)
+}
+
+func (c *Core) place(e *entry, w *worker) {
+	e.worker = w
+	e.kind.atWork++
+	c.change(w)
+}
+
+func (c *Core) run(e *entry, how Action) {
+	w := e.worker
+	e.stage, e.since, e.claim = running, c.now, w.active.add(w.offerFor(e))
+	w.running = append(w.running, e)
+	w.version++
+	c.emit(how, e, nil)
+}

@@ -1,0 +1,29 @@
+// Package placement makes every decision of the scheduler. Events and the time go in,
+// and effects come out. It has no goroutine, lock, clock, randomness or I/O, and
+// it never asks for anything, so the miner and the planner run the same code.
+//
+// A task passes through these stages:
+//
+//	waiting → assigned → preparing → prepared → running
+//
+// An assigned task sits in one of a worker's two windows, and any worker that
+// can start it sooner takes it. The choice is final once its files begin to
+// move or it runs. A task with nothing to fetch skips the two middle stages.
+//
+// The work of a decision follows what has changed, not the length of the queue.
+// An event touches workers and wakes classes, which are sets of tasks that every
+// rule treats alike. Decide gives each of them a turn, most urgent first: a
+// worker looks for a task, and a class for a worker. Every heartbeat touches its
+// worker, so whatever depends on time alone is looked at again too.
+//
+// The rules are in layers, and each "no" is a verdict that Why can show:
+//
+//	ledger.go, files.go   what fits on a worker and its disks
+//	intake.go, pace.go    when a new sector may begin
+//	holds.go              who may pass a task that waits for room
+//	locality.go           when a task may leave its files
+//	sooner.go             when a task should wait for a quicker worker
+//	placement.go          where a task finishes soonest
+//
+// rules.go puts them in order.
+package placement

@@ -1,0 +1,158 @@
+package placement
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/storiface"
+)
+
+type stage int
+
+const (
+	waiting stage = iota
+	assigned
+	preparing
+	prepared
+	running
+)
+
+// An entry is a task inside the core.
+type entry struct {
+	Task
+	job     any
+	kind    *kind
+	arrival uint64
+	stage   stage
+	since   instant
+
+	// class is set until the task's place is final, and worker once it is assigned.
+	class    *class
+	position [laneCount]int
+	worker   *worker
+	window   int
+
+	// What it holds once its place is final.
+	claim    claim
+	disk     []diskClaim
+	transfer *transfer
+	// adopted work began at an unknown time, and teaches no duration.
+	adopted bool
+
+	// cancelled is why it was told to stop, and reported whether its job knows that it has ended.
+	cancelled error
+	reported  bool
+	heirs     []adoption
+}
+
+func (e *entry) String() string {
+	return fmt.Sprintf("the %s of sector %d", e.Type.Short(), e.Sector.ID.Number)
+}
+
+// A rank is a task's urgency: the queue order, but for the sector.
+type rank struct{ priority, order int }
+
+func (e *entry) rank() rank { return rank{e.Priority, e.kind.order} }
+
+// compare puts the tasks of negative order, which prove or free space, before all others.
+func (a rank) compare(b rank) int {
+	switch {
+	case (a.order < 0) != (b.order < 0), a.priority == b.priority:
+		return cmp.Compare(a.order, b.order)
+	default:
+		return cmp.Compare(b.priority, a.priority)
+	}
+}
+
+// A ticket is a task's exact place in the queue.
+type ticket struct {
+	rank
+	sector  abi.SectorNumber
+	arrival uint64
+}
+
+func (e *entry) ticket() ticket { return ticket{e.rank(), e.Sector.ID.Number, e.arrival} }
+
+func (a ticket) compare(b ticket) int {
+	switch {
+	case a.rank != b.rank:
+		return a.rank.compare(b.rank)
+	case a.sector != b.sector:
+		return cmp.Compare(a.sector, b.sector)
+	default:
+		return cmp.Compare(a.arrival, b.arrival)
+	}
+}
+
+func compareEntries(a, b *entry) int { return a.ticket().compare(b.ticket()) }
+
+// A kind is a row of the resource table: one task under one proof.
+type kind struct {
+	task  storiface.TaskType
+	proof abi.RegisteredSealProof
+	// size is zero for an unknown proof, whose files then take no room.
+	size abi.SectorSize
+	// index is its place in Core.kinds and in each worker's offers.
+	index, order int
+	typical      *average
+	// chain is set for the stages that intake is paced by.
+	chain *chain
+
+	// offers are those of the workers that have the task enabled, by name, and
+	// slots is how many tasks they can run at once.
+	offers   []*offer
+	slots    int
+	cursor   int
+	families []*family
+
+	// queued counts the tasks in each lane, stranded those among them whose files
+	// are out of reach, and atWork those whose place is final.
+	queued           [laneCount]int
+	stranded, atWork int
+	// topPriority is at least that of any queued task.
+	topPriority int
+	spell       spell
+}
+
+func (k *kind) String() string { return k.task.Short() }
+
+// ready counts the queued tasks that wait only for a worker.
+func (k *kind) ready() int { return k.queued[movable] - k.stranded }
+
+// proves marks the tasks that have a deadline on chain.
+func (k *kind) proves() bool {
+	return k.task == storiface.TTWindowPoSt || k.task == storiface.TTWinningPoSt
+}
+
+func (c *Core) kindOf(task storiface.TaskType, proof abi.RegisteredSealProof) *kind {
+	for _, k := range c.kinds {
+		if k.proof == proof && k.task == task {
+			return k
+		}
+	}
+	if !slices.Contains(chainTasks[:], task) {
+		return c.addKind(task, proof, nil)
+	}
+	ch := new(chain)
+	for i, stage := range []**kind{&ch.ap, &ch.pc1, &ch.pc2, &ch.c2} {
+		*stage = c.addKind(chainTasks[i], proof, ch)
+	}
+	return c.kindOf(task, proof)
+}
+
+func (c *Core) addKind(task storiface.TaskType, proof abi.RegisteredSealProof, ch *chain) *kind {
+	size, _ := proof.SectorSize()
+	k := &kind{
+		task: task, proof: proof, size: size, index: len(c.kinds), order: task.Order(),
+		typical: c.typical.of(task, size), chain: ch,
+	}
+	c.kinds = append(c.kinds, k)
+	for _, w := range c.workers {
+		c.addOffer(w, k)
+		c.touch(w)
+	}
+	return k
+}

@@ -1,0 +1,186 @@
+package placement
+
+import (
+	"slices"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// SetFiles records where a sector's files are, and places its tasks afresh.
+func (c *Core) SetFiles(sector abi.SectorID, holders Holders) {
+	if c.files[sector] = holders; len(holders) == 0 {
+		delete(c.files, sector)
+	}
+	for _, e := range c.bySector[sector] {
+		if e.class != nil {
+			c.requeue(e)
+		}
+	}
+}
+
+// A file is one that the tasks of a class read or write.
+type file struct {
+	fileType storiface.SectorFileType
+	read     bool
+	// space is what a worker reserves for it, and bytes what a fetch moves.
+	space, bytes int64
+	holders      []*path
+}
+
+// A finalized cache is about this many times smaller than its sector.
+const trimmedCacheRatio = 450
+
+func (n *needs) file(fileType storiface.SectorFileType) file {
+	f := file{fileType: fileType, read: n.reads.Has(fileType), space: fileType.Space(n.kind.size, n.pathType())}
+	isCache := fileType.Has(storiface.FTCache | storiface.FTUpdateCache)
+	if f.bytes = f.space; isCache && !n.hasLayers() && n.kind.task != storiface.TTPreCommit2 {
+		f.bytes = int64(n.kind.size) / trimmedCacheRatio
+	}
+	f.bytes = max(1, f.bytes)
+	return f
+}
+
+// hasLayers reports whether the cache is as PC2 left it.
+func (n *needs) hasLayers() bool {
+	task := n.kind.task
+	return task == storiface.TTCommit1 || task == storiface.TTFinalize || task == storiface.TTFetch && !n.store
+}
+
+// stockCanFetch is false for a cache with tar entries that a lotus-worker refuses:
+// the single tree of a small sector, or synthetic proofs.
+func (n *needs) stockCanFetch(f *file) bool {
+	return f.fileType != storiface.FTCache || !n.hasLayers() || n.kind.size > 512<<20 && !n.kind.proof.IsSynthetic()
+}
+
+// on returns a worker's own copy of a file, by choice one in long-term storage, or nil.
+func (f *file) on(w *worker) (own *path) {
+	for _, p := range f.holders {
+		if p.readable() && slices.Contains(w.paths, p) && (own == nil || p.Config.CanStore) {
+			own = p
+		}
+	}
+	return own
+}
+
+// heldBy reports whether a worker would fetch nothing.
+func (cl *class) heldBy(w *worker) bool {
+	for i := range cl.files {
+		if f := &cl.files[i]; f.read && f.on(w) == nil {
+			return false
+		}
+	}
+	return true
+}
+
+// A filePlan is what it takes to have a task's files on one worker.
+type filePlan struct {
+	// fetch is the bytes that would cross the network, most of them from source.
+	fetch  int64
+	source *worker
+	claims [storiface.FileTypeCount]diskClaim
+	count  int
+}
+
+func (plan *filePlan) claimOn(p *path) *diskClaim {
+	for i := range plan.count {
+		if plan.claims[i].path == p {
+			return &plan.claims[i]
+		}
+	}
+	plan.claims[plan.count].path = p
+	plan.count++
+	return &plan.claims[plan.count-1]
+}
+
+// freeOn is a path's free space once the plan has had its share.
+func (plan *filePlan) freeOn(p *path) int64 {
+	free := p.free()
+	for _, claim := range plan.claims[:plan.count] {
+		if claim.path.pool == p.pool {
+			free -= claim.fetch + claim.write
+		}
+	}
+	return max(0, free)
+}
+
+// planFiles applies the rules of files, path filters and disk.
+func (c *Core) planFiles(cl *class, w *worker, plan *filePlan) verdict {
+	var largest int64
+	for i := range cl.files {
+		f := &cl.files[i]
+		own := f.on(w)
+		if own != nil && (!cl.store || own.Config.CanStore) {
+			continue // a file that is written again takes the old one's room
+		}
+		fetched := f.read && own == nil
+		if fetched {
+			source := slices.IndexFunc(f.holders, (*path).inReach)
+			switch {
+			case source < 0:
+				return verdict{rule: RuleFiles, detail: "no path in reach holds the %v file", subject: f.fileType}
+			case cl.inPlace:
+				return verdict{rule: RuleFiles, detail: "does not hold the %v file", subject: f.fileType}
+			case w.Stock && !cl.stockCanFetch(f):
+				return verdict{rule: RuleFiles, detail: "a stock worker cannot fetch this cache before it is finalized"}
+			}
+			if plan.fetch += f.bytes; f.bytes > largest {
+				largest, plan.source = f.bytes, f.holders[source].answering
+			}
+		}
+		to, v := c.choosePath(cl, f, w, plan, fetched)
+		if !v.ok() {
+			return v
+		}
+		if claim := plan.claimOn(to); fetched {
+			claim.fetch += f.space
+		} else {
+			claim.write += f.space
+		}
+	}
+	return verdict{}
+}
+
+// choosePath finds room for one file, on the path that the worker will choose
+// too: the one with the most free space times weight.
+func (c *Core) choosePath(cl *class, f *file, w *worker, plan *filePlan, fetched bool) (best *path, v verdict) {
+	mostFree := int64(-1)
+	var bestScore float64
+	for _, p := range w.paths {
+		if !c.writable(p) || !cl.mayPut(f.fileType, p) || fetched && !f.maySendTo(p) {
+			continue
+		}
+		if free := plan.freeOn(p); f.space > free && !w.Info.IgnoreResources {
+			mostFree = max(mostFree, free)
+			p.block(w, p.free()+f.space-free)
+		} else if score := float64(free) * float64(p.Config.Weight); best == nil || score > bestScore {
+			best, bestScore = p, score
+		}
+	}
+	switch {
+	case best != nil:
+		return best, verdict{}
+	case mostFree >= 0:
+		return nil, shortOf(RuleDisk, f.space, mostFree)
+	case cl.store:
+		return nil, verdict{rule: RulePaths, detail: "no healthy storage path may take the %v file", subject: f.fileType}
+	default:
+		return nil, verdict{rule: RulePaths, detail: "no healthy sealing path may take the %v file", subject: f.fileType}
+	}
+}
+
+func (n *needs) mayPut(fileType storiface.SectorFileType, p *path) bool {
+	config := &p.Config
+	unfiltered := len(config.AllowTypes)+len(config.DenyTypes)+len(config.AllowMiners)+len(config.DenyMiners) == 0
+	return (n.store && config.CanStore || !n.store && config.CanSeal) && (unfiltered || config.Allows(fileType, n.miner))
+}
+
+func (f *file) maySendTo(to *path) bool {
+	for _, source := range f.holders {
+		if source.inReach() && (len(source.Config.AllowTo) == 0 || source.Config.SendsTo(to.Config)) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,130 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+const (
+	// longest bounds one estimate, so that sums of them cannot overflow.
+	longest = 30 * 24 * time.Hour
+	// A task of unknown length is expected to need at least this much more.
+	leastUnknown = time.Minute
+	// A forecast is kept until a task is due to end, and at least this long.
+	forecastLife = 10 * time.Second
+)
+
+// remaining is how much longer something will take. What is late or of unknown
+// length is expected to need as much again, so a task that hangs counts for less and less.
+func remaining(expected, elapsed time.Duration) time.Duration {
+	switch {
+	case expected == 0:
+		return max(elapsed, leastUnknown)
+	case elapsed < expected:
+		return expected - elapsed
+	default:
+		return max(elapsed-expected, expected/20)
+	}
+}
+
+// end is when a task whose place is final is expected to be over, if it does not wait for room.
+func (c *Core) end(e *entry) instant {
+	duration := e.worker.offerFor(e).duration()
+	if e.stage == running {
+		return c.now + remaining(duration, c.now-e.since)
+	}
+	return c.arrival(e) + remaining(duration, 0)
+}
+
+// An opening is when a worker is expected to have room for one more task of a kind.
+type opening struct {
+	at instant
+	// overtakes is set if a more urgent task would still be waiting there.
+	overtakes bool
+
+	version uint64
+	expires instant
+}
+
+func (c *Core) openingOf(o *offer) opening {
+	if o.opening.version != o.worker.version || c.now >= o.opening.expires {
+		o.opening = c.forecast(o)
+	}
+	o.opening.at = max(o.opening.at, c.now)
+	return o.opening
+}
+
+// forecast plays a worker's work forward: what runs, what it has fetched, and
+// the more urgent tasks in its windows.
+func (c *Core) forecast(o *offer) opening {
+	type busy struct {
+		until instant
+		claim claim
+	}
+	byEnd := func(a, b busy) int { return cmp.Compare(a.until, b.until) }
+	w := o.worker
+	load, ends := w.active.clone(), make([]busy, 0, len(w.running)+len(w.preparing))
+	for _, e := range w.running {
+		ends = inserted(ends, busy{c.end(e), e.claim}, byEnd)
+	}
+	result := opening{at: c.now, version: w.version, expires: c.now + forecastLife}
+	if len(ends) > 0 {
+		result.expires = max(result.expires, ends[0].until)
+	}
+	ahead := slices.Clone(w.preparing)
+	for _, e := range w.line {
+		if e.kind.order < o.kind.order {
+			ahead = append(ahead, e)
+		}
+	}
+
+	for {
+		ahead = slices.DeleteFunc(ahead, func(e *entry) bool {
+			next := w.offerFor(e)
+			fits := load.fits(next)
+			if fits {
+				until := max(result.at, c.arrival(e)) + remaining(cmp.Or(next.duration(), o.duration()), 0)
+				ends = inserted(ends, busy{until, load.add(next)}, byEnd)
+			}
+			return fits
+		})
+		if load.fits(o) {
+			result.overtakes = len(ahead) > 0
+			return result
+		}
+		if len(ends) == 0 {
+			result.at = never
+			return result
+		}
+		result.at = ends[0].until
+		load.remove(&ends[0].claim)
+		ends = ends[1:]
+	}
+}
+
+// startsBy counts the tasks that an offer's slots could start by a time, if
+// none starts before from.
+func (c *Core) startsBy(o *offer, from, by instant) (starts int) {
+	w, duration := o.worker, remaining(o.duration(), 0)
+	rounds := func(free instant) int {
+		if free = max(free, from); free > by {
+			return 0
+		}
+		return int(min(1+(by-free)/duration, 1<<20))
+	}
+	idle := o.slots
+	for _, list := range [...][]*entry{w.running, w.preparing} {
+		for _, e := range list {
+			switch {
+			case e.kind != o.kind:
+			case idle > 0:
+				idle--
+				starts += rounds(c.end(e))
+			default:
+				starts-- // it has the next free slot
+			}
+		}
+	}
+	return max(0, starts+idle*rounds(from))
+}

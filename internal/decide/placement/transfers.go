@@ -1,0 +1,200 @@
+package placement
+
+import (
+	"cmp"
+	"time"
+)
+
+const (
+	// assumedLink is 10 Gb/s, until any transfer has been timed.
+	assumedLink = 1.25e9
+	// The time of a smaller transfer is mostly latency.
+	bulkBytes = 64 << 20
+	// A transfer that would take this long waits for its source's link instead of sharing it.
+	longTransfer = 4 * time.Minute
+	// moveOverhead stands for the calls and syncs of any move, however small.
+	moveOverhead = time.Second
+	// A link that has proved full is tried with one more transfer after this many.
+	probeInterval = 32
+	// mostFetches is a worker's default --parallel-fetch-limit.
+	mostFetches = 5
+)
+
+// A link is a machine's network, as far as transfers have shown it.
+type link struct {
+	// rate is in bytes per second.
+	rate average
+	// out and in are its two directions.
+	out, in probe
+	// Of its latest large fetch: how long it took, and whether the source was clearly slower.
+	latestFetch    time.Duration
+	outrunsSources bool
+}
+
+// A probe counts the transfers until a link is tried with one more at once. It is
+// zero while the link may be faster than it has shown.
+type probe int
+
+// note takes a transfer that had the link to itself, or that shared it and showed it to be full or not.
+func (p *probe) note(shared, full bool) {
+	switch {
+	case !shared:
+		*p = max(0, *p-1)
+	case full:
+		*p = probeInterval
+	default:
+		*p = 0
+	}
+}
+
+// A transfer is a fetch in progress.
+type transfer struct {
+	from, to *worker
+	bytes    int64
+	began    instant
+	// sent and received are its shares of each link's time, as of counted.
+	sent, received time.Duration
+	counted        instant
+}
+
+func (c *Core) beginTransfer(e *entry, plan *filePlan) {
+	t := &transfer{from: plan.source, to: e.worker, bytes: plan.fetch, began: c.now, counted: c.now}
+	c.countShares(t)
+	t.from.sends, t.to.fetches = append(t.from.sends, t), append(t.to.fetches, t)
+	e.transfer = t
+	c.countBulk(t, 1)
+}
+
+func (c *Core) endTransfer(e *entry) {
+	if t := e.transfer; t != nil {
+		c.countShares(t)
+		t.from.sends, t.to.fetches = without(t.from.sends, t), without(t.to.fetches, t)
+		e.transfer = nil
+		c.countBulk(t, -1)
+	}
+}
+
+func (c *Core) countBulk(t *transfer, n int) {
+	if t.bytes >= bulkBytes {
+		t.from.bulkSends += n
+		for _, p := range t.from.paths {
+			c.refileAll(p)
+		}
+	}
+}
+
+// countShares goes before a change to the number of transfers at either end of this one.
+func (c *Core) countShares(changing *transfer) {
+	for _, list := range [...][]*transfer{changing.from.sends, changing.to.fetches} {
+		for _, t := range list {
+			t.sent += (c.now - t.counted) / time.Duration(len(t.from.sends))
+			t.received += (c.now - t.counted) / time.Duration(len(t.to.fetches))
+			t.counted = c.now
+		}
+	}
+}
+
+// learnLink takes what each end carried while a transfer ran. A link is at least
+// that fast, and only the end that was nearer to its limit can be slower than thought.
+func (c *Core) learnLink(t *transfer) {
+	c.countShares(t)
+	if t.bytes < bulkBytes || t.sent <= 0 || t.received <= 0 {
+		return
+	}
+	from, to := &t.from.machine.link, &t.to.machine.link
+	sent, received := float64(t.bytes)/t.sent.Seconds(), float64(t.bytes)/t.received.Seconds()
+	mostOfIt := (c.now - t.began) * 3 / 4
+	from.out.note(t.sent < mostOfIt, sent < from.rate.mean*(1+2*tolerance))
+	to.in.note(t.received < mostOfIt, received < to.rate.mean*(1+2*tolerance))
+	senderLimited := sent*to.rate.mean >= received*from.rate.mean
+	from.observe(sent, senderLimited)
+	to.observe(received, !senderLimited)
+	to.latestFetch, to.outrunsSources = c.now-t.began, from.rate.mean < to.rate.mean*3/4
+	c.typicalLink.add(min(from.rate.mean, to.rate.mean))
+}
+
+func (l *link) observe(rate float64, limited bool) {
+	if rate > l.rate.mean {
+		l.rate = average{rate, memory}
+	} else if limited {
+		l.rate.add(rate)
+	}
+}
+
+func (c *Core) linkOf(w *worker) float64 {
+	return cmp.Or(w.machine.link.rate.mean, c.typicalLink.mean, assumedLink)
+}
+
+// speed is the bytes per second between two workers, if each link has that many transfers.
+func (c *Core) speed(from *worker, sends int, to *worker, fetches int) float64 {
+	return min(c.linkOf(from)/float64(sends), c.linkOf(to)/float64(fetches))
+}
+
+func timeFor(bytes int64, speed float64) time.Duration {
+	return time.Duration(min(float64(bytes)/speed*float64(time.Second), float64(longest)))
+}
+
+// transferTime is how long a plan's fetch would take beside those in progress.
+func (c *Core) transferTime(plan *filePlan, to *worker) time.Duration {
+	if plan.fetch == 0 {
+		return 0
+	}
+	return moveOverhead + timeFor(plan.fetch, c.speed(plan.source, len(plan.source.sends)+1, to, len(to.fetches)+1))
+}
+
+// progress gives a transfer's present speed, its whole time at that speed, and
+// how much of that time its bytes so far stand for.
+func (c *Core) progress(t *transfer) (speed float64, whole, done time.Duration) {
+	speed = c.speed(t.from, len(t.from.sends), t.to, len(t.to.fetches))
+	moved := min(t.sent.Seconds()*c.linkOf(t.from), t.received.Seconds()*c.linkOf(t.to))
+	return speed, timeFor(t.bytes, speed), timeFor(int64(moved), speed) + c.now - t.counted
+}
+
+// arrival is when a task's files are expected to be on its worker.
+func (c *Core) arrival(e *entry) instant {
+	if e.transfer == nil {
+		return c.now
+	}
+	_, whole, done := c.progress(e.transfer)
+	return c.now + remaining(max(1, whole), done)
+}
+
+// sourceFree keeps a large fetch from a link that is full. Sharing it would
+// move no more bytes, delay every one of them, and tie up a second receiver.
+func (c *Core) sourceFree(plan *filePlan, to *worker) verdict {
+	from := plan.source
+	if from.bulkSends == 0 || c.transferTime(plan, to) < longTransfer {
+		return verdict{}
+	}
+	var load float64
+	var sharers int
+	for _, t := range from.sends {
+		// One that is far behind may hang, unless there was nothing to judge its time by.
+		if speed, whole, done := c.progress(t); done < 2*whole || c.typicalLink.samples == 0 && done < 20*whole {
+			load, sharers = load+speed, sharers+1
+		}
+	}
+	// A source that has only met slower receivers has not shown what it can do.
+	probing := from.machine.link.out == 0 && from.machine.link.rate.samples > 0 &&
+		float64(sharers)*c.speed(from, 1, to, 1) <= c.linkOf(from)*(1+tolerance)
+	if load < c.linkOf(from)*3/4 || probing {
+		return verdict{}
+	}
+	return verdict{rule: RuleNetwork, detail: "the link of %v, which holds its files, is full", subject: from.Info.Hostname}
+}
+
+// starved reports whether a worker's fetches are long, and leave some of its link
+// unused. Its sources are then slower than it is, and fetching no more than it can
+// run at once would leave it idle.
+func (c *Core) starved(w *worker) bool {
+	link := &w.machine.link
+	if link.latestFetch < longTransfer || len(w.preparing) >= mostFetches {
+		return false
+	}
+	var load float64
+	for _, t := range w.fetches {
+		load += c.speed(t.from, len(t.from.sends), w, 1)
+	}
+	probing := link.in == 0 && len(w.fetches) == len(w.preparing) && load <= link.rate.mean*(1+tolerance)
+	return probing || link.outrunsSources && load < link.rate.mean*3/4
+}

@@ -1,0 +1,196 @@
+package placement
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// A Wait explains why a task is not running.
+type Wait struct {
+	// Summary is one line for people. It is empty for a task that runs.
+	Summary string
+	// NeverFits is set if no known worker could run the task, even when idle.
+	NeverFits bool
+	// ExpectedStart is an estimate from the speeds seen so far, or zero if there is none.
+	ExpectedStart time.Time
+	// Workers has each worker that refuses the task, and Groups sums them up, largest first.
+	Workers []WorkerRefusal
+	Groups  []RefusalGroup
+}
+
+// A WorkerRefusal is one worker's part in a Wait.
+type WorkerRefusal struct {
+	Worker  string
+	Refusal Refusal
+}
+
+// A RefusalGroup counts the workers that refuse a task by one rule.
+type RefusalGroup struct {
+	Count int
+	// Example is the one that comes closest to taking it.
+	Example WorkerRefusal
+}
+
+// A Reason is the short form of a Wait.
+type Reason struct {
+	Summary   string
+	NeverFits bool
+	// Rule is that of the worker which Summary quotes.
+	Rule Rule
+}
+
+// Why answers with the same rules that Decide uses.
+func (c *Core) Why(id uuid.UUID) Wait {
+	e := c.tasks[id]
+	if e == nil || e.stage == running {
+		return Wait{}
+	}
+	reason := c.reason(e, fitCache{})
+	wait := Wait{Summary: reason.Summary, NeverFits: reason.NeverFits}
+	if start := c.expectedStart(e); start < never {
+		wait.ExpectedStart = c.epoch.Add(start)
+	}
+	for _, w := range c.workers {
+		if e.class != nil || e.stage == prepared && e.worker == w {
+			wait.Workers = append(wait.Workers, WorkerRefusal{w.Info.Hostname, c.objection(e, w.offerFor(e)).refusal()})
+		}
+	}
+	wait.Groups = groupRefusals(wait.Workers)
+	return wait
+}
+
+// objection is why a task that waits does not start on one worker.
+func (c *Core) objection(e *entry, o *offer) verdict {
+	var v verdict
+	if e.stage == prepared {
+		v = c.runnable(e, o)
+	} else {
+		var b bid
+		if v = c.consider(e, o, movable, &b); v.ok() && e == e.class.first(movable) {
+			v, _ = c.worthStarting(e, &b)
+		}
+	}
+	if v.ok() {
+		return verdict{rule: RuleSooner, detail: "the tasks ahead of it are expected to finish sooner elsewhere"}
+	}
+	return v
+}
+
+func groupRefusals(refusals []WorkerRefusal) (groups []RefusalGroup) {
+	for _, r := range refusals {
+		at := slices.IndexFunc(groups, func(g RefusalGroup) bool {
+			example := g.Example.Refusal
+			return example.Rule == r.Refusal.Rule && (example.Detail == notEnabled) == (r.Refusal.Detail == notEnabled)
+		})
+		if at < 0 {
+			at, groups = len(groups), append(groups, RefusalGroup{Example: r})
+		}
+		g := &groups[at]
+		if g.Count++; r.Refusal.Need-r.Refusal.Free < g.Example.Refusal.Need-g.Example.Refusal.Free {
+			g.Example = r
+		}
+	}
+	slices.SortStableFunc(groups, func(a, b RefusalGroup) int { return cmp.Compare(b.Count, a.Count) })
+	return groups
+}
+
+// Reasons gives the one-line reason of each of these tasks, in their order.
+func (c *Core) Reasons(ids []uuid.UUID) []Reason {
+	reasons, known, fits := make([]Reason, len(ids)), map[*class]Reason{}, fitCache{}
+	for i, id := range ids {
+		e := c.tasks[id]
+		switch {
+		case e == nil || e.stage == running:
+		case e.class == nil:
+			reasons[i] = c.reason(e, fits)
+		default:
+			if _, ok := known[e.class]; !ok {
+				known[e.class] = c.reason(e.class.first(movable), fits)
+			}
+			reasons[i] = known[e.class]
+		}
+	}
+	return reasons
+}
+
+// A worker that is only short of room says more than one that cannot take the task.
+var tellsLittle = []Rule{RuleDisabled, RuleTask, RuleFiles, RulePaths, RuleCordoned, RuleSooner}
+
+// reason quotes one worker that does the task, and counts the rest. It asks only
+// a few: those that hold the files, and then the first by name.
+func (c *Core) reason(e *entry, fits fitCache) Reason {
+	c.turn++
+	name, offers := e.Type.Short(), e.kind.offers
+	var witnesses []*offer
+	switch {
+	case e.stage == preparing:
+		return Reason{Summary: fmt.Sprintf("%s is fetching its files to %s", name, e.worker.Info.Hostname)}
+	case e.stage == prepared:
+		offers = []*offer{e.worker.offerFor(e)}
+	case len(offers) == 0:
+		return Reason{Summary: fmt.Sprintf("no attached worker has %s enabled", name), NeverFits: true, Rule: RuleTask}
+	default:
+		for o := range e.class.homes() {
+			witnesses = append(witnesses, o)
+			break
+		}
+	}
+
+	var quoted *worker
+	var v verdict
+	for _, o := range append(witnesses, offers[:min(len(offers), lookahead)]...) {
+		next := c.objection(e, o)
+		if tells := !slices.Contains(tellsLittle, next.rule); quoted == nil || tells {
+			if quoted, v = o.worker, next; tells {
+				break
+			}
+		}
+	}
+	reason := Reason{Summary: fmt.Sprintf("%s waits: %s: %s", name, quoted.Info.Hostname, v.refusal()), Rule: v.rule}
+	if len(offers) > 1 {
+		reason.Summary += fmt.Sprintf(" (and %d more)", len(offers)-1)
+	}
+	reason.NeverFits = e.class != nil && !fits.anyWorker(e.class)
+	return reason
+}
+
+// A fitCache lasts for one query.
+type fitCache map[needs]bool
+
+// anyWorker reports whether some worker's hardware and paths could ever take a class.
+func (known fitCache) anyWorker(cl *class) bool {
+	fits, ok := known[cl.needs]
+	if !ok {
+		fits = slices.ContainsFunc(cl.kind.offers, func(o *offer) bool {
+			return o.worker.idle.admitBeside(o, 0).ok() && cl.couldWriteOn(o.worker)
+		})
+		known[cl.needs] = fits
+	}
+	return fits
+}
+
+func (cl *class) couldWriteOn(w *worker) bool {
+	var need, capacity int64
+	for _, p := range w.paths {
+		if !p.attached {
+			return true // nothing is known of it yet
+		}
+		capacity += p.capacity()
+	}
+	for _, f := range cl.files {
+		if f.read && !cl.store {
+			continue
+		}
+		need += f.space
+		if !slices.ContainsFunc(w.paths, func(p *path) bool {
+			return cl.mayPut(f.fileType, p) && (p.capacity() >= f.space || !p.readable() || w.Info.IgnoreResources)
+		}) {
+			return false
+		}
+	}
+	return need <= capacity || capacity == 0 || w.Info.IgnoreResources
+}

@@ -1,0 +1,196 @@
+package placement
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
+
+	"github.com/sealyard/sealyard/internal/decide/gpushare"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// A worker is one session.
+type worker struct {
+	Description
+	session uuid.UUID
+	machine *machine
+	paths   []*path
+
+	// problem is the failure of the latest check; nil means enabled.
+	problem   error
+	silentFor instant
+	lost      bool
+
+	// offers has one for every kind, and listed those that it has enabled.
+	offers, listed []*offer
+
+	// running is in the order of starting. preparing, which has the prepared tasks
+	// too, and line, which is both windows, are in queue order.
+	running, preparing, line []*entry
+	// The ledgers count those lists, as of the latest settle.
+	idle, active, fetched ledger
+	windows               [windowCount]ledger
+	utilization           float64
+
+	sends, fetches []*transfer
+	bulkSends      int
+
+	touched bool
+	// version counts the changes that outdate a forecast.
+	version uint64
+}
+
+func (w *worker) enabled() bool { return w.problem == nil }
+
+func (w *worker) silent() bool { return errors.Is(w.problem, ErrSilent) }
+
+func (w *worker) closed() bool { return w.Cordoned || w.Draining }
+
+func (w *worker) does(task storiface.TaskType) bool { return slices.Contains(w.Tasks, task) }
+
+func (w *worker) offerFor(e *entry) *offer { return w.offers[e.kind.index] }
+
+func compareWorkers(a, b *worker) int { return cmp.Compare(a.Info.Hostname, b.Info.Hostname) }
+
+// An offer is what one worker can do for one kind.
+type offer struct {
+	// As of the latest settle: whether one more task could run, or fetch, now.
+	mayRun, mayFetch bool
+	// cutoff is the task that a new one must outrank to get into a window, if they are full.
+	cutoff *entry
+
+	worker *worker
+	kind   *kind
+	speed  *average
+
+	listed  bool
+	unready string
+	row     storiface.Resources
+	threads uint64
+	share   gpushare.Share
+	// slots is how many fit on the worker when it is idle, if it takes them at all.
+	slots int
+	// For PC1: how many sectors it wants to have ready, and whether its link cannot keep up.
+	demand     int
+	linkBehind bool
+
+	opening opening
+	// fitsBeside is whether one more task leaves room for the held task beside.
+	beside     *entry
+	fitsBeside bool
+	hasTurn    [laneCount]bool
+}
+
+// takes applies the rules of the task type alone.
+func (o *offer) takes() verdict {
+	switch {
+	case !o.listed:
+		return verdict{rule: RuleTask, detail: notEnabled}
+	case !o.worker.enabled():
+		return verdict{rule: RuleDisabled, detail: "%v", subject: o.worker.problem}
+	case o.unready != "":
+		return verdict{rule: RuleTask, detail: o.unready}
+	}
+	return verdict{}
+}
+
+func (c *Core) addOffer(w *worker, k *kind) {
+	o := &offer{worker: w, kind: k}
+	w.offers = append(w.offers, o)
+	c.renew(o)
+}
+
+// describe takes in a worker's description. Most heartbeats change only its use of memory.
+func (c *Core) describe(w *worker, d Description) {
+	same := w.version > 0 && sameSetup(&w.Description, &d) && !slices.ContainsFunc(w.offers, func(o *offer) bool {
+		return o.listed && o.row != d.Info.Resources.Resources.Need(o.kind.task, o.kind.proof)
+	})
+	if w.Description = d; same {
+		c.touch(w)
+		return
+	}
+	w.machine = c.machineOf(d.Machine)
+	w.idle = emptyLedger(d.GPUs)
+	c.reconsider(w)
+}
+
+func sameSetup(a, b *Description) bool {
+	x, y := &a.Info.Resources, &b.Info.Resources
+	return x.CPUs == y.CPUs && x.MemPhysical == y.MemPhysical && x.MemSwap == y.MemSwap &&
+		a.Info.IgnoreResources == b.Info.IgnoreResources && a.Machine == b.Machine &&
+		a.Stock == b.Stock && a.Cordoned == b.Cordoned && a.Draining == b.Draining &&
+		slices.Equal(a.Tasks, b.Tasks) && slices.Equal(a.Paths, b.Paths) && maps.Equal(a.Unready, b.Unready) &&
+		slices.EqualFunc(a.GPUs, b.GPUs, func(x, y storiface.GPU) bool {
+			return x.UUID == y.UUID && x.Fault == y.Fault && gpuMemory(x) == gpuMemory(y)
+		})
+}
+
+// reconsider brings all that depends on a worker's setup or health up to date.
+func (c *Core) reconsider(w *worker) {
+	for _, o := range w.offers {
+		c.renew(o)
+	}
+	before := w.paths
+	w.paths = nil
+	for _, id := range w.Paths {
+		if p := c.pathOf(id); !slices.Contains(w.paths, p) {
+			w.paths = append(w.paths, p)
+		}
+	}
+	for _, p := range w.paths {
+		if !slices.Contains(before, p) {
+			p.workers = append(p.workers, w)
+		}
+		c.pathChanged(p)
+	}
+	for _, p := range before {
+		if !slices.Contains(w.paths, p) {
+			p.workers = without(p.workers, w)
+			c.pathChanged(p)
+		}
+	}
+	c.change(w)
+}
+
+// renew is the one place where a worker's table is read.
+func (c *Core) renew(o *offer) {
+	w, k := o.worker, o.kind
+	switch listed := w.does(k.task); {
+	case listed && !o.listed:
+		k.offers = inserted(k.offers, o, func(a, b *offer) int { return compareWorkers(a.worker, b.worker) })
+		w.listed, o.listed = append(w.listed, o), true
+	case !listed && o.listed:
+		k.offers, w.listed, o.listed = without(k.offers, o), without(w.listed, o), false
+	}
+	o.unready, o.speed = w.Unready[k.task], w.machine.durations.of(k.task, k.size)
+	o.row = w.Info.Resources.Resources.Need(k.task, k.proof)
+	hasGPU := len(w.GPUs) > 0
+	if k.task == storiface.TTWindowPoSt || k.task == storiface.TTWinningPoSt {
+		hasGPU = len(w.idle.rooms) > 0 // Sealing can wait for a device to come back. A PoSt cannot, and goes to the CPU.
+	}
+	o.threads, o.share = o.row.Threads(w.Info.Resources.CPUs, hasGPU), 0
+	if hasGPU {
+		o.share = gpushare.Of(o.row.GPUUtilization)
+	}
+
+	k.slots -= o.slots
+	if o.slots = 0; o.takes().ok() {
+		o.slots = o.filled().tasks
+	}
+	k.slots += o.slots
+	o.setDemand(0)
+}
+
+// Slots is how many of a task fit on a worker that does nothing else, and why no more do.
+func Slots(d Description, task storiface.TaskType, proof abi.RegisteredSealProof) (int, Refusal) {
+	c := New(time.Time{}, 0)
+	k := c.kindOf(task, proof)
+	c.AddWorker(uuid.Nil, d)
+	o := c.workers[0].offers[k.index]
+	return o.slots, cmp.Or(o.takes(), o.filled().admit(o)).refusal()
+}

@@ -1,0 +1,195 @@
+package child
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/ipfs/go-cid"
+
+	"github.com/sealyard/sealyard/internal/proof/ffi"
+	"github.com/sealyard/sealyard/internal/units"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// These tasks are never scheduled: a daemon runs them for its own needs.
+const (
+	// TaskVerify checks the seal proof in Input.
+	TaskVerify storiface.TaskType = "sealyard/v0/verify"
+	// TaskVerifyUpdate checks the update proof in Input.
+	TaskVerifyUpdate storiface.TaskType = "sealyard/v0/verify/update"
+	// TaskVerifyPoSt merges the partitions' Proofs, and checks the outcome.
+	TaskVerifyPoSt storiface.TaskType = "sealyard/v0/verify/post"
+	// TaskChallenge draws the challenges of a PoSt and, for a Winning one, its sector.
+	TaskChallenge storiface.TaskType = "sealyard/v0/post/challenge"
+	// TaskVanilla answers the Replicas' challenges from their files. Run it with ReadChallenges.
+	TaskVanilla storiface.TaskType = "sealyard/v0/post/vanilla"
+)
+
+var ownTaskNames = map[storiface.TaskType]string{
+	TaskVerify: "VERIFY", TaskVerifyUpdate: "VERIFY", TaskVerifyPoSt: "VERIFY",
+	TaskChallenge: "CHALLENGE", TaskVanilla: "VANILLA",
+}
+
+// ErrBadProof means that a proof was checked and found invalid.
+var ErrBadProof = ffi.ErrBadProof
+
+const (
+	protocolVersion = 1
+	// maxMessageSize bounds a request line and a result. The largest in use is
+	// C1's output for a 32 GiB sector: 50 MB, and a third more in base64.
+	maxMessageSize = 256 << 20
+)
+
+// A Replica is a sector as a PoSt sees it.
+type Replica = ffi.Replica
+
+// A Request is one task. Each field names the tasks that read it.
+type Request struct {
+	Task storiface.TaskType
+	// A PoSt reads only the miner's ID and the proof type from Sector.
+	Sector storiface.SectorRef
+
+	Unsealed    string `json:",omitzero"` // AP, PC1, FUS, UNS, RU, GSK
+	Sealed      string `json:",omitzero"` // PC1, PC2, C1, UNS, RU, PR1, GSK
+	Cache       string `json:",omitzero"` // PC1, PC2, C1, FIN, RU, PR1, FRU, GSK; UNS of an update
+	Update      string `json:",omitzero"` // RU, PR1, GSK; UNS, if the sector has an update
+	UpdateCache string `json:",omitzero"` // RU, PR1, FRU
+	// Scratch is a directory for UNS and GSK, with room for a cache. The default is TMPDIR.
+	Scratch string `json:",omitzero"`
+
+	Existing  []abi.UnpaddedPieceSize       `json:",omitzero"` // AP
+	PieceSize abi.UnpaddedPieceSize         `json:",omitzero"` // AP, DC
+	Range     storiface.Range               `json:",omitzero"` // UNS
+	Ticket    abi.SealRandomness            `json:",omitzero"` // PC1, C1, UNS, verify
+	Seed      abi.InteractiveSealRandomness `json:",omitzero"` // C1, verify
+	Pieces    []abi.PieceInfo               `json:",omitzero"` // PC1, RU; C1 can do without
+	Cids      storiface.SectorCids          `json:",omitzero"` // C1, PR1, PR2, verify; only CommD for UNS and GSK
+	SectorKey cid.Cid                       `json:",omitzero"` // PR1, PR2, verify: CommR before the update
+	Input     []byte                        `json:",omitzero"` // PC2, C2, verify: the output of the task before
+	Proofs    [][]byte                      `json:",omitzero"` // PR2, WDP, WNP: vanilla proofs; verify: a PoSt's partitions
+	Keep      []storiface.Range             `json:",omitzero"` // FUS
+	ParamsDir string                        `json:",omitzero"` // C2, PR2, WDP, WNP, verify
+	Cores     Cores                         `json:",omitzero"` // PC1, UNS
+	// ExternalPC2 is a command that stands in for the library's PC2, as under Lotus's --external-pc2.
+	ExternalPC2 string `json:",omitzero"`
+
+	PoStProof     abi.RegisteredPoStProof `json:",omitzero"` // WDP, WNP, challenge, vanilla, verify
+	Randomness    abi.PoStRandomness      `json:",omitzero"` // WDP, WNP, challenge, verify
+	Partition     int                     `json:",omitzero"` // WDP
+	Replicas      []Replica               `json:",omitzero"` // WDP, WNP, challenge, vanilla, verify
+	ParallelReads int                     `json:",omitzero"` // vanilla: zero is no limit
+	ReadTimeout   time.Duration           `json:",omitzero"` // vanilla: for each replica; zero is no limit
+
+	// Data is the piece, for AP and DC. No more than PieceSize bytes are read.
+	Data io.Reader `json:"-"`
+}
+
+// A Result is what a task produced.
+type Result struct {
+	Piece    abi.PieceInfo        `json:",omitzero"` // AP, DC
+	Cids     storiface.SectorCids `json:",omitzero"` // PC2, RU
+	Output   []byte               `json:",omitzero"` // PC1, C1, C2, PR2, WDP, WNP; verify: a PoSt, merged
+	Proofs   [][]byte             `json:",omitzero"` // PR1
+	Replicas []Replica            `json:",omitzero"` // challenge: those to prove, by number
+	Readings []Reading            `json:",omitzero"` // vanilla: one for each replica
+
+	// Warnings are for the operator, one line each, although the task succeeded.
+	Warnings []string `json:",omitzero"`
+}
+
+// A Reading is one replica's vanilla proof, or why there is none.
+type Reading struct {
+	Proof []byte `json:",omitzero"`
+	Error string `json:",omitzero"`
+}
+
+// requestLine is the first line of an executor's input.
+type requestLine struct {
+	Protocol   int
+	ResultPath string
+	Zeros      *int64 `json:",omitzero"` // a count of zero bytes, sent in place of the data
+	Request
+}
+
+// outcome is the content of the result file.
+type outcome struct {
+	Result
+	Error    string                   `json:",omitzero"`
+	BadProof bool                     `json:",omitzero"`
+	NoSpace  bool                     `json:",omitzero"`
+	Damaged  storiface.SectorFileType `json:",omitzero"`
+}
+
+func taskName(task storiface.TaskType) string {
+	return cmp.Or(ownTaskNames[task], task.Short())
+}
+
+func takesData(task storiface.TaskType) bool {
+	return task == storiface.TTAddPiece || task == storiface.TTDataCid
+}
+
+// answers reports whether the result has what the task is meant to produce.
+func (r Result) answers(req Request) bool {
+	switch req.Task {
+	case storiface.TTAddPiece, storiface.TTDataCid:
+		return r.Piece.PieceCID.Defined() && r.Piece.Size == req.PieceSize.Padded()
+	case storiface.TTPreCommit2, storiface.TTReplicaUpdate:
+		return r.Cids.Sealed.Defined() && r.Cids.Unsealed.Defined()
+	case storiface.TTPreCommit1, storiface.TTCommit1, storiface.TTCommit2,
+		storiface.TTProveReplicaUpdate2, storiface.TTWindowPoSt, storiface.TTWinningPoSt, TaskVerifyPoSt:
+		return len(r.Output) > 0
+	case storiface.TTProveReplicaUpdate1:
+		return len(r.Proofs) > 0
+	case TaskChallenge:
+		return len(r.Replicas) > 0
+	case TaskVanilla:
+		return len(r.Readings) == len(req.Replicas)
+	default:
+		return true
+	}
+}
+
+func writeOutcome(path string, result Result, taskErr error) error {
+	report := outcome{Result: result}
+	if taskErr != nil {
+		report = failedOutcome(taskErr)
+	}
+	encoded, err := json.Marshal(report)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, encoded, 0o600)
+}
+
+func readOutcome(path string) (outcome, error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return outcome{}, errors.New("the executor wrote no result: a script should end with `exec worker execute`")
+	case err != nil:
+		return outcome{}, err
+	case !info.Mode().IsRegular():
+		return outcome{}, errors.New("the executor's result is not a file")
+	case info.Size() > maxMessageSize:
+		return outcome{}, fmt.Errorf("the executor's result is over the limit of %s", units.Bytes(maxMessageSize))
+	}
+	encoded, err := os.ReadFile(path)
+	if err != nil {
+		return outcome{}, err
+	}
+	var report *outcome
+	if err := json.Unmarshal(encoded, &report); err != nil {
+		return outcome{}, fmt.Errorf("the executor's result is malformed: %w", err)
+	}
+	if report == nil {
+		return outcome{}, errors.New("the executor's result is null")
+	}
+	return *report, nil
+}

@@ -1,0 +1,47 @@
+package journal
+
+import (
+	"context"
+
+	"github.com/google/uuid"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// ServeTransfers adds the methods that every worker has, the miner's built-in
+// one too. Each transfer is run through try, which may run it again.
+func (r *Runner) ServeTransfers(table *api.Worker, local *storage.Local, try func(context.Context, func() error) error) {
+	tried := func(transfer func(context.Context, uuid.UUID) error) Work {
+		return func(ctx context.Context, call *Call) (Result, error) {
+			if ctx.Err() != nil {
+				return Result{}, ctx.Err()
+			}
+			call.Begin()
+			return Result{}, try(ctx, func() error { return transfer(ctx, call.ID().ID) })
+		}
+	}
+	table.Fetch = func(ctx context.Context, sector storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, mode storiface.AcquireMode) (storiface.CallID, error) {
+		return r.Start(ctx, Fetch, storiface.TTFetch, sector.ID, tried(func(ctx context.Context, call uuid.UUID) error {
+			return local.Fetch(ctx, call, sector, types, kind, mode)
+		}))
+	}
+	table.MoveStorage = func(ctx context.Context, sector storiface.SectorRef, types storiface.SectorFileType) (storiface.CallID, error) {
+		return r.Start(ctx, MoveStorage, storiface.TTFetch, sector.ID, tried(func(ctx context.Context, call uuid.UUID) error {
+			return local.Fetch(ctx, call, sector, types, storiface.PathStorage, storiface.AcquireMove)
+		}))
+	}
+	table.DownloadSectorData = func(ctx context.Context, sector storiface.SectorRef, finalized bool, from map[storiface.SectorFileType]storiface.SectorLocation) (storiface.CallID, error) {
+		kind := storiface.PathSealing
+		if finalized {
+			kind = storiface.PathStorage
+		}
+		return r.Start(ctx, DownloadSectorData, storiface.TTDownloadSector, sector.ID, tried(func(ctx context.Context, call uuid.UUID) error {
+			return local.Download(ctx, call, sector, kind, from)
+		}))
+	}
+	table.TrashList, table.TrashRestore, table.TrashEmpty = local.Trash, local.RestoreTrashed, local.EmptyTrash
+	table.CallCancel = r.Cancel
+	table.ServeKeyed()
+}

@@ -1,0 +1,100 @@
+package storage
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+
+	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
+
+	"github.com/sealyard/sealyard/internal/proof/piece"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// cacheFilePattern matches what the proofs library leaves in a cache: the names
+// that Lotus accepts, and those of small and synthetic sectors.
+var cacheFilePattern = regexp.MustCompile(`^([pt]_aux|(sc-02-data-(layer-\d\d?|tree-d|tree-(c|r-last)(-\d\d?)?)|syn-porep-vanilla-proofs)\.dat)$`)
+
+// outsideTransport trusts the system's authorities rather than the cluster's, and heeds its proxy.
+var outsideTransport = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true, DisableKeepAlives: true,
+	TLSNextProto: map[string]func(string, *tls.Conn) http.RoundTripper{}, // HTTP/2 may send neither a length nor chunks
+}
+
+// Download brings a sector's files from outside the cluster, in place of any
+// copies that it has. A location gets its own headers, and never our token.
+// Nothing is declared or deleted until all of the files have arrived.
+func (l *Local) Download(ctx context.Context, call uuid.UUID, ref storiface.SectorRef, kind storiface.PathType, from map[storiface.SectorFileType]storiface.SectorLocation) error {
+	var types storiface.SectorFileType
+	for _, fileType := range slices.Sorted(maps.Keys(from)) {
+		if err := checkOneType(fileType); err != nil {
+			return err
+		}
+		if from[fileType].Local {
+			continue
+		}
+		if !isHTTP(from[fileType].URL) {
+			return fmt.Errorf("the location of the %s file is not an http or https URL", fileType)
+		}
+		types |= fileType
+	}
+	_, err := l.bring(ctx, call, ref, types, kind, true, func(f fetcher, a *arrival) error {
+		a.copyTo = func(target string) error {
+			return f.downloadFrom(ctx, from[a.file.fileType], a.file, f.sectorSize, target)
+		}
+		return f.reserveFor(a, "", nil)
+	})
+	return err
+}
+
+func isHTTP(address string) bool {
+	parsed, err := url.Parse(address)
+	return err == nil && parsed.Host != "" && (parsed.Scheme == "http" || parsed.Scheme == "https")
+}
+
+func (l *Local) downloadFrom(ctx context.Context, location storiface.SectorLocation, file sectorFile, size abi.SectorSize, target string) error {
+	outside := Peers{Header: http.Header{}, transport: outsideTransport, received: &l.fetched}
+	if parsed, err := url.Parse(location.URL); err == nil && parsed.User != nil {
+		password, _ := parsed.User.Password()
+		(&http.Request{Header: outside.Header}).SetBasicAuth(parsed.User.Username(), password)
+	}
+	for _, header := range location.Headers {
+		outside.Header.Add(header.Key, header.Value)
+	}
+	body, err := outside.request(ctx, http.MethodGet, location.URL, "")
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	if err := outside.save(ctx, body, file, downloadLimit(file.fileType, size), target, cacheFilePattern.MatchString); err != nil {
+		return err
+	}
+	return checkShape(file, size, target)
+}
+
+// checkShape refuses what cannot be that file of a sector of this size.
+func checkShape(file sectorFile, size abi.SectorSize, name string) error {
+	switch file.fileType {
+	case storiface.FTUnsealed:
+		_, err := piece.Holds(name, size, 0, 0)
+		return err
+	case storiface.FTSealed, storiface.FTUpdate:
+		info, err := os.Stat(name)
+		if err == nil && info.Size() != int64(size) {
+			err = fmt.Errorf("it has %d bytes, and a sector of %s has %d", info.Size(), size.ShortString(), size)
+		}
+		return err
+	}
+	m, err := describe(file, name)
+	if err == nil && m.size() == 0 {
+		err = errors.New("it is empty")
+	}
+	return err
+}

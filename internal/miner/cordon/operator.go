@@ -1,0 +1,121 @@
+package cordon
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/scheduler"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+const (
+	// forcePoll is how often a command looks whether the scheduler has taken its change.
+	forcePoll = 20 * time.Millisecond
+	// liftLimit ends the wait for a cordon to lift, since the fleet may have one of its own there.
+	liftLimit = 5 * time.Second
+	// namesShown bounds the list in the error for an unknown name.
+	namesShown = 10
+)
+
+// A Cluster answers what the operator's commands must know beside the book.
+type Cluster struct {
+	Workers  func(context.Context) ([]scheduler.WorkerView, error)
+	Jobs     func(context.Context) (map[uuid.UUID][]storiface.WorkerJob, error)
+	Machines func(context.Context) ([]api.Machine, error)
+	Files    func(context.Context) (map[storiface.PathID][]storiface.Decl, error)
+	// PathsOf gives a session's paths.
+	PathsOf func(session uuid.UUID) []storiface.PathID
+	// StateOf is false for a sector that is not this miner's.
+	StateOf func(context.Context, abi.SectorID) (api.SectorState, bool)
+}
+
+type operator struct {
+	Cluster
+	book *Book
+}
+
+// API serves the operator's commands.
+func (b *Book) API(cluster Cluster) api.Standings {
+	o := operator{cluster, b}
+	return api.Standings{
+		WorkerCordon: func(ctx context.Context, name string, drain bool) error {
+			return o.change(ctx, name, func(worker string) error { return b.cordon(ctx, worker, drain) })
+		},
+		WorkerUncordon: func(ctx context.Context, name string) error {
+			return o.change(ctx, name, func(worker string) error { return b.uncordon(ctx, worker) })
+		},
+		WorkerStandings:   func(context.Context) ([]api.Standing, error) { return b.List(), nil },
+		WorkerDrainStatus: o.drainStatus,
+	}
+}
+
+// change returns once the scheduler goes by the new standing, so that a sector submitted next obeys it.
+func (o operator) change(ctx context.Context, name string, store func(worker string) error) error {
+	worker, err := o.resolve(ctx, name)
+	if err != nil {
+		return err
+	}
+	if err := store(worker); err != nil {
+		return err
+	}
+	for began, polls := time.Now(), time.Tick(forcePoll); ; <-polls {
+		views, err := o.Workers(ctx)
+		standing := o.book.Of(worker)
+		behind := slices.ContainsFunc(views, func(v scheduler.WorkerView) bool {
+			return nameOf(v) == worker && v.Stats.Enabled && (v.Cordoned != standing.Cordoned || v.Draining != standing.Draining)
+		})
+		if err != nil || !behind || (!standing.Cordoned && time.Since(began) >= liftLimit) {
+			return err
+		}
+	}
+}
+
+func nameOf(view scheduler.WorkerView) string { return view.Stats.Info.Hostname }
+
+// resolve finds a name as people type it. A box that is switched off can be named too.
+func (o operator) resolve(ctx context.Context, typed string) (string, error) {
+	known, err := o.names(ctx)
+	if err != nil {
+		return "", err
+	}
+	if slices.Contains(known, typed) {
+		return typed, nil
+	}
+	alike := slices.DeleteFunc(slices.Clone(known), func(name string) bool { return !strings.EqualFold(name, strings.TrimSpace(typed)) })
+	switch {
+	case len(alike) == 1:
+		return alike[0], nil
+	case len(alike) > 1:
+		return "", fmt.Errorf("%q could be any of %q", typed, alike)
+	case len(known) > namesShown:
+		return "", fmt.Errorf("no worker is called %q: `miner sealing workers` lists all %d", typed, len(known))
+	}
+	return "", fmt.Errorf("no worker is called %q: there are %q", typed, known)
+}
+
+func (o operator) names(ctx context.Context) ([]string, error) {
+	views, err := o.Workers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	machines, err := o.Machines(ctx)
+	names := map[string]bool{}
+	for _, view := range views {
+		names[nameOf(view)] = true
+	}
+	for _, machine := range machines {
+		names[machine.Name] = true
+	}
+	for _, standing := range o.book.List() {
+		names[standing.Worker] = true
+	}
+	return slices.Sorted(maps.Keys(names)), err
+}

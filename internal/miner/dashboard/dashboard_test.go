@@ -1,0 +1,129 @@
+package dashboard
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sealyard/sealyard/internal/miner/db"
+)
+
+var pages = []string{"", "workers", "queue", "timeline", "sectors", "sectors/1", "sectors/2", "sectors/3"}
+
+func TestNothingIsOpenWithoutSigningIn(t *testing.T) {
+	m := newMadeUp(t, 4)
+	stranger := m.visitor(t)
+	for _, page := range append(pages, "static/style.css", "link", "sign-in", "sign-in?code=guess") {
+		stranger.expect(http.StatusUnauthorized, http.MethodGet, Root+page, "")
+		stranger.expect(http.StatusUnauthorized, http.MethodGet, Root+page, "", "Authorization", "Bearer worker")
+		stranger.expect(http.StatusUnauthorized, http.MethodGet, Root+page, "", "Cookie", newDoor([]byte("secret"), nil).cookie+"=forged")
+	}
+
+	link := stranger.link("admin", "")
+	admin := m.visitor(t)
+	admin.get(link)
+	stranger.expect(http.StatusUnauthorized, http.MethodGet, link, "")
+	admin.expect(http.StatusUnauthorized, http.MethodGet, LinkRoute, "") // or a session could renew itself
+
+	m.mu.Lock()
+	m.revoked = true
+	m.mu.Unlock()
+	admin.expect(http.StatusUnauthorized, http.MethodGet, Root, "")
+}
+
+func TestLinksAndSessionsExpire(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var door http.Handler
+		restart := func() { door = newDoor([]byte("secret"), new(madeUp).verify).guard(http.NotFoundHandler()) }
+		ask := func(want int, path, header, value string) *httptest.ResponseRecorder {
+			t.Helper()
+			r, w := httptest.NewRequest(http.MethodGet, path, nil), httptest.NewRecorder()
+			r.Header.Set(header, value)
+			if door.ServeHTTP(w, r); w.Code != want {
+				t.Fatalf("%s: got %d, want %d", path, w.Code, want)
+			}
+			return w
+		}
+		link := func() string { return ask(http.StatusOK, LinkRoute, "Authorization", "Bearer read").Body.String() }
+
+		restart()
+		stale := link()
+		cookie, _, _ := strings.Cut(ask(http.StatusSeeOther, link(), "Cookie", "").Header().Get("Set-Cookie"), ";")
+		time.Sleep(LinkLifetime + time.Second)
+		ask(http.StatusUnauthorized, stale, "Cookie", "")
+		restart()
+		ask(http.StatusNotFound, Root, "Cookie", cookie)
+		time.Sleep(sessionLifetime)
+		ask(http.StatusUnauthorized, Root, "Cookie", cookie)
+	})
+}
+
+func TestOnlyAnAdminActsAndOnlyFromOurPages(t *testing.T) {
+	m := newMadeUp(t, 4)
+	const drain, form = Root + "do/drain", "target=pc1-02&back=//elsewhere.example"
+	for _, reader := range []visitor{m.signIn(t, "read", ""), m.signIn(t, "admin", "?read-only")} {
+		if strings.Contains(reader.get(Root+"workers"), "<button") {
+			t.Error("a reader is shown buttons")
+		}
+		reader.expect(http.StatusUnauthorized, http.MethodPost, drain, form)
+	}
+	admin := m.signIn(t, "admin", "")
+	admin.expect(http.StatusForbidden, http.MethodPost, drain, form, "Sec-Fetch-Site", "cross-site")
+	admin.expect(http.StatusForbidden, http.MethodPost, drain, form, "Sec-Fetch-Site", "same-site")
+	admin.expect(http.StatusForbidden, http.MethodPost, drain, form, "Origin", "http://127.0.0.1:1")
+	admin.expect(http.StatusMethodNotAllowed, http.MethodGet, drain+"?"+form, "")
+	admin.expect(http.StatusConflict, http.MethodPost, Root+"do/retry", "target=one")
+	m.expectActions(t)
+
+	admin.expect(http.StatusOK, http.MethodPost, drain, form)
+	admin.expect(http.StatusOK, http.MethodPost, Root+"do/uncordon", form)
+	admin.expect(http.StatusOK, http.MethodPost, Root+"do/retry", "target=1")
+	admin.expect(http.StatusOK, http.MethodPost, Root+"do/abort", "target="+runningCall.String())
+	m.expectActions(t, "cordon pc1-02 true", "uncordon pc1-02", "retry 1", "abort "+runningCall.String())
+}
+
+func TestPagesStaySmallForALargeFleet(t *testing.T) {
+	v := newMadeUp(t, 1000).signIn(t, "admin", "")
+	for _, page := range pages {
+		if size := len(v.get(Root + page)); size > 256<<10 {
+			t.Errorf("%s%s has %d bytes", Root, page, size)
+		}
+	}
+	for path, want := range map[string]string{
+		"":                      "<strong>C2</strong>",
+		"workers":               "fallen off the bus",
+		"workers?page=99999":    "985–1,000 of 1,000",
+		"workers?name=+PC1-998": "1–1 of 1",
+		"workers?name=none":     "No worker matches",
+		"sectors?from=70":       "from=120",
+	} {
+		if !strings.Contains(v.get(Root+path), want) {
+			t.Errorf("%s%s lacks %q", Root, path, want)
+		}
+	}
+	for _, path := range []string{"sectors/0", "sectors/x", "sectors?from=-1", "timeline?period=1ns"} {
+		v.expect(http.StatusNotFound, http.MethodGet, Root+path, "")
+	}
+}
+
+func TestAttemptsThatOverlapGetLanesOfTheirOwn(t *testing.T) {
+	now := time.Now()
+	ago := func(minutes time.Duration) time.Time { return now.Add(-minutes * time.Minute) }
+	row := layOut("a", []db.Attempt{
+		{Worker: "a", Started: ago(200), Ended: ago(50)},
+		{Worker: "b", Started: ago(90)},
+		{Worker: "a", Started: ago(75)},
+		{Worker: "a", Started: ago(50), Ended: ago(25)},
+	}, now, 100*time.Minute)
+	var got [][3]float64
+	for _, b := range row.Bars {
+		got = append(got, [3]float64{b.Left, b.Width, float64(b.Top / laneHeight)})
+	}
+	if want := [][3]float64{{0, 50, 0}, {25, 75, 1}, {50, 25, 0}}; !slices.Equal(got, want) {
+		t.Errorf("got left, width and lane %v, want %v", got, want)
+	}
+}

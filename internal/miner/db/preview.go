@@ -1,0 +1,112 @@
+package db
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/filecoin-project/go-bitfield"
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// The schema versions that added these tables. A preview is read before any migration.
+const (
+	tokensVersion   = 4
+	placesVersion   = 6
+	revisionVersion = 10
+)
+
+const isUnfinished = `step NOT IN ('` + string(StepSealed) + `', '` + string(StepRemoved) + `')`
+
+// A Preview is what a miner checks before it changes a database. That of a new database is empty.
+type Preview struct {
+	Identity *Identity
+	// Revision has only a Miner, taken from the identity, until one is set.
+	Revision Revision
+	Places   []Place
+	Tokens   []Token
+	// Numbers has those of all sectors, removed and lost ones too.
+	Numbers    bitfield.BitField
+	Unfinished []UnfinishedSector
+}
+
+// An UnfinishedSector is the part of a Sector that shows where its files can be.
+type UnfinishedSector struct {
+	Number  abi.SectorNumber
+	Step    Step
+	Pieces  []Piece
+	Visited []storiface.PathID
+}
+
+func (s *UnfinishedSector) fields() []any {
+	return []any{&s.Number, &s.Step, jsonColumn{&s.Pieces}, jsonColumn{&s.Visited}}
+}
+
+type numberRow uint64
+
+func (n *numberRow) fields() []any { return []any{n} }
+
+// Preview reads one of a database that is open.
+func (s *Store) Preview(ctx context.Context) (preview Preview, err error) {
+	err = s.db.read(ctx, func() (err error) {
+		preview, err = readPreview(ctx, s.db.readers)
+		return err
+	})
+	return preview, err
+}
+
+func readPreview(ctx context.Context, db *sql.DB) (p Preview, err error) {
+	var version int64
+	if err := db.QueryRowContext(ctx, `SELECT coalesce(max(version_id), 0) FROM goose_db_version`).Scan(&version); err != nil {
+		return p, err
+	}
+	if err := checkVersion(version); err != nil || version == 0 {
+		return p, err
+	}
+	if err := p.readOwner(ctx, db, version); err != nil {
+		return p, err
+	}
+	if version >= tokensVersion {
+		if p.Tokens, err = scanAll[Token](ctx, db, `SELECT id, name, role, created_at, expires_at, revoked_at FROM tokens`); err != nil {
+			return p, err
+		}
+	}
+	if version >= placesVersion {
+		if p.Places, err = scanAll[Place](ctx, db, selectPlaces); err != nil {
+			return p, err
+		}
+	}
+	return p, p.readSectors(ctx, db)
+}
+
+func (p *Preview) readOwner(ctx context.Context, db *sql.DB, version int64) error {
+	identities, err := scanAll[Identity](ctx, db, selectIdentity)
+	if len(identities) > 0 {
+		p.Identity, p.Revision.Miner = &identities[0], identities[0].Fingerprint()
+	}
+	if err != nil || version < revisionVersion {
+		return err
+	}
+	revisions, err := scanAll[Revision](ctx, db, `SELECT miner, revision, lost_numbers FROM revision`)
+	if len(revisions) > 0 {
+		p.Revision = revisions[0]
+	}
+	return err
+}
+
+func (p *Preview) readSectors(ctx context.Context, db *sql.DB) error {
+	rows, err := scanAll[numberRow](ctx, db, `SELECT number FROM sectors`)
+	if err != nil {
+		return err
+	}
+	numbers := bitfield.New()
+	for _, number := range rows {
+		numbers.Set(uint64(number))
+	}
+	if p.Numbers, err = bitfield.MergeBitFields(numbers, p.Revision.Lost); err != nil {
+		return err
+	}
+	p.Unfinished, err = scanAll[UnfinishedSector](ctx, db, `SELECT number, step, pieces, visited FROM sectors WHERE `+isUnfinished+` ORDER BY number`)
+	return err
+}

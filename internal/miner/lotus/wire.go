@@ -1,0 +1,125 @@
+package lotus
+
+import (
+	"context"
+
+	"github.com/filecoin-project/go-address"
+	"github.com/filecoin-project/go-bitfield"
+	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/filecoin-project/go-state-types/crypto"
+	"github.com/ipfs/go-cid"
+
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// These are Lotus's methods and types, with only the fields that are used here.
+
+// FullNode is a Lotus daemon's API. A read token opens all of it.
+type FullNode struct {
+	ChainHead                     func(context.Context) (TipSet, error)
+	StateGetNetworkParams         func(context.Context) (NetworkParams, error)
+	StateMinerInfo                func(ctx context.Context, miner address.Address, at []cid.Cid) (MinerInfo, error)
+	StateGetRandomnessFromTickets func(ctx context.Context, purpose crypto.DomainSeparationTag, epoch abi.ChainEpoch, entropy []byte, at []cid.Cid) ([]byte, error)
+}
+
+// LotusMiner is a lotus-miner's API. It needs an admin token.
+type LotusMiner struct {
+	ActorAddress           func(context.Context) (address.Address, error)
+	SectorNumAssignerMeta  func(context.Context) (Numbers, error)
+	SectorNumReserve       func(ctx context.Context, name string, numbers bitfield.BitField, force bool) error
+	SectorNumReserveCount  func(ctx context.Context, name string, count uint64) (bitfield.BitField, error)
+	SectorPreCommitPending func(context.Context) ([]abi.SectorID, error)
+	SectorCommitPending    func(context.Context) ([]abi.SectorID, error)
+	SectorReceive          func(context.Context, SectorMeta) error
+	SectorsStatus          func(ctx context.Context, number abi.SectorNumber, withChainInfo bool) (SectorInfo, error)
+	StorageBestAlloc       func(context.Context, storiface.SectorFileType, abi.SectorSize, storiface.PathType, abi.ActorID) ([]storiface.StorageInfo, error)
+	StorageStat            func(context.Context, storiface.PathID) (storiface.FsStat, error)
+}
+
+// A TipSet is the blocks of one epoch.
+type TipSet struct {
+	Cids   []cid.Cid
+	Blocks []Block
+	Height abi.ChainEpoch
+}
+
+// A Block has its epoch's time, in Unix seconds.
+type Block struct{ Timestamp int64 }
+
+// NetworkParams has the length of an epoch.
+type NetworkParams struct{ BlockDelaySecs int64 }
+
+// MinerInfo is from the miner actor's state.
+type MinerInfo struct{ SectorSize abi.SectorSize }
+
+// Numbers has the sector numbers that are reserved, or used by lotus-miner or on chain.
+type Numbers struct{ InUse bitfield.BitField }
+
+// SectorMeta hands a sector over.
+type SectorMeta struct {
+	State  State
+	Sector abi.SectorID
+	Type   abi.RegisteredSealProof
+	Pieces []Piece
+
+	TicketValue  []byte
+	TicketEpoch  abi.ChainEpoch
+	CommD, CommR *cid.Cid
+
+	DataUnsealed, DataSealed, DataCache *storiface.SectorLocation
+
+	RemoteCommit1Endpoint, RemoteCommit2Endpoint, RemoteSealingDoneEndpoint string
+}
+
+// A Piece without DealInfo must be all zeros.
+type Piece struct {
+	Piece    abi.PieceInfo
+	DealInfo *DealInfo
+}
+
+// DealInfo is that of a piece which is onboarded directly, with no market.
+type DealInfo struct {
+	DealSchedule            Schedule
+	PieceActivationManifest *Manifest
+	KeepUnsealed            bool
+}
+
+// A Schedule ends at the sector's expiration.
+type Schedule struct{ StartEpoch, EndEpoch abi.ChainEpoch }
+
+// A Manifest names a piece to the miner actor.
+type Manifest struct {
+	CID  cid.Cid
+	Size abi.PaddedPieceSize
+}
+
+// SectorInfo is lotus-miner's record of a sector.
+type SectorInfo struct {
+	State State
+	CommR *cid.Cid
+	Proof []byte
+	Log   []Event
+}
+
+// An Event has a Trace if it is a failure.
+type Event struct{ Kind, Trace string }
+
+// Commit1Request is the body of the C1 callback.
+type Commit1Request struct {
+	Ticket, Seed     []byte
+	Unsealed, Sealed cid.Cid
+	ProofType        abi.RegisteredSealProof
+}
+
+// Commit2Request is the body of the C2 callback.
+type Commit2Request struct {
+	Sector     abi.SectorID
+	ProofType  abi.RegisteredSealProof
+	Commit1Out []byte
+}
+
+// DoneRequest is the body of the last callback, which is never repeated.
+type DoneRequest struct {
+	Successful bool
+	State      State
+}

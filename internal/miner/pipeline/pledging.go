@@ -1,0 +1,154 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/miner/db"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// planFor is plan for this pipeline, whose sectors may be meant for the chain.
+func (p *Pipeline) planFor(ctx context.Context, request api.SealRequest) ([]db.Sector, error) {
+	if p.Chain == nil {
+		return plan(request, p.SectorSize)
+	}
+	if clean(request.Ticket) != "" || clean(request.Seed) != "" {
+		return nil, errors.New("this miner takes tickets and seeds from the chain: leave out --ticket and --seed")
+	}
+	proof, err := p.Chain.Client.Proof(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("nothing was started, as sector numbers come from lotus-miner: %w", err)
+	}
+	if request.Proof != nil && *request.Proof != proof {
+		return nil, fmt.Errorf("lotus-miner takes only proof type %d, not %d: leave out --proof and --synthetic", proof, *request.Proof)
+	}
+	request.Proof, request.Ticket, request.Seed = &proof, api.Random, api.Later
+	records, err := plan(request, p.SectorSize)
+	for i := range records {
+		records[i].Step, records[i].Ticket, records[i].Chain = db.StepChainAddPiece, nil, &db.Chain{Secret: rand.Text()}
+	}
+	return records, err
+}
+
+// reserve is number, with numbers that lotus-miner will never use itself.
+func (p *Pipeline) reserve(ctx context.Context, records []db.Sector, first *abi.SectorNumber) (numbers []abi.SectorNumber, err error) {
+	if records[0].Chain == nil {
+		return p.number(ctx, records, first)
+	}
+	if first != nil {
+		if numbers, err = p.number(ctx, records, first); err != nil {
+			return nil, err
+		}
+		return numbers, p.Chain.Client.ReserveThese(ctx, numbers)
+	}
+	// lotus-miner does not know the sectors that were sealed here without it. Asking
+	// for as many again as were used gets past any number of them in a few calls.
+	for used := 0; len(numbers) < len(records); {
+		reserved, err := p.Chain.Client.Reserve(ctx, max(len(records)-len(numbers), used))
+		if err != nil {
+			return nil, err
+		}
+		for _, number := range reserved {
+			if p.checkUnused(ctx, number) != nil {
+				used++
+			} else if len(numbers) < len(records) {
+				numbers = append(numbers, number)
+			}
+		}
+	}
+	slices.Sort(numbers)
+	for i, number := range numbers {
+		records[i].Number = number
+	}
+	return numbers, nil
+}
+
+// A backlog counts the sectors that are on their way to the chain.
+type backlog struct {
+	// unstarted have no PC1 yet, and undelivered still need room at lotus-miner.
+	unstarted, undelivered int
+	// troubled is the first that new sectors would only queue behind, with its trouble.
+	troubled string
+}
+
+func (p *Pipeline) backlog() (b backlog) {
+	for _, s := range p.roll.from(0) {
+		record := s.record()
+		if record.Chain == nil || steps[record.Step] == nil {
+			continue
+		}
+		s.mu.Lock()
+		running, stuck := s.job != nil && s.job.running, s.lotus.stuck != ""
+		s.mu.Unlock()
+		// A failed sector keeps a place, so that a fault cannot use up numbers without end.
+		if record.Error != "" || record.Step == db.StepChainAddPiece || (record.Step == db.StepChainPreCommit1 && !running) {
+			b.unstarted++
+		}
+		if !record.Chain.Downloaded {
+			b.undelivered++
+			if hasData(record) {
+				b.undelivered++ // for its unsealed file
+			}
+		}
+		switch left, known := p.ticketLeft(record); {
+		case record.Error != "":
+		case stuck:
+			b.troubled = cmp.Or(b.troubled, fmt.Sprintf("the hand-over of sector %d is stuck", s.number))
+		case known && left < urgentTicket && record.Step == db.StepChainPreCommit2 && record.Chain.Offered == "":
+			b.troubled = cmp.Or(b.troubled, fmt.Sprintf("PC2 is behind: the ticket of sector %d is running out", s.number))
+		}
+	}
+	return b
+}
+
+// keepBusy sees to it that one sector is ready for each PC1 worker, and says what it did.
+// The scheduler starts them as threads, memory and scratch space allow.
+func (p *Pipeline) keepBusy(ctx context.Context) string {
+	count, err := p.sectorsWanted(ctx)
+	if err == nil {
+		_, err = p.Submit(ctx, api.SealRequest{Count: count}, nil)
+	}
+	if err != nil {
+		return "waiting: " + describe(err)
+	}
+	return fmt.Sprintf("pledged %d more", count)
+}
+
+func (p *Pipeline) sectorsWanted(ctx context.Context) (int, error) {
+	health := p.Chain.Client.Health()
+	if err := cmp.Or(health.Node, health.Miner); err != nil {
+		return 0, err
+	}
+	views, err := p.Fleet.Scheduler.Workers(ctx)
+	if err != nil {
+		return 0, err
+	}
+	var workers int
+	for _, w := range views {
+		if w.Stats.Enabled && !w.Cordoned && !w.Draining && slices.Contains(w.Stats.Tasks, storiface.TTPreCommit1) {
+			workers++
+		}
+	}
+	b := p.backlog()
+	switch {
+	case workers == 0:
+		return 0, errors.New("no worker takes PC1")
+	case b.troubled != "":
+		return 0, errors.New(b.troubled)
+	case b.unstarted >= workers:
+		return 0, fmt.Errorf("%d sectors are ready for PC1 or have failed, which is one for each PC1 worker", b.unstarted)
+	}
+	room, err := p.Chain.Client.Room(ctx)
+	if err == nil && room <= b.undelivered {
+		err = fmt.Errorf("lotus-miner's long-term paths have room for %d sectors, and %d are on their way", room, b.undelivered)
+	}
+	return min(workers-b.unstarted, room-b.undelivered), err
+}

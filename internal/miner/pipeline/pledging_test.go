@@ -1,0 +1,83 @@
+package pipeline
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/host/journal"
+	"github.com/sealyard/sealyard/internal/testkit/chaintest"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+func TestNumbersAndProofTypeComeFromLotusMiner(t *testing.T) {
+	onChain(t, func(c *chainCluster) {
+		submit := func(request api.SealRequest, want ...abi.SectorNumber) error {
+			c.Helper()
+			got, err := c.Submit(c.Context(), request, nil)
+			if !slices.Equal(got, want) {
+				c.Errorf("got the numbers %d (%v), want %d", got, err, want)
+			}
+			return err
+		}
+		lotus := c.chain
+		c.chain = nil
+		c.restart()
+		c.must(submit(api.SealRequest{Count: 1}, 1))
+		c.chain = lotus
+		c.restart()
+
+		const synthetic = abi.RegisteredSealProof_StackedDrg2KiBV1_1_Feat_SyntheticPoRep
+		c.lotus.Set(func(s *chaintest.Settings) { s.Proof = synthetic })
+		c.must(c.Chain.Client.ReserveThese(c.Context(), []abi.SectorNumber{3}))
+		c.must(submit(api.SealRequest{Count: 2}, 2, 4))
+		c.must(submit(api.SealRequest{Count: 1, Number: new(abi.SectorNumber(6))}, 6))
+		c.must(submit(api.SealRequest{Count: 2}, 5, 7))
+		if proof := c.roll.get(7).record().ProofType; proof != synthetic {
+			c.Errorf("got the proof type %d", proof)
+		}
+
+		c.expectError(submit(api.SealRequest{Count: 1, Number: new(abi.SectorNumber(3))}), "reserved at lotus-miner")
+		c.expectError(submit(api.SealRequest{Count: 1, Ticket: api.Random}), "leave out --ticket")
+		c.expectError(submit(api.SealRequest{Count: 1, Proof: new(abi.RegisteredSealProof_StackedDrg2KiBV1_1)}), "takes only proof type 10")
+		c.expectError(c.Seed(c.Context(), 2, []byte(strings.Repeat("s", 32))), "from the chain")
+		c.lotus.Set(func(s *chaintest.Settings) { s.Actor = 1001 })
+		c.expectError(submit(api.SealRequest{Count: 1}), "is f01001, not f01000")
+		c.lotus.StopMiner()
+		c.expectError(submit(api.SealRequest{Count: 1}), "lotus-miner is down")
+	})
+}
+
+func TestKeepBusyPledgesWhatFleetAndStorageTake(t *testing.T) {
+	onChain(t, func(c *chainCluster) {
+		expect := func(sectors abi.SectorNumber, reason string) {
+			c.Helper()
+			c.pass(3 * poll)
+			status, err := c.ChainStatus(c.Context())
+			if err != nil || c.roll.highest() != sectors || !strings.Contains(status.KeepBusy, reason) {
+				c.Fatalf("got %d sectors and %q (%v), want %d and %q", c.roll.highest(), status.KeepBusy, err, sectors, reason)
+			}
+		}
+		room := func(sectors int64) {
+			c.lotus.Set(func(s *chaintest.Settings) { s.Room = sectors * replica.Space(2048, storiface.PathStorage) })
+		}
+		room(0)
+		c.keepsBusy = true
+		c.restart()
+		expect(0, "no worker takes PC1")
+		a := c.addWorker("a")
+		expect(0, "room for 0 sectors")
+		room(1)
+		expect(1, "one for each PC1 worker")
+		a.do(journal.AddPiece)
+		expect(1, "room for 1 sectors, and 1 are on their way")
+		c.lotus.Set(func(s *chaintest.Settings) { s.NodeDown = true })
+		room(10)
+		expect(1, "the full node is down")
+		c.lotus.Set(func(s *chaintest.Settings) { s.NodeDown = false })
+		expect(2, "one for each PC1 worker")
+	})
+}

@@ -1,0 +1,280 @@
+package pipeline
+
+import (
+	"cmp"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/renameio/v2"
+	"github.com/ipfs/go-cid"
+	"github.com/zeebo/xxh3"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/miner/db"
+	"github.com/sealyard/sealyard/internal/proof/piece"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// staging has a directory for each sector that is being sealed or updated, with its
+// files as they were uploaded and the output of C1 or PR1. With them the miner
+// can start again from nothing.
+type staging struct {
+	root string
+	// held fails once another miner has taken over, and with it the directory.
+	held     func() error
+	makeRoom func(dir string, bytes int64)
+}
+
+const (
+	uploadPrefix    = "upload-"
+	unclaimedPrefix = "unclaimed-"
+	piecePrefix     = "piece-at-"
+	vanillaFile     = "commit1"
+	// pendingFile marks an upload until its sector is stored. Its sender has not been told that it has arrived.
+	pendingFile = "pending"
+)
+
+var errNoVanilla = errors.New("the output of the step before is missing from the miner's repo")
+
+func (s staging) dir(number abi.SectorNumber) string {
+	return filepath.Join(s.root, number.String())
+}
+
+func pieceFile(p db.Piece) string { return fmt.Sprint(piecePrefix, p.Offset) }
+
+// canSpareUpload reports whether a sector no longer needs its directory. It keeps the
+// data of a sector whose replica could not be read back, since nobody has seen that whole.
+func canSpareUpload(record db.Sector) bool {
+	stored := record.Stored & decodable(record) & (sectorKey | storiface.FTUpdate)
+	return steps[record.Step] == nil && (stored == storiface.FTNone || !hasData(record) || record.Checksums[stored] != "")
+}
+
+// dropUpload deletes the directory of a sector whose flow has ended.
+func (p *Pipeline) dropUpload(before, after db.Sector) error {
+	if files := filesOf(before); len(files) > 0 && p.staging.has(before.Number, files[0]) {
+		why := storage.Removal{Reason: "the sector is sealed", Survivor: "its stored replica"}
+		switch {
+		case !hasData(after):
+			why = storage.Removal{Reason: "the operator removed the sector, or cancelled its update"}
+		case after.Chain != nil:
+			why.Survivor = "lotus-miner's copy"
+		}
+		log.Infow("deleting the miner's copy of an upload", "sector", before.Number, "reason", why.Reason, "outlived by", why.Outliving())
+	}
+	return p.staging.remove(before.Number)
+}
+
+// tidy deletes what a miner that was killed has left half done.
+func (s staging) tidy(sectors []db.Sector) error {
+	if err := os.MkdirAll(s.root, 0o700); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(s.root)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), uploadPrefix) {
+			err = errors.Join(err, s.removeAll(filepath.Join(s.root, entry.Name())))
+		}
+		number, numbered := numberOf(entry)
+		at, known := slices.BinarySearchFunc(sectors, number, func(s db.Sector, n abi.SectorNumber) int { return cmp.Compare(s.Number, n) })
+		switch {
+		case !numbered:
+		case !known && s.isPending(number):
+			err = errors.Join(err, s.remove(number))
+		case !known || !canSpareUpload(sectors[at]):
+		case sectors[at].Step == db.StepSealed && !hasData(sectors[at]):
+			err = errors.Join(err, s.setAside(number)) // the data of an update that the database has lost
+		default:
+			err = errors.Join(err, s.remove(number))
+		}
+	}
+	return err
+}
+
+func numberOf(entry fs.DirEntry) (_ abi.SectorNumber, ok bool) {
+	number, err := strconv.ParseUint(entry.Name(), 10, 63)
+	return abi.SectorNumber(number), err == nil
+}
+
+// vacate frees the directories of sectors whose numbers, which are sorted, are about to be given out.
+func (s staging) vacate(numbers []abi.SectorNumber) error {
+	entries, err := os.ReadDir(s.root)
+	for _, entry := range entries {
+		number, numbered := numberOf(entry)
+		if _, taken := slices.BinarySearch(numbers, number); numbered && taken {
+			err = errors.Join(err, s.setAside(number))
+		}
+	}
+	return err
+}
+
+// setAside frees a directory that the database knows no use for. An upload that
+// was acknowledged may be its sender's only copy, so that is renamed and kept.
+func (s staging) setAside(number abi.SectorNumber) error {
+	entries, err := os.ReadDir(s.dir(number))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err := cmp.Or(err, s.held()); err != nil {
+		return err
+	}
+	if s.isPending(number) || !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.HasPrefix(e.Name(), piecePrefix) }) {
+		return s.remove(number)
+	}
+	kept := filepath.Join(s.root, fmt.Sprintf("%s%d-%d", unclaimedPrefix, number, time.Now().UnixNano()))
+	log.Warnw("keeping an upload that the database does not know: seal it again, or delete it", "sector", number, "dir", kept)
+	return os.Rename(s.dir(number), kept)
+}
+
+func (s staging) isPending(number abi.SectorNumber) bool {
+	_, err := os.Stat(filepath.Join(s.dir(number), pendingFile))
+	return err == nil
+}
+
+// upload splits a stream into the pieces' files, in a directory that has no sector
+// yet. It gives each its CID, by which every later copy is checked.
+func (s staging) upload(pieces []db.Piece, files []api.File, data io.Reader) (dir string, err error) {
+	if s.makeRoom != nil {
+		var bytes int64
+		for _, file := range files {
+			bytes += file.Size
+		}
+		s.makeRoom(s.root, bytes)
+	}
+	if dir, err = os.MkdirTemp(s.root, uploadPrefix); err != nil {
+		return "", err
+	}
+	if err := os.WriteFile(filepath.Join(dir, pendingFile), nil, 0o600); err != nil {
+		return dir, err
+	}
+	for i, p := range pieces {
+		if p.Length == 0 {
+			continue
+		}
+		hash := xxh3.New()
+		if pieces[i].CID, err = receive(filepath.Join(dir, pieceFile(p)), io.TeeReader(data, hash), p); err != nil {
+			return dir, fmt.Errorf("receiving %q: %w", p.Name, err)
+		}
+		// The pieces are in the order of the files.
+		if sent, got := files[0].XXH128, hash.Sum128().Bytes(); sent != "" && !strings.EqualFold(sent, hex.EncodeToString(got[:])) {
+			return dir, fmt.Errorf("%q has arrived with another checksum than it was sent with: it changed while it was sent, or was damaged on its way", p.Name)
+		}
+		files = files[1:]
+	}
+	if extra, _ := io.CopyN(io.Discard, data, 1); extra > 0 {
+		return dir, errors.New("there is more data than the files' sizes: did one grow while it was sent?")
+	}
+	return dir, storage.Sync(dir)
+}
+
+// discard deletes an upload that no sector has adopted.
+func (s staging) discard(upload string) { _ = os.RemoveAll(upload) } // the next start deletes what stays
+
+func receive(path string, data io.Reader, p db.Piece) (cid.Cid, error) {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
+		return cid.Undef, err
+	}
+	defer file.Close()
+	rest := &io.LimitedReader{R: data, N: p.Length}
+	info, err := piece.Commit(io.TeeReader(rest, file), p.Size.Unpadded())
+	switch {
+	case err != nil:
+		return cid.Undef, err
+	case rest.N > 0:
+		return cid.Undef, fmt.Errorf("it ended after %d of %d bytes", p.Length-rest.N, p.Length)
+	}
+	return info.PieceCID, file.Sync()
+}
+
+// adopt gives an upload to a sector that has none.
+func (s staging) adopt(upload string, number abi.SectorNumber) error {
+	if err := s.setAside(number); err != nil {
+		return err
+	}
+	if err := os.Rename(upload, s.dir(number)); err != nil {
+		return err
+	}
+	return storage.Sync(s.root)
+}
+
+// acknowledge comes after an upload's sector is stored, and before its sender is told.
+func (s staging) acknowledge(number abi.SectorNumber) {
+	err := cmp.Or(os.Remove(filepath.Join(s.dir(number), pendingFile)), storage.Sync(s.dir(number)))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		log.Warnw("an upload stays marked as pending", "sector", number, "error", err)
+	}
+}
+
+func (s staging) remove(number abi.SectorNumber) error { return s.removeAll(s.dir(number)) }
+
+func (s staging) removeAll(dir string) error {
+	if err := s.held(); err != nil {
+		return err
+	}
+	return os.RemoveAll(dir)
+}
+
+func (s staging) open(number abi.SectorNumber, p db.Piece) (*os.File, error) {
+	return os.Open(filepath.Join(s.dir(number), pieceFile(p)))
+}
+
+func (s staging) has(number abi.SectorNumber, p db.Piece) bool {
+	_, err := os.Stat(filepath.Join(s.dir(number), pieceFile(p)))
+	return err == nil
+}
+
+// check fails unless all of a sector's files are there.
+func (s staging) check(record db.Sector) error {
+	for _, p := range filesOf(record) {
+		if _, err := os.Stat(filepath.Join(s.dir(record.Number), pieceFile(p))); err != nil {
+			return fmt.Errorf("the miner's copy of %q: %w", p.Name, err)
+		}
+	}
+	return nil
+}
+
+// openPadded streams a piece at its full size, with zeros after its file.
+func (s staging) openPadded(number abi.SectorNumber, p db.Piece) (data io.Reader, closeData func(), err error) {
+	zeros := piece.Zeros(int64(p.Size.Unpadded()) - p.Length)
+	if p.Length == 0 {
+		return zeros, func() {}, nil
+	}
+	file, err := s.open(number, p)
+	if err != nil {
+		return nil, nil, fmt.Errorf("the miner's copy of %q: %w", p.Name, err)
+	}
+	return io.MultiReader(file, zeros), func() { _ = file.Close() }, nil
+}
+
+func (s staging) writeVanilla(number abi.SectorNumber, output []byte) error {
+	if err := s.held(); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(s.dir(number), 0o700); err != nil {
+		return err
+	}
+	return renameio.WriteFile(filepath.Join(s.dir(number), vanillaFile), output, 0o600)
+}
+
+func (s staging) hasVanilla(number abi.SectorNumber) bool {
+	_, err := os.Stat(filepath.Join(s.dir(number), vanillaFile))
+	return err == nil
+}
+
+func (s staging) readVanilla(number abi.SectorNumber) ([]byte, error) {
+	output, err := os.ReadFile(filepath.Join(s.dir(number), vanillaFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errNoVanilla
+	}
+	return output, err
+}

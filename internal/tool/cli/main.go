@@ -1,0 +1,125 @@
+// Package cli is what the miner and worker programs share: reading a command
+// line, finding a daemon, printing, and the commands that both of them have.
+//
+// A command's ArgsUsage is also its rule. "N HEX" takes two arguments, "[FILE]"
+// at most one, "FILE..." one or more, and an empty one takes none.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	logging "github.com/ipfs/go-log/v2"
+	"github.com/jedib0t/go-pretty/v6/text"
+	urfave "github.com/urfave/cli/v2"
+
+	"github.com/sealyard/sealyard/build"
+	"github.com/sealyard/sealyard/internal/host/child"
+	"github.com/sealyard/sealyard/internal/proof/ffi"
+)
+
+const logLevelVariable = "GOLOG_LOG_LEVEL"
+
+var stopSignals = []os.Signal{os.Interrupt, syscall.SIGTERM}
+
+// Main runs a program and returns its exit status. The first SIGINT or SIGTERM
+// ends the command's context, and a second one the process.
+func Main(app *urfave.App) int {
+	ctx, restoreSignals := signal.NotifyContext(context.Background(), stopSignals...)
+	defer restoreSignals()
+	context.AfterFunc(ctx, restoreSignals)
+
+	if !IsTerminal(os.Stdout) {
+		text.DisableColors()
+	}
+	silenceRPC()
+
+	err := Run(ctx, app, os.Args[1:])
+	if err == nil {
+		return 0
+	}
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
+	}
+	NewPrinter(os.Stderr).Linef("%s: %s", app.Name, err)
+	return 1
+}
+
+// Run runs one command line. Whatever is wrong with it is returned, not printed.
+func Run(ctx context.Context, app *urfave.App, args []string) error {
+	app.Version = build.UserVersion()
+	app.DisableSliceFlagSeparator = true // an executor's command may have commas
+	app.HideHelpCommand = true           // a file may be named "help"
+	app.ExitErrHandler = func(*urfave.Context, error) {}
+	app.OnUsageError = returnUsageError
+	prepare(app.Commands)
+	if len(args) > 0 && args[0] == completeWord {
+		return complete(app, args[1:], cmp.Or[io.Writer](app.Writer, os.Stdout))
+	}
+
+	line, err := readCommandLine(app, args)
+	if err != nil {
+		return err
+	}
+	return app.RunContext(ctx, line)
+}
+
+func prepare(commands []*urfave.Command) {
+	for _, command := range commands {
+		command.HideHelpCommand = true
+		command.OnUsageError = returnUsageError
+		command.Args = command.ArgsUsage != ""
+		prepare(command.Subcommands)
+	}
+}
+
+func returnUsageError(_ *urfave.Context, err error, _ bool) error { return err }
+
+// PrepareDaemon refuses a binary without the proofs library, and turns the log on.
+func PrepareDaemon() error {
+	if err := ffi.Check(); err != nil {
+		return err
+	}
+	if os.Getenv(logLevelVariable) == "" {
+		logging.SetAllLoggers(logging.LevelInfo)
+		silenceRPC()
+	}
+	return nil
+}
+
+// silenceRPC drops go-jsonrpc's log, which repeats errors that are also
+// returned, unless the operator asked for it by name.
+func silenceRPC() {
+	if !strings.Contains(os.Getenv(logLevelVariable), "rpc") {
+		_ = logging.SetLogLevel("rpc", "fatal") // fails only if nothing has that logger
+	}
+}
+
+// ExecuteCommand runs one task in this process.
+func ExecuteCommand(hidden bool) *urfave.Command {
+	return &urfave.Command{
+		Name:   "execute",
+		Usage:  "Run one task in this process; the default executor",
+		Hidden: hidden,
+		Description: "A worker starts this for each task, and describes the task through the environment and\n" +
+			"standard input. A script that ends with `exec worker execute` is a valid --executor.\n\n" +
+			Examples(`worker run --executor 'PC2=exec nice "$SEALYARD_EXECUTOR_DEFAULT" execute'`),
+		Action: func(*urfave.Context) error {
+			// The proofs library heeds no context, so a signal must end the process.
+			signal.Reset(stopSignals...)
+			return child.Main()
+		},
+	}
+}
+
+// Examples lays out command lines for a command's Description.
+func Examples(lines ...string) string {
+	return fmt.Sprintf("Examples:\n  %s", strings.Join(lines, "\n  "))
+}

@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/filecoin-project/go-state-types/abi"
+	urfave "github.com/urfave/cli/v2"
+
+	"github.com/sealyard/sealyard/internal/proof/params"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// ParamsCommand gets the Groth parameters that one use needs.
+func ParamsCommand(use params.Use, what string) *urfave.Command {
+	command := func(name, usage, example string, get paramsSource) *urfave.Command {
+		return &urfave.Command{
+			Name:        name,
+			Usage:       usage,
+			ArgsUsage:   "[SIZE]",
+			Description: "Circuits are done one by one. After an interrupt, the same command goes on where it stopped.\n\n" + Examples(use.Program()+" params "+example),
+			Flags: []urfave.Flag{
+				SectorSizeFlag("the sector `SIZE`, which may be given as the argument instead"),
+				&urfave.StringSliceFlag{
+					Name: "circuits", Aliases: []string{"circuit"}, Value: urfave.NewStringSlice(string(params.Seal)),
+					Usage: "a `LIST` of seal, update, window, winning, post (both PoSts) or all",
+				},
+				JSONFlag(),
+			},
+			Action: func(c *urfave.Context) error { return getParams(c, use, get) },
+		}
+	}
+	return &urfave.Command{
+		Name:        "params",
+		Usage:       "Get the " + what,
+		Description: Examples(use.Program() + " params generate"),
+		Subcommands: []*urfave.Command{
+			command("fetch", "Download and verify the official "+what, "fetch 32GiB --circuits seal,update", params.Circuit.Fetch),
+			command("generate", "Make insecure "+what+" for development (2KiB or 8MiB)", "generate --circuits all", params.Circuit.Generate),
+		},
+	}
+}
+
+type paramsSource func(params.Circuit, context.Context, abi.SectorSize, params.Use, io.Writer) (params.Set, error)
+
+// gotParams has the first circuit's set at the top, and all of them below.
+type gotParams struct {
+	params.Set
+	Circuits map[params.Circuit]params.Set
+}
+
+func getParams(c *urfave.Context, use params.Use, get paramsSource) error {
+	size, err := paramsSize(c)
+	if err != nil {
+		return err
+	}
+	circuits, err := params.ParseCircuits(c.StringSlice("circuits")...)
+	if err != nil {
+		return err
+	}
+	sets := map[params.Circuit]params.Set{}
+	for i, circuit := range circuits {
+		if len(circuits) > 1 {
+			_, _ = fmt.Fprintf(c.App.ErrWriter, "Circuit %d of %d: %s\n", i+1, len(circuits), circuit)
+		}
+		if sets[circuit], err = get(circuit, c.Context, size, use, c.App.ErrWriter); err != nil {
+			return err
+		}
+	}
+	return Show(c, gotParams{sets[circuits[0]], sets}, func(p *Printer, got gotParams) {
+		for _, circuit := range circuits {
+			set := got.Circuits[circuit]
+			p.Linef("%s holds the %s for %s sectors: %s", set.Dir, circuit.Describe(use), size.ShortString(), DescribeParams(set.ParamsStatus))
+		}
+	})
+}
+
+// SectorSizeFlag is --sector-size, for ParseSectorSize.
+func SectorSizeFlag(usage string) urfave.Flag {
+	return &urfave.StringFlag{Name: "sector-size", Value: "2KiB", Usage: usage}
+}
+
+func paramsSize(c *urfave.Context) (abi.SectorSize, error) {
+	switch {
+	case !c.Args().Present():
+		return ParseSectorSize(c.String("sector-size"))
+	case c.IsSet("sector-size"):
+		return 0, errors.New("give the size once: as the argument, or with --sector-size")
+	}
+	return ParseSectorSize(c.Args().First())
+}
+
+// DescribeParams says whether a set of parameters is usable, and whether it is the official one.
+func DescribeParams(status storiface.ParamsStatus) Styled {
+	switch {
+	case status.Problem != "":
+		return Notice(status.Problem)
+	case status.Insecure:
+		return Sprintf("%s (key %.12s)", Notice("insecure, for development only"), status.Digest)
+	}
+	return Sprintf("official (key %.12s)", status.Digest)
+}

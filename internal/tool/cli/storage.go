@@ -1,0 +1,226 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/filecoin-project/go-state-types/abi"
+	urfave "github.com/urfave/cli/v2"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/units"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// LocalPaths are the methods by which a daemon changes its own paths.
+type LocalPaths struct {
+	List       func(ctx context.Context) (map[storiface.PathID]string, error)
+	Attach     func(ctx context.Context, dir string) error
+	Detach     func(ctx context.Context, dir string) error
+	Redeclare  func(ctx context.Context, id *storiface.PathID, dropMissing bool) error
+	OnlyCopies func(ctx context.Context, dir string) ([]abi.SectorID, error)
+}
+
+// A PathsAction is a command that works on a daemon's own paths.
+type PathsAction func(*urfave.Context, LocalPaths) error
+
+// StorageCommands are attach, detach and redeclare. connect ties each to its daemon.
+func StorageCommands(daemon Daemon, connect func(PathsAction) urfave.ActionFunc) []*urfave.Command {
+	return []*urfave.Command{{
+		Name:      "attach",
+		Usage:     "Attach a directory of the " + daemon.name + "'s box as a path",
+		ArgsUsage: "DIR",
+		Description: "Run it on that box, since --init writes the path's sectorstore.json.\n\n" + Examples(
+			daemon.name+" storage attach --init --seal /mnt/nvme0",
+			daemon.name+" storage attach --init --store --max-storage 100TiB --deny-types unsealed /mnt/pool"),
+		Flags:  append([]urfave.Flag{Switch("init", "make the directory a path first"), JSONFlag()}, pathConfigFlags()...),
+		Action: connect(attachPath),
+	}, {
+		Name:  "detach",
+		Usage: "Stop using a path; its files stay on disk",
+		Description: "It names the sectors that have their only copy of a file there. On a terminal it then asks first.\n\n" +
+			Examples(daemon.name+" storage detach --really-do-it /mnt/nvme0"),
+		ArgsUsage: "DIR",
+		Flags:     []urfave.Flag{ReallyDoItFlag("do not ask first"), JSONFlag()},
+		Action:    connect(detachPath),
+	}, {
+		Name:        "redeclare",
+		Usage:       "Tell the index again which files a path holds",
+		ArgsUsage:   "[DIR]",
+		Description: Examples(daemon.name + " storage redeclare --all"),
+		Flags: []urfave.Flag{
+			&urfave.StringFlag{Name: "id", Usage: "name the path by its `ID`"},
+			Switch("all", "all of the "+daemon.name+"'s paths"),
+			&urfave.BoolFlag{Name: "drop-missing", Value: true, Usage: "forget the files that are no longer there"},
+			JSONFlag(),
+		},
+		Action: connect(redeclarePath),
+	}}
+}
+
+func pathConfigFlags() []urfave.Flag {
+	return []urfave.Flag{
+		Switch("seal", "use it for sectors that are being sealed"),
+		Switch("store", "use it for long-term storage"),
+		&urfave.Uint64Flag{Name: "weight", Value: 10, Usage: "paths are ranked by `WEIGHT` times free space"},
+		&urfave.StringFlag{Name: "max-storage", Usage: "keep at most `SIZE` of sector files on it"},
+		&urfave.StringSliceFlag{Name: "groups", Usage: "the `GROUPS` that it belongs to"},
+		&urfave.StringSliceFlag{Name: "allow-to", Usage: "only these `GROUPS` may fetch from it"},
+		&urfave.StringSliceFlag{Name: "allow-types", Usage: "take only these file `TYPES`, such as sealed,cache"},
+		&urfave.StringSliceFlag{Name: "deny-types", Usage: "take none of these file `TYPES`"},
+		&urfave.StringSliceFlag{Name: "allow-miners", Usage: "take only the sectors of these `MINERS`"},
+		&urfave.StringSliceFlag{Name: "deny-miners", Usage: "take no sectors of these `MINERS`"},
+	}
+}
+
+func attachPath(c *urfave.Context, paths LocalPaths) error {
+	dir, err := Path(c.Args().First())
+	if err != nil {
+		return err
+	}
+	// Nothing is written for a daemon that cannot be reached.
+	if _, err := paths.List(c.Context); err != nil {
+		return err
+	}
+	if err := initPath(c, dir); err != nil {
+		return err
+	}
+	if err := paths.Attach(c.Context, dir); err != nil {
+		return err
+	}
+	return Donef(c, "Attached %s.", dir)
+}
+
+func initPath(c *urfave.Context, dir string) error {
+	if !c.Bool("init") {
+		for _, flag := range pathConfigFlags() {
+			if name := flag.Names()[0]; c.IsSet(name) {
+				return fmt.Errorf("--%s needs --init: an existing path keeps the settings in its sectorstore.json", name)
+			}
+		}
+		return nil
+	}
+	config, err := pathConfig(c)
+	if err != nil {
+		return err
+	}
+	return storage.InitPath(dir, config)
+}
+
+func pathConfig(c *urfave.Context) (config storiface.PathConfig, err error) {
+	config = storiface.PathConfig{
+		Weight:      c.Uint64("weight"),
+		CanSeal:     c.Bool("seal"),
+		CanStore:    c.Bool("store"),
+		Groups:      List(c, "groups"),
+		AllowTo:     List(c, "allow-to"),
+		AllowTypes:  List(c, "allow-types"),
+		DenyTypes:   List(c, "deny-types"),
+		AllowMiners: List(c, "allow-miners"),
+		DenyMiners:  List(c, "deny-miners"),
+	}
+	if !config.CanSeal && !config.CanStore {
+		return config, errors.New("--init needs --seal, --store or both")
+	}
+	if c.IsSet("max-storage") {
+		if config.MaxStorage, err = units.ParseBytes(c.String("max-storage")); err != nil {
+			return config, fmt.Errorf("--max-storage %q: %w", c.String("max-storage"), err)
+		}
+	}
+	return config, nil
+}
+
+func detachPath(c *urfave.Context, paths LocalPaths) error {
+	dir, err := Path(c.Args().First())
+	if err != nil {
+		return err
+	}
+	// A path must be detachable while the miner is away, or its disk.
+	losing, unknown := paths.OnlyCopies(c.Context, dir)
+	if len(losing) > 0 {
+		if err := Confirm(c, "%s has the only copy of files of %s. Detach it?", dir, nameSectors(losing)); err != nil {
+			return err
+		}
+	}
+	if err := paths.Detach(c.Context, dir); err != nil {
+		return err
+	}
+	switch {
+	case len(losing) > 0:
+		Warnf(c, "it had the only copy of files of %s, which are out of reach until it is attached again", nameSectors(losing))
+	case unknown != nil && !errors.Is(unknown, api.ErrUnsupported):
+		Warnf(c, "cannot tell whether it had the only copy of any file: %s", unknown)
+	}
+	return Donef(c, "Detached %s.", dir)
+}
+
+// nameSectors gives "sector 7", or "sectors 7, 8", or the first of many with a count of the rest.
+func nameSectors(sectors []abi.SectorID) string {
+	const mostShown = 20
+	var numbers []string
+	for _, sector := range sectors[:min(len(sectors), mostShown)] {
+		numbers = append(numbers, sector.Number.String())
+	}
+	switch list := strings.Join(numbers, ", "); {
+	case len(sectors) == 1:
+		return "sector " + list
+	case len(sectors) > mostShown:
+		return fmt.Sprintf("sectors %s and %d more", list, len(sectors)-mostShown)
+	default:
+		return "sectors " + list
+	}
+}
+
+func redeclarePath(c *urfave.Context, paths LocalPaths) error {
+	id, err := chosenPath(c, paths)
+	if err != nil {
+		return err
+	}
+	if err := paths.Redeclare(c.Context, id, c.Bool("drop-missing")); err != nil {
+		return err
+	}
+	return Donef(c, "Redeclared.")
+}
+
+// chosenPath returns nil for all paths.
+func chosenPath(c *urfave.Context, paths LocalPaths) (*storiface.PathID, error) {
+	byDir, byID, all := c.Args().Present(), c.IsSet("id"), c.Bool("all")
+	switch {
+	case all && !byDir && !byID:
+		return nil, nil
+	case byID && !byDir && !all:
+		return new(storiface.PathID(c.String("id"))), nil
+	case !byDir || byID || all:
+		return nil, errors.New("give one of DIR, --id and --all")
+	}
+	dir, err := Path(c.Args().First())
+	if err != nil {
+		return nil, err
+	}
+	attached, err := paths.List(c.Context)
+	if err != nil {
+		return nil, err
+	}
+	for id, attachedDir := range attached {
+		if attachedDir == dir {
+			return &id, nil
+		}
+	}
+	return nil, fmt.Errorf("%s is not an attached path", dir)
+}
+
+// PathUse says what a path is for.
+func PathUse(canSeal, canStore bool) string {
+	switch {
+	case canSeal && canStore:
+		return "seal, store"
+	case canSeal:
+		return "seal"
+	case canStore:
+		return "store"
+	}
+	return "read only"
+}

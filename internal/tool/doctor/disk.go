@@ -1,0 +1,71 @@
+package doctor
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/internal/host/hardware"
+	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/proof/parents"
+	"github.com/sealyard/sealyard/internal/units"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+const (
+	diskCheck   = "disk"
+	sectorFiles = storiface.FTUnsealed | storiface.FTSealed | storiface.FTCache
+)
+
+func checkDisks(repo string, size abi.SectorSize) []Finding {
+	dirs, err := storage.ReadRepoConfig(repo)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		// The first run will make the repo a sealing path.
+		return []Finding{checkSpace(hardware.NearestExisting(repo), storiface.PathSealing, size)}
+	case err != nil:
+		return []Finding{{diskCheck, Failure, err.Error(), "correct the repo's storage.json"}}
+	case len(dirs) == 0:
+		return []Finding{{diskCheck, Warning, "the repo has no path, so only C2 and DC can run", "worker storage attach --init --seal DIR"}}
+	}
+	var findings []Finding
+	for _, dir := range dirs {
+		findings = append(findings, checkPath(dir, size))
+	}
+	return findings
+}
+
+func checkPath(dir string, size abi.SectorSize) Finding {
+	config, err := storage.ReadPathConfig(dir)
+	switch {
+	case err != nil:
+		return Finding{diskCheck, Failure, err.Error(), "mount it, or take it out of the repo's storage.json"}
+	case config.CanSeal:
+		return checkSpace(dir, storiface.PathSealing, size)
+	}
+	return checkSpace(dir, storiface.PathStorage, size)
+}
+
+func checkSpace(dir string, kind storiface.PathType, size abi.SectorSize) Finding {
+	capacity, available, err := hardware.FreeDisk(dir)
+	if err != nil {
+		return Finding{diskCheck, Failure, err.Error(), "mount it, and let this user write to it"}
+	}
+	need := sectorFiles.Space(size, kind)
+	detail := fmt.Sprintf("%s has %s of %s free; a %s sector takes %s on a %s path",
+		dir, units.Bytes(available), units.Bytes(capacity), size.ShortString(), units.Bytes(need), kind)
+	if available < need {
+		return Finding{diskCheck, Warning, detail, "free some space, or add a disk with `worker storage attach --init`"}
+	}
+	return Finding{diskCheck, OK, detail, ""}
+}
+
+func checkParentCache(dir parents.Dir, size abi.SectorSize) Finding {
+	const check = "parent cache"
+	if problem := dir.Problem(size); problem != "" {
+		return Finding{check, Warning, "PC1 cannot run: " + problem, ""}
+	}
+	return Finding{check, OK, fmt.Sprintf("%s has the file, or room for it: %s for each proof type", dir, units.Bytes(parents.FileSize(size))), ""}
+}

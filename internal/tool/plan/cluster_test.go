@@ -1,0 +1,76 @@
+package plan
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/tool/plan/fleetfile"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+type durations = map[storiface.TaskType]time.Duration
+
+func TestAClusterBecomesAFleetFile(t *testing.T) {
+	labeller := func(name string, pc1 time.Duration) api.WorkerProfile {
+		return api.WorkerProfile{Name: name, Threads: 64, Memory: 512 << 30, Scratch: 8 << 40, Durations: durations{
+			storiface.TTAddPiece: 0, storiface.TTPreCommit1: pc1, storiface.TTFinalize: 0,
+		}}
+	}
+	fleet, notes := FromCluster(32<<30, []api.WorkerProfile{
+		labeller("rack-01", 175*time.Minute), labeller("rack-02", 185*time.Minute), labeller("rack-03", 6*time.Hour),
+		{Name: "idle", Threads: 8, Memory: 64 << 30},
+		{
+			Name: "gpu", Threads: 64, Memory: 512 << 30, GPUs: 2, Link: 25e9 / 8, Store: true,
+			Overrides: []storiface.Setting{{Name: "C2_MAX_CONCURRENT", Value: "1"}},
+			Durations: durations{storiface.TTPreCommit2: 9 * time.Minute, storiface.TTCommit1: time.Minute, storiface.TTCommit2: 0, storiface.TTFinalize: time.Minute},
+		},
+	})
+
+	const want = `sector_size = '32 GiB'
+sectors = 300
+
+[[box]]
+name = 'rack'
+count = 2
+threads = 64
+memory = '512 GiB'
+network = '25Gbit'
+scratch = '8 TiB'
+tasks = { AP = '5m', PC1 = '3h' }
+
+[[box]]
+name = 'rack.2'
+threads = 64
+memory = '512 GiB'
+network = '25Gbit'
+scratch = '8 TiB'
+tasks = { AP = '5m', PC1 = '6h' }
+
+[[box]]
+name = 'gpu'
+threads = 64
+memory = '512 GiB'
+gpus = 2
+network = '25Gbit'
+store = true
+tasks = { PC2 = '9m', C2 = '12m', C1 = '1m', FIN = '1m' }
+env = { C2_MAX_CONCURRENT = '1' }
+`
+	if diff := cmp.Diff(want, fleet.String()); diff != "" {
+		t.Error(diff)
+	}
+	if diff := cmp.Diff([]string{"Not timed on any worker yet, and so assumed: AP, C2."}, notes); diff != "" {
+		t.Error(diff)
+	}
+	read, err := fleetfile.Parse(strings.NewReader(fleet.String()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if r := report(t, read, false); r.Sealed != defaultBatch {
+		t.Errorf("its plan seals %d sectors", r.Sealed)
+	}
+}

@@ -1,0 +1,135 @@
+// Package plan turns simulations of a fleet into what an operator asks: what it
+// seals, what holds it back, and what to buy next.
+package plan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sealyard/sealyard/internal/tool/plan/fleetfile"
+	"github.com/sealyard/sealyard/internal/tool/plan/sim"
+)
+
+const tib = 1 << 40
+
+// A Report is what a fleet makes of its batch. All of it is simulated.
+type Report struct {
+	Sealed                         int
+	MakespanHours, LowerBoundHours float64
+	// SectorsPerDay and TiBPerDay are over the whole batch, with its start and end.
+	SectorsPerDay, TiBPerDay       float64
+	ScratchMovedTiB, StoreMovedTiB float64
+	LongestC2WaitHours             float64
+	MostInFlight                   int
+	// Bottleneck is the resource of the first of Limits, which are sorted from the tightest.
+	Bottleneck       string
+	BottleneckDetail string
+	Limits           []sim.Limit
+	Use              []Use
+	OneMore          []Addition
+
+	fleet  *fleetfile.Fleet
+	result *sim.Result
+}
+
+// An Addition is the same batch with one more box of a kind.
+type Addition struct {
+	Box                                string
+	MakespanHours, SectorsPerDay, Gain float64
+	// Limit is the tightest with that box, and LimitGain what the box adds to it.
+	Limit     sim.Limit
+	LimitGain float64
+}
+
+// Make simulates a fleet, and if asked, the same with one more box of each kind.
+func Make(ctx context.Context, fleet *fleetfile.Fleet, withAdditions bool) (*Report, error) {
+	if err := sim.Check(fleet); err != nil {
+		return nil, err
+	}
+	fleets := []*fleetfile.Fleet{fleet}
+	for i := 0; withAdditions && i < len(fleet.Kinds); i++ {
+		larger := *fleet
+		larger.Kinds = slices.Clone(fleet.Kinds)
+		larger.Kinds[i].Count++
+		fleets = append(fleets, &larger)
+	}
+
+	reports, errs := make([]*Report, len(fleets)), make([]error, len(fleets))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, f := range fleets {
+		group.Go(func() error {
+			if reports[i], errs[i] = simulate(ctx, f); errs[i] != nil && i > 0 {
+				errs[i] = fmt.Errorf("with one more %s: %w", fleet.Kinds[i-1].Name, errs[i])
+			} else if i > 0 {
+				reports[i].result = nil // only the first is drawn
+			}
+			return errs[i]
+		})
+	}
+	if group.Wait() != nil {
+		return nil, cmp.Or(errs...)
+	}
+
+	report := reports[0]
+	for i, larger := range reports[1:] {
+		report.OneMore = append(report.OneMore, Addition{
+			Box: fleet.Kinds[i].Name, MakespanHours: larger.MakespanHours,
+			SectorsPerDay: larger.SectorsPerDay, Gain: round(larger.SectorsPerDay - report.SectorsPerDay),
+			Limit: larger.Limits[0], LimitGain: round(larger.Limits[0].SectorsPerDay - report.Limits[0].SectorsPerDay),
+		})
+	}
+	return report, nil
+}
+
+func simulate(ctx context.Context, fleet *fleetfile.Fleet) (*Report, error) {
+	result, err := sim.Run(ctx, fleet)
+	if err != nil {
+		return nil, err
+	}
+	perDay := float64(result.Sealed) * 24 / result.Makespan.Hours()
+	r := &Report{
+		Sealed: result.Sealed, MakespanHours: round(result.Makespan.Hours()), LowerBoundHours: round(sim.LowerBound(fleet).Hours()),
+		SectorsPerDay: round(perDay), TiBPerDay: round(perDay * float64(fleet.SectorSize) / tib),
+		ScratchMovedTiB: round(float64(result.ScratchMoved) / tib), StoreMovedTiB: round(float64(result.StoreMoved) / tib),
+		LongestC2WaitHours: round(result.LongestC2Wait.Hours()), MostInFlight: result.MostInFlight,
+		Limits: sim.Limits(fleet), Use: useByKind(fleet, result), fleet: fleet, result: result,
+	}
+	for i := range r.Limits {
+		r.Limits[i].SectorsPerDay = round(r.Limits[i].SectorsPerDay)
+	}
+	slices.SortStableFunc(r.Limits, func(a, b sim.Limit) int { return cmp.Compare(a.SectorsPerDay, b.SectorsPerDay) })
+	r.Bottleneck = r.Limits[0].Resource
+	r.BottleneckDetail = describeSlots(fleet, r.Bottleneck)
+	return r, nil
+}
+
+// describeSlots says, for a resource that is a stage, what keeps each kind of box from running more of it.
+func describeSlots(fleet *fleetfile.Fleet, resource string) string {
+	var parts []string
+	for _, task := range sim.Stages {
+		for i := range fleet.Kinds {
+			kind := &fleet.Kinds[i]
+			if count, lack := sim.Slots(fleet, kind, task); task.Short() == resource && count > 0 && kind.Count > 0 {
+				parts = append(parts, fmt.Sprintf("%s runs %d at once (%s)", kind.Name, count, lack))
+			}
+		}
+	}
+	return strings.Join(parts, "; ")
+}
+
+// round keeps six digits, which is more than any input has.
+func round(value float64) float64 {
+	if value == 0 {
+		return 0
+	}
+	scale := math.Pow(10, 5-math.Floor(math.Log10(math.Abs(value))))
+	return math.Round(value*scale) / scale
+}
