@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -25,7 +25,7 @@ func (c *cluster) putForeign(dir, name string) map[string]string {
 }
 
 func (c *cluster) pathID(dir string) string {
-	config, err := storage.ReadPathConfig(c.path(dir))
+	config, err := paths.ReadPathConfig(c.path(dir))
 	must(c.t, err)
 	return string(config.ID)
 }

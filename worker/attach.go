@@ -10,7 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
 )
 
 const (
@@ -80,7 +80,7 @@ func refusalIn(err error) error {
 	switch {
 	case errors.Is(err, api.ErrUnauthorized):
 		return fmt.Errorf("%w; `miner auth api-info --perm worker` prints a MINER_API_INFO", err)
-	case errors.Is(err, errWrongMiner), errors.Is(err, storage.ErrClone):
+	case errors.Is(err, errWrongMiner), errors.Is(err, paths.ErrClone):
 		return err
 	}
 	return nil

@@ -10,8 +10,8 @@ import (
 
 	"github.com/sealyard/sealyard/internal/host/child"
 	"github.com/sealyard/sealyard/internal/host/journal"
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/host/slots"
-	"github.com/sealyard/sealyard/internal/host/storage"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -19,9 +19,9 @@ import (
 type computation struct {
 	method  journal.Method
 	request child.Request
-	needs   storage.Needs
+	needs   paths.Needs
 	// findNeeds, if set, stands in for needs that depend on what the index holds.
-	findNeeds func(context.Context, abi.SectorID) (storage.Needs, error)
+	findNeeds func(context.Context, abi.SectorID) (paths.Needs, error)
 	// Our miner deletes outdated copies itself. Under a stock one, those of
 	// supersedes go before the task, and the spare ones of dropsCopies after it.
 	supersedes, dropsCopies storiface.SectorFileType
@@ -39,7 +39,7 @@ type attempt struct {
 	dropsCopies storiface.SectorFileType
 	checksums   storiface.SectorFileType
 	// files is nil if the task has none, and child unless it is detached.
-	files *storage.Files
+	files *paths.Files
 	lease *slots.Lease
 	child *child.Detached
 }
@@ -50,7 +50,7 @@ type checkpoint struct {
 	Sector      storiface.SectorRef
 	DropsCopies storiface.SectorFileType `json:",omitempty"`
 	Checksums   storiface.SectorFileType `json:",omitempty"`
-	Files       *storage.Held            `json:",omitempty"`
+	Files       *paths.Held              `json:",omitempty"`
 	Lease       slots.Held
 }
 

@@ -3,12 +3,13 @@ package worker
 import (
 	"context"
 
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
+	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/storiface"
 )
 
 func (a *attempt) holdFiles(ctx context.Context, c computation) error {
-	if c.needs == (storage.Needs{}) && c.findNeeds == nil {
+	if c.needs == (paths.Needs{}) && c.findNeeds == nil {
 		return nil
 	}
 	sector := c.request.Sector
@@ -25,7 +26,7 @@ func (a *attempt) holdFiles(ctx context.Context, c computation) error {
 		// What an earlier attempt left on any host must not be taken for this one's. A miner that sees
 		// to it is the safer judge, since this very call may have been given up and replaced by now.
 		if c.supersedes != storiface.FTNone && a.miner.stock.Load() {
-			if err := a.peers.Remove(ctx, sector.ID, c.supersedes, storage.MadeAnew); err != nil {
+			if err := a.peers.Remove(ctx, sector.ID, c.supersedes, transfer.MadeAnew); err != nil {
 				log.Warnw("an old copy remains", "sector", sector.ID.Number, "error", err)
 			}
 		}

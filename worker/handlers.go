@@ -14,7 +14,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/build"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/proof/params"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -41,7 +41,7 @@ func (w *worker) api() *api.Worker {
 
 		GPUSetAside: func(_ context.Context, gpus []string) error { w.box.setAsideByMiner(gpus); return nil },
 		Remove: func(ctx context.Context, sector abi.SectorID) error {
-			return w.local.Remove(ctx, sector, storiface.FTAll, storage.Removal{Reason: "the miner removes the sector"})
+			return w.local.Remove(ctx, sector, storiface.FTAll, transfer.Removal{Reason: "the miner removes the sector"})
 		},
 
 		TaskEnable:       func(_ context.Context, task storiface.TaskType) error { return w.switchTask(task, true) },

@@ -17,7 +17,7 @@ import (
 	"github.com/sealyard/sealyard/build"
 	"github.com/sealyard/sealyard/internal/host/journal"
 	"github.com/sealyard/sealyard/internal/host/lan"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -208,7 +208,7 @@ func (m *minerLink) checkWanted(ctx context.Context, call *journal.Call) error {
 	case err != nil:
 		return err
 	}
-	return storage.ErrGivenUp
+	return paths.ErrGivenUp
 }
 
 // deliver sends a result only to a miner that knows the files which it refers to.

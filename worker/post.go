@@ -12,7 +12,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/host/child"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -100,7 +100,7 @@ func (w *worker) readChallenges(ctx context.Context, request *child.Request, sec
 		}
 		reads.Go(func() error {
 			defer turns.Release(1)
-			request.Proofs[i], failures[i] = w.readChallenge(ctx, storage.PoStRequest{Miner: request.Sector.ID.Miner, Sector: sector, ProofType: request.PoStProof})
+			request.Proofs[i], failures[i] = w.readChallenge(ctx, paths.PoStRequest{Miner: request.Sector.ID.Miner, Sector: sector, ProofType: request.PoStProof})
 			if errors.Is(failures[i], api.ErrUnreachable) {
 				return fmt.Errorf("asking the miner where the sectors are: %w", failures[i])
 			}
@@ -117,7 +117,7 @@ func (w *worker) readChallenges(ctx context.Context, request *child.Request, sec
 	return failures, err
 }
 
-func (w *worker) readChallenge(ctx context.Context, request storage.PoStRequest) ([]byte, error) {
+func (w *worker) readChallenge(ctx context.Context, request paths.PoStRequest) ([]byte, error) {
 	if limit := w.config.PoStReadTimeout; limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer within the --post-read-timeout of %s", limit))

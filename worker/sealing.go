@@ -10,7 +10,8 @@ import (
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/host/child"
 	"github.com/sealyard/sealyard/internal/host/journal"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
+	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/proof/piece"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -43,10 +44,10 @@ func (w *worker) addPiece(ctx context.Context, sector storiface.SectorRef, exist
 	c := computation{
 		method:  journal.AddPiece,
 		request: child.Request{Task: storiface.TTAddPiece, Sector: sector, Existing: existing, PieceSize: size, Data: data},
-		needs:   storage.Needs{Move: storiface.FTUnsealed, Change: storiface.FTUnsealed, Grow: storiface.FTUnsealed},
+		needs:   paths.Needs{Move: storiface.FTUnsealed, Change: storiface.FTUnsealed, Grow: storiface.FTUnsealed},
 	}
 	if len(existing) == 0 {
-		c.needs, c.supersedes = storage.Needs{Create: storiface.FTUnsealed}, storiface.FTUnsealed
+		c.needs, c.supersedes = paths.Needs{Create: storiface.FTUnsealed}, storiface.FTUnsealed
 	}
 	// The file of an empty sector is not kept.
 	if _, zeros := piece.ZeroCount(data); (len(existing) > 0 || !zeros) && fillsSector(sector, existing, size) {
@@ -68,7 +69,7 @@ func (w *worker) preCommit1(ctx context.Context, sector storiface.SectorRef, tic
 	return w.start(ctx, computation{
 		method:     journal.SealPreCommit1,
 		request:    child.Request{Task: storiface.TTPreCommit1, Sector: sector, Ticket: ticket, Pieces: pieces},
-		needs:      storage.Needs{Move: storiface.FTUnsealed, Create: replica},
+		needs:      paths.Needs{Move: storiface.FTUnsealed, Create: replica},
 		supersedes: replica,
 	})
 }
@@ -77,7 +78,7 @@ func (w *worker) preCommit2(ctx context.Context, sector storiface.SectorRef, pre
 	return w.start(ctx, computation{
 		method:    journal.SealPreCommit2,
 		request:   child.Request{Task: storiface.TTPreCommit2, Sector: sector, Input: preCommit1, ExternalPC2: w.config.ExternalPC2},
-		needs:     storage.Needs{Move: replica, Change: replica, Grow: storiface.FTCache},
+		needs:     paths.Needs{Move: replica, Change: replica, Grow: storiface.FTCache},
 		checksums: replica,
 	})
 }
@@ -86,7 +87,7 @@ func (w *worker) commit1(ctx context.Context, sector storiface.SectorRef, ticket
 	return w.start(ctx, computation{
 		method:  journal.SealCommit1,
 		request: child.Request{Task: storiface.TTCommit1, Sector: sector, Ticket: ticket, Seed: seed, Pieces: pieces, Cids: cids},
-		needs:   storage.Needs{Move: replica},
+		needs:   paths.Needs{Move: replica},
 	})
 }
 
@@ -101,7 +102,7 @@ func (w *worker) finalize(ctx context.Context, sector storiface.SectorRef) (stor
 	return w.start(ctx, computation{
 		method:     journal.FinalizeSector,
 		request:    child.Request{Task: storiface.TTFinalize, Sector: sector},
-		needs:      storage.Needs{Move: storiface.FTCache},
+		needs:      paths.Needs{Move: storiface.FTCache},
 		freesSpace: true,
 	})
 }
@@ -111,7 +112,7 @@ func (w *worker) releaseUnsealed(ctx context.Context, sector storiface.SectorRef
 		return w.start(ctx, computation{
 			method:     journal.ReleaseUnsealed,
 			request:    child.Request{Task: storiface.TTFinalizeUnsealed, Sector: sector, Keep: keep},
-			needs:      storage.Needs{Move: storiface.FTUnsealed},
+			needs:      paths.Needs{Move: storiface.FTUnsealed},
 			freesSpace: true,
 		})
 	}
@@ -122,10 +123,10 @@ func (w *worker) releaseUnsealed(ctx context.Context, sector storiface.SectorRef
 				return err
 			}
 			// Ours go first and directly, since over /remote our token may not delete a last copy.
-			if err := w.local.Remove(ctx, sector.ID, storiface.FTUnsealed, storage.Released); err != nil {
+			if err := w.local.Remove(ctx, sector.ID, storiface.FTUnsealed, transfer.Released); err != nil {
 				return err
 			}
-			return w.peers.Remove(ctx, sector.ID, storiface.FTUnsealed, storage.Released)
+			return w.peers.Remove(ctx, sector.ID, storiface.FTUnsealed, transfer.Released)
 		})
 	})
 }
@@ -145,7 +146,7 @@ func (w *worker) unseal(ctx context.Context, sector storiface.SectorRef, offset 
 
 // unsealNeeds depend on the sector's past. It may have a part of its unsealed
 // file, and an update; and then its key, the old replica, may have been released.
-func (w *worker) unsealNeeds(ctx context.Context, sector abi.SectorID) (needs storage.Needs, err error) {
+func (w *worker) unsealNeeds(ctx context.Context, sector abi.SectorID) (needs paths.Needs, err error) {
 	var present storiface.SectorFileType
 	for _, fileType := range (storiface.FTUnsealed | storiface.FTSealed | storiface.FTUpdate).Each() {
 		has, err := w.peers.Has(ctx, sector, fileType)
@@ -156,7 +157,7 @@ func (w *worker) unsealNeeds(ctx context.Context, sector abi.SectorID) (needs st
 			present |= fileType
 		}
 	}
-	needs = storage.Needs{Copy: storiface.FTSealed, Create: storiface.FTUnsealed, Scratch: true}
+	needs = paths.Needs{Copy: storiface.FTSealed, Create: storiface.FTUnsealed, Scratch: true}
 	if present.Has(storiface.FTUpdate) {
 		needs.Copy = storiface.FTUpdate | storiface.FTCache | present&storiface.FTSealed
 	}

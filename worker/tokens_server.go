@@ -11,7 +11,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/host/metrics"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -42,7 +42,7 @@ func (w *worker) keepLastCopies(next http.Handler) http.Handler {
 
 // checkSpare returns nil if a DELETE would leave a copy of its file.
 func (w *worker) checkSpare(r *http.Request) error {
-	if storage.IsPrivilegedDelete(r) {
+	if transfer.IsPrivilegedDelete(r) {
 		return errors.New("a worker's token may delete only listed copies, and not past the trash")
 	}
 	dir, name := path.Split(r.URL.Path)

@@ -9,7 +9,7 @@ import (
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/host/child"
 	"github.com/sealyard/sealyard/internal/host/journal"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -27,7 +27,7 @@ func (w *worker) replicaUpdate(ctx context.Context, sector storiface.SectorRef, 
 	return w.start(ctx, computation{
 		method:     journal.ReplicaUpdate,
 		request:    child.Request{Task: storiface.TTReplicaUpdate, Sector: sector, Pieces: pieces},
-		needs:      storage.Needs{Copy: storiface.FTUnsealed | replica, Create: update},
+		needs:      paths.Needs{Copy: storiface.FTUnsealed | replica, Create: update},
 		supersedes: update,
 		checksums:  update,
 	})
@@ -40,7 +40,7 @@ func (w *worker) proveUpdate1(ctx context.Context, sector storiface.SectorRef, s
 			Task: storiface.TTProveReplicaUpdate1, Sector: sector,
 			SectorKey: sectorKey, Cids: storiface.SectorCids{Sealed: newSealed, Unsealed: newUnsealed},
 		},
-		needs: storage.Needs{Copy: replica | update},
+		needs: paths.Needs{Copy: replica | update},
 	})
 }
 
@@ -58,7 +58,7 @@ func (w *worker) finalizeUpdate(ctx context.Context, sector storiface.SectorRef)
 	return w.start(ctx, computation{
 		method:     journal.FinalizeReplicaUpdate,
 		request:    child.Request{Task: storiface.TTFinalizeReplicaUpdate, Sector: sector},
-		needs:      storage.Needs{Copy: storiface.FTCache, Move: storiface.FTUpdateCache},
+		needs:      paths.Needs{Copy: storiface.FTCache, Move: storiface.FTUpdateCache},
 		freesSpace: true,
 	})
 }
@@ -67,7 +67,7 @@ func (w *worker) generateSectorKey(ctx context.Context, sector storiface.SectorR
 	return w.start(ctx, computation{
 		method:    journal.GenerateSectorKeyFromData,
 		request:   child.Request{Task: storiface.TTRegenSectorKey, Sector: sector, Cids: storiface.SectorCids{Unsealed: commD}},
-		needs:     storage.Needs{Copy: storiface.FTUnsealed | storiface.FTUpdate | storiface.FTCache, Create: storiface.FTSealed, Scratch: true},
+		needs:     paths.Needs{Copy: storiface.FTUnsealed | storiface.FTUpdate | storiface.FTCache, Create: storiface.FTSealed, Scratch: true},
 		checksums: storiface.FTSealed,
 	})
 }

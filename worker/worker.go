@@ -26,8 +26,9 @@ import (
 	"github.com/sealyard/sealyard/internal/host/child"
 	"github.com/sealyard/sealyard/internal/host/journal"
 	"github.com/sealyard/sealyard/internal/host/metrics"
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/host/repo"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/host/vanilla"
 	"github.com/sealyard/sealyard/internal/proof/flavour"
 	"github.com/sealyard/sealyard/storiface"
@@ -94,8 +95,8 @@ type worker struct {
 
 	box   *box
 	miner *minerLink
-	peers storage.Peers
-	local *storage.Local
+	peers transfer.Peers
+	local *paths.Local
 	calls *journal.Runner
 
 	scratch        child.Scratch
@@ -199,13 +200,13 @@ func newWorker(config Config) (*worker, error) {
 func (w *worker) openStorage(dir string) (err error) {
 	var own *storiface.PathConfig
 	if !w.config.NoLocalStorage {
-		own = &storiface.PathConfig{Weight: storage.DefaultWeight, CanSeal: true}
+		own = &storiface.PathConfig{Weight: paths.DefaultWeight, CanSeal: true}
 	}
-	if err := storage.InitRepo(dir, own); err != nil {
+	if err := paths.InitRepo(dir, own); err != nil {
 		return err
 	}
-	w.peers = storage.Peers{Index: &w.miner.control.Index, Header: w.miner.endpoint.Header()}
-	w.local, err = storage.Open(storage.Config{
+	w.peers = transfer.Peers{Index: &w.miner.control.Index, Header: w.miner.endpoint.Header()}
+	w.local, err = paths.Open(paths.Config{
 		Repo: dir, URL: w.miner.self.URL("/remote"), Peers: w.peers,
 		FetchLimit: w.config.FetchLimit, Prover: vanilla.NewProver(string(w.scratch)),
 	})

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/miner/lotus"
 	"github.com/sealyard/sealyard/internal/miner/pipeline"
@@ -59,7 +59,7 @@ func identifyByChain(ctx context.Context, database *db.Store, config Config) (db
 }
 
 // openChain connects to Lotus for as long as ctx lasts. It returns nil for a miner that has no chain.
-func (m *miner) openChain(ctx context.Context, peers storage.Peers) (*pipeline.ChainConfig, error) {
+func (m *miner) openChain(ctx context.Context, peers transfer.Peers) (*pipeline.ChainConfig, error) {
 	config := m.config.Chain
 	if config == nil {
 		return nil, nil //nolint:nilnil // nil is how the pipeline is told

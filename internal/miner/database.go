@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/host/repo"
-	"github.com/sealyard/sealyard/internal/host/storage"
 	"github.com/sealyard/sealyard/internal/miner/db"
 )
 
@@ -94,5 +94,5 @@ func importSQLite(ctx context.Context, repoDir string, into *db.Store) error {
 		return err
 	}
 	log.Infow("state copied into PostgreSQL", "old file", path+importedSuffix)
-	return storage.Sync(repoDir)
+	return paths.Sync(repoDir)
 }

@@ -20,11 +20,13 @@ import (
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/host/child"
 	"github.com/sealyard/sealyard/internal/host/lan"
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/host/repo"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/host/vanilla"
 	"github.com/sealyard/sealyard/internal/miner/cordon"
 	"github.com/sealyard/sealyard/internal/miner/db"
+	"github.com/sealyard/sealyard/internal/miner/index"
 	"github.com/sealyard/sealyard/internal/miner/pipeline"
 	"github.com/sealyard/sealyard/internal/miner/watermark"
 	"github.com/sealyard/sealyard/internal/miner/workers"
@@ -58,8 +60,8 @@ type miner struct {
 	observer  observer
 	scratch   child.Scratch
 	scheduler *scheduler.Scheduler
-	index     *storage.Index
-	local     *storage.Local
+	index     *index.Index
+	local     *paths.Local
 	paths     pathKeeper
 	standings *cordon.Book
 	fleet     *workers.Fleet
@@ -115,7 +117,7 @@ func (m *miner) assemble(ctx context.Context) error {
 	if m.saveSpeeds, err = m.keepSpeeds(ctx); err != nil {
 		return err
 	}
-	m.index = storage.NewIndex(workers.IndexFeed(m.scheduler))
+	m.index = index.New(workers.IndexFeed(m.scheduler))
 	peers := m.peers(m.index.API())
 	m.fleet = workers.New(ctx, workers.Config{
 		Scheduler: m.scheduler, Store: m.db, Index: peers.Index, AskLast: m.index.AskLast,
@@ -139,7 +141,7 @@ func (m *miner) assemble(ctx context.Context) error {
 }
 
 func (m *miner) openStorage(ctx context.Context, places *places) (err error) {
-	m.local, err = storage.Open(storage.Config{
+	m.local, err = paths.Open(paths.Config{
 		Repo: m.home.Dir, URL: m.self.URL("/remote"), Peers: m.peers(m.vettedIndex()), Prover: vanilla.NewProver(string(m.scratch)),
 		Permit: m.permit,
 	})
@@ -154,8 +156,8 @@ func (m *miner) openStorage(ctx context.Context, places *places) (err error) {
 }
 
 // peers guards the index, since every transfer and deletion begins by asking it.
-func (m *miner) peers(index api.Index) storage.Peers {
-	return storage.Peers{Index: api.Guard(&index, m.permit), HeaderFor: m.access.headerFor}
+func (m *miner) peers(index api.Index) transfer.Peers {
+	return transfer.Peers{Index: api.Guard(&index, m.permit), HeaderFor: m.access.headerFor}
 }
 
 func (m *miner) serve(ctx context.Context, group *errgroup.Group) error {

@@ -12,7 +12,7 @@ import (
 	"github.com/sealyard/sealyard/build"
 	"github.com/sealyard/sealyard/internal/host/hardware"
 	"github.com/sealyard/sealyard/internal/host/journal"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -52,7 +52,7 @@ func (m *miner) startMover(ctx context.Context) (closeMover func(), err error) {
 	// The pipeline releases whole files only, and sees to the copies on other hosts.
 	mover.ReleaseUnsealed = func(ctx context.Context, sector storiface.SectorRef, _ []storiface.Range) (storiface.CallID, error) {
 		return runner.Start(ctx, journal.ReleaseUnsealed, storiface.TTFinalizeUnsealed, sector.ID, func(ctx context.Context, _ *journal.Call) (journal.Result, error) {
-			return journal.Result{}, m.local.Remove(ctx, sector.ID, storiface.FTUnsealed, storage.Released)
+			return journal.Result{}, m.local.Remove(ctx, sector.ID, storiface.FTUnsealed, transfer.Released)
 		})
 	}
 	runner.ServeTransfers(mover, m.local, func(_ context.Context, transfer func() error) error { return transfer() })

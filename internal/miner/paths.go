@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/miner/db"
 )
 
@@ -24,14 +24,14 @@ type pathKeeper interface {
 
 // recordedPaths keeps the database told of the paths, for the next miner.
 type recordedPaths struct {
-	local *storage.Local
+	local *paths.Local
 
 	mu sync.Mutex
 	*places
 }
 
 // keep attaches the missing paths as they appear, until ctx ends, and calls attached after each.
-func (p *places) keep(ctx context.Context, local *storage.Local, attached func()) pathKeeper {
+func (p *places) keep(ctx context.Context, local *paths.Local, attached func()) pathKeeper {
 	if p.db == nil {
 		return local
 	}

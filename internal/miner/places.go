@@ -13,7 +13,7 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/google/uuid"
 
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
@@ -25,7 +25,7 @@ const (
 	stagingMarker = "staging.id"
 )
 
-var firstPath = storiface.PathConfig{Weight: storage.DefaultWeight, CanStore: true}
+var firstPath = storiface.PathConfig{Weight: paths.DefaultWeight, CanStore: true}
 
 // places are the directories with the miner's data, as this box finds them.
 type places struct {
@@ -44,7 +44,7 @@ func idIn(dir string, kind db.PlaceKind) string {
 		id, _ := os.ReadFile(filepath.Join(dir, stagingMarker))
 		return units.Trim(string(id))
 	}
-	config, _ := storage.ReadPathConfig(dir)
+	config, _ := paths.ReadPathConfig(dir)
 	return string(config.ID)
 }
 
@@ -93,7 +93,7 @@ func checkNothingStaged(before, after string) error {
 func (m *miner) openPlaces(ctx context.Context) (*places, error) {
 	repoDir := m.home.Dir
 	if m.config.DB == nil {
-		return &places{dataDir: repoDir}, storage.InitRepo(repoDir, &firstPath)
+		return &places{dataDir: repoDir}, paths.InitRepo(repoDir, &firstPath)
 	}
 	recorded, err := m.db.Places(ctx)
 	if err != nil {
@@ -126,17 +126,17 @@ func (p *places) begin(repoDir string) error {
 	if p.dataDir != repoDir && idIn(p.dataDir, db.PlaceStaging) != "" {
 		return fmt.Errorf("%s belongs to a miner with another database: check --db and --shared, or delete its %s if that miner is gone", p.dataDir, stagingMarker)
 	}
-	dirs, err := storage.ReadRepoConfig(repoDir)
+	dirs, err := paths.ReadRepoConfig(repoDir)
 	if errors.Is(err, fs.ErrNotExist) {
 		if dirs, err = []string{p.dataDir}, nil; idIn(p.dataDir, db.PlacePath) == "" {
-			err = storage.InitPath(p.dataDir, firstPath)
+			err = paths.InitPath(p.dataDir, firstPath)
 		}
 	}
 	if err != nil {
 		return err
 	}
 	for _, dir := range dirs {
-		config, err := storage.ReadPathConfig(dir)
+		config, err := paths.ReadPathConfig(dir)
 		if err != nil {
 			return err
 		}
@@ -165,7 +165,7 @@ func (p *places) save(ctx context.Context) error {
 // listPaths puts into storage.json just what the database has and this
 // box finds, since another miner may have detached a path meanwhile.
 func (p *places) listPaths(repoDir string) error {
-	listed, unlisted := storage.ReadRepoConfig(repoDir) // a standby's repo has no such file
+	listed, unlisted := paths.ReadRepoConfig(repoDir) // a standby's repo has no such file
 	var dirs []string
 	for _, path := range p.found {
 		dirs = append(dirs, path.Dir)
@@ -178,5 +178,5 @@ func (p *places) listPaths(repoDir string) error {
 	if unlisted == nil && slices.Equal(listed, dirs) {
 		return nil
 	}
-	return storage.WriteRepoConfig(repoDir, dirs)
+	return paths.WriteRepoConfig(repoDir, dirs)
 }

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sealyard/sealyard/internal/host/child"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -53,7 +53,7 @@ func (j journal) write(r record) error {
 	if err := renameio.WriteFile(filepath.Join(j.dir(r.ID), recordFile), encoded, 0o600, renameio.WithTempDir(j.dir(r.ID))); err != nil {
 		return err
 	}
-	return errors.Join(storage.Sync(j.dir(r.ID)), storage.Sync(string(j)))
+	return errors.Join(paths.Sync(j.dir(r.ID)), paths.Sync(string(j)))
 }
 
 // forget deletes the record first, so that no call is ever resumed from a part of its directory.

@@ -11,7 +11,9 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/host/child"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
+	"github.com/sealyard/sealyard/internal/host/sectorfile"
+	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -138,7 +140,7 @@ func failed(err error) Result {
 	// The first line stands alone, for tables.
 	message := strings.Join(append([]string{err.Error()}, child.LogTail(err)...), "\n")
 	failure := &storiface.CallError{Message: strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")}
-	if foreign, ok := errors.AsType[*storage.ForeignError](err); ok {
+	if foreign, ok := errors.AsType[*paths.ForeignError](err); ok {
 		failure.Foreign, failure.ForeignOn = foreign.Type, foreign.Path
 	}
 	switch coded, ok := errors.AsType[*storiface.CallError](err); {
@@ -149,12 +151,12 @@ func failed(err error) Result {
 	case errors.Is(err, child.ErrInterrupted):
 		failure.Code = storiface.ErrTempWorkerRestart
 	default:
-		failure.Damaged = storage.Missing(err) | child.Damaged(err)
+		failure.Damaged = transfer.Missing(err) | child.Damaged(err)
 	}
 	return Result{Failure: failure}
 }
 
 // IsNoSpace reports whether a call failed for want of room, be it foreseen or met with.
 func IsNoSpace(err error) bool {
-	return errors.Is(err, storage.ErrNoSpace) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+	return errors.Is(err, sectorfile.ErrNoSpace) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }

@@ -20,7 +20,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/host/child"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/sectorfile"
 	"github.com/sealyard/sealyard/internal/proof/ffi"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -134,7 +134,7 @@ func TestFailuresKeepTheirKind(t *testing.T) {
 		err  error
 		want storiface.CallError
 	}{
-		{fmt.Errorf("cache: %w", storage.ErrNoSpace), storiface.CallError{Code: storiface.ErrTempAllocateSpace}},
+		{fmt.Errorf("cache: %w", sectorfile.ErrNoSpace), storiface.CallError{Code: storiface.ErrTempAllocateSpace}},
 		{&os.PathError{Op: "write", Path: "call.json", Err: syscall.ENOSPC}, storiface.CallError{Code: storiface.ErrTempAllocateSpace}},
 		{fmt.Errorf("PC1: %w", child.ErrInterrupted), storiface.CallError{Code: storiface.ErrTempWorkerRestart}},
 		{&ffi.DamageError{Types: storiface.FTCache, Err: errors.New("short")}, storiface.CallError{Damaged: storiface.FTCache}},

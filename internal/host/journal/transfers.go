@@ -6,13 +6,13 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/storiface"
 )
 
 // ServeTransfers adds the methods that every worker has, the miner's built-in
 // one too. Each transfer is run through try, which may run it again.
-func (r *Runner) ServeTransfers(table *api.Worker, local *storage.Local, try func(context.Context, func() error) error) {
+func (r *Runner) ServeTransfers(table *api.Worker, local *paths.Local, try func(context.Context, func() error) error) {
 	tried := func(transfer func(context.Context, uuid.UUID) error) Work {
 		return func(ctx context.Context, call *Call) (Result, error) {
 			if ctx.Err() != nil {

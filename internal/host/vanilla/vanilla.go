@@ -12,7 +12,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/internal/host/child"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -32,9 +32,9 @@ var errTooSlow = fmt.Errorf("the files were not read within %s", aloneLimit)
 
 // NewProver returns a prover whose children have their directories under dir,
 // or under TMPDIR if that is empty.
-func NewProver(dir string) storage.Prover {
+func NewProver(dir string) paths.Prover {
 	p := newProver(child.Scratch(dir).Run)
-	return storage.Prover{PoSt: p.post, PoRep: p.porep}
+	return paths.Prover{PoSt: p.post, PoRep: p.porep}
 }
 
 type prover struct {
@@ -59,7 +59,7 @@ func newProver(run func(context.Context, child.Request) (child.Result, error)) *
 	return &prover{run: run, batches: make(turns, batchTurns), alones: make(turns, aloneTurns), open: map[abi.RegisteredPoStProof]*batch{}}
 }
 
-func (p *prover) porep(ctx context.Context, q storage.PoRepRequest, replica, cache string) ([]byte, error) {
+func (p *prover) porep(ctx context.Context, q paths.PoRepRequest, replica, cache string) ([]byte, error) {
 	result, err := p.alone(ctx, child.Request{
 		Task: storiface.TTCommit1, Sector: q.Sector, Sealed: replica, Cache: cache,
 		Ticket: q.Ticket, Seed: q.Seed, Cids: storiface.SectorCids{Sealed: q.Sealed, Unsealed: q.Unsealed},
@@ -67,7 +67,7 @@ func (p *prover) porep(ctx context.Context, q storage.PoRepRequest, replica, cac
 	return result.Output, err
 }
 
-func (p *prover) post(ctx context.Context, q storage.PoStRequest, replica, cache string) ([]byte, error) {
+func (p *prover) post(ctx context.Context, q paths.PoStRequest, replica, cache string) ([]byte, error) {
 	req := child.Request{
 		Task: child.TaskVanilla, PoStProof: q.ProofType,
 		Sector: storiface.SectorRef{ID: abi.SectorID{Miner: q.Miner}, ProofType: q.Sector.SealProof},

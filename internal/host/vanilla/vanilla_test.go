@@ -13,7 +13,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/internal/host/child"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
 )
 
 // fakeChildren take a second, and prove a replica by its path unless that names a fault.
@@ -36,7 +36,7 @@ func (f *fakeChildren) run(ctx context.Context, req child.Request) (result child
 	return result, nil
 }
 
-var window = storage.PoStRequest{ProofType: abi.RegisteredPoStProof_StackedDrgWindow2KiBV1_1}
+var window = paths.PoStRequest{ProofType: abi.RegisteredPoStProof_StackedDrgWindow2KiBV1_1}
 
 func readHealthy(t *testing.T, p *prover, count int) *sync.WaitGroup {
 	var readers sync.WaitGroup
@@ -82,7 +82,7 @@ func TestAWinningReadDoesNotQueue(t *testing.T) {
 		defer readHealthy(t, p, 20*batchSize).Wait()
 		time.Sleep(2 * gatherTime)
 		began := time.Now()
-		_, err := p.post(t.Context(), storage.PoStRequest{ProofType: abi.RegisteredPoStProof_StackedDrgWinning2KiBV1}, "won", "")
+		_, err := p.post(t.Context(), paths.PoStRequest{ProofType: abi.RegisteredPoStProof_StackedDrgWinning2KiBV1}, "won", "")
 		if took := time.Since(began); err != nil || took != time.Second {
 			t.Errorf("got %v after %s", err, took)
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/miner/lotus"
 	"github.com/sealyard/sealyard/storiface"
@@ -108,8 +108,8 @@ func (p *Pipeline) serveFile(w http.ResponseWriter, r *http.Request, s *sector) 
 	if err != nil || !handedFiles(s.record()).Has(file) {
 		return fmt.Errorf("sector %d hands over no such file", s.number)
 	}
-	w.Header().Set("Content-Type", storage.ExportType(file))
-	out := &storage.Resumed{To: w}
+	w.Header().Set("Content-Type", transfer.ExportType(file))
+	out := &transfer.Resumed{To: w}
 	for tries := 1; ; tries++ {
 		path, err := p.awaitCopy(r.Context(), s, file)
 		if err != nil && tries == 1 {

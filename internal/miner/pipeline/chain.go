@@ -27,7 +27,7 @@ type ChainConfig struct {
 	// Poll is how often Lotus is asked.
 	Poll     time.Duration
 	KeepBusy bool
-	// Export is storage.Peers's.
+	// Export is transfer.Peers's.
 	Export func(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType, io.Writer) error
 
 	// pledging is what KeepBusy last did.

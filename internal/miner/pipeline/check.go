@@ -9,7 +9,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/miner/workers"
 	"github.com/sealyard/sealyard/storiface"
@@ -80,7 +80,7 @@ func (p *Pipeline) checkCopy(ctx context.Context, record db.Sector, file storifa
 		sum, err = p.Remote.Checksum(ctx, id, p.id(record.Number), file)
 	}
 	switch {
-	case storage.Missing(err) != storiface.FTNone:
+	case transfer.Missing(err) != storiface.FTNone:
 		return api.FileMissing, "the path no longer has it"
 	case err != nil:
 		return api.FileUnreachable, describe(err)
@@ -132,7 +132,7 @@ func (p *Pipeline) deleteDamaged(ctx context.Context, number abi.SectorNumber, f
 	}
 	for id, types := range doomed {
 		if _, reach := p.Fleet.Host(id); reach == workers.Live {
-			why := storage.Removal{Reason: "it is damaged, and the operator replaces it with a download"}
+			why := transfer.Removal{Reason: "it is damaged, and the operator replaces it with a download"}
 			err = errors.Join(err, p.deleteAt(ctx, number, id, types, why))
 		}
 	}

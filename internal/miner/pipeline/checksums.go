@@ -11,7 +11,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -114,7 +114,7 @@ func compareKey(ctx context.Context, j *job, into *db.Sector) error {
 			continue // RU did not read this copy
 		}
 		sum, err := p.Remote.Checksum(ctx, c.ID, j.task.Sector.ID, sectorKey)
-		if err != nil && storage.Missing(err) == storiface.FTNone {
+		if err != nil && transfer.Missing(err) == storiface.FTNone {
 			return fetchError{err}
 		}
 		if sum != want {
@@ -139,7 +139,7 @@ func compareDownloads(ctx context.Context, j *job, into *db.Sector) error {
 		if sum != want {
 			// On a path that also stores, it would pass for a file that was moved there by hand.
 			wrong := &storiface.CallError{Damaged: file, Message: fmt.Sprintf("the downloaded %s file differs from the one that was stored", file)}
-			return errors.Join(wrong, j.pipeline.deleteAt(ctx, into.Number, path, file, storage.Removal{Reason: wrong.Message, Survivor: "its URL"}))
+			return errors.Join(wrong, j.pipeline.deleteAt(ctx, into.Number, path, file, transfer.Removal{Reason: wrong.Message, Survivor: "its URL"}))
 		}
 	}
 	return nil
@@ -159,7 +159,7 @@ func (j *job) read(ctx context.Context, file storiface.SectorFileType, checksum 
 	}
 	chosen := copies[max(0, slices.IndexFunc(copies, func(c storiface.SectorStorageInfo) bool { return c.Primary }))]
 	sum, err = checksum(ctx, chosen.ID, j.task.Sector.ID, file)
-	if storage.Missing(err) != storiface.FTNone {
+	if transfer.Missing(err) != storiface.FTNone {
 		err = &storiface.CallError{Damaged: file, Message: err.Error()}
 	} else if err != nil {
 		// Only a host that still answers shows that the file itself cannot be read.

@@ -15,8 +15,9 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/host/child"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/miner/db"
+	"github.com/sealyard/sealyard/internal/miner/index"
 	"github.com/sealyard/sealyard/internal/miner/workers"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
@@ -78,8 +79,8 @@ func (c *cluster) boot() {
 	database, err := db.Open(ctx, filepath.Join(c.dir, "miner.db"))
 	c.must(err)
 	sched := scheduler.New(scheduler.Config{WorkerTimeout: testTimeout})
-	index := storage.NewIndex(workers.IndexFeed(sched))
-	peers := storage.Peers{Index: new(index.API())}
+	index := index.New(workers.IndexFeed(sched))
+	peers := transfer.Peers{Index: new(index.API())}
 	workers := workers.New(ctx, workers.Config{
 		Scheduler: sched, Store: database, Index: peers.Index, WorkerTimeout: testTimeout,
 		Key: func(storiface.TaskType) storiface.ParamsStatus { return storiface.ParamsStatus{Digest: "key"} },
@@ -122,7 +123,7 @@ func (c *cluster) Size(_ context.Context, id storiface.PathID, _ abi.SectorID, f
 		return 0, errors.New("connection refused")
 	}
 	if !c.doubles[id].holds().Has(file) {
-		return 0, &storage.MissingError{Types: file}
+		return 0, &transfer.MissingError{Types: file}
 	}
 	return 2048, nil
 }
@@ -146,7 +147,7 @@ func (c *cluster) IsFinalized(_ context.Context, id storiface.PathID, _ abi.Sect
 	return c.doubles[id].finalized.Load(), nil
 }
 
-func (c *cluster) RemoveAt(_ context.Context, id storiface.PathID, _ abi.SectorID, files storiface.SectorFileType, _ storage.Removal) error {
+func (c *cluster) RemoveAt(_ context.Context, id storiface.PathID, _ abi.SectorID, files storiface.SectorFileType, _ transfer.Removal) error {
 	d := c.doubles[id]
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -9,7 +9,7 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -121,7 +121,7 @@ func (p *Pipeline) checkForeignGone(ctx context.Context, record *db.Sector) erro
 				return err
 			})
 			// A stock worker has only one answer for all that it cannot send.
-			if host, _ := p.Fleet.Host(id); storage.Missing(err) != storiface.FTNone || (err != nil && host.Stock) {
+			if host, _ := p.Fleet.Host(id); transfer.Missing(err) != storiface.FTNone || (err != nil && host.Stock) {
 				setForeign(record, id, record.Custody.Foreign[id]&^file)
 			} else if yieldsToForeign(*record) {
 				return errors.New(foreignReason(record.Number, id))
@@ -161,7 +161,7 @@ func (p *Pipeline) checkNotFinished(ctx context.Context, s *sector) error {
 			if err := p.disownLongTerm(s); err != nil {
 				return err
 			}
-		case err != nil && storage.Missing(err) == storiface.FTNone:
+		case err != nil && transfer.Missing(err) == storiface.FTNone:
 			return fetchError{err}
 		}
 		delete(s.unchecked, id)

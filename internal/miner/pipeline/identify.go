@@ -8,7 +8,7 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -96,7 +96,7 @@ func (p *Pipeline) identifyUnexpected(ctx context.Context, s *sector) (unreadabl
 			s.mu.Lock()
 			switch {
 			case !s.strays[id].Has(file) || !isUnexpected(s.record(), id):
-			case storage.Missing(err) != storiface.FTNone:
+			case transfer.Missing(err) != storiface.FTNone:
 				s.forgetStray(id, file)
 			case err != nil || p.markForeign(s, id, file) != nil:
 				unreadable = true
@@ -143,7 +143,7 @@ func (p *Pipeline) lookAtHomes(ctx context.Context, record db.Sector, file stori
 		}
 		if _, err := p.Remote.Size(ctx, id, p.id(record.Number), file); err == nil {
 			have = append(have, id)
-		} else if storage.Missing(err) != storiface.FTNone {
+		} else if transfer.Missing(err) != storiface.FTNone {
 			lack = append(lack, id)
 		}
 	}

@@ -23,8 +23,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/miner/db"
+	"github.com/sealyard/sealyard/internal/miner/index"
 	"github.com/sealyard/sealyard/internal/miner/workers"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -39,8 +40,8 @@ type Config struct {
 	Dir   string
 	Store Store
 	Fleet *workers.Fleet
-	Index *storage.Index
-	Peers storage.Peers
+	Index *index.Index
+	Peers transfer.Peers
 	// Remote is Peers unless it is set.
 	Remote Remote
 	// Chain is nil for a miner that has no Lotus nodes.
@@ -75,7 +76,7 @@ type Remote interface {
 	Checksum(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType) (string, error)
 	KeptChecksum(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType) (string, error)
 	IsFinalized(context.Context, storiface.PathID, abi.SectorID) (bool, error)
-	RemoveAt(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType, storage.Removal) error
+	RemoveAt(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType, transfer.Removal) error
 }
 
 // A Pipeline is safe for concurrent use.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/host/journal"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -148,7 +148,7 @@ func (c connection) Checksum(_ context.Context, id storiface.PathID, sector abi.
 	case !c.boxOf(id).reachable():
 		return "", api.ErrUnreachable
 	case !there:
-		return "", &storage.MissingError{Types: file}
+		return "", &transfer.MissingError{Types: file}
 	}
 	return string(held), nil
 }
@@ -163,7 +163,7 @@ func (c connection) IsFinalized(ctx context.Context, id storiface.PathID, sector
 	return sum == string(trimmed), err
 }
 
-func (c connection) RemoveAt(_ context.Context, id storiface.PathID, sector abi.SectorID, files storiface.SectorFileType, _ storage.Removal) error {
+func (c connection) RemoveAt(_ context.Context, id storiface.PathID, sector abi.SectorID, files storiface.SectorFileType, _ transfer.Removal) error {
 	err := c.Held()
 	for _, file := range files.Each() {
 		if err == nil {

@@ -17,8 +17,9 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/host/journal"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/miner/db"
+	"github.com/sealyard/sealyard/internal/miner/index"
 	"github.com/sealyard/sealyard/internal/miner/workers"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
@@ -185,8 +186,8 @@ func (w *world) runMiner() {
 	defer m.crash()
 	sched := scheduler.New(scheduler.Config{Heartbeat: simHeartbeat, WorkerTimeout: testTimeout})
 	w.running.Go(func() { sched.Run(m.ctx) })
-	index := storage.NewIndex(workers.IndexFeed(sched))
-	peers, database := storage.Peers{Index: new(index.API())}, connection{w, m}
+	index := index.New(workers.IndexFeed(sched))
+	peers, database := transfer.Peers{Index: new(index.API())}, connection{w, m}
 	workers := workers.New(m.ctx, workers.Config{
 		Scheduler: sched, Store: database, Index: peers.Index, WorkerTimeout: testTimeout,
 		Key: func(storiface.TaskType) storiface.ParamsStatus { return storiface.ParamsStatus{} },

@@ -20,7 +20,8 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
+	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/proof/piece"
 	"github.com/sealyard/sealyard/storiface"
@@ -63,10 +64,10 @@ func canSpareUpload(record db.Sector) bool {
 // dropUpload deletes the directory of a sector whose flow has ended.
 func (p *Pipeline) dropUpload(before, after db.Sector) error {
 	if files := filesOf(before); len(files) > 0 && p.staging.has(before.Number, files[0]) {
-		why := storage.Removal{Reason: "the sector is sealed", Survivor: "its stored replica"}
+		why := transfer.Removal{Reason: "the sector is sealed", Survivor: "its stored replica"}
 		switch {
 		case !hasData(after):
-			why = storage.Removal{Reason: "the operator removed the sector, or cancelled its update"}
+			why = transfer.Removal{Reason: "the operator removed the sector, or cancelled its update"}
 		case after.Chain != nil:
 			why.Survivor = "lotus-miner's copy"
 		}
@@ -173,7 +174,7 @@ func (s staging) upload(pieces []db.Piece, files []api.File, data io.Reader) (di
 	if extra, _ := io.CopyN(io.Discard, data, 1); extra > 0 {
 		return dir, errors.New("there is more data than the files' sizes: did one grow while it was sent?")
 	}
-	return dir, storage.Sync(dir)
+	return dir, paths.Sync(dir)
 }
 
 // discard deletes an upload that no sector has adopted.
@@ -204,12 +205,12 @@ func (s staging) adopt(upload string, number abi.SectorNumber) error {
 	if err := os.Rename(upload, s.dir(number)); err != nil {
 		return err
 	}
-	return storage.Sync(s.root)
+	return paths.Sync(s.root)
 }
 
 // acknowledge comes after an upload's sector is stored, and before its sender is told.
 func (s staging) acknowledge(number abi.SectorNumber) {
-	err := cmp.Or(os.Remove(filepath.Join(s.dir(number), pendingFile)), storage.Sync(s.dir(number)))
+	err := cmp.Or(os.Remove(filepath.Join(s.dir(number), pendingFile)), paths.Sync(s.dir(number)))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		log.Warnw("an upload stays marked as pending", "sector", number, "error", err)
 	}

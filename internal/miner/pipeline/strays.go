@@ -9,7 +9,7 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/miner/workers"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -67,7 +67,7 @@ func (p *Pipeline) purge(ctx context.Context, s *sector, id storiface.PathID, fi
 }
 
 // deleteAt is the one way in which the pipeline deletes a copy.
-func (p *Pipeline) deleteAt(ctx context.Context, number abi.SectorNumber, id storiface.PathID, files storiface.SectorFileType, why storage.Removal) error {
+func (p *Pipeline) deleteAt(ctx context.Context, number abi.SectorNumber, id storiface.PathID, files storiface.SectorFileType, why transfer.Removal) error {
 	err := p.whileListed(ctx, number, id, files, func() error { return p.Remote.RemoveAt(ctx, id, p.id(number), files, why) })
 	if err != nil {
 		return err

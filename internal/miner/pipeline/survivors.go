@@ -11,7 +11,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/miner/workers"
 	"github.com/sealyard/sealyard/storiface"
@@ -68,17 +68,17 @@ func survivorsOf(record db.Sector, file storiface.SectorFileType) storiface.Sect
 }
 
 // justify returns why a stray of a locked sector may be deleted now, or errUnseen.
-func (p *Pipeline) justify(ctx context.Context, s *sector, file storiface.SectorFileType) (storage.Removal, error) {
+func (p *Pipeline) justify(ctx context.Context, s *sector, file storiface.SectorFileType) (transfer.Removal, error) {
 	record := s.record()
-	why := storage.Removal{Reason: "the sector has gone on without this copy"}
+	why := transfer.Removal{Reason: "the sector has gone on without this copy"}
 	switch survivors := survivorsOf(record, file); {
 	case record.Step == db.StepRemoved:
-		return storage.Removal{Reason: "the operator removed the sector", SkipTrash: record.Custody.SkipTrash}, nil
+		return transfer.Removal{Reason: "the operator removed the sector", SkipTrash: record.Custody.SkipTrash}, nil
 	case survivors != storiface.FTNone:
 		if !record.Stored.Has(file) {
 			why.Reason = "the file is released"
 		}
-		why.Survivor = storage.CopyOn(s.seen[survivors.Each()[0]].path, survivors)
+		why.Survivor = transfer.CopyOn(s.seen[survivors.Each()[0]].path, survivors)
 		return why, p.checkStillThere(ctx, s, survivors)
 	case record.Chain != nil && record.Chain.Downloaded:
 		why.Survivor = "lotus-miner's copy"
@@ -91,7 +91,7 @@ func (p *Pipeline) justify(ctx context.Context, s *sector, file storiface.Sector
 		if have == nil {
 			return why, errUnseen
 		}
-		why.Survivor = storage.CopyOn(have[0], unsealed)
+		why.Survivor = transfer.CopyOn(have[0], unsealed)
 	}
 	return why, nil
 }

@@ -19,7 +19,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/host/child"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/proof/params"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
@@ -141,7 +141,7 @@ func (c *cluster) worker(session uuid.UUID) (*api.Worker, string, error) {
 	}, b.name, nil
 }
 
-func (c *cluster) read(_ context.Context, request storage.PoStRequest) ([]byte, error) {
+func (c *cluster) read(_ context.Context, request paths.PoStRequest) ([]byte, error) {
 	if _, damaged := c.damaged.Load(request.Sector.SectorNumber); damaged {
 		return nil, errors.New("its file is gone")
 	}

@@ -21,7 +21,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/host/child"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/proof/params"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
@@ -36,7 +36,7 @@ type Prover struct {
 	// Worker returns the worker of a session, and its name.
 	Worker func(session uuid.UUID) (*api.Worker, string, error)
 	// Read makes a vanilla proof where a sector is stored.
-	Read func(context.Context, storage.PoStRequest) ([]byte, error)
+	Read func(context.Context, paths.PoStRequest) ([]byte, error)
 	// Key finds a circuit's verifying key.
 	Key func(params.Circuit) params.Set
 	// Execute runs a task in a child of the miner's.

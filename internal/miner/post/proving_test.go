@@ -9,7 +9,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/proof/params"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
@@ -138,7 +138,7 @@ func TestUnreadableSectorsAreSkippedWithTheirReasons(t *testing.T) {
 
 func TestAFrozenHostCostsOnlyItsSectors(t *testing.T) {
 	withCluster(t, 1002, func(t *testing.T, c *cluster) {
-		c.Read = func(ctx context.Context, request storage.PoStRequest) ([]byte, error) {
+		c.Read = func(ctx context.Context, request paths.PoStRequest) ([]byte, error) {
 			if request.Sector.SectorNumber <= 1000 {
 				<-ctx.Done()
 			}

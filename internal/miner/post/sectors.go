@@ -12,7 +12,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -110,7 +110,7 @@ func (p *post) read(ctx context.Context, sector Sector) error {
 	limit := min(readLimit, p.timeout/3)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("its host did not answer within %s", limit))
 	defer cancel()
-	_, err := p.Read(ctx, storage.PoStRequest{Miner: p.Actor, Sector: sector.PostSectorChallenge, ProofType: p.proof})
+	_, err := p.Read(ctx, paths.PoStRequest{Miner: p.Actor, Sector: sector.PostSectorChallenge, ProofType: p.proof})
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/filecoin-project/go-bitfield"
 
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/miner/db"
 )
 
@@ -126,7 +126,7 @@ func (f *Finding) keepUploads() (kept []string, err error) {
 				return nil, err
 			}
 		}
-		if err := errors.Join(storage.Sync(dir), storage.Sync(home)); err != nil {
+		if err := errors.Join(paths.Sync(dir), paths.Sync(home)); err != nil {
 			return nil, err
 		}
 		kept = append(kept, dir)
@@ -149,7 +149,7 @@ func keepPieces(from, to string) error {
 			}
 		}
 	}
-	return storage.Sync(to)
+	return paths.Sync(to)
 }
 
 // linkOrCopy copies only on a file system without hard links, such as some network mounts.

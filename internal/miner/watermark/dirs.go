@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/miner/db"
 )
 
@@ -49,7 +49,7 @@ func (d Dirs) homes(others ...string) []string {
 
 // paths lists the miner's own paths, by the repo's word and the database's.
 func (d Dirs) paths(places []db.Place) []string {
-	dirs, _ := storage.ReadRepoConfig(d.Repo) // whoever opens the paths says what is wrong with it
+	dirs, _ := paths.ReadRepoConfig(d.Repo) // whoever opens the paths says what is wrong with it
 	for _, place := range places {
 		if place.Kind == db.PlacePath && !slices.Contains(dirs, place.Dir) {
 			dirs = append(dirs, place.Dir)
@@ -69,6 +69,6 @@ func (d Dirs) isMounted(home string) bool {
 
 // isWritable tells a path from its empty mount point, and from one that is attached only to be read.
 func isWritable(path string) bool {
-	config, err := storage.ReadPathConfig(path)
+	config, err := paths.ReadPathConfig(path)
 	return err == nil && (config.CanSeal || config.CanStore)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/filecoin-project/go-bitfield"
 	"github.com/filecoin-project/go-state-types/abi"
 
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -74,9 +74,9 @@ func TestRevisionsFollowWritesOnceASecond(t *testing.T) {
 func TestOnlyPathsThatAreMountedAndWritableGetAWatermark(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dirs, pool, unmounted, readOnly := Dirs{Repo: t.TempDir(), Shared: t.TempDir()}, t.TempDir(), t.TempDir(), t.TempDir()
-		must(t, storage.InitPath(pool, storiface.PathConfig{CanStore: true}))
+		must(t, paths.InitPath(pool, storiface.PathConfig{CanStore: true}))
 		must(t, os.WriteFile(filepath.Join(readOnly, "sectorstore.json"), []byte(`{"ID": "archive"}`), 0o600))
-		must(t, storage.WriteRepoConfig(dirs.Repo, []string{pool, unmounted, readOnly}))
+		must(t, paths.WriteRepoConfig(dirs.Repo, []string{pool, unmounted, readOnly}))
 		k := keep(t, dirs)
 		pass(pathInterval)
 		if got := Describe(mustRead(t, pathFile(pool, k.watermark().Miner)).Numbers); got != "1" {

@@ -13,8 +13,8 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/host/repo"
-	"github.com/sealyard/sealyard/internal/host/storage"
 	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/miner/tokens"
 	"github.com/sealyard/sealyard/storiface"
@@ -57,7 +57,7 @@ var sealingSteps = []db.Step{
 }
 
 // findTraces takes what it can read, and the repo as the first home.
-func findTraces(homes, paths []string) *traces {
+func findTraces(homes, pathDirs []string) *traces {
 	t := &traces{repo: homes[0]}
 	if token := repo.Token(t.repo); tokens.IsForRepo(token) {
 		t.token = token
@@ -70,8 +70,8 @@ func findTraces(homes, paths []string) *traces {
 			}
 		}
 	}
-	for _, path := range paths {
-		config, _ := storage.ReadPathConfig(path)
+	for _, path := range pathDirs {
+		config, _ := paths.ReadPathConfig(path)
 		dir := filepath.Join(path, storiface.FTSealed.String())
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {

@@ -27,7 +27,7 @@ import (
 	"github.com/google/renameio/v2"
 	logging "github.com/ipfs/go-log/v2"
 
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/miner/db"
 )
 
@@ -102,7 +102,7 @@ func (w watermark) write(file string) error {
 	if err := renameio.WriteFile(file, text, 0o644, renameio.WithTempDir(dir)); err != nil {
 		return err
 	}
-	return storage.Sync(dir)
+	return paths.Sync(dir)
 }
 
 // raise is write, but keeps a file that is evidence against this database. One

@@ -3,13 +3,13 @@ package workers
 import (
 	"github.com/filecoin-project/go-state-types/abi"
 
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/miner/index"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
 )
 
 // IndexFeed passes the index's changes on to a scheduler.
-func IndexFeed(to *scheduler.Scheduler) storage.Observer { return indexFeed{to} }
+func IndexFeed(to *scheduler.Scheduler) index.Observer { return indexFeed{to} }
 
 type indexFeed struct{ *scheduler.Scheduler }
 

@@ -14,18 +14,18 @@ import (
 )
 
 // fileHandlers are the packages that are ever given the name of a sector's file, or can have one deleted.
-var fileHandlers = []string{"internal/host/storage", "internal/proof/ffi", "internal/proof/piece", "internal/miner/pipeline", "internal/miner", "worker"}
+var fileHandlers = []string{"internal/host/paths", "internal/host/transfer", "internal/proof/ffi", "internal/proof/piece", "internal/miner/pipeline", "internal/miner", "worker"}
 
 // destructive names the calls that delete, truncate or rename: the system's, and our wrappers of them.
 var destructive = strings.Fields(`
 	Remove RemoveAll Rename Renameat2 Create Truncate Fallocate WriteFile
-	RemoveAt RemoveCopies removeListed deleteAt dispose deleteTrashed discard renameExclusive
+	RemoveAt RemoveCopies RemoveListed deleteAt dispose deleteTrashed discard renameExclusive
 	emptyDir allocate overwrite trim punch removeAll setAside`)
 
 // destructiveMethods share their names with a builtin and with local variables.
 var destructiveMethods = []string{"clear", "remove"}
 
-// destroyers lists the functions that make such a call, as "storage.fence.clear".
+// destroyers lists the functions that make such a call, as "paths.fence.clear".
 func destroyers(t *testing.T) []string {
 	found := map[string]bool{}
 	for _, file := range productSources(t) {

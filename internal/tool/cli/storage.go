@@ -10,7 +10,7 @@ import (
 	urfave "github.com/urfave/cli/v2"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -107,7 +107,7 @@ func initPath(c *urfave.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	return storage.InitPath(dir, config)
+	return paths.InitPath(dir, config)
 }
 
 func pathConfig(c *urfave.Context) (config storiface.PathConfig, err error) {

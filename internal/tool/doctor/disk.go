@@ -8,7 +8,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/internal/host/hardware"
-	"github.com/sealyard/sealyard/internal/host/storage"
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/proof/parents"
 	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
@@ -20,7 +20,7 @@ const (
 )
 
 func checkDisks(repo string, size abi.SectorSize) []Finding {
-	dirs, err := storage.ReadRepoConfig(repo)
+	dirs, err := paths.ReadRepoConfig(repo)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		// The first run will make the repo a sealing path.
@@ -38,7 +38,7 @@ func checkDisks(repo string, size abi.SectorSize) []Finding {
 }
 
 func checkPath(dir string, size abi.SectorSize) Finding {
-	config, err := storage.ReadPathConfig(dir)
+	config, err := paths.ReadPathConfig(dir)
 	switch {
 	case err != nil:
 		return Finding{diskCheck, Failure, err.Error(), "mount it, or take it out of the repo's storage.json"}

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/sealyard/sealyard/internal/host/hardware"
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/host/slots"
-	"github.com/sealyard/sealyard/internal/host/storage"
 	"github.com/sealyard/sealyard/internal/proof/flavour"
 	"github.com/sealyard/sealyard/internal/proof/params"
 	"github.com/sealyard/sealyard/storiface"
@@ -73,7 +73,7 @@ func TestDiskFindings(t *testing.T) {
 	repo := filepath.Join(parent, "new", "repo")
 	expect(t, OK, parent+" has", checkDisks(repo, 2<<10)...)
 
-	if err := storage.InitRepo(repo, &storiface.PathConfig{CanSeal: true}); err != nil {
+	if err := paths.InitRepo(repo, &storiface.PathConfig{CanSeal: true}); err != nil {
 		t.Fatal(err)
 	}
 	expect(t, OK, repo+" has", checkDisks(repo, 2<<10)...)

@@ -1,0 +1,254 @@
+package paths
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sealyard/sealyard/internal/host/sectorfile"
+	"github.com/sealyard/sealyard/internal/oneline"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+const (
+	// tidyLimit bounds the calls to the index that follow work which has already ended.
+	tidyLimit = 5 * time.Second
+	// parallelDeclarations hides the round trips of a path with 100,000 sectors.
+	parallelDeclarations = 16
+	// scanBatch is the most declarations that are repeated when a scan is cut short.
+	scanBatch = 512
+)
+
+// Announce attaches every path to the index and declares its files. It can be
+// repeated. A path that cannot be read is attached as failing, and ReportHealth
+// declares its files once it is back.
+func (l *Local) Announce(ctx context.Context) error {
+	l.editing.Lock()
+	defer l.editing.Unlock()
+	l.lacksCallState.Store(false) // this may be another miner
+	var errs []error
+	for _, p := range l.mounted() {
+		errs = append(errs, l.announce(ctx, p))
+	}
+	return oneline.Join(errs...)
+}
+
+func (l *Local) announce(ctx context.Context, p *localPath) error {
+	earlier := l.otherHosts(ctx, p)
+	if err := l.checkNotClone(ctx, p, earlier); err != nil {
+		return err
+	}
+	p.withdrawn.Store(false)
+	p.markUnscanned()
+	if err := l.attach(ctx, p); err != nil {
+		return err
+	}
+	// Of two hosts that attach at once, the later one asks.
+	meanwhile := slices.DeleteFunc(slices.Clone(l.otherHosts(ctx, p)), func(host string) bool { return slices.Contains(earlier, host) })
+	if err := l.checkNotClone(ctx, p, meanwhile); err != nil {
+		return oneline.Join(err, l.withdraw(ctx, p))
+	}
+	return l.report(ctx, p, false)
+}
+
+func (l *Local) attach(ctx context.Context, p *localPath) error {
+	health := l.health(p)
+	info := storiface.StorageInfo{PathConfig: p.config(), URLs: []string{l.url}}
+	if err := l.peers.Index.StorageAttach(ctx, info, health.Stat); err != nil {
+		return fmt.Errorf("attaching %s: %w", p.dir, err)
+	}
+	if health.Err != "" {
+		return l.peers.Index.StorageReportHealth(ctx, p.id, health)
+	}
+	return nil
+}
+
+func (l *Local) withdraw(ctx context.Context, p *localPath) error {
+	p.withdrawn.Store(true)
+	return l.peers.Index.StorageDetach(ctx, p.id, l.url)
+}
+
+// declareAll declares a path's finished files. Only long-term copies are
+// primary: one in scratch space may have been overtaken while this host was away.
+// A scan that is cut short goes on where it stopped, since a large one outlasts a heartbeat.
+func (l *Local) declareAll(ctx context.Context, p *localPath) error {
+	left := p.undeclared.Load()
+	if left == nil {
+		files, err := scan(p.dir)
+		if err = oneline.Join(p.checkMounted(), err); err != nil {
+			log.Warnw("cannot list a path's files", "error", err)
+			return nil
+		}
+		left = &files
+		p.undeclared.Store(left)
+	}
+	var signed storiface.SectorFileType
+	for batch := range slices.Chunk(*left, scanBatch) {
+		var group errgroup.Group
+		group.SetLimit(parallelDeclarations)
+		for _, file := range batch {
+			if !signed.Has(file.Type) {
+				p.trySign(file.Type)
+				signed |= file.Type
+			}
+			group.Go(func() error { return l.declareScanned(ctx, p, file) })
+		}
+		if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
+			return err
+		}
+		rest := (*left)[len(batch):]
+		if !p.undeclared.CompareAndSwap(left, &rest) {
+			return l.declareAll(ctx, p) // a file has appeared that the listing may lack
+		}
+		left = &rest
+	}
+	if p.undeclared.CompareAndSwap(left, nil) {
+		p.unscanned.Store(false)
+	}
+	return nil
+}
+
+func (l *Local) declareScanned(ctx context.Context, p *localPath, file sectorfile.ID) error {
+	if p.isWriting(file.In(p.dir)) {
+		return nil
+	}
+	err := l.peers.Index.StorageDeclareSector(ctx, p.id, file.Sector, file.Type, p.config().CanStore)
+	if err == nil {
+		err = l.dropIfGone(ctx, p, file) // it may have been deleted since the scan
+	}
+	if err != nil {
+		return fmt.Errorf("declaring %s: %w", file.In(p.dir), err)
+	}
+	return nil
+}
+
+func (l *Local) dropIfGone(ctx context.Context, p *localPath, file sectorfile.ID) error {
+	if !absent(file.In(p.dir)) {
+		return nil
+	}
+	if err := p.checkMounted(); err != nil {
+		return err
+	}
+	return l.drop(ctx, p, file)
+}
+
+func (l *Local) drop(ctx context.Context, p *localPath, file sectorfile.ID) error {
+	return l.peers.Index.StorageDropSector(ctx, p.id, file.Sector, file.Type)
+}
+
+// declare does not wait for Announce if the miner has restarted and forgotten the path.
+func (l *Local) declare(ctx context.Context, p *localPath, file sectorfile.ID, primary bool) error {
+	p.trySign(file.Type)
+	declare := func() error {
+		return l.peers.Index.StorageDeclareSector(ctx, p.id, file.Sector, file.Type, primary)
+	}
+	err := declare()
+	if err != nil && !p.withdrawn.Load() && l.attach(ctx, p) == nil {
+		err = declare()
+	}
+	if err != nil {
+		return fmt.Errorf("declaring %s: %w", file, err)
+	}
+	return nil
+}
+
+// Redeclare reads a path's settings and files again; with a nil id, every
+// path's. dropMissing has the index forget the files that are no longer there.
+func (l *Local) Redeclare(ctx context.Context, id *storiface.PathID, dropMissing bool) error {
+	l.editing.Lock()
+	defer l.editing.Unlock()
+	paths := l.mounted()
+	if id != nil {
+		if paths = []*localPath{l.path(cleanID(*id))}; paths[0] == nil {
+			return fmt.Errorf("no path %q is attached to this host", *id)
+		}
+	}
+	var errs []error
+	for _, p := range paths {
+		errs = append(errs, l.redeclare(ctx, p, dropMissing))
+	}
+	return oneline.Join(errs...)
+}
+
+func (l *Local) redeclare(ctx context.Context, p *localPath, dropMissing bool) error {
+	if err := p.reload(); err != nil {
+		return err
+	}
+	if err := l.announce(ctx, p); err != nil || !dropMissing {
+		return err
+	}
+	declared, err := l.peers.Index.StorageList(ctx)
+	if err != nil {
+		return err
+	}
+	for _, decl := range declared[p.id] {
+		for _, fileType := range decl.SectorFileType.Each() {
+			if err := l.dropIfGone(ctx, p, sectorfile.ID{Sector: decl.SectorID, Type: fileType}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// ReportHealth sends every path's space, or its failure, to the index, and sweeps
+// the path. A mount that hangs holds up neither the other paths nor, past ctx, the caller.
+func (l *Local) ReportHealth(ctx context.Context) error { return l.reportAll(ctx, true) }
+
+// reportSpace follows work that has taken or freed space.
+func (l *Local) reportSpace(ctx context.Context) error { return l.reportAll(ctx, false) }
+
+func (l *Local) reportAll(ctx context.Context, sweep bool) error {
+	paths := l.mounted()
+	results := make(chan error, len(paths))
+	for _, p := range paths {
+		go func() { results <- l.report(ctx, p, sweep) }()
+	}
+	var errs []error
+	for range paths {
+		select {
+		case err := <-results:
+			errs = append(errs, err)
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return oneline.Join(errs...)
+}
+
+func (l *Local) report(ctx context.Context, p *localPath, sweep bool) error {
+	if p.withdrawn.Load() {
+		return nil
+	}
+	if err := p.reporting.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer p.reporting.Release(1)
+	// The files come first: the miner takes a healthy path to lack what it has not declared.
+	var scanErr error
+	if p.unscanned.Load() && p.checkMounted() == nil {
+		scanErr = l.declareAll(ctx, p)
+	}
+	health := l.health(p)
+	if err := cmp.Or(scanErr, l.peers.Index.StorageReportHealth(ctx, p.id, health)); err != nil {
+		return err
+	}
+	if sweep && health.Err == "" && !health.Stat.Unscanned {
+		l.sweep(ctx, p)
+	}
+	return nil
+}
+
+// tidy tells the index of something that has happened, even if ctx has ended.
+// A failure is only logged: the next heartbeat or Announce makes up for it.
+func (l *Local) tidy(ctx context.Context, tell func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyLimit)
+	defer cancel()
+	if err := tell(ctx); err != nil {
+		log.Debugw("cannot update the index", "error", err)
+	}
+}

@@ -1,0 +1,242 @@
+package paths
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/host/sectorfile"
+	"github.com/sealyard/sealyard/internal/host/transfer"
+	"github.com/sealyard/sealyard/internal/oneline"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// Fetch brings a sector's files to this host. For PathStorage they end on a
+// CanStore path, also if they were on another of this host's paths. Nothing is
+// declared or deleted until all of them have arrived. Its errors are those of Hold.
+func (l *Local) Fetch(ctx context.Context, call uuid.UUID, ref storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, mode storiface.AcquireMode) error {
+	if mode != storiface.AcquireMove && mode != storiface.AcquireCopy {
+		return fmt.Errorf("%q is not a way to fetch: use %s or %s", mode, storiface.AcquireMove, storiface.AcquireCopy)
+	}
+	_, err := l.fetch(ctx, call, ref, types, kind, mode == storiface.AcquireMove)
+	return err
+}
+
+func (l *Local) fetch(ctx context.Context, call uuid.UUID, ref storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, move bool) (map[storiface.SectorFileType]*localPath, error) {
+	return l.bring(ctx, call, ref, types, kind, move, func(f fetcher, a *arrival) error { return f.plan(ctx, a) })
+}
+
+// A fetcher brings some files of one sector here.
+type fetcher struct {
+	*Local
+	call       uuid.UUID
+	sectorSize abi.SectorSize
+	kind       storiface.PathType
+	move       bool
+}
+
+// An arrival is how one file gets here.
+type arrival struct {
+	file sectorfile.ID
+	// copies are all that the index knew beforehand.
+	copies []storiface.SectorStorageInfo
+	to     *localPath
+	// inPlace means that a copy which counts is here already.
+	inPlace bool
+	// Unless the right bytes are here, copyTo writes them to the target of staging.
+	staging *reservation
+	copyTo  func(target string) error
+	// resumable means that what is staged is worth keeping after a failure.
+	resumable bool
+	// twin, unless empty, is a stock host's path whose copy may be the very file that is here.
+	twin storiface.PathID
+}
+
+func (l *Local) bring(ctx context.Context, call uuid.UUID, ref storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, move bool,
+	plan func(fetcher, *arrival) error,
+) (paths map[storiface.SectorFileType]*localPath, err error) {
+	size, err := ref.ProofType.SectorSize()
+	if err := cmp.Or(err, sectorfile.CheckPathKind(kind)); err != nil {
+		return nil, err
+	}
+	unlock, err := l.writers.Lock(ctx, ref.ID, storiface.FTNone, types)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+
+	f := fetcher{Local: l, call: call, sectorSize: size, kind: kind, move: move}
+	var arrivals []*arrival
+	defer func() {
+		err = noteFull(err)
+		f.cleanUp(ctx, arrivals, err)
+	}()
+	for _, fileType := range types.Each() {
+		a := &arrival{file: sectorfile.ID{Sector: ref.ID, Type: fileType}}
+		arrivals = append(arrivals, a)
+		if a.copies, err = l.peers.Copies(ctx, a.file); err != nil {
+			return nil, err
+		}
+		if err := plan(f, a); err != nil {
+			return nil, err
+		}
+	}
+	return f.carryOut(ctx, arrivals)
+}
+
+func (f fetcher) carryOut(ctx context.Context, arrivals []*arrival) (map[storiface.SectorFileType]*localPath, error) {
+	for _, a := range arrivals {
+		if err := f.stage(ctx, a); err != nil {
+			return nil, fmt.Errorf("fetching %s: %w", a.file, err)
+		}
+	}
+	paths := map[storiface.SectorFileType]*localPath{}
+	for _, a := range arrivals {
+		if err := f.install(ctx, a); err != nil {
+			return nil, err
+		}
+		paths[a.file.Type] = a.to
+	}
+	if f.move {
+		for _, a := range arrivals {
+			if err := f.removeOthers(ctx, a); err != nil {
+				log.Warnw("a moved file's old copy stays behind", "file", a.file.String(), "error", err)
+			}
+		}
+	}
+	return paths, nil
+}
+
+// stage leaves a whole and durable copy in fetching/, unless there is one in place.
+func (f fetcher) stage(ctx context.Context, a *arrival) error {
+	switch {
+	case a.inPlace:
+		return nil
+	case a.staging == nil:
+		return cmp.Or(syncTree(a.file.In(a.to.dir)), syncParents(a.file.In(a.to.dir)))
+	}
+	if err := f.fetchSlots.Acquire(ctx, 1); err != nil {
+		return context.Cause(ctx)
+	}
+	defer f.fetchSlots.Release(1)
+	if err := f.permit(); err != nil {
+		return err
+	}
+	if err := a.copyTo(a.staging.target); err != nil {
+		return err
+	}
+	// After a failed sync, the cache can show bytes that the disk does not have.
+	err := syncTree(a.staging.target)
+	a.resumable = a.resumable && err == nil
+	return err
+}
+
+// install gives a staged file its name, in place of any stale copy, and declares it.
+func (f fetcher) install(ctx context.Context, a *arrival) error {
+	if a.inPlace {
+		return nil
+	}
+	if err := f.permit(); err != nil {
+		return err
+	}
+	// The source is about to be deleted, and may be in this very directory.
+	if f.move {
+		if err := a.to.sign(a.file.Type); err != nil {
+			return err
+		}
+	}
+	if a.staging == nil {
+		return f.declareArrived(ctx, a)
+	}
+	copies, err := f.peers.Copies(ctx, a.file)
+	if err != nil {
+		return err
+	}
+	fence, err := f.raiseFence(ctx, f.call, a.to, a.file, copies)
+	if err != nil {
+		return err
+	}
+	if err := a.replace(fence); err != nil {
+		fence.lower()
+		return err
+	}
+	if err := f.declareArrived(ctx, a); err != nil {
+		fence.leaveToScan()
+		return err
+	}
+	fence.lower()
+	return nil
+}
+
+func (a *arrival) replace(fence *fence) error {
+	if err := fence.clear(transfer.Removal{Reason: "a current copy takes its place", Survivor: transfer.CopyOn(a.to.id, a.file.Type)}); err != nil {
+		return err
+	}
+	if err := os.Rename(a.staging.target, fence.private()); err != nil {
+		return cmp.Or(fence.check(), err)
+	}
+	a.staging.free()
+	return fence.publish()
+}
+
+func (f fetcher) declareArrived(ctx context.Context, a *arrival) error {
+	err := f.declare(ctx, a.to, a.file, f.move)
+	if err != nil && (ctx.Err() != nil || errors.Is(err, api.ErrUnreachable)) {
+		a.to.markUnscanned() // or the file would take space that the miner knows nothing of
+	}
+	return err
+}
+
+// removeOthers ends a move. The file is here, so a copy that stays behind is no
+// failure: it is left as one that does not count.
+func (f fetcher) removeOthers(ctx context.Context, a *arrival) error {
+	if a.inPlace && len(a.copies) == 1 {
+		return nil
+	}
+	// Only a primary copy here proves that this move, or one that was cut short,
+	// counts: the miner does not list what a worker brings that it has given up.
+	copies, err := f.peers.Copies(ctx, a.file)
+	if !slices.ContainsFunc(copies, func(c storiface.SectorStorageInfo) bool { return c.ID == a.to.id && c.Primary }) {
+		return err
+	}
+	keep := []storiface.PathID{a.to.id}
+	for _, c := range copies {
+		// If nothing has moved, long-term copies may be there on purpose.
+		if a.inPlace && c.CanStore && c.ID != a.to.id {
+			keep = append(keep, c.ID)
+		}
+	}
+	if a.twin != "" {
+		log.Warnw("a stock host's copy is forgotten but not deleted, since its path may share our directory", "file", a.file.String(), "path", a.twin)
+		keep, err = append(keep, a.twin), f.peers.Index.StorageDropSector(ctx, a.twin, a.file.Sector, a.file.Type)
+	}
+	why := transfer.Removal{Reason: "it has moved", Survivor: transfer.CopyOn(a.to.id, a.file.Type)}
+	err = oneline.Join(err, f.remove(ctx, a.file, why, keep))
+	elsewhere := slices.DeleteFunc(copies, func(c storiface.SectorStorageInfo) bool { return f.path(c.ID) != nil })
+	return oneline.Join(err, f.peers.RemoveListed(ctx, a.file, elsewhere, why, keep))
+}
+
+// cleanUp keeps what a later call can resume, unless the disk is full: other sectors need that room to finish.
+func (f fetcher) cleanUp(ctx context.Context, arrivals []*arrival, failure error) {
+	hopeless := failure == nil || sectorfile.IsFull(failure) || transfer.Missing(failure) != storiface.FTNone
+	var changed bool
+	for _, a := range arrivals {
+		if a.staging != nil {
+			if (hopeless || !a.resumable) && f.permit() == nil {
+				discard(a.staging.target)
+			}
+			a.staging.free()
+		}
+		changed = changed || a.staging != nil || len(a.copies) > 1
+	}
+	if changed {
+		f.tidy(ctx, f.reportSpace)
+	}
+}

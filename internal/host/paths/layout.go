@@ -1,0 +1,95 @@
+package paths
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/sealyard/sealyard/internal/host/sectorfile"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// scan lists the sector files in a path, skipping whatever else is there.
+func scan(dir string) ([]sectorfile.ID, error) {
+	var files []sectorfile.ID
+	for _, fileType := range storiface.FTAll.Each() {
+		entries, err := os.ReadDir(filepath.Join(dir, fileType.String()))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		for _, entry := range entries {
+			if sector, err := storiface.ParseSectorName(entry.Name()); err == nil {
+				files = append(files, sectorfile.ID{Sector: sector, Type: fileType})
+			}
+		}
+	}
+	return files, nil
+}
+
+// discard deletes something whose survival would cost only space.
+func discard(name string) {
+	if err := os.RemoveAll(name); err != nil {
+		log.Warnw("cannot delete an unfinished file", "error", err)
+	}
+}
+
+// absent is true only if the file is known not to be there.
+func absent(name string) bool {
+	_, err := os.Lstat(name)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+func sameDir(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}
+
+// diskUsage is the bytes written to a file or under a directory. Holes do not
+// count, nor does what vanishes while it is being measured.
+func diskUsage(name string) (bytes int64) {
+	info, err := os.Lstat(name)
+	if err != nil {
+		return 0
+	}
+	if info.IsDir() {
+		return dirUsage(name)
+	}
+	const statBlock = 512
+	return min(info.Size(), info.Sys().(*syscall.Stat_t).Blocks*statBlock)
+}
+
+func dirUsage(dir string) (bytes int64) {
+	entries, _ := os.ReadDir(dir) // what cannot be listed cannot be counted
+	for _, entry := range entries {
+		bytes += diskUsage(filepath.Join(dir, entry.Name()))
+	}
+	return bytes
+}
+
+// syncTree makes a file, or a directory with all that is in it, durable.
+func syncTree(root string) error {
+	return filepath.WalkDir(root, func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || (!entry.IsDir() && !entry.Type().IsRegular()) {
+			return err
+		}
+		return Sync(name)
+	})
+}
+
+// Sync makes one file, or one directory's entries, durable.
+func Sync(name string) error {
+	file, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
+
+// syncParents makes a sector file's name durable, in a type directory that may be new.
+func syncParents(name string) error {
+	typeDir := filepath.Dir(name)
+	return errors.Join(Sync(typeDir), Sync(filepath.Dir(typeDir)))
+}

@@ -1,0 +1,77 @@
+// Package sectorfile has what the miner's index and the hosts must agree on: how a
+// sector's file is named, how files are locked, and which paths are valid and best.
+package sectorfile
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// stagingDir, inside each type's directory, has the downloads in progress.
+const StagingDir = "fetching"
+
+// An ID names one of a sector's files, wherever its copies are.
+type ID struct {
+	Sector abi.SectorID
+	Type   storiface.SectorFileType
+}
+
+func (f ID) String() string {
+	return f.Type.String() + "/" + storiface.SectorName(f.Sector)
+}
+
+func (f ID) In(dir string) string { return filepath.Join(dir, f.String()) }
+
+func (f ID) URL(base string) string { return strings.TrimSuffix(base, "/") + "/" + f.String() }
+
+func (f ID) IsDir() bool { return f.Type.Has(storiface.FTCache | storiface.FTUpdateCache) }
+
+// CacheEntries lists the files of a cache, which is flat.
+func CacheEntries(dir string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+		info, err := os.Stat(filepath.Join(dir, names[i]))
+		if err != nil {
+			return nil, err
+		}
+		if !info.Mode().IsRegular() {
+			return nil, fmt.Errorf("%q in %s is not a plain file", names[i], dir)
+		}
+	}
+	return names, nil
+}
+
+// StagedIn names a download SECTOR.SOURCE.OWNER. The owner keeps apart the hosts that share a mount.
+func (f ID) StagedIn(dir string, source storiface.PathID, owner string) string {
+	return filepath.Join(dir, f.Type.String(), StagingDir, storiface.SectorName(f.Sector)+"."+string(source)+"."+owner)
+}
+
+func CompareSectors(a, b abi.SectorID) int {
+	return cmp.Or(cmp.Compare(a.Miner, b.Miner), cmp.Compare(a.Number, b.Number))
+}
+
+func CheckTypes(types storiface.SectorFileType) error {
+	if types&^storiface.FTAll != 0 {
+		return fmt.Errorf("%d is not a set of sector file types", int(types))
+	}
+	return nil
+}
+
+func CheckOneType(fileType storiface.SectorFileType) error {
+	if CheckTypes(fileType) != nil || len(fileType.Each()) != 1 {
+		return fmt.Errorf("%d is not a single sector file type", int(fileType))
+	}
+	return nil
+}

@@ -1,0 +1,226 @@
+package transfer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/internal/host/sectorfile"
+	"github.com/sealyard/sealyard/internal/oneline"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+const (
+	// A cut transfer is tried again for as long as it gets further, and this many
+	// times without, after pauses that double.
+	maxFruitlessTries = 5
+	firstRetryPause   = 250 * time.Millisecond
+)
+
+// Copy writes a file to target from any of its sources, of which there must be one.
+// resumable says whether a later Copy can go on from what a failure has left there.
+func (p Peers) Copy(ctx context.Context, sources []Source, size abi.SectorSize, target string) (resumable bool, err error) {
+	t := copier{Peers: p, target: target, limit: downloadLimit(sources[0].file.Type, size)}
+	err = t.run(ctx, sources)
+	return t.resumable, err
+}
+
+// A copier copies a file from its sources to target, and goes on from whatever
+// an earlier one left there. It trusts no block until it has compared it with
+// the digest of the version that it is copying, so that it needs no journal, and
+// neither a crash nor a source that has changed can make it splice two versions.
+type copier struct {
+	Peers
+	target string
+	limit  int64
+
+	// resumable is set once a source has sent a manifest.
+	resumable bool
+	// The first blocks of target, this many, are those of this version.
+	verified int64
+	version  string
+}
+
+func (t *copier) run(ctx context.Context, sources []Source) error {
+	var retry retrier
+	for {
+		err := trySources(ctx, sources, func(s Source) error {
+			if err := t.from(ctx, s); err != nil {
+				return fmt.Errorf("from path %s: %w", s.path, err)
+			}
+			return nil
+		})
+		// A host that has never answered is for the scheduler to wait for.
+		if !t.resumable || !isPeerFault(err) || sectorfile.IsFull(err) || Missing(err) != storiface.FTNone || !retry.again(ctx, t.verified) {
+			return err
+		}
+		log.Infow("resuming a transfer", "file", sources[0].file.String(), "blocks", t.verified, "after", err)
+	}
+}
+
+func (t *copier) from(ctx context.Context, s Source) error {
+	m, whole, err := t.open(ctx, s, t.limit)
+	if err != nil {
+		return err
+	}
+	if whole != nil {
+		defer whole.Close()
+		t.version = ""
+		return t.save(ctx, whole, s.file, t.limit, t.target, isBareName)
+	}
+	t.resumable = true
+	if m.Version != t.version {
+		t.version = ""
+		if t.verified, err = t.compare(ctx, s, m); err != nil {
+			return err
+		}
+		t.version = m.Version
+	}
+	if err := t.cutBack(s.file, m); err != nil {
+		return err
+	}
+	return t.receive(ctx, s, m)
+}
+
+// compare counts the first blocks of target that are the same as the source's.
+func (t *copier) compare(ctx context.Context, s Source, m manifest) (same int64, err error) {
+	var written int64
+	for _, e := range m.Entries {
+		info, err := os.Lstat(filepath.Join(t.target, e.Name))
+		if err != nil || !info.Mode().IsRegular() {
+			break
+		}
+		if info.Size() < e.Size {
+			written += info.Size() / blockSize
+			break
+		}
+		written += e.blocks()
+	}
+	if written == 0 {
+		return 0, nil
+	}
+	digests, err := t.stream(ctx, s, SendDigests, m, 0, written)
+	if err != nil {
+		return 0, err
+	}
+	defer digests.Close()
+	err = m.read(t.target, 0, written, func(block []byte) error {
+		var theirs digest
+		if err := digests.fill(theirs[:]); err != nil {
+			return err
+		}
+		if theirs != digestOf(block) {
+			return errChecksum
+		}
+		same++
+		return nil
+	})
+	if errors.Is(err, errChecksum) {
+		err = nil
+	}
+	return same, err
+}
+
+// cutBack leaves at target the manifest's entries, with the verified blocks and nothing else.
+func (t *copier) cutBack(file sectorfile.ID, m manifest) error {
+	if t.verified == 0 {
+		if err := os.RemoveAll(t.target); err != nil {
+			return err
+		}
+	}
+	if file.IsDir() {
+		if err := pruneDir(t.target, m); err != nil {
+			return err
+		}
+	}
+	keep := t.verified
+	for _, e := range m.Entries {
+		out, err := os.OpenFile(filepath.Join(t.target, e.Name), os.O_WRONLY|os.O_CREATE, 0o644)
+		if err != nil {
+			return err
+		}
+		if err := oneline.Join(out.Truncate(min(e.Size, max(keep, 0)*blockSize)), out.Close()); err != nil {
+			return err
+		}
+		keep -= e.blocks()
+	}
+	return nil
+}
+
+func pruneDir(dir string, m manifest) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	present, err := os.ReadDir(dir)
+	for _, old := range present {
+		if !old.Type().IsRegular() || !slices.ContainsFunc(m.Entries, func(e entry) bool { return e.Name == old.Name() }) {
+			err = oneline.Join(err, os.RemoveAll(filepath.Join(dir, old.Name())))
+		}
+	}
+	return err
+}
+
+// receive writes the remaining blocks, each only once it has matched its digest.
+func (t *copier) receive(ctx context.Context, s Source, m manifest) error {
+	if t.verified == m.blocks() {
+		return nil
+	}
+	blocks, err := t.stream(ctx, s, SendBlocks, m, t.verified, m.blocks())
+	if err != nil {
+		return err
+	}
+	defer blocks.Close()
+	return m.walk(t.target, os.O_WRONLY, t.verified, m.blocks(), func(out *os.File, offset int64, block []byte) error {
+		framed := block[:len(block)+digestSize]
+		if err := blocks.fill(framed); err != nil {
+			return err
+		}
+		if digest(framed[len(block):]) != digestOf(block) {
+			return peerFault{errChecksum}
+		}
+		if err := writeBlock(s.file, out, offset, block); err != nil {
+			return err
+		}
+		t.verified++
+		return nil
+	})
+}
+
+// fill reads a whole buffer.
+func (r *reply) fill(buffer []byte) error {
+	_, err := io.ReadFull(r, buffer)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return peerFault{io.ErrUnexpectedEOF}
+	}
+	return err
+}
+
+// A retrier paces the tries of one transfer.
+type retrier struct {
+	furthest  int64
+	fruitless int
+}
+
+// again pauses, and reports whether to try again after getting this far.
+func (r *retrier) again(ctx context.Context, reached int64) bool {
+	if reached > r.furthest {
+		r.furthest, r.fruitless = reached, 0
+		return ctx.Err() == nil
+	}
+	if r.fruitless++; r.fruitless > maxFruitlessTries {
+		return false
+	}
+	select {
+	case <-time.After(firstRetryPause << (r.fruitless - 1)):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

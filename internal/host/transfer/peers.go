@@ -1,0 +1,149 @@
+package transfer
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/host/sectorfile"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// Peers reaches sector files on any host, through the index and /remote.
+type Peers struct {
+	Index *api.Index
+	// Header is sent with every request, and carries the token.
+	Header http.Header
+	// HeaderFor, if set, replaces Header for a caller whose token depends on the peer's host:port.
+	HeaderFor func(host string) http.Header
+
+	// transport, unless nil, stands in for the network.
+	Transport http.RoundTripper
+	// received, unless nil, counts the bytes of replies.
+	Received *atomic.Int64
+}
+
+// Copies lists every copy of a file, in the order in which to try them: lowest
+// weight first, as Lotus does.
+func (p Peers) Copies(ctx context.Context, file sectorfile.ID) ([]storiface.SectorStorageInfo, error) {
+	copies, err := p.Index.StorageFindSector(ctx, file.Sector, file.Type, 0, false)
+	if err != nil {
+		return nil, fmt.Errorf("looking up %s: %w", file, err)
+	}
+	slices.SortStableFunc(copies, func(a, b storiface.SectorStorageInfo) int { return cmp.Compare(a.Weight, b.Weight) })
+	return copies, nil
+}
+
+// Current leaves out the copies that a primary one has made stale.
+func Current(copies []storiface.SectorStorageInfo) []storiface.SectorStorageInfo {
+	primaries := slices.DeleteFunc(slices.Clone(copies), func(c storiface.SectorStorageInfo) bool { return !c.Primary })
+	if len(primaries) > 0 {
+		return primaries
+	}
+	return copies
+}
+
+func IsListed(copies []storiface.SectorStorageInfo, id storiface.PathID) bool {
+	return slices.ContainsFunc(copies, func(c storiface.SectorStorageInfo) bool { return c.ID == id })
+}
+
+func pathIDs(copies []storiface.SectorStorageInfo) []storiface.PathID {
+	ids := make([]storiface.PathID, len(copies))
+	for i, c := range copies {
+		ids[i] = c.ID
+	}
+	return ids
+}
+
+// Has reports whether any path is declared to hold any of the files.
+func (p Peers) Has(ctx context.Context, sector abi.SectorID, types storiface.SectorFileType) (bool, error) {
+	copies, err := p.Copies(ctx, sectorfile.ID{Sector: sector, Type: types})
+	return len(copies) > 0, err
+}
+
+// OpenRange streams bytes of a file as they are on disk. A range that is cut
+// short or corrupted ends with an error in place of its last bytes.
+func (p Peers) OpenRange(ctx context.Context, sector abi.SectorID, fileType storiface.SectorFileType, offset, length int64) (io.ReadCloser, error) {
+	file := sectorfile.ID{Sector: sector, Type: fileType}
+	if sectorfile.CheckOneType(fileType) != nil || file.IsDir() {
+		return nil, fmt.Errorf("%s is not a single plain file", file)
+	}
+	if offset < 0 || length <= 0 || length > math.MaxInt64-offset {
+		return nil, fmt.Errorf("%d bytes at offset %d are not a range", length, offset)
+	}
+	copies, err := p.Copies(ctx, file)
+	if err != nil {
+		return nil, err
+	}
+	var urls []string
+	for _, c := range Current(copies) {
+		urls = append(urls, c.URLs...)
+	}
+	if len(urls) == 0 {
+		return nil, fmt.Errorf("no attached path holds %s", file)
+	}
+	var opened *reply
+	err = TryEach(ctx, urls, func(url string) (err error) {
+		opened, err = p.request(ctx, http.MethodGet, url, fmt.Sprintf("%d-%d", offset, offset+length-1))
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", file, err)
+	}
+	return &rangeReader{ReadCloser: opened, left: length}, nil
+}
+
+// A rangeReader holds back its last bytes until the stream has ended well, so
+// that a caller who reads exactly the range still hears of a failure.
+type rangeReader struct {
+	io.ReadCloser
+	left int64
+}
+
+func (r *rangeReader) Read(buffer []byte) (int, error) {
+	n, err := r.ReadCloser.Read(buffer)
+	r.left -= int64(n)
+	if r.left == 0 && err == nil {
+		var extra int64
+		extra, err = io.CopyN(io.Discard, r.ReadCloser, 1)
+		r.left -= extra
+	}
+	switch {
+	case r.left < 0:
+		return 0, errors.New("the peer sent more than the range")
+	case errors.Is(err, io.EOF) && r.left > 0:
+		return 0, io.ErrUnexpectedEOF
+	case err != nil && !errors.Is(err, io.EOF):
+		return 0, err
+	}
+	return n, err
+}
+
+// maxProofSize is twice the C1 output of a 32 GiB sector.
+const maxProofSize = 100 << 20
+
+// ProveAt sends a request for a vanilla proof to one route of a host, and returns the proof.
+func (p Peers) ProveAt(ctx context.Context, base, route string, request any) ([]byte, error) {
+	text, err := json.Marshal(request)
+	if err != nil {
+		return nil, err
+	}
+	body, err := p.send(ctx, http.MethodPost, strings.TrimSuffix(base, "/")+route, "", bytes.NewReader(text))
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	return ReadAtMost(body, maxProofSize)
+}

@@ -1,0 +1,270 @@
+package index
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/host/sectorfile"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// A path that has not reported for this long gets no new files.
+const silenceLimit = 50 * time.Second
+
+// An Observer hears of each change to an Index, in order. It is called with the
+// index locked, so it must neither block nor call back.
+type Observer interface {
+	PathChanged(storiface.PathConfig, storiface.HealthReport)
+	PathRemoved(storiface.PathID)
+	// FilesChanged is given a fresh map of all of the sector's files. Where a
+	// type has primary copies, only those are listed.
+	FilesChanged(abi.SectorID, map[storiface.SectorFileType][]storiface.PathID)
+}
+
+// An Index records the cluster's paths and the files on them. It lives in
+// memory, and hosts fill it again after the miner restarts.
+type Index struct {
+	observer Observer
+	locks    sectorfile.Locks
+
+	mu      sync.Mutex
+	paths   map[storiface.PathID]*indexedPath
+	sectors map[abi.SectorID]holdings
+	// entries counts the holdings of all sectors.
+	entries int
+}
+
+type indexedPath struct {
+	storiface.StorageInfo
+	health     storiface.HealthReport
+	reportedAt time.Time
+	// scanned is set once a host has declared all of its files.
+	scanned bool
+	// sectors are those of which it holds any file.
+	sectors map[abi.SectorID]struct{}
+}
+
+// holdings says which of one sector's files each path has.
+type holdings map[storiface.PathID]holding
+
+type holding struct {
+	types, primary storiface.SectorFileType
+}
+
+// New returns an empty index.
+func New(observer Observer) *Index {
+	return &Index{observer: observer, paths: map[storiface.PathID]*indexedPath{}, sectors: map[abi.SectorID]holdings{}}
+}
+
+// API returns the index's methods, to serve or to call directly.
+func (x *Index) API() api.Index {
+	return api.Index{
+		StorageAttach:        x.attach,
+		StorageDetach:        x.detach,
+		StorageReportHealth:  x.reportHealth,
+		StorageDeclareSector: x.declare,
+		StorageDropSector:    x.drop,
+		StorageInfo:          x.info,
+		StorageList:          x.list,
+		StorageFindSector:    x.find,
+		StorageBestAlloc:     x.bestAlloc,
+		StorageLock:          x.lockForCall,
+		StorageTryLock:       x.tryLockForCall,
+		StorageGetLocks:      func(context.Context) (storiface.SectorLocks, error) { return x.locks.List(), nil },
+	}
+}
+
+// Lock waits until it can take all of these files together. Readers share a
+// file, and a writer has it alone. The lock lasts until unlock is called.
+func (x *Index) Lock(ctx context.Context, sector abi.SectorID, read, write storiface.SectorFileType) (unlock func(), err error) {
+	return x.locks.Lock(ctx, sector, read, write)
+}
+
+func (x *Index) lockForCall(ctx context.Context, sector abi.SectorID, read, write storiface.SectorFileType) error {
+	unlock, err := x.Lock(ctx, sector, read, write)
+	if err == nil {
+		context.AfterFunc(ctx, unlock)
+	}
+	return err
+}
+
+func (x *Index) tryLockForCall(ctx context.Context, sector abi.SectorID, read, write storiface.SectorFileType) (bool, error) {
+	if err := sectorfile.CheckTypes(read | write); err != nil {
+		return false, err
+	}
+	unlock, _ := x.locks.Try(sector, read, write)
+	if unlock != nil {
+		context.AfterFunc(ctx, unlock)
+	}
+	return unlock != nil, nil
+}
+
+func (x *Index) attach(_ context.Context, info storiface.StorageInfo, stat storiface.FsStat) error {
+	if err := cmp.Or(checkAttachable(info), checkStat(stat)); err != nil {
+		return err
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	p := x.paths[info.ID]
+	if p == nil {
+		if len(x.paths) == maxIndexPaths {
+			return fmt.Errorf("the index is at its limit of %d paths: detach some", maxIndexPaths)
+		}
+		p = &indexedPath{sectors: map[abi.SectorID]struct{}{}}
+		x.paths[info.ID] = p
+	}
+	// The newest address goes first: an older one may be that of a dead process.
+	urls := slices.Clone(info.URLs)
+	for _, address := range p.URLs {
+		if len(urls) < maxPathURLs && !slices.Contains(info.URLs, address) {
+			urls = append(urls, address)
+		}
+	}
+	p.PathConfig, p.URLs = info.PathConfig, urls
+	x.setHealth(p, storiface.HealthReport{Stat: stat})
+	return nil
+}
+
+// AskLast puts a silent host behind the others that serve its paths. A frozen one
+// accepts connections, and would hold up every request for the stall limit.
+func (x *Index) AskLast(address string, paths []storiface.PathID) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for _, id := range paths {
+		if p := x.paths[id]; p != nil {
+			if i := slices.Index(p.URLs, address); i >= 0 {
+				p.URLs = slices.Concat(p.URLs[:i], p.URLs[i+1:], []string{address})
+			}
+		}
+	}
+}
+
+// detach removes one URL, and with the last one the path and its declarations.
+func (x *Index) detach(_ context.Context, id storiface.PathID, address string) error {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	p := x.paths[id]
+	if p == nil {
+		return nil
+	}
+	// Earlier answers may share the slice.
+	p.URLs = slices.DeleteFunc(slices.Clone(p.URLs), func(other string) bool { return other == address })
+	if len(p.URLs) > 0 {
+		return nil
+	}
+	for sector := range p.sectors {
+		x.setHolding(sector, id, holding{})
+	}
+	delete(x.paths, id)
+	x.observer.PathRemoved(id)
+	return nil
+}
+
+func (x *Index) reportHealth(_ context.Context, id storiface.PathID, report storiface.HealthReport) error {
+	if err := checkStat(report.Stat); err != nil {
+		return err
+	}
+	report.Err = strings.ToValidUTF8(report.Err[:min(len(report.Err), maxHealthText)], "")
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	p, err := x.path(id)
+	if err == nil {
+		x.setHealth(p, report)
+	}
+	return err
+}
+
+func (x *Index) setHealth(p *indexedPath, report storiface.HealthReport) {
+	// Lotus's CLI divides by the capacity.
+	report.Stat.Capacity = max(1, report.Stat.Capacity)
+	p.health, p.reportedAt = report, time.Now()
+	p.scanned = p.scanned || (report.Err == "" && !report.Stat.Unscanned)
+	x.observer.PathChanged(p.PathConfig, report)
+}
+
+func (x *Index) declare(_ context.Context, id storiface.PathID, sector abi.SectorID, types storiface.SectorFileType, primary bool) error {
+	if err := sectorfile.CheckTypes(types); err != nil {
+		return err
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if _, err := x.path(id); err != nil {
+		return err
+	}
+	held := x.sectors[sector][id]
+	if held.types == storiface.FTNone && x.entries >= maxIndexEntries {
+		return fmt.Errorf("the index is at its limit of %d sector copies", maxIndexEntries)
+	}
+	held.types |= types
+	if primary {
+		held.primary |= types
+	}
+	x.setHolding(sector, id, held)
+	return nil
+}
+
+func (x *Index) drop(_ context.Context, id storiface.PathID, sector abi.SectorID, types storiface.SectorFileType) error {
+	if err := sectorfile.CheckTypes(types); err != nil {
+		return err
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	held := x.sectors[sector][id]
+	x.setHolding(sector, id, holding{types: held.types &^ types, primary: held.primary &^ types})
+	return nil
+}
+
+func (x *Index) setHolding(sector abi.SectorID, id storiface.PathID, held holding) {
+	all := x.sectors[sector]
+	if all[id] == held {
+		return
+	}
+	if all == nil {
+		all = holdings{}
+		x.sectors[sector] = all
+	}
+	x.entries -= len(all)
+	all[id], x.paths[id].sectors[sector] = held, struct{}{}
+	if held.types == storiface.FTNone {
+		delete(all, id)
+		delete(x.paths[id].sectors, sector)
+	}
+	x.entries += len(all)
+	if len(all) == 0 {
+		delete(x.sectors, sector)
+	}
+	x.observer.FilesChanged(sector, all.current())
+}
+
+// current lists the copies that count.
+func (h holdings) current() map[storiface.SectorFileType][]storiface.PathID {
+	var withPrimary storiface.SectorFileType
+	for _, held := range h {
+		withPrimary |= held.primary
+	}
+	files := map[storiface.SectorFileType][]storiface.PathID{}
+	for id, held := range h {
+		for _, file := range (held.primary | held.types&^withPrimary).Each() {
+			files[file] = append(files[file], id)
+		}
+	}
+	for _, ids := range files {
+		slices.Sort(ids)
+	}
+	return files
+}
+
+func (x *Index) path(id storiface.PathID) (*indexedPath, error) {
+	if p := x.paths[id]; p != nil {
+		return p, nil
+	}
+	return nil, fmt.Errorf("no path %.128q is attached", id)
+}

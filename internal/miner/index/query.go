@@ -1,0 +1,188 @@
+package index
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/internal/host/sectorfile"
+	"github.com/sealyard/sealyard/internal/units"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// Stat returns a path's latest report, or an error if it is silent or failing.
+func (x *Index) Stat(id storiface.PathID) (storiface.FsStat, error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	p, err := x.path(id)
+	if err == nil {
+		err = p.problem()
+	}
+	if err != nil {
+		return storiface.FsStat{}, err
+	}
+	return p.health.Stat, nil
+}
+
+// Readable reports whether the index can speak for a path: it is attached and
+// scanned, and was not failing when it last reported. Any other path may hold anything.
+func (x *Index) Readable(id storiface.PathID) bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	p := x.paths[id]
+	return p != nil && p.scanned && p.health.Err == ""
+}
+
+// Scanning returns a healthy path that is still declaring its files, if there is one.
+// One whose host has gone silent meanwhile is out of reach instead.
+func (x *Index) Scanning() (_ storiface.PathID, found bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for id, p := range x.paths {
+		if !p.scanned && p.problem() == nil {
+			return id, true
+		}
+	}
+	return "", false
+}
+
+// Holders gives the files of a sector that each path is listed with.
+func (x *Index) Holders(sector abi.SectorID) map[storiface.PathID]storiface.SectorFileType {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	holders := make(map[storiface.PathID]storiface.SectorFileType, len(x.sectors[sector]))
+	for id, held := range x.sectors[sector] {
+		holders[id] = held.types
+	}
+	return holders
+}
+
+func (p *indexedPath) problem() error {
+	if silence := time.Since(p.reportedAt); silence > silenceLimit {
+		return fmt.Errorf("path %s has not reported for %s", p.ID, silence.Round(time.Second))
+	}
+	if p.health.Err != "" {
+		return fmt.Errorf("path %s is failing: %s", p.ID, p.health.Err)
+	}
+	return nil
+}
+
+func (p *indexedPath) hasRoom(kind storiface.PathType, need int64) bool {
+	return p.Serves(kind) && p.problem() == nil && p.health.Stat.Available >= need
+}
+
+func (x *Index) info(_ context.Context, id storiface.PathID) (storiface.StorageInfo, error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	p, err := x.path(id)
+	if err != nil {
+		return storiface.StorageInfo{}, err
+	}
+	return p.StorageInfo, nil
+}
+
+func (x *Index) list(context.Context) (map[storiface.PathID][]storiface.Decl, error) {
+	x.mu.Lock()
+	ids := slices.Collect(maps.Keys(x.paths))
+	x.mu.Unlock()
+	// Taking one path at a time keeps a large listing from holding up the cluster.
+	lists := make(map[storiface.PathID][]storiface.Decl, len(ids))
+	for _, id := range ids {
+		if decls, attached := x.declared(id); attached {
+			slices.SortFunc(decls, func(a, b storiface.Decl) int { return sectorfile.CompareSectors(a.SectorID, b.SectorID) })
+			lists[id] = decls
+		}
+	}
+	return lists, nil
+}
+
+func (x *Index) declared(id storiface.PathID) (decls []storiface.Decl, attached bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	p := x.paths[id]
+	if p == nil {
+		return nil, false
+	}
+	decls = make([]storiface.Decl, 0, len(p.sectors))
+	for sector := range p.sectors {
+		decls = append(decls, storiface.Decl{SectorID: sector, SectorFileType: x.sectors[sector][id].types})
+	}
+	return decls, true
+}
+
+func (x *Index) find(_ context.Context, sector abi.SectorID, types storiface.SectorFileType, size abi.SectorSize, allowFetch bool) ([]storiface.SectorStorageInfo, error) {
+	if err := sectorfile.CheckTypes(types); err != nil {
+		return nil, err
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	found := []storiface.SectorStorageInfo{}
+	var holders []*indexedPath
+	for _, id := range slices.Sorted(maps.Keys(x.sectors[sector])) {
+		if held := x.sectors[sector][id]; held.types.Has(types) {
+			info := x.paths[id].describe(sector, types)
+			info.Weight = x.paths[id].Weight * uint64(len((held.types & types).Each()))
+			info.Primary = held.primary.Has(types)
+			found, holders = append(found, info), append(holders, x.paths[id])
+		}
+	}
+	if allowFetch {
+		for _, p := range x.withRoom(storiface.PathSealing, types.Space(size, storiface.PathSealing)) {
+			sends := func(holder *indexedPath) bool { return holder.SendsTo(p.PathConfig) }
+			if !slices.Contains(holders, p) && p.Allows(types, sector.Miner) && (len(holders) == 0 || slices.ContainsFunc(holders, sends)) {
+				found = append(found, p.describe(sector, types))
+			}
+		}
+	}
+	return found, nil
+}
+
+func (p *indexedPath) describe(sector abi.SectorID, types storiface.SectorFileType) storiface.SectorStorageInfo {
+	info := storiface.SectorStorageInfo{
+		ID: p.ID, BaseURLs: p.URLs, CanSeal: p.CanSeal, CanStore: p.CanStore,
+		AllowTypes: p.AllowTypes, DenyTypes: p.DenyTypes, AllowMiners: p.AllowMiners, DenyMiners: p.DenyMiners,
+	}
+	for _, base := range p.URLs {
+		info.URLs = append(info.URLs, sectorfile.ID{Sector: sector, Type: types}.URL(base))
+	}
+	return info
+}
+
+// bestAlloc leaves the type filters to its caller, which may put each file on another path.
+func (x *Index) bestAlloc(_ context.Context, types storiface.SectorFileType, size abi.SectorSize, kind storiface.PathType, miner abi.ActorID) ([]storiface.StorageInfo, error) {
+	if err := cmp.Or(sectorfile.CheckTypes(types), sectorfile.CheckPathKind(kind)); err != nil {
+		return nil, err
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	need := types.Space(size, kind)
+	var best []storiface.StorageInfo
+	for _, p := range x.withRoom(kind, need) {
+		if p.Allows(storiface.FTNone, miner) {
+			best = append(best, p.StorageInfo)
+		}
+	}
+	if len(best) == 0 {
+		return nil, fmt.Errorf("%w: no healthy %s path has %s for %s", sectorfile.ErrNoSpace, kind, units.Bytes(need), types)
+	}
+	return best, nil
+}
+
+// withRoom lists the healthy paths of a kind that have room, best first.
+func (x *Index) withRoom(kind storiface.PathType, need int64) []*indexedPath {
+	var paths []*indexedPath
+	for _, p := range x.paths {
+		if p.hasRoom(kind, need) {
+			paths = append(paths, p)
+		}
+	}
+	slices.SortFunc(paths, func(a, b *indexedPath) int {
+		return cmp.Or(cmp.Compare(sectorfile.PathScore(b.health.Stat, b.Weight), sectorfile.PathScore(a.health.Stat, a.Weight)), cmp.Compare(a.ID, b.ID))
+	})
+	return paths
+}
