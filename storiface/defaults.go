@@ -25,17 +25,18 @@ func gpu(threads, threadsWithGPU int, minMemory, maxMemory, baseMemory uint64) R
 
 // sized completes the three real sizes with the two test sizes, at which a task
 // needs one sector of each kind of memory and otherwise follows the 512MiB row.
-func sized(at512M, at32G, at64G Resources) rowsBySize {
+func sized(at512M, at32G, at64G Resources) *rowsBySize {
 	tiny := func(size uint64) Resources {
 		row := at512M
 		row.MinMemory, row.MaxMemory, row.BaseMinMemory = size, size, size
 		return row
 	}
-	return rowsBySize{tiny(2 * kib), tiny(8 * mib), at512M, at32G, at64G}
+	return &rowsBySize{tiny(2 * kib), tiny(8 * mib), at512M, at32G, at64G}
 }
 
-func unsized(row Resources) rowsBySize { return rowsBySize{row, row, row, row, row} }
+func unsized(row Resources) *rowsBySize { return &rowsBySize{row, row, row, row, row} }
 
+// These rows serve more than one task.
 var (
 	labelRows = sized(
 		cpu(1, 768*mib, gib, mib),
@@ -55,35 +56,19 @@ var (
 		gpu(1, 6, 8*gib, 8*gib, gib))
 )
 
-// The figures are Lotus's, so that a box tuned for it gets the same slots here.
-var defaultRows = map[TaskType]rowsBySize{
-	TTFetch:   unsized(cpu(0, mib, mib, 0)),
-	TTDataCid: unsized(cpu(1, 4*gib, 4*gib, gib)),
-	TTAddPiece: sized(
-		cpu(1, gib, gib, gib),
-		cpu(1, 4*gib, 4*gib, gib),
-		cpu(1, 8*gib, 8*gib, gib)),
-	TTPreCommit1: labelRows,
-	TTUnseal:     labelRows,
-	TTPreCommit2: sized(
-		cpu(allThreads, gib, 1536*mib, gib),
-		gpu(allThreads, 6, 15*gib, 15*gib, gib),
-		gpu(allThreads, 6, 30*gib, 30*gib, gib)),
-	TTCommit1:             vanillaProofRows,
-	TTProveReplicaUpdate1: vanillaProofRows,
-	TTCommit2:             snarkRows,
-	TTProveReplicaUpdate2: snarkRows,
-	TTReplicaUpdate:       encodeRows,
-	TTRegenSectorKey:      encodeRows,
-	TTWindowPoSt: sized(
-		gpu(1, 0, gib, 1536*mib, 10*gib),
-		gpu(allThreads, 6, 30*gib, 96*gib, 32*gib),
-		gpu(allThreads, 6, 60*gib, 120*gib, 64*gib)),
-	TTWinningPoSt: sized(
-		gpu(1, 0, 2*kib, 2*kib, 10*gib),
-		gpu(allThreads, 6, gib, gib, 32*gib),
-		gpu(allThreads, 6, gib, gib, 64*gib)),
+// defaultRow is a task's row for one sector size, or zeros if the task costs nothing.
+func defaultRow(task TaskType, size int) Resources {
+	if rows := task.entry().rows; rows != nil {
+		return rows[size]
+	}
+	return Resources{}
 }
 
 // DefaultResources returns a new copy of the table that holds with no overrides.
-func DefaultResources() ResourceTable { return tableOf(defaultRows) }
+func DefaultResources() ResourceTable {
+	rows := map[TaskType]rowsBySize{}
+	for _, task := range tabledTasks() {
+		rows[task] = *task.entry().rows
+	}
+	return tableOf(rows)
+}

@@ -76,7 +76,7 @@ func (t ResourceTable) Changed() []Setting {
 		for _, f := range fields {
 			var cells []Setting
 			values := map[string]bool{}
-			for size, standard := range defaultRows[task] {
+			for size, standard := range task.entry().rows {
 				value := f.get(t.Need(task, abi.RegisteredSealProof(size)))
 				values[value] = true
 				if value != f.get(standard) {
@@ -93,10 +93,7 @@ func (t ResourceTable) Changed() []Setting {
 }
 
 func tabledTasks() []TaskType {
-	return slices.DeleteFunc(TaskTypes(), func(task TaskType) bool {
-		_, ok := defaultRows[task]
-		return !ok
-	})
+	return slices.DeleteFunc(TaskTypes(), func(task TaskType) bool { return task.entry().rows == nil })
 }
 
 // variableNames lists the variables that can set a cell, strongest first.
@@ -134,9 +131,9 @@ func environmentOf(environ []string) environment {
 
 // row returns one effective row, and the source of each of its fields.
 func (env environment) row(task TaskType, size int) (Resources, map[string]string, error) {
-	row := defaultRows[task][size]
+	row := defaultRow(task, size)
 	sources := map[string]string{}
-	if (task == TTPreCommit1 || task == TTUnseal) && env.multicore() {
+	if task.entry().RunsSDR && env.multicore() {
 		threads, err := env.multicoreThreads()
 		if err != nil {
 			return row, nil, err

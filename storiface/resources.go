@@ -56,7 +56,7 @@ func (t ResourceTable) Need(task TaskType, proof abi.RegisteredSealProof) Resour
 	if row, ok := t[task][abi.RegisteredSealProof_StackedDrg2KiBV1_1+abi.RegisteredSealProof(size)]; ok {
 		return row
 	}
-	return defaultRows[task][size]
+	return defaultRow(task, size)
 }
 
 // Seal proofs are numbered in four families (V1, V1_1, synthetic and NI-PoRep)

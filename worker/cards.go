@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/sealyard/sealyard/internal/proof/params"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -16,18 +15,13 @@ const (
 	noGPUVariable         = "BELLMAN_NO_GPU"
 )
 
-func makesSNARK(task storiface.TaskType) bool {
-	_, proves := params.CircuitOf(task)
-	return proves
-}
-
 // runsOnLibrary is false where the operator's own program does a task, and may use any card.
 func (w *worker) runsOnLibrary(task storiface.TaskType) bool {
 	return w.config.Executors[task] == "" && (task != storiface.TTPreCommit2 || w.config.ExternalPC2 == "")
 }
 
 func (w *worker) runsOnSupraSeal(task storiface.TaskType) bool {
-	return w.flavour.SupraSeal() && makesSNARK(task) && w.runsOnLibrary(task)
+	return w.flavour.SupraSeal() && task.MakesSNARK() && w.runsOnLibrary(task)
 }
 
 // cannotUse says why a task would leave a card idle, and is empty if it would use it.
@@ -38,9 +32,9 @@ func (w *worker) cannotUse(task storiface.TaskType, gpu storiface.GPU) string {
 		return ""
 	case w.config.NoGPU:
 		return "GPU proving is off"
-	case makesSNARK(task) && noGPUSet && noGPU != "0":
+	case task.MakesSNARK() && noGPUSet && noGPU != "0":
 		return noGPUVariable + " is set"
-	case !makesSNARK(task) && storiface.SwitchedOff(os.Getenv(treeBuilderVariable)):
+	case !task.MakesSNARK() && storiface.SwitchedOff(os.Getenv(treeBuilderVariable)):
 		return treeBuilderVariable + " is off"
 	}
 	return w.flavour.CannotUse(gpu)

@@ -17,7 +17,6 @@ import (
 
 // A computation is a call that runs in a child process.
 type computation struct {
-	method  journal.Method
 	request child.Request
 	needs   paths.Needs
 	// findNeeds, if set, stands in for needs that depend on what the index holds.
@@ -58,7 +57,7 @@ func (w *worker) start(ctx context.Context, c computation) (storiface.CallID, er
 	if err := findParams(&c.request); err != nil {
 		return storiface.CallID{}, err
 	}
-	return w.calls.Start(ctx, c.method, c.request.Task, c.request.Sector.ID, func(ctx context.Context, call *journal.Call) (journal.Result, error) {
+	return w.calls.Start(ctx, journal.MethodOf(c.request.Task), c.request.Task, c.request.Sector.ID, func(ctx context.Context, call *journal.Call) (journal.Result, error) {
 		if stream, ok := c.request.Data.(io.Closer); ok {
 			defer stream.Close()
 		}

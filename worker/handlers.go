@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
@@ -16,6 +15,7 @@ import (
 	"github.com/sealyard/sealyard/build"
 	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/proof/params"
+	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -59,8 +59,7 @@ func (w *worker) api() *api.Worker {
 		StorageRedeclareLocal: w.local.Redeclare,
 		StorageOnlyCopies:     w.local.OnlyCopies,
 	}
-	w.serveSealing(table)
-	w.serveUpdating(table)
+	serveTasks(table, w.startTask)
 	w.servePoSt(table)
 	w.calls.ServeTransfers(table, w.local, w.miner.patiently)
 	return table
@@ -169,7 +168,7 @@ func bounded(warnings []string) []string {
 		warnings = append(warnings[:maxWarnings-1], fmt.Sprintf("%d more warnings are in the worker's log", extra+1))
 	}
 	for i, warning := range warnings {
-		warnings[i] = strings.ToValidUTF8(warning[:min(len(warning), maxWarningLength)], "")
+		warnings[i] = units.Clip(warning, maxWarningLength)
 	}
 	return warnings
 }

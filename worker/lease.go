@@ -18,7 +18,7 @@ func (w *worker) wants(request child.Request) (slots.Request, error) {
 	if reason := w.lacksCard(task); reason != "" && need.GPUUtilization > 0 {
 		return slots.Request{}, temporary(errors.New(reason))
 	}
-	if runsSDR(task) && w.runsOnLibrary(task) {
+	if task.Traits().RunsSDR && w.runsOnLibrary(task) {
 		w.box.parentCache.wanted.Store(&request.Sector.ProofType)
 		w.box.parentCache.look(w.miner.size())
 		if problem := w.box.parentCache.problem(); problem != "" {
@@ -30,16 +30,16 @@ func (w *worker) wants(request child.Request) (slots.Request, error) {
 	want := slots.Request{
 		GPUShare:  gpushare.Of(w.gpuUtilization(task, need.GPUUtilization)),
 		GPUMemory: need.GPUMemory,
-		Urgent:    isPoSt(task),
+		Urgent:    task.IsPoSt(),
 		Foremost:  task == storiface.TTWinningPoSt,
 		Yields:    w.yields(task),
 		Barred:    barred,
 		Doubted:   w.box.suspects.fellBack(),
 	}
-	if !isPoSt(task) { // which must not wait for a better card
+	if !task.IsPoSt() { // which must not wait for a better card
 		want.Avoided = w.box.suspects.failedOn(work{request.Sector.ID, task})
 	}
-	if runsSDR(task) && !w.config.IgnoreResources {
+	if task.Traits().RunsSDR && !w.config.IgnoreResources {
 		host, _ := w.box.state()
 		// Threads that spin would be far slower crowded onto fewer cores than not pinned at all.
 		if cores := int(need.Threads(uint64(host.CPUs), false)); cores >= w.flavour.LabellingThreads() {
@@ -51,11 +51,7 @@ func (w *worker) wants(request child.Request) (slots.Request, error) {
 
 // yields reports whether a task lets go of its GPU for a PoSt.
 func (w *worker) yields(task storiface.TaskType) bool {
-	return makesSNARK(task) && !isPoSt(task) && !w.runsOnSupraSeal(task)
-}
-
-func runsSDR(task storiface.TaskType) bool {
-	return task == storiface.TTPreCommit1 || task == storiface.TTUnseal
+	return task.MakesSNARK() && !task.IsPoSt() && !w.runsOnSupraSeal(task)
 }
 
 // acquire waits for a task's GPUs and cores, and tells waiting why.

@@ -129,7 +129,7 @@ func (o *overseer) judge(ctx context.Context, result child.Result, err error) (c
 	case o.lease.Err() != nil:
 		err = temporary(o.lease.Err())
 	case ctx.Err() != nil || errors.Is(err, child.ErrInterrupted):
-		if isPoSt(task.task) { // A card that hangs shows only as a PoSt that its miner gives up.
+		if task.task.IsPoSt() { // A card that hangs shows only as a PoSt that its miner gives up.
 			o.box.suspects.noteFailure(task, cards, false)
 		}
 	case o.status.Yielded:
@@ -143,7 +143,7 @@ func (o *overseer) judge(ctx context.Context, result child.Result, err error) (c
 }
 
 func describe(request child.Request) string {
-	if isPoSt(request.Task) {
+	if request.Task.IsPoSt() {
 		return request.Task.Short()
 	}
 	return fmt.Sprintf("%s of sector %d", request.Task.Short(), request.Sector.ID.Number)

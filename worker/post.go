@@ -19,10 +19,6 @@ import (
 // maxPoStSectors is above the largest partition, of 2,349.
 const maxPoStSectors = 4096
 
-func isPoSt(task storiface.TaskType) bool {
-	return task == storiface.TTWindowPoSt || task == storiface.TTWinningPoSt
-}
-
 func (w *worker) servePoSt(table *api.Worker) {
 	table.GenerateWindowPoSt = w.windowPoSt
 	table.GenerateWinningPoSt = w.winningPoSt

@@ -11,25 +11,24 @@ import (
 
 // OptionalTasks lists the tasks that can be switched on and off on a sealing worker.
 func OptionalTasks() []storiface.TaskType {
-	return []storiface.TaskType{
-		storiface.TTDataCid, storiface.TTAddPiece, storiface.TTPreCommit1, storiface.TTPreCommit2, storiface.TTCommit2,
-		storiface.TTUnseal, storiface.TTReplicaUpdate, storiface.TTProveReplicaUpdate2, storiface.TTRegenSectorKey,
-		storiface.TTDownloadSector,
-	}
+	return tasksOffered(storiface.OfferedByDefault, storiface.OfferedOnRequest)
 }
 
-// fixedTasks go to whichever worker holds the files, so every sealing worker does them.
-var fixedTasks = []storiface.TaskType{
-	storiface.TTFetch, storiface.TTCommit1, storiface.TTProveReplicaUpdate1,
-	storiface.TTFinalize, storiface.TTFinalizeUnsealed, storiface.TTFinalizeReplicaUpdate,
+func tasksOffered(ways ...storiface.Offered) (tasks []storiface.TaskType) {
+	for _, task := range storiface.Tasks() {
+		if slices.Contains(ways, task.Offered) {
+			tasks = append(tasks, task.Type)
+		}
+	}
+	return tasks
 }
 
 // A stock miner gives a worker that lists a PoSt nothing else.
 var errMixedPoSt = errors.New("a worker for Window or Winning PoSt takes no other task: run another worker beside it, with its own --repo and --listen")
 
-// initialTasks adds the fixed tasks to those chosen, unless that is a PoSt.
+// initialTasks adds the tasks of every sealing worker to those chosen, unless a PoSt is chosen.
 func initialTasks(chosen []storiface.TaskType) (map[storiface.TaskType]struct{}, error) {
-	if slices.ContainsFunc(chosen, isPoSt) {
+	if slices.ContainsFunc(chosen, storiface.TaskType.IsPoSt) {
 		if len(chosen) > 1 {
 			return nil, errMixedPoSt
 		}
@@ -41,7 +40,7 @@ func initialTasks(chosen []storiface.TaskType) (map[storiface.TaskType]struct{},
 		}
 	}
 	tasks := map[storiface.TaskType]struct{}{}
-	for _, task := range slices.Concat(fixedTasks, chosen) {
+	for _, task := range slices.Concat(tasksOffered(storiface.OfferedAlways), chosen) {
 		tasks[task] = struct{}{}
 	}
 	return tasks, nil
@@ -49,9 +48,9 @@ func initialTasks(chosen []storiface.TaskType) (map[storiface.TaskType]struct{},
 
 func checkOptional(task storiface.TaskType) error {
 	switch {
-	case isPoSt(task):
+	case task.IsPoSt():
 		return errMixedPoSt
-	case slices.Contains(fixedTasks, task):
+	case task.Traits().Offered == storiface.OfferedAlways:
 		return fmt.Errorf("%s cannot be switched: it goes to whichever worker holds the files", task.Short())
 	case !slices.Contains(OptionalTasks(), task):
 		return fmt.Errorf("this worker cannot run %s tasks (%q)", task.Short(), task)
@@ -66,7 +65,7 @@ func (w *worker) taskSet() map[storiface.TaskType]struct{} {
 }
 
 func (w *worker) switchTask(task storiface.TaskType, on bool) error {
-	if slices.ContainsFunc(w.config.Tasks, isPoSt) {
+	if slices.ContainsFunc(w.config.Tasks, storiface.TaskType.IsPoSt) {
 		return errMixedPoSt
 	}
 	if err := checkOptional(task); err != nil {
@@ -75,8 +74,10 @@ func (w *worker) switchTask(task storiface.TaskType, on bool) error {
 	defer w.miner.nudge()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if delete(w.tasks, task); on {
+	if on {
 		w.tasks[task] = struct{}{}
+	} else {
+		delete(w.tasks, task)
 	}
 	return nil
 }

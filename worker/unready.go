@@ -18,7 +18,7 @@ func (w *worker) unready() map[storiface.TaskType]string {
 		if reason := w.lacksCard(task); reason != "" && w.asksForGPU(task) {
 			reasons[task] = reason
 		}
-		if reason := w.box.parentCache.problem(); reason != "" && runsSDR(task) && w.runsOnLibrary(task) {
+		if reason := w.box.parentCache.problem(); reason != "" && task.Traits().RunsSDR && w.runsOnLibrary(task) {
 			reasons[task] = reason
 		}
 	}

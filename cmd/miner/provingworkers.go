@@ -19,10 +19,6 @@ type postWorker struct {
 	storiface.WorkerStats
 }
 
-func isPoSt(task storiface.TaskType) bool {
-	return task == storiface.TTWindowPoSt || task == storiface.TTWinningPoSt
-}
-
 func listPoStWorkers(c *urfave.Context, miner *api.Miner) error {
 	stats, err := miner.WorkerStats(c.Context)
 	if err != nil {
@@ -30,7 +26,7 @@ func listPoStWorkers(c *urfave.Context, miner *api.Miner) error {
 	}
 	var workers []postWorker
 	for session, worker := range stats {
-		if slices.ContainsFunc(worker.Tasks, isPoSt) {
+		if slices.ContainsFunc(worker.Tasks, storiface.TaskType.IsPoSt) {
 			workers = append(workers, postWorker{session, worker.Info.Hostname, worker})
 		}
 	}
@@ -55,7 +51,7 @@ func printPoStParams(p *cli.Printer, report *storiface.WorkerReport) {
 		return
 	}
 	for _, task := range report.Tasks {
-		if status, ok := report.TaskParams[task]; ok && isPoSt(task) {
+		if status, ok := report.TaskParams[task]; ok && task.IsPoSt() {
 			printField(p, "Params", cli.Sprintf("%s: %s", task.Short(), cli.DescribeParams(status)))
 		}
 	}

@@ -12,34 +12,22 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
-// taskFlags are Lotus's switches for the tasks that a worker may leave out.
-var taskFlags = []struct {
-	name      string
-	task      storiface.TaskType
-	byDefault bool
-}{
-	{"windowpost", storiface.TTWindowPoSt, false},
-	{"winningpost", storiface.TTWinningPoSt, false},
-	{"addpiece", storiface.TTAddPiece, true},
-	{"data-cid", storiface.TTDataCid, true},
-	{"precommit1", storiface.TTPreCommit1, true},
-	{"precommit2", storiface.TTPreCommit2, true},
-	{"commit", storiface.TTCommit2, true},
-	{"unseal", storiface.TTUnseal, true},
-	{"replica-update", storiface.TTReplicaUpdate, true},
-	{"prove-replica-update2", storiface.TTProveReplicaUpdate2, true},
-	{"regen-sector-key", storiface.TTRegenSectorKey, true},
-	{"sector-download", storiface.TTDownloadSector, false},
+// switchableTasks are those that a worker may leave out. Their flags are Lotus's.
+func switchableTasks() []storiface.TaskTraits {
+	return slices.DeleteFunc(storiface.Tasks(), func(task storiface.TaskTraits) bool { return task.Flag == "" })
 }
 
 func taskSwitches() []urfave.Flag {
 	var flags []urfave.Flag
-	for _, flag := range taskFlags {
-		toggle := &urfave.BoolFlag{Name: flag.name, EnvVars: lotusVariable(flag.name), Value: flag.byDefault, Usage: "take " + flag.task.Short() + " tasks"}
-		switch flag.task {
-		case storiface.TTDataCid:
+	for _, task := range switchableTasks() {
+		toggle := &urfave.BoolFlag{
+			Name: task.Flag, EnvVars: lotusVariable(task.Flag),
+			Value: task.Offered == storiface.OfferedByDefault, Usage: "take " + task.Type.Short() + " tasks",
+		}
+		switch {
+		case task.Type == storiface.TTDataCid:
 			toggle.DefaultText = "as --addpiece"
-		case storiface.TTWindowPoSt, storiface.TTWinningPoSt:
+		case task.Offered == storiface.OfferedAlone:
 			toggle.Usage += ", and no others"
 		}
 		flags = append(flags, toggle)
@@ -51,17 +39,17 @@ func chosenTasks(c *urfave.Context) ([]storiface.TaskType, error) {
 	proves := c.Bool("windowpost") || c.Bool("winningpost")
 	var tasks []storiface.TaskType
 	var names []string
-	for _, flag := range taskFlags {
-		on := flag.byDefault && !proves && !c.Bool("no-default")
+	for _, task := range switchableTasks() {
+		on := task.Offered == storiface.OfferedByDefault && !proves && !c.Bool("no-default")
 		switch {
-		case flag.task == storiface.TTDataCid && proves: // Lotus ignores it there
-		case c.IsSet(flag.name):
-			on = c.Bool(flag.name)
-		case flag.task == storiface.TTDataCid:
+		case task.Type == storiface.TTDataCid && proves: // Lotus ignores it there
+		case c.IsSet(task.Flag):
+			on = c.Bool(task.Flag)
+		case task.Type == storiface.TTDataCid:
 			on = on && c.Bool("addpiece")
 		}
 		if on {
-			tasks, names = append(tasks, flag.task), append(names, flag.name)
+			tasks, names = append(tasks, task.Type), append(names, task.Flag)
 		}
 	}
 	if proves && len(tasks) > 1 {
@@ -72,9 +60,7 @@ func chosenTasks(c *urfave.Context) ([]storiface.TaskType, error) {
 
 // parsePerTask reads a flag's entries of the form TASK=VALUE, for tasks that run in a child.
 func parsePerTask[T any](flag, form string, entries []string, parse func(string) (T, error)) (map[storiface.TaskType]T, error) {
-	inChildren := slices.DeleteFunc(storiface.TaskTypes(), func(task storiface.TaskType) bool {
-		return task == storiface.TTFetch || task == storiface.TTDownloadSector
-	})
+	inChildren := slices.DeleteFunc(storiface.TaskTypes(), func(task storiface.TaskType) bool { return task.Traits().Transfer })
 	values := map[storiface.TaskType]T{}
 	for _, entry := range entries {
 		name, text, _ := strings.Cut(entry, "=")

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
@@ -50,33 +51,34 @@ const (
 // A Replica is a sector as a PoSt sees it.
 type Replica = ffi.Replica
 
-// A Request is one task. Each field names the tasks that read it.
+// A Request is one task. Its entry in storiface's table says which files and parameters it is given.
 type Request struct {
 	Task storiface.TaskType
 	// A PoSt reads only the miner's ID and the proof type from Sector.
 	Sector storiface.SectorRef
 
-	Unsealed    string `json:",omitzero"` // AP, PC1, FUS, UNS, RU, GSK
-	Sealed      string `json:",omitzero"` // PC1, PC2, C1, UNS, RU, PR1, GSK
-	Cache       string `json:",omitzero"` // PC1, PC2, C1, FIN, RU, PR1, FRU, GSK; UNS of an update
-	Update      string `json:",omitzero"` // RU, PR1, GSK; UNS, if the sector has an update
-	UpdateCache string `json:",omitzero"` // RU, PR1, FRU
-	// Scratch is a directory for UNS and GSK, with room for a cache. The default is TMPDIR.
+	// These are the paths of the task's files.
+	Unsealed    string `json:",omitzero"`
+	Sealed      string `json:",omitzero"`
+	Cache       string `json:",omitzero"`
+	Update      string `json:",omitzero"`
+	UpdateCache string `json:",omitzero"`
+	// Scratch is a directory with room for a cache. The default is TMPDIR.
 	Scratch string `json:",omitzero"`
 
-	Existing  []abi.UnpaddedPieceSize       `json:",omitzero"` // AP
-	PieceSize abi.UnpaddedPieceSize         `json:",omitzero"` // AP, DC
-	Range     storiface.Range               `json:",omitzero"` // UNS
-	Ticket    abi.SealRandomness            `json:",omitzero"` // PC1, C1, UNS, verify
-	Seed      abi.InteractiveSealRandomness `json:",omitzero"` // C1, verify
-	Pieces    []abi.PieceInfo               `json:",omitzero"` // PC1, RU; C1 can do without
-	Cids      storiface.SectorCids          `json:",omitzero"` // C1, PR1, PR2, verify; only CommD for UNS and GSK
-	SectorKey cid.Cid                       `json:",omitzero"` // PR1, PR2, verify: CommR before the update
-	Input     []byte                        `json:",omitzero"` // PC2, C2, verify: the output of the task before
-	Proofs    [][]byte                      `json:",omitzero"` // PR2, WDP, WNP: vanilla proofs; verify: a PoSt's partitions
-	Keep      []storiface.Range             `json:",omitzero"` // FUS
-	ParamsDir string                        `json:",omitzero"` // C2, PR2, WDP, WNP, verify
-	Cores     Cores                         `json:",omitzero"` // PC1, UNS
+	Existing  []abi.UnpaddedPieceSize       `json:",omitzero"` // the pieces before the one to add
+	PieceSize abi.UnpaddedPieceSize         `json:",omitzero"`
+	Range     storiface.Range               `json:",omitzero"` // what to unseal
+	Ticket    abi.SealRandomness            `json:",omitzero"`
+	Seed      abi.InteractiveSealRandomness `json:",omitzero"`
+	Pieces    []abi.PieceInfo               `json:",omitzero"`
+	Cids      storiface.SectorCids          `json:",omitzero"` // CommR and CommD
+	SectorKey cid.Cid                       `json:",omitzero"` // CommR before an update
+	Input     []byte                        `json:",omitzero"` // the output of the task before
+	Proofs    [][]byte                      `json:",omitzero"` // vanilla proofs, or the partitions of a PoSt to verify
+	Keep      []storiface.Range             `json:",omitzero"` // what stays of the unsealed file
+	ParamsDir string                        `json:",omitzero"` // for a task that makes or verifies a SNARK
+	Cores     Cores                         `json:",omitzero"` // for a task that runs SDR
 	// ExternalPC2 is a command that stands in for the library's PC2, as under Lotus's --external-pc2.
 	ExternalPC2 string `json:",omitzero"`
 
@@ -93,12 +95,14 @@ type Request struct {
 
 // A Result is what a task produced.
 type Result struct {
-	Piece    abi.PieceInfo        `json:",omitzero"` // AP, DC
-	Cids     storiface.SectorCids `json:",omitzero"` // PC2, RU
-	Output   []byte               `json:",omitzero"` // PC1, C1, C2, PR2, WDP, WNP; verify: a PoSt, merged
-	Proofs   [][]byte             `json:",omitzero"` // PR1
-	Replicas []Replica            `json:",omitzero"` // challenge: those to prove, by number
-	Readings []Reading            `json:",omitzero"` // vanilla: one for each replica
+	// A scheduled task fills in at most one of these: see storiface.TaskOutput.
+	Piece  abi.PieceInfo        `json:",omitzero"`
+	Cids   storiface.SectorCids `json:",omitzero"`
+	Output []byte               `json:",omitzero"` // also the merged proof of TaskVerifyPoSt
+	Proofs [][]byte             `json:",omitzero"`
+
+	Replicas []Replica `json:",omitzero"` // challenge: those to prove, by number
+	Readings []Reading `json:",omitzero"` // vanilla: one for each replica
 
 	// Warnings are for the operator, one line each, although the task succeeded.
 	Warnings []string `json:",omitzero"`
@@ -131,25 +135,22 @@ func taskName(task storiface.TaskType) string {
 	return cmp.Or(ownTaskNames[task], task.Short())
 }
 
-func takesData(task storiface.TaskType) bool {
-	return task == storiface.TTAddPiece || task == storiface.TTDataCid
-}
+func takesData(task storiface.TaskType) bool { return slices.Contains(task.Traits().Params, "data") }
 
 // answers reports whether the result has what the task is meant to produce.
 func (r Result) answers(req Request) bool {
-	switch req.Task {
-	case storiface.TTAddPiece, storiface.TTDataCid:
+	switch output := req.Task.Traits().Output; {
+	case output == storiface.OutputPiece:
 		return r.Piece.PieceCID.Defined() && r.Piece.Size == req.PieceSize.Padded()
-	case storiface.TTPreCommit2, storiface.TTReplicaUpdate:
+	case output == storiface.OutputCids:
 		return r.Cids.Sealed.Defined() && r.Cids.Unsealed.Defined()
-	case storiface.TTPreCommit1, storiface.TTCommit1, storiface.TTCommit2,
-		storiface.TTProveReplicaUpdate2, storiface.TTWindowPoSt, storiface.TTWinningPoSt, TaskVerifyPoSt:
+	case output == storiface.OutputBytes, req.Task == TaskVerifyPoSt:
 		return len(r.Output) > 0
-	case storiface.TTProveReplicaUpdate1:
+	case output == storiface.OutputProofs:
 		return len(r.Proofs) > 0
-	case TaskChallenge:
+	case req.Task == TaskChallenge:
 		return len(r.Replicas) > 0
-	case TaskVanilla:
+	case req.Task == TaskVanilla:
 		return len(r.Readings) == len(req.Replicas)
 	default:
 		return true

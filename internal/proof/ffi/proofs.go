@@ -1,9 +1,9 @@
 // Package ffi seals, updates, proves and verifies sectors through
 // filecoin-ffi, which no other package imports. Without the build tag ffi,
-// every call returns the error of Check.
+// the calls are left out and Check says so.
 //
 // The library's calls cannot be cancelled, may end the process, and read their
-// settings only once, so make them in a child process: see package execute.
+// settings only once, so make them in a child process: see package child.
 package ffi
 
 import (

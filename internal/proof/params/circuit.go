@@ -26,18 +26,7 @@ func Circuits() []Circuit { return []Circuit{Seal, Update, WindowPoSt, WinningPo
 
 // CircuitOf returns the circuit that a task proves, if it needs parameters at all.
 func CircuitOf(task storiface.TaskType) (Circuit, bool) {
-	switch task {
-	case storiface.TTCommit2:
-		return Seal, true
-	case storiface.TTProveReplicaUpdate2:
-		return Update, true
-	case storiface.TTWindowPoSt:
-		return WindowPoSt, true
-	case storiface.TTWinningPoSt:
-		return WinningPoSt, true
-	default:
-		return "", false
-	}
+	return Circuit(task.Traits().Circuit), task.MakesSNARK()
 }
 
 // ParseCircuits reads lists of circuits, and returns each circuit once, in the
