@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/metrics"
 	"github.com/sealyard/sealyard/internal/miner/dashboard"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -16,8 +16,8 @@ type observer struct{ metrics *metrics.Miner }
 
 func newObserver() observer { return observer{metrics.NewMiner()} }
 
-func (o observer) attemptEnded(attempt db.Attempt, waited time.Duration) {
-	o.metrics.AttemptEnded(attempt.Task, attempt.Outcome, waited, attempt.Ended.Sub(attempt.Started))
+func (o observer) attemptEnded(attempt sector.Attempt, waited time.Duration) {
+	o.metrics.AttemptEnded(attempt.Task, api.Outcome(attempt.Outcome), waited, attempt.Ended.Sub(attempt.Started))
 }
 
 func (o observer) serve(server *api.Server, m *miner, table *api.Miner, verify api.Verifier) {

@@ -16,7 +16,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/miner/db"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -48,7 +48,7 @@ type Cluster struct {
 
 // History is the record of attempts.
 type History interface {
-	RecentAttempts(ctx context.Context, workers []string, since time.Time, limit int) ([]db.Attempt, error)
+	RecentAttempts(ctx context.Context, workers []string, since time.Time, limit int) ([]sector.Attempt, error)
 	DoneByHour(ctx context.Context, task storiface.TaskType, hours int) ([]int, error)
 }
 

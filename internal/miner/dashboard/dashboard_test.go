@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/sealyard/sealyard/internal/miner/db"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 )
 
 var pages = []string{"", "workers", "queue", "timeline", "sectors", "sectors/1", "sectors/2", "sectors/3"}
@@ -113,7 +113,7 @@ func TestPagesStaySmallForALargeFleet(t *testing.T) {
 func TestAttemptsThatOverlapGetLanesOfTheirOwn(t *testing.T) {
 	now := time.Now()
 	ago := func(minutes time.Duration) time.Time { return now.Add(-minutes * time.Minute) }
-	row := layOut("a", []db.Attempt{
+	row := layOut("a", []sector.Attempt{
 		{Worker: "a", Started: ago(200), Ended: ago(50)},
 		{Worker: "b", Started: ago(90)},
 		{Worker: "a", Started: ago(75)},

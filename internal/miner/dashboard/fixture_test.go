@@ -19,7 +19,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/miner/db"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -188,7 +188,7 @@ func (madeUpHistory) DoneByHour(_ context.Context, _ storiface.TaskType, hours i
 	return counts, nil
 }
 
-func (madeUpHistory) RecentAttempts(_ context.Context, workers []string, since time.Time, limit int) (all []db.Attempt, _ error) {
+func (madeUpHistory) RecentAttempts(_ context.Context, workers []string, since time.Time, limit int) (all []sector.Attempt, _ error) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for _, worker := range workers {
 		lanes, length := slices.Repeat([]storiface.TaskType{storiface.TTPreCommit1}, 3), 200*time.Minute
@@ -197,10 +197,10 @@ func (madeUpHistory) RecentAttempts(_ context.Context, workers []string, since t
 		}
 		for _, task := range lanes {
 			for start := since.Add(-time.Duration(random.Int64N(int64(length)))); start.Before(time.Now()); start = start.Add(length + time.Minute) {
-				all = append(all, db.Attempt{Sector: 3, Task: task, Worker: worker, Outcome: api.OutcomeDone, Started: start, Ended: start.Add(length)})
+				all = append(all, sector.Attempt{Sector: 3, Task: task, Worker: worker, Outcome: sector.OutcomeDone, Started: start, Ended: start.Add(length)})
 			}
 			last := &all[len(all)-1]
-			last.Outcome, last.Ended = api.OutcomeRunning, time.Time{}
+			last.Outcome, last.Ended = sector.OutcomeRunning, time.Time{}
 		}
 	}
 	return all[:min(len(all), limit)], nil

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sealyard/sealyard/internal/miner/db"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 )
 
 const (
@@ -41,7 +41,7 @@ type timelineRow struct {
 
 // A bar is an attempt. Left and Width are in percent.
 type bar struct {
-	db.Attempt
+	sector.Attempt
 	Left, Width float64
 	Top         int
 	Took        string
@@ -68,7 +68,7 @@ func (d *dashboard) timeline(r *http.Request) (any, error) {
 	now := time.Now()
 	attempts, err := d.History.RecentAttempts(r.Context(), names, now.Add(-period), maxBars)
 	t.Cut = len(attempts) == maxBars
-	slices.SortFunc(attempts, func(a, b db.Attempt) int { return a.Started.Compare(b.Started) })
+	slices.SortFunc(attempts, func(a, b sector.Attempt) int { return a.Started.Compare(b.Started) })
 	for _, name := range names {
 		t.Rows = append(t.Rows, layOut(name, attempts, now, period))
 	}
@@ -79,7 +79,7 @@ func (d *dashboard) timeline(r *http.Request) (any, error) {
 }
 
 // layOut puts each of a worker's attempts, oldest first, into the first lane that is free.
-func layOut(worker string, attempts []db.Attempt, now time.Time, period time.Duration) timelineRow {
+func layOut(worker string, attempts []sector.Attempt, now time.Time, period time.Duration) timelineRow {
 	row := timelineRow{Worker: worker}
 	position := func(t time.Time) float64 { return max(0, 100-100*now.Sub(t).Seconds()/period.Seconds()) }
 	var busyUntil []time.Time

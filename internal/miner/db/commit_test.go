@@ -8,6 +8,8 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/sealyard/sealyard/internal/decide/sector"
+
 	"github.com/filecoin-project/go-state-types/abi"
 )
 
@@ -72,7 +74,7 @@ func TestCallersWhoGiveUpHarmNoOneAndKnowTheOutcome(t *testing.T) {
 		for i := range outcomes {
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
-			writers.Go(func() { outcomes[i] = s.AddSectors(ctx, []Sector{{Number: abi.SectorNumber(i)}}) })
+			writers.Go(func() { outcomes[i] = s.AddSectors(ctx, []sector.Record{{Number: abi.SectorNumber(i)}}) })
 			if i%2 == 1 {
 				writers.Go(cancel)
 			}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/testkit/pgtest"
 )
 
@@ -75,7 +76,7 @@ func lead(t *testing.T, p *Postgres) *Store {
 }
 
 func add(t *testing.T, s *Store, number abi.SectorNumber) error {
-	return s.AddSectors(t.Context(), []Sector{{Number: number}})
+	return s.AddSectors(t.Context(), []sector.Record{{Number: number}})
 }
 
 func expectNumbers(t *testing.T, s *Store, want ...abi.SectorNumber) {
@@ -83,8 +84,8 @@ func expectNumbers(t *testing.T, s *Store, want ...abi.SectorNumber) {
 	sectors, err := s.Sectors(t.Context())
 	must(t, err)
 	var got []abi.SectorNumber
-	for _, sector := range sectors {
-		got = append(got, sector.Number)
+	for _, record := range sectors {
+		got = append(got, record.Number)
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got the sectors %v, want %v", got, want)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 )
 
 type machineRow api.Machine
@@ -49,6 +50,6 @@ func (s *Store) ForgetMachines(ctx context.Context, before time.Time) error {
 		DELETE FROM machines WHERE last_contact < $1 AND NOT EXISTS (
 			SELECT 1 FROM attempts JOIN sectors ON sectors.number = attempts.sector
 			WHERE attempts.machine = machines.id AND sectors.step NOT IN ($2, $3))`,
-		before.UnixNano(), StepSealed, StepRemoved)
+		before.UnixNano(), sector.StepSealed, sector.StepRemoved)
 	return err
 }

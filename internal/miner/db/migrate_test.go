@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sealyard/sealyard/internal/decide/sector"
+
 	"github.com/google/go-cmp/cmp"
 	"github.com/ipfs/go-cid"
 )
@@ -23,8 +25,8 @@ func openVersion1(t *testing.T) *Store {
 
 type contents struct {
 	Identity Identity
-	Sectors  []Sector
-	Attempts []Attempt
+	Sectors  []sector.Record
+	Attempts []sector.Attempt
 	Machines []string
 }
 
@@ -50,7 +52,7 @@ func TestARepoWithTheFirstSchemaOpens(t *testing.T) {
 	expectNumbers(t, s, 1, 2, 3)
 	c := contentsOf(t, s)
 	first := c.Sectors[0]
-	want := []any{"1234", 32, StepCommit1, StepRemoved, StepAddPiece, "notes.txt", 32, true, 3, "PC2", []string{"box"}}
+	want := []any{"1234", 32, sector.StepCommit1, sector.StepRemoved, sector.StepAddPiece, "notes.txt", 32, true, 3, "PC2", []string{"box"}}
 	got := []any{
 		c.Identity.Actor.String(), len(c.Identity.Secret), first.Step, c.Sectors[1].Step, c.Sectors[2].Step,
 		first.Pieces[0].Name, len(first.Ticket), strings.HasPrefix(first.CommR, "bagboea"),

@@ -7,6 +7,7 @@ import (
 	"github.com/filecoin-project/go-bitfield"
 	"github.com/filecoin-project/go-state-types/abi"
 
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -17,7 +18,7 @@ const (
 	revisionVersion = 10
 )
 
-const isUnfinished = `step NOT IN ('` + string(StepSealed) + `', '` + string(StepRemoved) + `')`
+const isUnfinished = `step NOT IN ('` + string(sector.StepSealed) + `', '` + string(sector.StepRemoved) + `')`
 
 // A Preview is what a miner checks before it changes a database. That of a new database is empty.
 type Preview struct {
@@ -34,8 +35,8 @@ type Preview struct {
 // An UnfinishedSector is the part of a Sector that shows where its files can be.
 type UnfinishedSector struct {
 	Number  abi.SectorNumber
-	Step    Step
-	Pieces  []Piece
+	Step    sector.Step
+	Pieces  []sector.Piece
 	Visited []storiface.PathID
 }
 

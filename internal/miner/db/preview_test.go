@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/sealyard/sealyard/internal/decide/sector"
+
 	"github.com/filecoin-project/go-bitfield"
 	"github.com/google/go-cmp/cmp"
 )
@@ -21,7 +23,7 @@ func numbersIn(t *testing.T, preview Preview) []uint64 {
 func TestARevisionAndItsLostNumbersLast(t *testing.T) {
 	eachEngine(t, func(t *testing.T, open func() *Store) {
 		s := open()
-		must(t, s.AddSectors(t.Context(), []Sector{{Number: 1, Step: StepSealed}, {Number: 2, Step: StepCommit1}, {Number: 3, Step: StepMove, Error: "its own"}}))
+		must(t, s.AddSectors(t.Context(), []sector.Record{{Number: 1, Step: sector.StepSealed}, {Number: 2, Step: sector.StepCommit1}, {Number: 3, Step: sector.StepMove, Error: "its own"}}))
 		must(t, s.SetRevision(t.Context(), Revision{Miner: "ours", Number: 7, Lost: bitfield.NewFromSet([]uint64{9})}))
 		must(t, s.FailUnfinished(t.Context(), "stopped"))
 
@@ -100,9 +102,9 @@ func TestALogIsRefusedBesideAFileThatItDoesNotContinue(t *testing.T) {
 }
 
 func TestALogThatAPowerCutHasTornIsNotRefused(t *testing.T) {
-	const sector = 512
+	const sectorBytes = 512
 	_, file, wal := filesAfterCrash(t)
-	for cut := 0; cut < len(wal); cut += sector {
+	for cut := 0; cut < len(wal); cut += sectorBytes {
 		for _, rest := range [][]byte{nil, bytes.Repeat([]byte{0x7f}, len(wal)-cut)} {
 			if preview, err := previewOf(t, file, append(wal[:cut:cut], rest...)); err != nil || preview.Revision.Number < 2 {
 				t.Fatalf("cut at %d: got %+v, %v", cut, preview.Revision, err)

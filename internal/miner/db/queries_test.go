@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -39,12 +40,12 @@ func TestHistoryIsFoundByWorkerAndByHour(t *testing.T) {
 	eachEngine(t, func(t *testing.T, open func() *Store) {
 		ctx, s, now := t.Context(), open(), time.Now()
 		must(t, add(t, s, 1))
-		done := func(worker string, ago time.Duration) Attempt {
-			attempt := Attempt{
+		done := func(worker string, ago time.Duration) sector.Attempt {
+			attempt := sector.Attempt{
 				ID: uuid.New(), Sector: 1, Task: storiface.TTPreCommit1, Worker: worker,
-				Outcome: api.OutcomeDone, Started: now.Add(-ago - time.Hour), Ended: now.Add(-ago),
+				Outcome: sector.OutcomeDone, Started: now.Add(-ago - time.Hour), Ended: now.Add(-ago),
 			}
-			must(t, s.Save(ctx, Sector{Number: 1}, &attempt))
+			must(t, s.Save(ctx, sector.Record{Number: 1}, &attempt))
 			return attempt
 		}
 		latest := done("a", time.Minute)
@@ -56,7 +57,7 @@ func TestHistoryIsFoundByWorkerAndByHour(t *testing.T) {
 		must(t, err)
 		hours, err := s.DoneByHour(ctx, storiface.TTPreCommit1, 3)
 		must(t, err)
-		if diff := cmp.Diff([]any{[]Attempt{latest, earlier}, []int{1, 0, 1}}, []any{recent, hours}); diff != "" {
+		if diff := cmp.Diff([]any{[]sector.Attempt{latest, earlier}, []int{1, 0, 1}}, []any{recent, hours}); diff != "" {
 			t.Error(diff)
 		}
 	})

@@ -32,10 +32,6 @@ func (s *Store) SetRevision(ctx context.Context, revision Revision) error {
 	})
 }
 
-// GoneBackCause is the error of a sector that was unfinished in an old database.
-const GoneBackCause = "the database has gone back to an earlier state, and this sector may have come further since: " +
-	"look for its files with `miner storage find`, and retry it only if it was not finished"
-
 // FailUnfinished stops each sector that has work to do, as a failure with this cause would. No pipeline may be running.
 func (s *Store) FailUnfinished(ctx context.Context, cause string) error {
 	_, err := s.db.ExecContext(ctx, `UPDATE sectors SET error = $1 WHERE error = '' AND `+isUnfinished, cause)

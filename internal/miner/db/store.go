@@ -105,15 +105,23 @@ type row[T any] interface {
 	fields() []any
 }
 
-func query[T any, R row[T]](ctx context.Context, s *Store, statement string, args ...any) (all []T, err error) {
+func query[T any, R row[T]](ctx context.Context, s *Store, statement string, args ...any) ([]T, error) {
+	return queryWith(ctx, s, func(t *T) []any { return R(t).fields() }, statement, args...)
+}
+
+func queryWith[T any](ctx context.Context, s *Store, fields func(*T) []any, statement string, args ...any) (all []T, err error) {
 	err = s.db.read(ctx, func() (err error) {
-		all, err = scanAll[T, R](ctx, s.db.readers, statement, args...)
+		all, err = scanWith(ctx, s.db.readers, fields, statement, args...)
 		return err
 	})
 	return all, err
 }
 
 func scanAll[T any, R row[T]](ctx context.Context, db *sql.DB, statement string, args ...any) ([]T, error) {
+	return scanWith(ctx, db, func(t *T) []any { return R(t).fields() }, statement, args...)
+}
+
+func scanWith[T any](ctx context.Context, db *sql.DB, fields func(*T) []any, statement string, args ...any) ([]T, error) {
 	rows, err := db.QueryContext(ctx, statement, args...)
 	if err != nil {
 		return nil, err
@@ -122,7 +130,7 @@ func scanAll[T any, R row[T]](ctx context.Context, db *sql.DB, statement string,
 	var all []T
 	for rows.Next() {
 		var next T
-		if err := rows.Scan(R(&next).fields()...); err != nil {
+		if err := rows.Scan(fields(&next)...); err != nil {
 			return nil, err
 		}
 		all = append(all, next)

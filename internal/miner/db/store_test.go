@@ -9,6 +9,7 @@ import (
 	"github.com/ipfs/go-cid"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -19,24 +20,24 @@ func TestEverythingSurvivesReopening(t *testing.T) {
 func everythingSurvivesReopening(t *testing.T, open func() *Store) {
 	ctx := t.Context()
 	identity := Identity{Actor: 1000, SectorSize: 2048, Secret: []byte("secret")}
-	sector := Sector{
-		Number: 1<<63 - 1, ProofType: 5, Priority: -3, Step: StepMove, Failures: 2, Error: "'; DROP TABLE sectors",
-		Pieces: []Piece{{Name: "a", Length: 5, Size: 128, CID: cid.MustParse("baga6ea4seaqfj7zrbb6q2hxmujslf6yo7ticj5tvto2wa23rhmw27cllg57dcfq")}, {Offset: 128, Size: 128}},
+	record := sector.Record{
+		Number: 1<<63 - 1, ProofType: 5, Priority: -3, Step: sector.StepMove, Failures: 2, Error: "'; DROP TABLE sectors",
+		Pieces: []sector.Piece{{Name: "a", Length: 5, Size: 128, CID: cid.MustParse("baga6ea4seaqfj7zrbb6q2hxmujslf6yo7ticj5tvto2wa23rhmw27cllg57dcfq")}, {Offset: 128, Size: 128}},
 		Ticket: []byte{1}, Seed: []byte{2}, PreCommit1: []byte{3}, CommD: "d", CommR: "r", Proof: []byte{4}, InsecureParams: true,
-		Homes: map[storiface.SectorFileType][]storiface.PathID{storiface.FTCache: {"b"}}, Visited: []storiface.PathID{"a", "b"},
+		Locations: map[storiface.SectorFileType][]storiface.PathID{storiface.FTCache: {"b"}}, UsedPaths: []storiface.PathID{"a", "b"},
 	}
-	attempt := Attempt{
-		ID: uuid.New(), Sector: sector.Number, Task: storiface.TTFetch, Worker: "box", Session: uuid.New(), Machine: uuid.New(),
-		Outcome: api.OutcomeRunning, Started: time.Now(),
+	attempt := sector.Attempt{
+		ID: uuid.New(), Sector: record.Number, Task: storiface.TTFetch, Worker: "box", Session: uuid.New(), Machine: uuid.New(),
+		Outcome: sector.OutcomeRunning, Started: time.Now(),
 	}
 
 	first := open()
 	_, err := first.Identify(ctx, identity)
 	must(t, err)
-	must(t, first.AddSectors(ctx, []Sector{{Number: sector.Number}}))
-	must(t, first.Save(ctx, sector, &attempt))
+	must(t, first.AddSectors(ctx, []sector.Record{{Number: record.Number}}))
+	must(t, first.Save(ctx, record, &attempt))
 	attempt.Call = uuid.New()
-	must(t, first.Save(ctx, sector, &attempt))
+	must(t, first.Save(ctx, record, &attempt))
 	must(t, first.Close())
 
 	second := open()
@@ -46,7 +47,7 @@ func everythingSurvivesReopening(t *testing.T, open func() *Store) {
 	must(t, err)
 	running, err := second.RunningAttempts(ctx)
 	must(t, err)
-	want, got := []any{identity, []Sector{sector}, []Attempt{attempt}}, []any{gotIdentity, sectors, running}
+	want, got := []any{identity, []sector.Record{record}, []sector.Attempt{attempt}}, []any{gotIdentity, sectors, running}
 	if diff := cmp.Diff(want, got, cmp.Comparer(cid.Cid.Equals)); diff != "" {
 		t.Error(diff)
 	}
@@ -55,7 +56,7 @@ func everythingSurvivesReopening(t *testing.T, open func() *Store) {
 func TestAddSectorsIsAllOrNothing(t *testing.T) {
 	eachEngine(t, func(t *testing.T, open func() *Store) {
 		s := open()
-		if err := s.AddSectors(t.Context(), []Sector{{Number: 1}, {Number: 1}}); err == nil {
+		if err := s.AddSectors(t.Context(), []sector.Record{{Number: 1}, {Number: 1}}); err == nil {
 			t.Error("a number was used twice")
 		}
 		expectNumbers(t, s)
@@ -66,10 +67,10 @@ func TestNoTextIsRefused(t *testing.T) {
 	eachEngine(t, func(t *testing.T, open func() *Store) {
 		const odd, stored = "a\x00b\xffc ünï", "a\uFFFDb\uFFFDc ünï"
 		ctx, s := t.Context(), open()
-		sector := Sector{Number: 1, Error: odd, Pieces: []Piece{{Name: "a\x00b"}}, Ticket: []byte(odd)}
+		record := sector.Record{Number: 1, Error: odd, Pieces: []sector.Piece{{Name: "a\x00b"}}, Ticket: []byte(odd)}
 		places := []Place{{ID: "id", Kind: PlacePath, Dir: "/mnt/\xff"}}
-		must(t, s.AddSectors(ctx, []Sector{sector}))
-		must(t, s.Save(ctx, sector, &Attempt{ID: uuid.New(), Sector: 1, Worker: odd, Error: odd}))
+		must(t, s.AddSectors(ctx, []sector.Record{record}))
+		must(t, s.Save(ctx, record, &sector.Attempt{ID: uuid.New(), Sector: 1, Worker: odd, Error: odd}))
 		must(t, s.SetPlaces(ctx, places))
 
 		sectors, err := s.Sectors(ctx)
@@ -99,10 +100,10 @@ func onlySilentMachinesAreForgotten(t *testing.T, open func() *Store) {
 	alive.LastContact = now
 	must(t, s.SaveMachines(ctx, []api.Machine{alive}))
 
-	sectors := []Sector{{Number: 1, Step: StepSealed}, {Number: 2, Step: StepCommit1}}
+	sectors := []sector.Record{{Number: 1, Step: sector.StepSealed}, {Number: 2, Step: sector.StepCommit1}}
 	must(t, s.AddSectors(ctx, sectors))
-	must(t, s.Save(ctx, sectors[0], &Attempt{ID: uuid.New(), Sector: 1, Machine: idle.ID}))
-	must(t, s.Save(ctx, sectors[1], &Attempt{ID: uuid.New(), Sector: 2, Machine: needed.ID}))
+	must(t, s.Save(ctx, sectors[0], &sector.Attempt{ID: uuid.New(), Sector: 1, Machine: idle.ID}))
+	must(t, s.Save(ctx, sectors[1], &sector.Attempt{ID: uuid.New(), Sector: 2, Machine: needed.ID}))
 
 	must(t, s.ForgetMachines(ctx, now))
 	got, err := s.Machines(ctx)

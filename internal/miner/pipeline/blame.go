@@ -5,9 +5,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/sealyard/sealyard/api"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/miner/cordon"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -39,7 +38,7 @@ func (j *job) blameMaker(damaged storiface.SectorFileType) {
 	if err != nil {
 		log.Warnw("damage is held against no worker", "sector", s.number, "error", err)
 	}
-	attempts = slices.DeleteFunc(attempts, func(a db.Attempt) bool { return a.Task != maker.task.Type || a.Outcome != api.OutcomeDone })
+	attempts = slices.DeleteFunc(attempts, func(a model.Attempt) bool { return a.Task != maker.task.Type || a.Outcome != model.OutcomeDone })
 	if len(attempts) == 0 {
 		return
 	}

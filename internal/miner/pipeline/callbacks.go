@@ -15,8 +15,8 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/transfer"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/miner/lotus"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -70,7 +70,7 @@ func (p *Pipeline) withSecret(serve callback) http.HandlerFunc {
 	}
 }
 
-func opens(secret string, record db.Sector) bool {
+func opens(secret string, record model.Record) bool {
 	return record.Chain != nil && record.Chain.Offered != "" && subtle.ConstantTimeCompare([]byte(secret), []byte(record.Chain.Secret)) == 1
 }
 
@@ -81,7 +81,7 @@ func (s *sector) countRequest(change int) {
 }
 
 // until returns a sector's record once it is ready, and an error once it cannot be.
-func (p *Pipeline) until(ctx context.Context, s *sector, ready func(db.Sector) (bool, error)) (db.Sector, error) {
+func (p *Pipeline) until(ctx context.Context, s *sector, ready func(model.Record) (bool, error)) (model.Record, error) {
 	for {
 		changed := s.nextChange()
 		record := s.record()
@@ -131,12 +131,12 @@ func (p *Pipeline) serveFile(w http.ResponseWriter, r *http.Request, s *sector) 
 
 // awaitCopy returns a path in reach that has a file as it was offered.
 func (p *Pipeline) awaitCopy(ctx context.Context, s *sector, file storiface.SectorFileType) (path storiface.PathID, err error) {
-	_, err = p.until(ctx, s, func(record db.Sector) (bool, error) {
-		if record.Step == db.StepChainFollow {
+	_, err = p.until(ctx, s, func(record model.Record) (bool, error) {
+		if record.Step == model.StepChainFollow {
 			return false, fmt.Errorf("the files of sector %d were freed once lotus-miner had them and the proof", s.number)
 		}
 		for _, c := range p.copies(s.number, file) {
-			if isPast(record, db.StepChainCheck) && p.inReach(c.ID) {
+			if isPast(record, model.StepChainCheck) && p.inReach(c.ID) {
 				path = c.ID
 			}
 		}
@@ -160,7 +160,7 @@ func (p *Pipeline) serveCommit1(w http.ResponseWriter, r *http.Request, s *secto
 	if err := p.takeSeed(s, request); err != nil {
 		return err
 	}
-	if _, err := p.untilPast(r.Context(), s, db.StepChainCommit1, request.Seed); err != nil {
+	if _, err := p.untilPast(r.Context(), s, model.StepChainCommit1, request.Seed); err != nil {
 		return err
 	}
 	vanilla, err := p.staging.readVanilla(s.number)
@@ -185,22 +185,22 @@ func (p *Pipeline) takeSeed(s *sector, request lotus.Commit1Request) error {
 	case !bytes.Equal(request.Ticket, next.Ticket) || request.ProofType != next.ProofType ||
 		request.Sealed.String() != next.Chain.Offered || request.Unsealed.String() != next.CommD:
 		return fmt.Errorf("sector %d was sealed with another ticket, proof type or commitment", s.number)
-	case bytes.Equal(request.Seed, next.Seed) && (!isPast(next, db.StepChainCommit1) || p.staging.hasVanilla(s.number)):
+	case bytes.Equal(request.Seed, next.Seed) && (!isPast(next, model.StepChainCommit1) || p.staging.hasVanilla(s.number)):
 		return nil
 	}
 	next.Seed, next.Proof, next.InsecureParams = request.Seed, nil, false
-	next.Checkpoints = slices.DeleteFunc(slices.Clone(next.Checkpoints), func(c db.Checkpoint) bool {
-		return steps[c.Step].position >= steps[db.StepChainCommit1].position
+	next.Checkpoints = slices.DeleteFunc(slices.Clone(next.Checkpoints), func(c model.Checkpoint) bool {
+		return steps[c.Step].position >= steps[model.StepChainCommit1].position
 	})
-	if !isPast(next, db.StepChainWaitSeed) {
+	if !isPast(next, model.StepChainWaitSeed) {
 		return p.save(s, next)
 	}
-	next.Step = db.StepChainCommit1
+	next.Step = model.StepChainCommit1
 	return p.redirect(s, next, "lotus-miner asked for the proof with another seed")
 }
 
-func (p *Pipeline) untilPast(ctx context.Context, s *sector, id db.Step, seed []byte) (db.Sector, error) {
-	return p.until(ctx, s, func(record db.Sector) (bool, error) {
+func (p *Pipeline) untilPast(ctx context.Context, s *sector, id model.Step, seed []byte) (model.Record, error) {
+	return p.until(ctx, s, func(record model.Record) (bool, error) {
 		if !bytes.Equal(record.Seed, seed) {
 			return false, errOtherSeed
 		}
@@ -219,7 +219,7 @@ func (p *Pipeline) serveCommit2(w http.ResponseWriter, r *http.Request, s *secto
 	if err != nil || request.Sector != p.id(s.number) || request.ProofType != record.ProofType || !bytes.Equal(request.Commit1Out, vanilla) {
 		return fmt.Errorf("this is not the output of the latest C1 of sector %d", s.number)
 	}
-	if record, err = p.untilPast(r.Context(), s, db.StepChainCommit2, record.Seed); err != nil {
+	if record, err = p.untilPast(r.Context(), s, model.StepChainCommit2, record.Seed); err != nil {
 		return err
 	}
 	sendBytes(w, record.Proof)

@@ -12,8 +12,8 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/journal"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/miner/lotus"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
@@ -36,7 +36,7 @@ type ChainConfig struct {
 
 var errNoChain = errors.New("this miner runs without --fullnode and --lotus-miner")
 
-func errAtLotus(record db.Sector) error {
+func errAtLotus(record model.Record) error {
 	return fmt.Errorf("sector %d is for the chain, so lotus-miner keeps its files: use `lotus-miner sectors` for this", record.Number)
 }
 
@@ -44,42 +44,42 @@ func errAtLotus(record db.Sector) error {
 // sector awaits lotus-miner, and its files are watched like any task's input.
 func sealingForChain() flow {
 	plain := sealing()
-	borrow := func(from, id db.Step) *step {
+	borrow := func(from, id model.Step) *step {
 		s := plain[slices.IndexFunc(plain, func(s *step) bool { return s.id == from })]
 		s.id = id
 		return s
 	}
 	return flow{
-		addPieceStep(db.StepChainAddPiece, api.StateAddPiece),
-		drawingTicket(borrow(db.StepPreCommit1, db.StepChainPreCommit1)),
-		guardingTicket(borrow(db.StepPreCommit2, db.StepChainPreCommit2)),
-		refillStep(db.StepChainRefill, api.StateHandOver),
+		addPieceStep(model.StepChainAddPiece, api.StateAddPiece),
+		drawingTicket(borrow(model.StepPreCommit1, model.StepChainPreCommit1)),
+		guardingTicket(borrow(model.StepPreCommit2, model.StepChainPreCommit2)),
+		refillStep(model.StepChainRefill, api.StateHandOver),
 		{
-			id: db.StepChainCheck, state: api.StateHandOver, files: fileSet(handedFiles).read, local: compareMade,
-			skip: func(record db.Sector) bool { return record.Chain.Downloaded || len(record.Custody.Made) == 0 },
+			id: model.StepChainCheck, state: api.StateHandOver, files: fileSet(handedFiles).read, local: compareMade,
+			skip: func(record model.Record) bool { return record.Chain.Downloaded || len(record.Custody.Made) == 0 },
 		}, {
-			id: db.StepChainHandOver, state: api.StateHandOver, files: fileSet(handedFiles).read,
-			skip: func(record db.Sector) bool { return record.Chain.Downloaded },
-			awaits: func(_ db.Sector, status lotus.Status) bool {
+			id: model.StepChainHandOver, state: api.StateHandOver, files: fileSet(handedFiles).read,
+			skip: func(record model.Record) bool { return record.Chain.Downloaded },
+			awaits: func(_ model.Record, status lotus.Status) bool {
 				return status.State != lotus.Unknown && status.State != lotus.ReceiveSector
 			},
-			keep: func(_ *job, _ journal.Result, into *db.Sector) error {
+			keep: func(_ *job, _ journal.Result, into *model.Record) error {
 				editChain(into).Downloaded = true
 				return nil
 			},
 		}, {
-			id: db.StepChainWaitSeed, state: api.StateWaitSeed, task: scheduler.Task{Reads: replica},
-			awaits: func(record db.Sector, _ lotus.Status) bool { return len(record.Seed) > 0 },
+			id: model.StepChainWaitSeed, state: api.StateWaitSeed, task: scheduler.Task{Reads: replica},
+			awaits: func(record model.Record, _ lotus.Status) bool { return len(record.Seed) > 0 },
 		},
-		borrow(db.StepCommit1, db.StepChainCommit1),
-		borrow(db.StepCommit2, db.StepChainCommit2),
+		borrow(model.StepCommit1, model.StepChainCommit1),
+		borrow(model.StepCommit2, model.StepChainCommit2),
 		{
-			id: db.StepChainDeliver, state: api.StateWaitChain,
-			awaits: func(record db.Sector, status lotus.Status) bool {
+			id: model.StepChainDeliver, state: api.StateWaitChain,
+			awaits: func(record model.Record, status lotus.Status) bool {
 				return status.State.Stage() == lotus.Proved && slices.Equal(status.Proof, record.Proof)
 			},
 			// lotus-miner may hold the proof in a batch for a day, so scratch is freed now.
-			keep: func(_ *job, _ journal.Result, into *db.Sector) error {
+			keep: func(_ *job, _ journal.Result, into *model.Record) error {
 				for _, file := range allFiles.Each() {
 					setHomes(into, file, nil)
 				}
@@ -87,13 +87,13 @@ func sealingForChain() flow {
 			},
 		}, {
 			// Any step that awaits lotus-miner ends the flow once the sector is on chain.
-			id: db.StepChainFollow, state: api.StateWaitChain,
-			awaits: func(db.Sector, lotus.Status) bool { return false },
+			id: model.StepChainFollow, state: api.StateWaitChain,
+			awaits: func(model.Record, lotus.Status) bool { return false },
 		},
 	}
 }
 
-func handedFiles(record db.Sector) storiface.SectorFileType {
+func handedFiles(record model.Record) storiface.SectorFileType {
 	if hasData(record) {
 		return replica | unsealed
 	}
@@ -101,13 +101,13 @@ func handedFiles(record db.Sector) storiface.SectorFileType {
 }
 
 // editChain gives a record a Chain of its own, since its copies share theirs.
-func editChain(record *db.Sector) *db.Chain {
+func editChain(record *model.Record) *model.Chain {
 	record.Chain = new(*record.Chain)
 	return record.Chain
 }
 
 // isPast reports whether a sector for the chain has completed a step.
-func isPast(record db.Sector, id db.Step) bool {
+func isPast(record model.Record, id model.Step) bool {
 	now := steps[record.Step]
 	return now == nil || now.position > steps[id].position
 }
@@ -136,7 +136,7 @@ func (d detour) Error() string { return string(d) }
 func (detour) Is(target error) bool { return target == errSuperseded }
 
 // redirect withdraws a locked sector's job, and has the sector go on from next.
-func (p *Pipeline) redirect(s *sector, next db.Sector, cause detour) error {
+func (p *Pipeline) redirect(s *sector, next model.Record, cause detour) error {
 	if err := p.supersede(s, next, cause, nil); err != nil {
 		return err
 	}

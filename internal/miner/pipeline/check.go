@@ -9,8 +9,8 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/transfer"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/miner/workers"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -46,7 +46,7 @@ func (p *Pipeline) Check(ctx context.Context, number abi.SectorNumber, quick boo
 	return check, ctx.Err()
 }
 
-func (p *Pipeline) checkFile(ctx context.Context, record db.Sector, file storiface.SectorFileType, quick bool) (found []api.FileCheck) {
+func (p *Pipeline) checkFile(ctx context.Context, record model.Record, file storiface.SectorFileType, quick bool) (found []api.FileCheck) {
 	for _, c := range p.copies(record.Number, file) {
 		f := api.FileCheck{File: file.String(), Path: c.ID}
 		f.Status, f.Detail = p.checkCopy(ctx, record, file, c.ID, quick)
@@ -59,8 +59,8 @@ func (p *Pipeline) checkFile(ctx context.Context, record db.Sector, file storifa
 }
 
 // checkUnlisted is the finding for a file where no listed copy tells more.
-func (p *Pipeline) checkUnlisted(record db.Sector, file storiface.SectorFileType) api.FileCheck {
-	for _, id := range record.Homes[file] {
+func (p *Pipeline) checkUnlisted(record model.Record, file storiface.SectorFileType) api.FileCheck {
+	for _, id := range record.Locations[file] {
 		if !p.inReach(id) {
 			return api.FileCheck{File: file.String(), Path: id, Status: api.FileUnreachable, Detail: "the path is not attached, or is failing"}
 		}
@@ -68,7 +68,7 @@ func (p *Pipeline) checkUnlisted(record db.Sector, file storiface.SectorFileType
 	return api.FileCheck{File: file.String(), Status: api.FileMissing, Detail: "no attached path holds it"}
 }
 
-func (p *Pipeline) checkCopy(ctx context.Context, record db.Sector, file storiface.SectorFileType, id storiface.PathID, quick bool) (api.FileStatus, string) {
+func (p *Pipeline) checkCopy(ctx context.Context, record model.Record, file storiface.SectorFileType, id storiface.PathID, quick bool) (api.FileStatus, string) {
 	want := record.Checksums[file]
 	size, err := p.Remote.Size(ctx, id, p.id(record.Number), file)
 	isReplica := file == storiface.FTSealed || file == storiface.FTUpdate
@@ -94,7 +94,7 @@ func (p *Pipeline) checkCopy(ctx context.Context, record db.Sector, file storifa
 	return api.FileGood, ""
 }
 
-func remedy(record db.Sector, file storiface.SectorFileType, found api.FileCheck, spare bool) string {
+func remedy(record model.Record, file storiface.SectorFileType, found api.FileCheck, spare bool) string {
 	switch {
 	case found.Status == api.FileUnreachable:
 		return "start the worker that has the path, or mend its mount, and check again"

@@ -11,8 +11,8 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/transfer"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -42,7 +42,7 @@ func (p *Pipeline) NoteChecksums(_ context.Context, call storiface.CallID, sums 
 }
 
 // keepChecksums puts those of a job that is done into its locked sector. A stock worker takes none.
-func (j *job) keepChecksums(into *db.Sector) {
+func (j *job) keepChecksums(into *model.Record) {
 	var sums map[storiface.SectorFileType]string
 	if s := j.sector; j.attempt != nil && s.reported.call == j.attempt.Call {
 		sums, s.reported = s.reported.sums, reportedChecksums{}
@@ -62,7 +62,7 @@ func changedSinceMade(files storiface.SectorFileType) error {
 }
 
 // recordFiles is the last step of a flow that stores files.
-func recordFiles(ctx context.Context, j *job, into *db.Sector) error {
+func recordFiles(ctx context.Context, j *job, into *model.Record) error {
 	remote := j.pipeline.Remote
 	var changed storiface.SectorFileType
 	for _, file := range j.task.Reads.Each() {
@@ -89,7 +89,7 @@ func recordFiles(ctx context.Context, j *job, into *db.Sector) error {
 }
 
 // compareMade refuses files that differ from what their tasks made.
-func compareMade(ctx context.Context, j *job, into *db.Sector) error {
+func compareMade(ctx context.Context, j *job, into *model.Record) error {
 	var changed storiface.SectorFileType
 	for _, file := range j.task.Reads.Each() {
 		if want := into.Custody.Made[file]; want != "" {
@@ -107,10 +107,10 @@ func compareMade(ctx context.Context, j *job, into *db.Sector) error {
 
 // compareKey refuses an update that was encoded under a damaged copy of the sector key.
 // Its proof would most likely pass, and its data be lost once the key is released.
-func compareKey(ctx context.Context, j *job, into *db.Sector) error {
+func compareKey(ctx context.Context, j *job, into *model.Record) error {
 	p, want := j.pipeline, into.Checksums[sectorKey]
 	for _, c := range p.copies(into.Number, sectorKey) {
-		if want == "" || !slices.Contains(into.Homes[storiface.FTUpdate], c.ID) {
+		if want == "" || !slices.Contains(into.Locations[storiface.FTUpdate], c.ID) {
 			continue // RU did not read this copy
 		}
 		sum, err := p.Remote.Checksum(ctx, c.ID, j.task.Sector.ID, sectorKey)
@@ -126,7 +126,7 @@ func compareKey(ctx context.Context, j *job, into *db.Sector) error {
 }
 
 // compareDownloads refuses files that differ from those that were once stored.
-func compareDownloads(ctx context.Context, j *job, into *db.Sector) error {
+func compareDownloads(ctx context.Context, j *job, into *model.Record) error {
 	for _, file := range j.task.Reads.Each() {
 		want := into.Checksums[file]
 		if want == "" {
@@ -152,7 +152,7 @@ type checksummer func(context.Context, storiface.PathID, abi.SectorID, storiface
 func (j *job) read(ctx context.Context, file storiface.SectorFileType, checksum checksummer) (sum string, path storiface.PathID, err error) {
 	p := j.pipeline
 	copies := slices.DeleteFunc(p.copies(j.input.Number, file), func(c storiface.SectorStorageInfo) bool {
-		return !slices.Contains(j.input.Homes[file], c.ID)
+		return !slices.Contains(j.input.Locations[file], c.ID)
 	})
 	if len(copies) == 0 {
 		return "", "", fetchError{fmt.Errorf("no attached path holds the %s file", file)}

@@ -14,6 +14,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/child"
 	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/miner/db"
@@ -51,7 +52,7 @@ type fillable struct {
 	full *atomic.Bool
 }
 
-func (f fillable) Save(ctx context.Context, sector db.Sector, attempts ...*db.Attempt) error {
+func (f fillable) Save(ctx context.Context, sector model.Record, attempts ...*model.Attempt) error {
 	if f.full.Load() {
 		return errors.New("database or disk is full")
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/miner/db"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -23,7 +23,7 @@ func (p *Pipeline) Seed(_ context.Context, number abi.SectorNumber, seed []byte)
 	if err := checkSeed(seed); err != nil {
 		return err
 	}
-	return p.change(number, func(_ *sector, next *db.Sector) error {
+	return p.change(number, func(_ *sector, next *model.Record) error {
 		if next.Chain != nil {
 			return fmt.Errorf("sector %d gets its seed from the chain", number)
 		}
@@ -37,7 +37,7 @@ func (p *Pipeline) Seed(_ context.Context, number abi.SectorNumber, seed []byte)
 
 // Retry resumes a failed sector at the step where it stopped.
 func (p *Pipeline) Retry(ctx context.Context, number abi.SectorNumber) error {
-	return p.change(number, func(s *sector, next *db.Sector) error {
+	return p.change(number, func(s *sector, next *model.Record) error {
 		if next.Error == "" {
 			return fmt.Errorf("sector %d has not failed: it is in %s", number, stateOf(*next))
 		}
@@ -52,7 +52,7 @@ func (p *Pipeline) Retry(ctx context.Context, number abi.SectorNumber) error {
 	})
 }
 
-func (p *Pipeline) change(number abi.SectorNumber, edit func(s *sector, next *db.Sector) error) error {
+func (p *Pipeline) change(number abi.SectorNumber, edit func(s *sector, next *model.Record) error) error {
 	s, err := p.lock(number)
 	if err != nil {
 		return err
@@ -81,7 +81,7 @@ func (p *Pipeline) Abort(task uuid.UUID) error {
 	}
 	var refusal error
 	// A job that has ended, or was told to, has nothing to store.
-	_ = j.whileCurrent(func(s *sector, next db.Sector) error {
+	_ = j.whileCurrent(func(s *sector, next model.Record) error {
 		next.Error, j.cancelled = cmp.Or(next.Error, abortReason(j.step)), errAborted
 		refusal = p.save(s, next)
 		return nil
@@ -98,10 +98,10 @@ func (p *Pipeline) cancel(j *job, cause error) {
 }
 
 // halt stops a sector's work for a command, and returns it with its files locked.
-func (p *Pipeline) halt(ctx context.Context, number abi.SectorNumber, command string, check func(db.Sector) error) (s *sector, unlock func(), err error) {
+func (p *Pipeline) halt(ctx context.Context, number abi.SectorNumber, command string, check func(model.Record) error) (s *sector, unlock func(), err error) {
 	var j *job
 	// Failing it first keeps further steps from starting, also after a restart.
-	err = p.change(number, func(locked *sector, next *db.Sector) error {
+	err = p.change(number, func(locked *sector, next *model.Record) error {
 		s, j = locked, locked.job
 		if err := check(*next); err != nil {
 			return err
@@ -158,7 +158,7 @@ func (p *Pipeline) RemoveWith(ctx context.Context, number abi.SectorNumber, opti
 	if err := p.identifyCopies(ctx, number); err != nil {
 		return err
 	}
-	s, unlock, err := p.halt(ctx, number, "remove", func(record db.Sector) error {
+	s, unlock, err := p.halt(ctx, number, "remove", func(record model.Record) error {
 		if !options.Force && depositAtStake(record) {
 			return fmt.Errorf("sector %d is precommitted by lotus-miner and not yet proved, so removing it loses its deposit: give --really-do-it to go on", number)
 		}
@@ -169,16 +169,16 @@ func (p *Pipeline) RemoveWith(ctx context.Context, number abi.SectorNumber, opti
 	}
 	defer unlock()
 	// Of the sector remain its number, where its files have been, and what a restore needs.
-	err = p.change(number, func(s *sector, next *db.Sector) error {
+	err = p.change(number, func(s *sector, next *model.Record) error {
 		if s.job != nil {
 			return fmt.Errorf("sector %d has been resumed meanwhile", number)
 		}
-		custody := db.Custody{Foreign: next.Custody.Foreign, SkipTrash: options.SkipTrash}
+		custody := model.Custody{Foreign: next.Custody.Foreign, SkipTrash: options.SkipTrash}
 		if next.Stored != storiface.FTNone && !options.SkipTrash {
 			custody.Removed = new(*next)
 			p.dropFlow(s, custody.Removed)
 		}
-		*next = db.Sector{Number: number, Step: db.StepRemoved, Visited: next.Visited, Custody: custody}
+		*next = model.Record{Number: number, Step: model.StepRemoved, UsedPaths: next.UsedPaths, Custody: custody}
 		p.noteOutdated(s, next)
 		return nil
 	})
@@ -189,15 +189,15 @@ func (p *Pipeline) RemoveWith(ctx context.Context, number abi.SectorNumber, opti
 }
 
 // depositAtStake holds from the offer, upon which lotus-miner precommits, until it has the proof or has dropped the sector.
-func depositAtStake(record db.Sector) bool {
+func depositAtStake(record model.Record) bool {
 	c := record.Chain
-	return c != nil && c.Offered != "" && c.FinalState == "" && !isPast(record, db.StepChainDeliver)
+	return c != nil && c.Offered != "" && c.FinalState == "" && !isPast(record, model.StepChainDeliver)
 }
 
-func (p *Pipeline) snapshot(number abi.SectorNumber) (db.Sector, error) {
+func (p *Pipeline) snapshot(number abi.SectorNumber) (model.Record, error) {
 	s, err := p.lock(number)
 	if err != nil {
-		return db.Sector{}, err
+		return model.Record{}, err
 	}
 	defer s.mu.Unlock()
 	return s.record(), nil

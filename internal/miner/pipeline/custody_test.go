@@ -11,8 +11,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/journal"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -20,9 +20,9 @@ import (
 func (c *cluster) visitedBefore(name string, stock bool) *double {
 	d := &double{cluster: c, name: name, session: uuid.New(), stock: stock}
 	c.enlist(d)
-	c.must(c.change(1, func(_ *sector, next *db.Sector) error {
-		next.Outdated = []storiface.PathID{storiface.PathID(name)}
-		next.Visited = union(next.Visited, next.Outdated)
+	c.must(c.change(1, func(_ *sector, next *model.Record) error {
+		next.DirtyPaths = []storiface.PathID{storiface.PathID(name)}
+		next.UsedPaths = union(next.UsedPaths, next.DirtyPaths)
 		return nil
 	}))
 	return d
@@ -103,7 +103,7 @@ func TestAnUploadThatTheDatabaseHasLostIsNeverOverwritten(t *testing.T) {
 		}
 		c.boot()
 		c.seal("the second")
-		kept, _ := filepath.Glob(filepath.Join(c.dir, "staging", unclaimedPrefix+"1-*", pieceFile(db.Piece{})))
+		kept, _ := filepath.Glob(filepath.Join(c.dir, "staging", unclaimedPrefix+"1-*", pieceFile(model.Piece{})))
 		if len(kept) != 1 {
 			c.Fatalf("kept are %q", kept)
 		}

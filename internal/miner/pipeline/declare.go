@@ -10,7 +10,7 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 
-	"github.com/sealyard/sealyard/internal/miner/db"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -59,7 +59,7 @@ func (p *Pipeline) Declare(ctx context.Context, id storiface.PathID, sectorID ab
 // refusal, its worker leaves the other copies alone.
 func (p *Pipeline) vet(ctx context.Context, s *sector, d declaration) error {
 	id, record := d.path.ID, s.record()
-	atHome := slices.Contains(record.Homes[d.file], id)
+	atHome := slices.Contains(record.Locations[d.file], id)
 	var err error
 	switch {
 	case d.primary && !d.path.CanStore && pinned(record).Has(d.file):
@@ -67,7 +67,7 @@ func (p *Pipeline) vet(ctx context.Context, s *sector, d declaration) error {
 		return errors.Join(fmt.Errorf("the %s file of sector %d is in long-term storage, and can only be copied", d.file, s.number), p.expectStray(s, id))
 	case !atHome && p.isOutputOnNewPath(s, d):
 		setForeign(&record, id, record.Custody.Foreign[id]&^d.file)
-		setHomes(&record, d.file, union(record.Homes[d.file], []storiface.PathID{id}))
+		setHomes(&record, d.file, union(record.Locations[d.file], []storiface.PathID{id}))
 		err = p.save(s, record)
 	case !atHome && slices.Contains(record.Custody.Fallback[d.file], id):
 		err = p.takeBack(s, d.file)
@@ -103,7 +103,7 @@ func (p *Pipeline) vetUnlisted(s *sector, d declaration) (err error) {
 	case isOurs(record, d.file, id) && (!isUnexpected(record, id) || record.Stored.Has(d.file)):
 	case d.endsWork():
 		return replaced
-	case p.sharesDirectory(id, record.Visited):
+	case p.sharesDirectory(id, record.UsedPaths):
 		return nil // it may be the sector's own file, seen through another path
 	default:
 		return p.markForeign(s, id, d.file)
@@ -121,17 +121,17 @@ func (p *Pipeline) vetUnlisted(s *sector, d declaration) (err error) {
 
 // isUnexpected reports whether a sealed or removed sector is known to have left nothing on a
 // path. A copy that turns up there all the same was put there by hand.
-func isUnexpected(record db.Sector, id storiface.PathID) bool {
-	return steps[record.Step] == nil && !slices.Contains(record.Outdated, id)
+func isUnexpected(record model.Record, id storiface.PathID) bool {
+	return steps[record.Step] == nil && !slices.Contains(record.DirtyPaths, id)
 }
 
 // expectStray notes that a call which was given up has left a copy of a locked sector's file on a path.
 func (p *Pipeline) expectStray(s *sector, id storiface.PathID) error {
 	next := s.record()
-	if !isUnexpected(next, id) || !slices.Contains(next.Visited, id) {
+	if !isUnexpected(next, id) || !slices.Contains(next.UsedPaths, id) {
 		return nil
 	}
-	next.Outdated = union(next.Outdated, []storiface.PathID{id})
+	next.DirtyPaths = union(next.DirtyPaths, []storiface.PathID{id})
 	return p.save(s, next)
 }
 
@@ -142,16 +142,16 @@ func (p *Pipeline) sharesDirectory(id storiface.PathID, others []storiface.PathI
 
 // counts reports whether a copy on a path belongs in the index. lasting is
 // for a primary one on a long-term path, as a scan declares it.
-func counts(record db.Sector, file storiface.SectorFileType, id storiface.PathID, lasting bool) bool {
+func counts(record model.Record, file storiface.SectorFileType, id storiface.PathID, lasting bool) bool {
 	atRest := steps[record.Step] == nil
 	switch {
 	case record.Custody.Foreign[id].Has(file):
 		return atRest && record.Stored == storiface.FTNone // where it cannot pass for the sector's
-	case slices.Contains(record.Homes[file], id):
+	case slices.Contains(record.Locations[file], id):
 		return true
 	case record.Stored.Has(file):
 		// Operators move stored files between paths by hand.
-		return !isOurs(record, file, id) || (lasting && !slices.Contains(record.Outdated, id))
+		return !isOurs(record, file, id) || (lasting && !slices.Contains(record.DirtyPaths, id))
 	}
 	return atRest && !isOurs(record, file, id)
 }

@@ -17,8 +17,8 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/build"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/journal"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/proof/piece"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -239,7 +239,7 @@ func (d *double) api() *api.Worker {
 			return d.begin(ctx, journal.ReplicaUpdate, updated, journal.Result{})
 		},
 		DownloadSectorData: func(ctx context.Context, _ storiface.SectorRef, _ bool, from map[storiface.SectorFileType]storiface.SectorLocation) (storiface.CallID, error) {
-			return d.begin(ctx, journal.DownloadSectorData, downloads(db.Sector{Download: from}), journal.Result{})
+			return d.begin(ctx, journal.DownloadSectorData, downloads(model.Record{Download: from}), journal.Result{})
 		},
 		MoveStorage: func(ctx context.Context, _ storiface.SectorRef, _ storiface.SectorFileType) (storiface.CallID, error) {
 			return d.begin(ctx, journal.MoveStorage, 0, journal.Result{})

@@ -13,7 +13,7 @@ import (
 	"github.com/ipfs/go-cid"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/miner/db"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
@@ -33,9 +33,9 @@ var (
 // space, so that a wrong one never reaches long-term storage.
 func downloading() flow {
 	return flow{{
-		id: db.StepDownload, state: api.StateDownload,
+		id: model.StepDownload, state: api.StateDownload,
 		task: scheduler.Task{Type: storiface.TTDownloadSector},
-		files: func(record db.Sector) (reads, writes storiface.SectorFileType) {
+		files: func(record model.Record) (reads, writes storiface.SectorFileType) {
 			return storiface.FTNone, downloads(record)
 		},
 		start: func(ctx context.Context, j *job, w *api.Worker) (storiface.CallID, error) {
@@ -50,14 +50,14 @@ func downloading() flow {
 			return w.DownloadSectorData(ctx, j.task.Sector, false, j.input.Download)
 		},
 	}, {
-		id: db.StepDownloadCheck, state: api.StateDownload, files: fileSet(downloads).read, local: compareDownloads,
+		id: model.StepDownloadCheck, state: api.StateDownload, files: fileSet(downloads).read, local: compareDownloads,
 	},
-		moveStep(db.StepDownloadMove, api.StateDownload, downloads),
-		recordStep(db.StepDownloadRecord, api.StateDownload, downloads),
+		moveStep(model.StepDownloadMove, api.StateDownload, downloads),
+		recordStep(model.StepDownloadRecord, api.StateDownload, downloads),
 	}
 }
 
-func downloads(record db.Sector) (files storiface.SectorFileType) {
+func downloads(record model.Record) (files storiface.SectorFileType) {
 	for file := range record.Download {
 		files |= file
 	}
@@ -75,7 +75,7 @@ func (p *Pipeline) Download(ctx context.Context, number abi.SectorNumber, reques
 	if request.CommR != "" || request.CommD != "" || request.Ticket != "" {
 		return fmt.Errorf("sector number %d is already used: --comm-r, --comm-d and --ticket describe a new sector", number)
 	}
-	files := downloads(db.Sector{Download: request.Files})
+	files := downloads(model.Record{Download: request.Files})
 	if err := p.identifyCopies(ctx, number); err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (p *Pipeline) Download(ctx context.Context, number abi.SectorNumber, reques
 			return err
 		}
 	}
-	return p.begin(number, db.StepDownload, func(next *db.Sector) error {
+	return p.begin(number, model.StepDownload, func(next *model.Record) error {
 		belong := unsealed | replica | next.Stored
 		if extra := files &^ belong; extra != storiface.FTNone {
 			return fmt.Errorf("sector %d has not been updated, so it has no %s file", number, extra)
@@ -127,7 +127,7 @@ func checkLocations(files map[storiface.SectorFileType]storiface.SectorLocation)
 }
 
 func (p *Pipeline) takeIn(ctx context.Context, number abi.SectorNumber, request api.DownloadRequest) (err error) {
-	record := db.Sector{Step: db.StepDownload, Download: request.Files}
+	record := model.Record{Step: model.StepDownload, Download: request.Files}
 	if downloads(record)&^unsealed != replica || request.CommR == "" {
 		return fmt.Errorf("there is no sector %d: a new one needs --sealed, --cache and --comm-r, and may have --unsealed", number)
 	}
@@ -147,7 +147,7 @@ func (p *Pipeline) takeIn(ctx context.Context, number abi.SectorNumber, request 
 			return err
 		}
 	}
-	_, err = p.admit(ctx, []db.Sector{record}, &number, "")
+	_, err = p.admit(ctx, []model.Record{record}, &number, "")
 	return err
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 
-	"github.com/sealyard/sealyard/internal/miner/db"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -43,7 +43,7 @@ func (p *Pipeline) ExpectedFinish(ctx context.Context, number abi.SectorNumber) 
 		return time.Time{}, err
 	}
 	finish := begin
-	for ; record.Step != db.StepSealed && !waitsForSeed(record); record.Step = nextStep(record) {
+	for ; record.Step != model.StepSealed && !waitsForSeed(record); record.Step = nextStep(record) {
 		if step := steps[record.Step]; step.local == nil {
 			duration := p.durationOf(step.task.Type, machine, speeds)
 			if duration == 0 {

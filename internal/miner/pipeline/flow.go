@@ -7,8 +7,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/journal"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/miner/lotus"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
@@ -30,12 +30,12 @@ type flow []*step
 
 // A step is a task on a worker, or else something that the miner does itself.
 type step struct {
-	id    db.Step
+	id    model.Step
 	state api.SectorState
 	// task lacks only what is particular to a sector.
 	task scheduler.Task
 	// files, if set, gives the task's Reads and Writes for a sector.
-	files func(db.Sector) (reads, writes storiface.SectorFileType)
+	files func(model.Record) (reads, writes storiface.SectorFileType)
 	// borrows are stored files that the worker copies for itself, wherever the task runs.
 	borrows storiface.SectorFileType
 
@@ -43,20 +43,20 @@ type step struct {
 	// for each piece, and starts again whenever either side does.
 	start   func(ctx context.Context, j *job, w *api.Worker) (storiface.CallID, error)
 	streams bool
-	local   func(ctx context.Context, j *job, into *db.Sector) error
+	local   func(ctx context.Context, j *job, into *model.Record) error
 	// awaits, in place of those, has the step last until lotus-miner has come far enough.
-	awaits func(db.Sector, lotus.Status) bool
+	awaits func(model.Record, lotus.Status) bool
 	// gate, if set, says why a locked sector's task cannot be submitted yet.
 	gate func(*Pipeline, *sector) error
 	// begin, if set, is called once the task has a worker, before its attempt.
 	begin func(ctx context.Context, j *job) error
 	// keep checks a good result, and copies what later steps need into the sector.
-	keep func(j *job, result journal.Result, into *db.Sector) error
+	keep func(j *job, result journal.Result, into *model.Record) error
 	// forget undoes keep, when the sector goes back to this step or one before it.
-	forget func(*db.Sector)
+	forget func(*model.Record)
 
 	// skip, if set, says that a sector does without this step.
-	skip func(db.Sector) bool
+	skip func(model.Record) bool
 	// remedial steps are taken only to make a lost file again.
 	remedial bool
 	// deletes marks a step that has nothing to do if its input is gone.
@@ -72,7 +72,7 @@ type step struct {
 }
 
 // steps has those of every flow. It is filled in init because steps look each other up.
-var steps = map[db.Step]*step{}
+var steps = map[model.Step]*step{}
 
 func init() {
 	for _, f := range []flow{sealing(), sealingForChain(), updating(), unsealing(), releasing(), regenerating(), downloading()} {
@@ -93,7 +93,7 @@ func (s *step) name() string {
 	return s.task.Type.Short()
 }
 
-func (s *step) uses(record db.Sector) (reads, writes storiface.SectorFileType) {
+func (s *step) uses(record model.Record) (reads, writes storiface.SectorFileType) {
 	if s.files != nil {
 		return s.files(record)
 	}
@@ -101,7 +101,7 @@ func (s *step) uses(record db.Sector) (reads, writes storiface.SectorFileType) {
 }
 
 // makes gives the files whose content is the step's work.
-func (s *step) makes(record db.Sector) storiface.SectorFileType {
+func (s *step) makes(record model.Record) storiface.SectorFileType {
 	reads, writes := s.uses(record)
 	if s.encodesInPlace {
 		return reads
@@ -111,27 +111,27 @@ func (s *step) makes(record db.Sector) storiface.SectorFileType {
 
 // pinned gives the files that are in long-term storage and must stay as they
 // are there. Tasks get copies of them, and nothing makes them again by itself.
-func pinned(record db.Sector) storiface.SectorFileType {
+func pinned(record model.Record) storiface.SectorFileType {
 	return record.Stored &^ downloads(record)
 }
 
 // inputs gives the files that a step needs from the steps before it.
-func (s *step) inputs(record db.Sector) storiface.SectorFileType {
+func (s *step) inputs(record model.Record) storiface.SectorFileType {
 	reads, _ := s.uses(record)
 	return reads &^ pinned(record)
 }
 
-func nextStep(record db.Sector) db.Step {
+func nextStep(record model.Record) model.Step {
 	now := steps[record.Step]
 	for _, s := range now.flow[now.position+1:] {
 		if !s.remedial && (s.skip == nil || !s.skip(record)) {
 			return s.id
 		}
 	}
-	return db.StepSealed
+	return model.StepSealed
 }
 
-func (p *Pipeline) taskOf(record db.Sector, id uuid.UUID) scheduler.Task {
+func (p *Pipeline) taskOf(record model.Record, id uuid.UUID) scheduler.Task {
 	step := steps[record.Step]
 	task := step.task
 	task.ID, task.Sector, task.Priority = id, p.ref(record), record.Priority
@@ -141,7 +141,7 @@ func (p *Pipeline) taskOf(record db.Sector, id uuid.UUID) scheduler.Task {
 
 // rewind goes back to the latest step whose inputs are available. It also
 // returns the files that will be made anew, which include the present step's.
-func rewind(record db.Sector, available storiface.SectorFileType) (_ db.Sector, remade storiface.SectorFileType) {
+func rewind(record model.Record, available storiface.SectorFileType) (_ model.Record, remade storiface.SectorFileType) {
 	from := steps[record.Step]
 	if from.deletes && from.inputs(record)&^available != storiface.FTNone {
 		record.Step = nextStep(record)
@@ -166,7 +166,7 @@ func rewind(record db.Sector, available storiface.SectorFileType) (_ db.Sector, 
 }
 
 // makerOfMissing returns the earliest step that this one needs repeated, or else this one.
-func (s *step) makerOfMissing(record db.Sector, available storiface.SectorFileType) *step {
+func (s *step) makerOfMissing(record model.Record, available storiface.SectorFileType) *step {
 	maker, missing := s, s.inputs(record)&^available
 	for _, earlier := range slices.Backward(s.flow[:s.position]) {
 		if _, writes := earlier.uses(record); writes.Has(missing) {

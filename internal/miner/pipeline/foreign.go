@@ -9,8 +9,8 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/transfer"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -19,14 +19,14 @@ import (
 // foreign. It is stored as that, never listed for the sector, and never deleted.
 
 // isOurs reports whether the sector's record can account for a copy on a path.
-func isOurs(record db.Sector, file storiface.SectorFileType, id storiface.PathID) bool {
-	return slices.Contains(record.Visited, id) && !record.Custody.Foreign[id].Has(file) &&
+func isOurs(record model.Record, file storiface.SectorFileType, id storiface.PathID) bool {
+	return slices.Contains(record.UsedPaths, id) && !record.Custody.Foreign[id].Has(file) &&
 		(!updated.Has(file) || withMilestones(record).Custody.Updated)
 }
 
 // withMilestones notes how far a sector has ever come.
-func withMilestones(record db.Sector) db.Sector {
-	now, finalize := steps[record.Step], steps[db.StepFinalize]
+func withMilestones(record model.Record) model.Record {
+	now, finalize := steps[record.Step], steps[model.StepFinalize]
 	finalizing := now != nil && now.flow[0] == finalize.flow[0] && now.position >= finalize.position
 	custody := &record.Custody
 	custody.Finalized = custody.Finalized || finalizing || record.Stored != storiface.FTNone || record.Download != nil
@@ -35,7 +35,7 @@ func withMilestones(record db.Sector) db.Sector {
 }
 
 // setForeign gives a record a map of its own, since its copies share theirs.
-func setForeign(record *db.Sector, id storiface.PathID, files storiface.SectorFileType) {
+func setForeign(record *model.Record, id storiface.PathID, files storiface.SectorFileType) {
 	record.Custody.Foreign = withEntry(record.Custody.Foreign, id, files)
 }
 
@@ -56,7 +56,7 @@ func withEntry[K, V comparable](old map[K]V, key K, value V) map[K]V {
 
 // yieldsToForeign reports whether a foreign file stops a sector: one that is not
 // sealed yet would take its name. After the hand-over the file may be lotus-miner's copy.
-func yieldsToForeign(record db.Sector) bool {
+func yieldsToForeign(record model.Record) bool {
 	return steps[record.Step] != nil && record.Stored == storiface.FTNone && (record.Chain == nil || record.Chain.Offered == "")
 }
 
@@ -88,7 +88,7 @@ func (p *Pipeline) markForeign(s *sector, id storiface.PathID, files storiface.S
 }
 
 // afterForeign stops a sector whose worker has found a foreign file in its way.
-func afterForeign(record db.Sector, failure *storiface.CallError) db.Sector {
+func afterForeign(record model.Record, failure *storiface.CallError) model.Record {
 	setForeign(&record, failure.ForeignOn, record.Custody.Foreign[failure.ForeignOn]|failure.Foreign)
 	if record.Error == "" {
 		record.Error = fmt.Sprintf("%s: move it off the path and run `miner sectors retry %d`", headline(failure), record.Number)
@@ -108,7 +108,7 @@ func (s *sector) foreignIn(err error) *storiface.CallError {
 
 // checkForeignGone forgets the foreign files that have been moved away, and fails for
 // one that is still in the sector's way. Those out of reach stop it again when they return.
-func (p *Pipeline) checkForeignGone(ctx context.Context, record *db.Sector) error {
+func (p *Pipeline) checkForeignGone(ctx context.Context, record *model.Record) error {
 	ctx, cancel := context.WithTimeout(ctx, purgeTimeout)
 	defer cancel()
 	for id, files := range record.Custody.Foreign {

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/journal"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/miner/lotus"
 	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
@@ -56,7 +56,7 @@ func (j *job) await(ctx context.Context) error {
 			return j.store(journal.Result{})
 		}
 		status, err := j.consult(ctx)
-		if err == nil && status.State == lotus.Unknown && j.step.id == db.StepChainHandOver {
+		if err == nil && status.State == lotus.Unknown && j.step.id == model.StepChainHandOver {
 			if err = j.offer(ctx); err == nil {
 				status, err = j.consult(ctx)
 			}
@@ -67,8 +67,8 @@ func (j *job) await(ctx context.Context) error {
 		case err != nil:
 			j.holdUp(describe(err))
 		case status.State.Stage() == lotus.OnChain:
-			return j.conclude(func(into *db.Sector) error {
-				into.Step, editChain(into).FinalState = db.StepChainFollow, string(status.State)
+			return j.conclude(func(into *model.Record) error {
+				into.Step, editChain(into).FinalState = model.StepChainFollow, string(status.State)
 				return nil
 			})
 		case j.step.awaits(j.sector.record(), status):
@@ -106,7 +106,7 @@ func (j *job) consult(ctx context.Context) (status lotus.Status, err error) {
 			return status, err
 		}
 	}
-	return status, j.whileCurrent(func(s *sector, record db.Sector) error {
+	return status, j.whileCurrent(func(s *sector, record model.Record) error {
 		switch {
 		case status.State.Stage() == lotus.Dropped:
 			record.Error = fmt.Sprintf("%s, and will never prove it; `miner sectors remove %d` frees its files", status.Doing(), s.number)
@@ -152,7 +152,7 @@ func (p *Pipeline) noteStatus(s *sector, status lotus.Status) {
 func (j *job) offer(ctx context.Context) error {
 	p := j.pipeline
 	var meta lotus.SectorMeta
-	err := j.whileCurrent(func(s *sector, record db.Sector) error {
+	err := j.whileCurrent(func(s *sector, record model.Record) error {
 		health := p.Chain.Client.Health()
 		if health.Node != nil {
 			return fmt.Errorf("it is handed over once the chain can take its precommit, and %w", health.Node)
@@ -176,7 +176,7 @@ func (j *job) offer(ctx context.Context) error {
 	return nil
 }
 
-func (p *Pipeline) metaOf(record db.Sector, health lotus.Health) lotus.SectorMeta {
+func (p *Pipeline) metaOf(record model.Record, health lotus.Health) lotus.SectorMeta {
 	url := func(part string) string { return lotus.URL(p.Chain.URL, record.Number, record.Chain.Secret, part) }
 	location := func(file storiface.SectorFileType) *storiface.SectorLocation {
 		if !handedFiles(record).Has(file) {

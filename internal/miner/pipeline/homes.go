@@ -8,7 +8,7 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 
-	"github.com/sealyard/sealyard/internal/miner/db"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/miner/workers"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -18,8 +18,8 @@ import (
 // stores each file's homes before a worker touches it. A copy elsewhere is a
 // stray if we made it, and otherwise foreign. The index hears of neither.
 
-func setHomes(record *db.Sector, file storiface.SectorFileType, paths []storiface.PathID) {
-	record.Homes, record.Visited = withPaths(record.Homes, file, paths), union(record.Visited, paths)
+func setHomes(record *model.Record, file storiface.SectorFileType, paths []storiface.PathID) {
+	record.Locations, record.UsedPaths = withPaths(record.Locations, file, paths), union(record.UsedPaths, paths)
 }
 
 // withPaths returns a changed copy of a record's map, since the record's copies share theirs.
@@ -37,18 +37,18 @@ func union(a, b []storiface.PathID) []storiface.PathID {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
-func sameHomes(a, b db.Sector) bool { return maps.EqualFunc(a.Homes, b.Homes, slices.Equal) }
+func sameHomes(a, b model.Record) bool { return maps.EqualFunc(a.Locations, b.Locations, slices.Equal) }
 
 // settleIn makes a worker's paths homes of a locked sector's files: beside the
 // present ones for files that are on their way, and alone for those that a task is to work on.
-func (p *Pipeline) settleIn(s *sector, worker workers.Identity, beside, alone storiface.SectorFileType, attempt *db.Attempt) error {
+func (p *Pipeline) settleIn(s *sector, worker workers.Identity, beside, alone storiface.SectorFileType, attempt *model.Attempt) error {
 	files := beside | alone
 	if err := p.clearWay(s, worker, files); err != nil {
 		return err
 	}
 	next := s.record()
 	next.Checkpoints = vacate(next.Checkpoints, files, worker.Paths)
-	waited := forgetUnstopped(&next, func(c db.StockCall) bool { return c.Session == worker.Session })
+	waited := forgetUnstopped(&next, func(c model.StockCall) bool { return c.Session == worker.Session })
 
 	step := steps[next.Step]
 	_, writes := step.uses(next)
@@ -59,7 +59,7 @@ func (p *Pipeline) settleIn(s *sector, worker workers.Identity, beside, alone st
 		if alone.Has(file) && (here || writes.Has(file)) && !next.Stored.Has(file) {
 			setHomes(&next, file, union(nil, paths))
 		} else {
-			setHomes(&next, file, union(next.Homes[file], paths))
+			setHomes(&next, file, union(next.Locations[file], paths))
 		}
 		// These paths have been seen to lack the old file, so what they declare from now on is the new one.
 		if fallback := next.Custody.Fallback[file]; fallback != nil && !step.deletes {
@@ -98,24 +98,24 @@ func (p *Pipeline) clearWay(s *sector, worker workers.Identity, files storiface.
 
 // possibleHomes leaves out those of a worker's paths where a file of that name need not be the
 // task's: they have a foreign one, or have not been scanned and may have that or the fallback.
-func (p *Pipeline) possibleHomes(record db.Sector, file storiface.SectorFileType, worker workers.Identity) []storiface.PathID {
+func (p *Pipeline) possibleHomes(record model.Record, file storiface.SectorFileType, worker workers.Identity) []storiface.PathID {
 	return slices.DeleteFunc(slices.Clone(worker.Paths), func(id storiface.PathID) bool {
-		known := slices.Contains(record.Visited, id) && !slices.Contains(record.Custody.Fallback[file], id)
+		known := slices.Contains(record.UsedPaths, id) && !slices.Contains(record.Custody.Fallback[file], id)
 		return record.Custody.Foreign[id].Has(file) || (!known && !p.Index.Readable(id))
 	})
 }
 
 // vacate takes paths out of the checkpoints' homes for some files.
-func vacate(checkpoints []db.Checkpoint, files storiface.SectorFileType, paths []storiface.PathID) []db.Checkpoint {
+func vacate(checkpoints []model.Checkpoint, files storiface.SectorFileType, paths []storiface.PathID) []model.Checkpoint {
 	checkpoints = slices.Clone(checkpoints)
 	for i, c := range checkpoints {
-		homes := maps.Clone(c.Homes)
+		homes := maps.Clone(c.Locations)
 		for file := range homes {
 			if files.Has(file) {
 				homes[file] = slices.DeleteFunc(slices.Clone(homes[file]), func(id storiface.PathID) bool { return slices.Contains(paths, id) })
 			}
 		}
-		checkpoints[i].Homes = homes
+		checkpoints[i].Locations = homes
 	}
 	return checkpoints
 }
@@ -136,9 +136,9 @@ func (p *Pipeline) noteOverwritten(s *sector, id storiface.PathID, file storifac
 }
 
 // inCheckpoint gives the files that a path keeps for work that may be reinstated.
-func inCheckpoint(record db.Sector, id storiface.PathID) (files storiface.SectorFileType) {
+func inCheckpoint(record model.Record, id storiface.PathID) (files storiface.SectorFileType) {
 	for _, c := range record.Checkpoints {
-		for file, homes := range c.Homes {
+		for file, homes := range c.Locations {
 			if slices.Contains(homes, id) {
 				files |= file
 			}
@@ -158,7 +158,7 @@ func (p *Pipeline) reindex(s *sector) (err error) {
 	index, sectorID := p.Peers.Index, p.id(s.record().Number)
 	for id, files := range s.strays {
 		for _, file := range files.Each() {
-			if slices.Contains(s.record().Homes[file], id) {
+			if slices.Contains(s.record().Locations[file], id) {
 				s.forgetStray(id, file)
 				// A path that has been detached declares the file again when it returns.
 				_ = index.StorageDeclareSector(p.lifetime, id, sectorID, file, s.record().Stored.Has(file) && p.isLongTerm(id))

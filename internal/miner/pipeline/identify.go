@@ -8,8 +8,8 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/transfer"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -24,7 +24,7 @@ func (p *Pipeline) identifyCopies(ctx context.Context, number abi.SectorNumber) 
 	if err != nil {
 		return err
 	}
-	if len(record.Custody.Foreign) > 0 && record.Step == db.StepSealed {
+	if len(record.Custody.Foreign) > 0 && record.Step == model.StepSealed {
 		if record, err = p.reviewForeign(ctx, number); err != nil {
 			return err
 		}
@@ -33,7 +33,7 @@ func (p *Pipeline) identifyCopies(ctx context.Context, number abi.SectorNumber) 
 		var own, foreign storiface.SectorFileType
 		for _, file := range held.Each() {
 			switch {
-			case slices.Contains(record.Homes[file], id):
+			case slices.Contains(record.Locations[file], id):
 			case !record.Stored.Has(file):
 				foreign |= file
 			default:
@@ -53,9 +53,9 @@ func (p *Pipeline) identifyCopies(ctx context.Context, number abi.SectorNumber) 
 }
 
 // reviewForeign forgets the foreign files of a sealed sector that are gone, and those whose name one of its own has taken.
-func (p *Pipeline) reviewForeign(ctx context.Context, number abi.SectorNumber) (db.Sector, error) {
-	if err := p.change(number, func(_ *sector, next *db.Sector) error { return p.checkForeignGone(ctx, next) }); err != nil {
-		return db.Sector{}, err
+func (p *Pipeline) reviewForeign(ctx context.Context, number abi.SectorNumber) (model.Record, error) {
+	if err := p.change(number, func(_ *sector, next *model.Record) error { return p.checkForeignGone(ctx, next) }); err != nil {
+		return model.Record{}, err
 	}
 	s := p.roll.get(number)
 	record := s.record()
@@ -109,13 +109,13 @@ func (p *Pipeline) identifyUnexpected(ctx context.Context, s *sector) (unreadabl
 
 // identifyCopy reads as little as it can: a finalized cache is 450 times smaller
 // than its replica, and speaks for the other files on its path.
-func (p *Pipeline) identifyCopy(ctx context.Context, record db.Sector, id storiface.PathID, file, held storiface.SectorFileType) (own, foreign bool) {
+func (p *Pipeline) identifyCopy(ctx context.Context, record model.Record, id storiface.PathID, file, held storiface.SectorFileType) (own, foreign bool) {
 	witness, byCache := file, held.Has(cache) && record.Checksums[cache] != ""
 	if byCache {
 		witness = cache
 	}
 	_, lack := p.lookAtHomes(ctx, record, witness)
-	originalGone := len(lack) == len(record.Homes[witness])
+	originalGone := len(lack) == len(record.Locations[witness])
 	if !byCache && lack != nil && originalGone {
 		return true, false // it was moved here
 	}
@@ -129,11 +129,11 @@ func (p *Pipeline) identifyCopy(ctx context.Context, record db.Sector, id storif
 }
 
 // lookAtHomes asks a file's homes whether they have it. Those that cannot tell are in neither list.
-func (p *Pipeline) lookAtHomes(ctx context.Context, record db.Sector, file storiface.SectorFileType) (have, lack []storiface.PathID) {
+func (p *Pipeline) lookAtHomes(ctx context.Context, record model.Record, file storiface.SectorFileType) (have, lack []storiface.PathID) {
 	ctx, cancel := context.WithTimeout(ctx, purgeTimeout)
 	defer cancel()
 	listed := p.Index.Holders(p.id(record.Number))
-	for _, id := range record.Homes[file] {
+	for _, id := range record.Locations[file] {
 		if !p.inReach(id) {
 			continue
 		}
@@ -150,7 +150,7 @@ func (p *Pipeline) lookAtHomes(ctx context.Context, record db.Sector, file stori
 	return have, lack
 }
 
-func (p *Pipeline) noteIdentified(number abi.SectorNumber, step db.Step, id storiface.PathID, own, foreign storiface.SectorFileType) error {
+func (p *Pipeline) noteIdentified(number abi.SectorNumber, step model.Step, id storiface.PathID, own, foreign storiface.SectorFileType) error {
 	s, err := p.lock(number)
 	if err != nil {
 		return err
@@ -170,11 +170,11 @@ func (p *Pipeline) noteIdentified(number abi.SectorNumber, step db.Step, id stor
 }
 
 // addStoredHome has a stored file's copy count, also once the present flow has ended.
-func addStoredHome(record *db.Sector, file storiface.SectorFileType, id storiface.PathID) {
+func addStoredHome(record *model.Record, file storiface.SectorFileType, id storiface.PathID) {
 	home := []storiface.PathID{id}
-	setHomes(record, file, union(record.Homes[file], home))
-	if resting, ok := record.Resting[file]; ok {
-		record.Resting = withPaths(record.Resting, file, union(resting, home))
+	setHomes(record, file, union(record.Locations[file], home))
+	if resting, ok := record.StoredAt[file]; ok {
+		record.StoredAt = withPaths(record.StoredAt, file, union(resting, home))
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/miner/db"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/miner/workers"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
@@ -21,12 +21,12 @@ type job struct {
 	pipeline *Pipeline
 	sector   *sector
 	// input is the sector as it was at submission.
-	input     *db.Sector
+	input     *model.Record
 	step      *step
 	task      scheduler.Task
 	submitted time.Time
 	// added are the pieces with their CIDs, once AddPiece has written them all.
-	added []db.Piece
+	added []model.Piece
 	// ticket is the one that PC1 is given, if that comes from the chain.
 	ticket []byte
 	// stopLocal ends a step that the miner does itself.
@@ -35,7 +35,7 @@ type job struct {
 	over chan struct{}
 
 	// The sector's lock guards the rest.
-	attempt *db.Attempt
+	attempt *model.Attempt
 	// running is set once the attempt is stored as running, which a fetch is not.
 	running bool
 	// heldUp, unless empty, says what the job waits for outside the scheduler.
@@ -58,7 +58,7 @@ func (p *Pipeline) newJob(s *sector, id uuid.UUID) *job {
 		task: p.taskOf(s.record(), id), submitted: time.Now(), over: make(chan struct{}),
 	}
 	s.job, j.task.Avoid = j, s.failedOn
-	if calls := j.input.Unstopped; len(calls) > 0 && s.failedOn == uuid.Nil {
+	if calls := j.input.GivenUp; len(calls) > 0 && s.failedOn == uuid.Nil {
 		j.task.Avoid = calls[len(calls)-1].Session
 	}
 	if j.task.Avoid == uuid.Nil && s.spoiler.task == j.task.Type {
@@ -97,7 +97,7 @@ func (j *job) stop(cause error) {
 var errInterrupted = errors.New("the miner stopped before the attempt was under way")
 
 // resume picks up an attempt that was running when the miner stopped.
-func (p *Pipeline) resume(s *sector, attempt db.Attempt) error {
+func (p *Pipeline) resume(s *sector, attempt model.Attempt) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	step := steps[s.record().Step]
@@ -105,9 +105,9 @@ func (p *Pipeline) resume(s *sector, attempt db.Attempt) error {
 		p.takeOver(s, attempt)
 		return nil
 	}
-	next, outcome, cause := s.record(), api.OutcomeLost, errInterrupted
+	next, outcome, cause := s.record(), model.OutcomeLost, errInterrupted
 	if step != nil && next.Error == abortReason(step) {
-		outcome, cause = api.OutcomeAborted, errAborted
+		outcome, cause = model.OutcomeAborted, errAborted
 	}
 	if step != nil && !step.streams {
 		noteUnstopped(&next, attempt)
@@ -116,7 +116,7 @@ func (p *Pipeline) resume(s *sector, attempt db.Attempt) error {
 }
 
 // takeOver gives a locked sector a job whose attempt is running already.
-func (p *Pipeline) takeOver(s *sector, attempt db.Attempt) {
+func (p *Pipeline) takeOver(s *sector, attempt model.Attempt) {
 	j := p.newJob(s, attempt.ID)
 	j.attempt, j.running = &attempt, true
 	j.awaitWorker()
@@ -130,7 +130,7 @@ func (j *job) awaitWorker() {
 	})
 }
 
-func originOf(attempt db.Attempt) workers.Origin {
+func originOf(attempt model.Attempt) workers.Origin {
 	return workers.Origin{Session: attempt.Session, Machine: attempt.Machine, Repo: attempt.Repo}
 }
 
@@ -165,7 +165,7 @@ func (j *job) fetch(ctx context.Context, session uuid.UUID, files storiface.Sect
 			return w.Fetch(ctx, j.task.Sector, files, kind, mode)
 		},
 	})
-	if _, failed := errors.AsType[*storiface.CallError](err); failed && outcomeOf(err) == api.OutcomeFailed {
+	if _, failed := errors.AsType[*storiface.CallError](err); failed && outcomeOf(err) == model.OutcomeFailed {
 		return fetchError{err}
 	}
 	return err
@@ -247,10 +247,10 @@ func (j *job) assign(ctx context.Context, session uuid.UUID, toRun bool) error {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	}
-	attempt := &db.Attempt{
+	attempt := &model.Attempt{
 		ID: j.task.ID, Sector: j.input.Number, Task: j.task.Type,
 		Worker: worker.Name, Session: session, Machine: worker.Machine, Repo: worker.Repo, Stock: worker.Stock,
-		Outcome: api.OutcomeRunning, Started: time.Now(),
+		Outcome: model.OutcomeRunning, Started: time.Now(),
 	}
 	if j.attempt = attempt; !toRun {
 		return p.settleIn(s, worker, j.task.Reads, storiface.FTNone, nil)

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/sealyard/sealyard/internal/miner/db"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -39,7 +39,7 @@ func (j *job) runLocal(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 	defer p.localSlots.Release(1)
-	return j.conclude(func(into *db.Sector) error { return j.step.local(ctx, j, into) })
+	return j.conclude(func(into *model.Record) error { return j.step.local(ctx, j, into) })
 }
 
 func (j *job) holdUp(reason string) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 
-	"github.com/sealyard/sealyard/internal/miner/db"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -49,7 +49,7 @@ func (f *foreignNumbers) save(ctx context.Context, database Store) error {
 	unsaved := maps.Clone(f.unsaved)
 	f.mu.Unlock()
 	for id, number := range unsaved {
-		if err := database.SaveForeignNumber(ctx, db.ForeignNumber{Path: id, Highest: number}); err != nil {
+		if err := database.SaveForeignNumber(ctx, model.ForeignNumber{Path: id, Highest: number}); err != nil {
 			return err
 		}
 	}

@@ -7,10 +7,9 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/sealyard/sealyard/api"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/journal"
 	"github.com/sealyard/sealyard/internal/miner/cordon"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/miner/workers"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
@@ -37,7 +36,7 @@ func ours(err error) error {
 // store takes the result of the job's call. Only an error of the miner's own is
 // returned, so that the worker sends the result again.
 func (j *job) store(result journal.Result) error {
-	return j.conclude(func(into *db.Sector) error {
+	return j.conclude(func(into *model.Record) error {
 		switch {
 		case result.Failure != nil:
 			return result.Failure
@@ -49,7 +48,7 @@ func (j *job) store(result journal.Result) error {
 }
 
 // conclude settles the job by a function that either fails or edits the sector.
-func (j *job) conclude(keep func(into *db.Sector) error) error {
+func (j *job) conclude(keep func(into *model.Record) error) error {
 	p, s := j.pipeline, j.sector
 	s.mu.Lock()
 	late, overtaken, next := j.settled, j.overtaken(), s.record()
@@ -81,7 +80,7 @@ func (j *job) conclude(keep func(into *db.Sector) error) error {
 	}
 	// These are what commands and sweeps change meanwhile.
 	now := s.record()
-	next.Seed, next.Error, next.Checkpoints, next.Outdated, next.Unstopped = now.Seed, now.Error, now.Checkpoints, now.Outdated, now.Unstopped
+	next.Seed, next.Error, next.Checkpoints, next.DirtyPaths, next.GivenUp = now.Seed, now.Error, now.Checkpoints, now.DirtyPaths, now.GivenUp
 	next.Custody.Foreign = now.Custody.Foreign
 	j.keepChecksums(&next)
 	if err := j.settle(afterSuccess(next), nil); err != nil {
@@ -94,7 +93,7 @@ func (j *job) conclude(keep func(into *db.Sector) error) error {
 // overtaken has a result sent again whose attempt was given up as it arrived. It
 // then comes as a late one, which may reinstate the attempt. The sector is locked.
 func (j *job) overtaken() error {
-	if j.attempt != nil && j.attempt.Outcome == api.OutcomeLost {
+	if j.attempt != nil && j.attempt.Outcome == model.OutcomeLost {
 		return errors.New("the attempt was given up as its result arrived")
 	}
 	return nil
@@ -120,19 +119,19 @@ func (j *job) Finished(err error) {
 		j.noteUnstopped(&record)
 	}
 	p.Fleet.GiveUp(j.task.ID)
-	j.retire(record.Unstopped, cmp.Or(err, errInterrupted))
+	j.retire(record.GivenUp, cmp.Or(err, errInterrupted))
 }
 
 // retire has a locked sector go on once its job's outcome is stored. Without
 // that it would have two running attempts, and a restart might resume the wrong one.
-func (j *job) retire(unstopped []db.StockCall, cause error) {
+func (j *job) retire(unstopped []model.StockCall, cause error) {
 	p, s := j.pipeline, j.sector
 	if s.job != j || p.lifetime.Err() != nil {
 		return // superseded, or left to the next process
 	}
 	if !j.settled {
 		record := s.record()
-		record.Unstopped = unstopped
+		record.GivenUp = unstopped
 		if err := j.settleFailure(record, cmp.Or(j.cancelled, cause)); err != nil {
 			j.retireLater(unstopped, cause, err)
 			return
@@ -142,7 +141,7 @@ func (j *job) retire(unstopped []db.StockCall, cause error) {
 	p.advanceAfter(s, j.pause)
 }
 
-func (j *job) retireLater(unstopped []db.StockCall, cause, refusal error) {
+func (j *job) retireLater(unstopped []model.StockCall, cause, refusal error) {
 	if reason := "its outcome waits for the database: " + headline(refusal); reason != j.heldUp {
 		log.Errorw("outcome not stored yet", "sector", j.input.Number, "error", refusal)
 		j.heldUp = reason
@@ -178,7 +177,7 @@ func (p *Pipeline) advanceAfter(s *sector, pause time.Duration) {
 	p.advance(s)
 }
 
-func (j *job) settleFailure(record db.Sector, cause error) error {
+func (j *job) settleFailure(record model.Record, cause error) error {
 	p, s := j.pipeline, j.sector
 	verdict := afterFailure(record, s.setbacks, cause)
 	next, damaged := verdict.sector, damageIn(cause)&j.step.inputs(record)
@@ -213,20 +212,20 @@ func (j *job) settleFailure(record db.Sector, cause error) error {
 	return nil
 }
 
-func endedAs(attempt db.Attempt, outcome api.Outcome, cause error) *db.Attempt {
+func endedAs(attempt model.Attempt, outcome model.Outcome, cause error) *model.Attempt {
 	attempt.Outcome, attempt.Error, attempt.Ended = outcome, describe(cause), time.Now()
 	return &attempt
 }
 
 // settle stores the attempt's end and the sector's next state together.
-func (j *job) settle(next db.Sector, cause error) error {
+func (j *job) settle(next model.Record, cause error) error {
 	p, s := j.pipeline, j.sector
-	var ended *db.Attempt
+	var ended *model.Attempt
 	if j.attempt != nil {
 		ended = endedAs(*j.attempt, outcomeOf(cause), cause)
 		ended.Warning = p.Fleet.Reported(ended.ID).Warning
 	}
-	if next.Step == db.StepSealed {
+	if next.Step == model.StepSealed {
 		p.comeToRest(s, &next)
 	}
 	if err := p.save(s, next, ended); err != nil {

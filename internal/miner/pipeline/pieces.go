@@ -10,14 +10,14 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/journal"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/miner/workers"
 	"github.com/sealyard/sealyard/storiface"
 )
 
 // contentOf gives what a sector's unsealed file holds, which a snap update replaces.
-func contentOf(record db.Sector) (pieces []db.Piece, commD string) {
+func contentOf(record model.Record) (pieces []model.Piece, commD string) {
 	if record.Update != nil {
 		return record.Update.Pieces, record.Update.CommD
 	}
@@ -25,7 +25,7 @@ func contentOf(record db.Sector) (pieces []db.Piece, commD string) {
 }
 
 // filesOf leaves out the fillers.
-func filesOf(record db.Sector) (files []db.Piece) {
+func filesOf(record model.Record) (files []model.Piece) {
 	pieces, _ := contentOf(record)
 	for _, p := range pieces {
 		if p.Length > 0 {
@@ -35,9 +35,9 @@ func filesOf(record db.Sector) (files []db.Piece) {
 	return files
 }
 
-func hasData(record db.Sector) bool { return len(filesOf(record)) > 0 }
+func hasData(record model.Record) bool { return len(filesOf(record)) > 0 }
 
-func pieceInfos(pieces []db.Piece) []abi.PieceInfo {
+func pieceInfos(pieces []model.Piece) []abi.PieceInfo {
 	infos := make([]abi.PieceInfo, len(pieces))
 	for i, p := range pieces {
 		infos[i] = abi.PieceInfo{Size: p.Size, PieceCID: p.CID}
@@ -77,7 +77,7 @@ func (j *job) addPieces(ctx context.Context, session uuid.UUID) error {
 	return j.store(journal.Result{})
 }
 
-func keepPieces(j *job, _ journal.Result, into *db.Sector) error {
+func keepPieces(j *job, _ journal.Result, into *model.Record) error {
 	commD, _, err := commp.PieceAggregateCommP(into.ProofType, pieceInfos(j.added))
 	switch {
 	case err != nil:

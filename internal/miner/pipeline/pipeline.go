@@ -23,8 +23,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/transfer"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/miner/index"
 	"github.com/sealyard/sealyard/internal/miner/workers"
 	"github.com/sealyard/sealyard/storiface"
@@ -51,7 +51,7 @@ type Config struct {
 	// MakeRoom, if set, has the trash give way to an upload of so many bytes into a directory.
 	MakeRoom func(dir string, bytes int64)
 	// Ended, if set, is told of each attempt's stored outcome, and how long its task had waited.
-	Ended func(attempt db.Attempt, waited time.Duration)
+	Ended func(attempt model.Attempt, waited time.Duration)
 	// Verify checks a proof, and reports whether it took insecure parameters to
 	// do so. For a bad proof its error wraps execute.ErrBadProof.
 	Verify func(context.Context, Claim) (insecure bool, err error)
@@ -61,13 +61,13 @@ type Config struct {
 type Store interface {
 	// Held fails once another miner has taken over.
 	Held() error
-	AddSectors(context.Context, []db.Sector) error
-	Save(context.Context, db.Sector, ...*db.Attempt) error
-	Sectors(context.Context) ([]db.Sector, error)
-	Attempts(ctx context.Context, first, last abi.SectorNumber) ([]db.Attempt, error)
-	RunningAttempts(context.Context) ([]db.Attempt, error)
-	ForeignNumbers(context.Context) ([]db.ForeignNumber, error)
-	SaveForeignNumber(context.Context, db.ForeignNumber) error
+	AddSectors(context.Context, []model.Record) error
+	Save(context.Context, model.Record, ...*model.Attempt) error
+	Sectors(context.Context) ([]model.Record, error)
+	Attempts(ctx context.Context, first, last abi.SectorNumber) ([]model.Attempt, error)
+	RunningAttempts(context.Context) ([]model.Attempt, error)
+	ForeignNumbers(context.Context) ([]model.ForeignNumber, error)
+	SaveForeignNumber(context.Context, model.ForeignNumber) error
 }
 
 // Remote reaches the copy of a file on one path.
@@ -108,7 +108,7 @@ type Pipeline struct {
 type sector struct {
 	number abi.SectorNumber
 	// stored is replaced under the lock and never changed, so it can be read without.
-	stored atomic.Pointer[db.Sector]
+	stored atomic.Pointer[model.Record]
 
 	mu sync.Mutex
 	// At most one of job and backoff is set.
@@ -139,7 +139,7 @@ type sector struct {
 	changed chan struct{}
 }
 
-func (s *sector) record() db.Sector { return *s.stored.Load() }
+func (s *sector) record() model.Record { return *s.stored.Load() }
 
 // Open loads the sectors and resumes them, for as long as ctx lasts.
 func Open(ctx context.Context, config Config) (*Pipeline, error) {
@@ -180,16 +180,16 @@ func Open(ctx context.Context, config Config) (*Pipeline, error) {
 	return p, nil
 }
 
-func (p *Pipeline) track(records []db.Sector) []*sector {
+func (p *Pipeline) track(records []model.Record) []*sector {
 	sectors := make([]*sector, len(records))
 	for i, record := range records {
 		// `database accept` forgets where a sector has been, but its homes are still its own.
-		if record.Visited == nil {
-			records[i].Visited = union(nil, slices.Concat(slices.Collect(maps.Values(record.Homes))...))
+		if record.UsedPaths == nil {
+			records[i].UsedPaths = union(nil, slices.Concat(slices.Collect(maps.Values(record.Locations))...))
 		}
 		s := &sector{number: record.Number, revision: 1}
 		s.stored.Store(&records[i])
-		p.enrol(p.littered, s, len(record.Outdated) > 0)
+		p.enrol(p.littered, s, len(record.DirtyPaths) > 0)
 		p.enrol(p.checkpointed, s, len(record.Checkpoints) > 0)
 		sectors[i] = s
 	}
@@ -228,7 +228,7 @@ func (p *Pipeline) lock(number abi.SectorNumber) (*sector, error) {
 	if s == nil {
 		return nil, fmt.Errorf("there is no sector %d", number)
 	}
-	if s.mu.Lock(); s.record().Step == db.StepRemoved {
+	if s.mu.Lock(); s.record().Step == model.StepRemoved {
 		s.mu.Unlock()
 		return nil, fmt.Errorf("there is no sector %d: it was removed", number)
 	}
@@ -254,7 +254,7 @@ func (p *Pipeline) advance(s *sector) {
 }
 
 // save stores a locked sector's next state, and only then takes it on. Attempts may be nil.
-func (p *Pipeline) save(s *sector, next db.Sector, attempts ...*db.Attempt) error {
+func (p *Pipeline) save(s *sector, next model.Record, attempts ...*model.Attempt) error {
 	before := withMilestones(s.record())
 	next.Custody.Finalized = next.Custody.Finalized || before.Custody.Finalized
 	next.Custody.Updated = next.Custody.Updated || before.Custody.Updated
@@ -265,7 +265,7 @@ func (p *Pipeline) save(s *sector, next db.Sector, attempts ...*db.Attempt) erro
 	s.stored.Store(&next)
 	p.roll.recount(before, next)
 	p.enrol(p.checkpointed, s, len(next.Checkpoints) > 0)
-	if len(next.Outdated) > 0 {
+	if len(next.DirtyPaths) > 0 {
 		p.enrol(p.littered, s, true)
 	}
 	s.announce()
@@ -295,6 +295,6 @@ func (p *Pipeline) id(number abi.SectorNumber) abi.SectorID {
 	return abi.SectorID{Miner: p.Actor, Number: number}
 }
 
-func (p *Pipeline) ref(record db.Sector) storiface.SectorRef {
+func (p *Pipeline) ref(record model.Record) storiface.SectorRef {
 	return storiface.SectorRef{ID: p.id(record.Number), ProofType: record.ProofType}
 }

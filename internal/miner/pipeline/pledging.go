@@ -11,12 +11,12 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/miner/db"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/storiface"
 )
 
 // planFor is plan for this pipeline, whose sectors may be meant for the chain.
-func (p *Pipeline) planFor(ctx context.Context, request api.SealRequest) ([]db.Sector, error) {
+func (p *Pipeline) planFor(ctx context.Context, request api.SealRequest) ([]model.Record, error) {
 	if p.Chain == nil {
 		return plan(request, p.SectorSize)
 	}
@@ -33,13 +33,13 @@ func (p *Pipeline) planFor(ctx context.Context, request api.SealRequest) ([]db.S
 	request.Proof, request.Ticket, request.Seed = &proof, api.Random, api.Later
 	records, err := plan(request, p.SectorSize)
 	for i := range records {
-		records[i].Step, records[i].Ticket, records[i].Chain = db.StepChainAddPiece, nil, &db.Chain{Secret: rand.Text()}
+		records[i].Step, records[i].Ticket, records[i].Chain = model.StepChainAddPiece, nil, &model.Chain{Secret: rand.Text()}
 	}
 	return records, err
 }
 
 // reserve is number, with numbers that lotus-miner will never use itself.
-func (p *Pipeline) reserve(ctx context.Context, records []db.Sector, first *abi.SectorNumber) (numbers []abi.SectorNumber, err error) {
+func (p *Pipeline) reserve(ctx context.Context, records []model.Record, first *abi.SectorNumber) (numbers []abi.SectorNumber, err error) {
 	if records[0].Chain == nil {
 		return p.number(ctx, records, first)
 	}
@@ -89,7 +89,7 @@ func (p *Pipeline) backlog() (b backlog) {
 		running, stuck := s.job != nil && s.job.running, s.lotus.stuck != ""
 		s.mu.Unlock()
 		// A failed sector keeps a place, so that a fault cannot use up numbers without end.
-		if record.Error != "" || record.Step == db.StepChainAddPiece || (record.Step == db.StepChainPreCommit1 && !running) {
+		if record.Error != "" || record.Step == model.StepChainAddPiece || (record.Step == model.StepChainPreCommit1 && !running) {
 			b.unstarted++
 		}
 		if !record.Chain.Downloaded {
@@ -102,7 +102,7 @@ func (p *Pipeline) backlog() (b backlog) {
 		case record.Error != "":
 		case stuck:
 			b.troubled = cmp.Or(b.troubled, fmt.Sprintf("the hand-over of sector %d is stuck", s.number))
-		case known && left < urgentTicket && record.Step == db.StepChainPreCommit2 && record.Chain.Offered == "":
+		case known && left < urgentTicket && record.Step == model.StepChainPreCommit2 && record.Chain.Offered == "":
 			b.troubled = cmp.Or(b.troubled, fmt.Sprintf("PC2 is behind: the ticket of sector %d is running out", s.number))
 		}
 	}

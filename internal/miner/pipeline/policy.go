@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/sealyard/sealyard/api"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/child"
 	"github.com/sealyard/sealyard/internal/host/journal"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -57,23 +57,23 @@ func codeOf(err error) storiface.ErrorCode {
 	return storiface.ErrUnknown
 }
 
-func outcomeOf(err error) api.Outcome {
+func outcomeOf(err error) model.Outcome {
 	switch {
 	case err == nil:
-		return api.OutcomeDone
+		return model.OutcomeDone
 	case errors.Is(err, errAborted):
-		return api.OutcomeAborted
+		return model.OutcomeAborted
 	case errors.Is(err, scheduler.ErrWorkerLost), errors.Is(err, scheduler.ErrWorkerGone), errors.Is(err, errStranded),
 		errors.Is(err, errSuperseded), errors.Is(err, api.ErrUnreachable), codeOf(err) == storiface.ErrTempWorkerRestart:
-		return api.OutcomeLost
+		return model.OutcomeLost
 	}
-	return api.OutcomeFailed
+	return model.OutcomeFailed
 }
 
 func isSetback(err error) bool {
 	_, fetching := errors.AsType[fetchError](err)
 	atMiner := errors.Is(err, errNotStored) || journal.IsNoSpace(err)
-	return atMiner || (fetching && damageIn(err) == storiface.FTNone) || outcomeOf(err) == api.OutcomeLost || codeOf(err) >= storiface.ErrTempUnknown
+	return atMiner || (fetching && damageIn(err) == storiface.FTNone) || outcomeOf(err) == model.OutcomeLost || codeOf(err) >= storiface.ErrTempUnknown
 }
 
 func mayBeWorkersFault(err error) bool {
@@ -96,7 +96,7 @@ func headline(err error) string {
 	return line
 }
 
-func afterSuccess(record db.Sector) db.Sector {
+func afterSuccess(record model.Record) model.Record {
 	// A bad proof leads back to this step, and that loop must end too.
 	if !steps[record.Step].feedsProof {
 		record.Failures = 0
@@ -109,12 +109,12 @@ func abortReason(s *step) string { return fmt.Sprintf("%s was %s", s.name(), err
 
 // A verdict is what a failure leads to.
 type verdict struct {
-	sector   db.Sector
+	sector   model.Record
 	setbacks int
 	pause    time.Duration
 }
 
-func afterFailure(record db.Sector, setbacks int, cause error) verdict {
+func afterFailure(record model.Record, setbacks int, cause error) verdict {
 	step := steps[record.Step]
 	task := step.name()
 	stop := func(format string, args ...any) verdict {
@@ -151,7 +151,7 @@ func afterFailure(record db.Sector, setbacks int, cause error) verdict {
 func backoff(tries int) time.Duration { return min(firstBackoff<<min(tries-1, 16), longestBackoff) }
 
 // afterDamage sends a sector back to the step that makes the files that are not available.
-func afterDamage(record db.Sector, available storiface.SectorFileType, cause error) verdict {
+func afterDamage(record model.Record, available storiface.SectorFileType, cause error) verdict {
 	task := steps[record.Step].name()
 	record, remade := sendBack(record, available)
 	log.Warnw("files are to be made again", "sector", record.Number, "files", remade.String(), "step", record.Step, "error", cause)
@@ -162,7 +162,7 @@ func afterDamage(record db.Sector, available storiface.SectorFileType, cause err
 }
 
 // sendBack rewinds a sector for good: the files that it makes anew become strays.
-func sendBack(record db.Sector, available storiface.SectorFileType) (_ db.Sector, remade storiface.SectorFileType) {
+func sendBack(record model.Record, available storiface.SectorFileType) (_ model.Record, remade storiface.SectorFileType) {
 	record, remade = rewind(record, available)
 	for _, file := range remade.Each() {
 		setHomes(&record, file, nil)

@@ -10,8 +10,8 @@ import (
 	"github.com/ipfs/go-cid"
 
 	"github.com/sealyard/sealyard/api"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/child"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -32,11 +32,11 @@ func cidsOf(commD, commR string) (cids storiface.SectorCids) {
 	return cids
 }
 
-func (p *Pipeline) sealClaim(record db.Sector) Claim {
+func (p *Pipeline) sealClaim(record model.Record) Claim {
 	return Claim{Sector: p.ref(record), Ticket: record.Ticket, Seed: record.Seed, Cids: cidsOf(record.CommD, record.CommR), Proof: record.Proof}
 }
 
-func (p *Pipeline) updateClaim(record db.Sector) Claim {
+func (p *Pipeline) updateClaim(record model.Record) Claim {
 	return Claim{
 		Sector: p.ref(record), SectorKey: cidsOf(record.CommD, record.CommR).Sealed,
 		Cids: cidsOf(record.Update.CommD, record.Update.CommR), Proof: record.Update.Proof,

@@ -11,8 +11,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/journal"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -324,7 +324,7 @@ func TestRemoveDoesNotWaitForASilentWorker(t *testing.T) {
 func TestDataThatHasChangedIsNeverSealed(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		c.seal(wholeSector)
-		c.must(os.Truncate(filepath.Join(c.staging.dir(1), pieceFile(db.Piece{})), 1000))
+		c.must(os.Truncate(filepath.Join(c.staging.dir(1), pieceFile(model.Piece{})), 1000))
 		a := c.addWorker("a")
 		for range maxFailures {
 			a.do(journal.AddPiece)

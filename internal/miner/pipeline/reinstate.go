@@ -11,7 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/miner/db"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -26,18 +26,18 @@ const maxCheckpoints = 4
 var errSuperseded = errors.New("a worker has returned with work that was further along")
 
 // fallBack sends a sector to the latest step whose files are in reach.
-func (j *job) fallBack(record db.Sector) db.Sector {
+func (j *job) fallBack(record model.Record) model.Record {
 	next, remade := rewind(record, j.pipeline.available(record))
 	if j.step.deletes {
 		return next
 	}
-	checkpoint := db.Checkpoint{
+	checkpoint := model.Checkpoint{
 		Step: record.Step, Ticket: record.Ticket, PreCommit1: record.PreCommit1, CommR: record.CommR,
 		Proof: record.Proof, InsecureParams: record.InsecureParams, Update: record.Update, Made: record.Custody.Made,
-		Homes: map[storiface.SectorFileType][]storiface.PathID{},
+		Locations: map[storiface.SectorFileType][]storiface.PathID{},
 	}
 	for _, file := range remade.Each() {
-		checkpoint.Homes[file] = record.Homes[file]
+		checkpoint.Locations[file] = record.Locations[file]
 		setHomes(&next, file, nil)
 	}
 	wentBack, called := next.Step != record.Step, j.running && !j.step.streams
@@ -53,13 +53,13 @@ func (j *job) fallBack(record db.Sector) db.Sector {
 		return next // the replacement takes the very same files
 	}
 	next.Checkpoints = append(slices.Clone(next.Checkpoints), checkpoint)
-	slices.SortStableFunc(next.Checkpoints, func(a, b db.Checkpoint) int { return steps[b.Step].position - steps[a.Step].position })
+	slices.SortStableFunc(next.Checkpoints, func(a, b model.Checkpoint) int { return steps[b.Step].position - steps[a.Step].position })
 	next.Checkpoints = next.Checkpoints[:min(len(next.Checkpoints), maxCheckpoints)]
 	return next
 }
 
 // stillAhead drops the checkpoints that a sector has passed.
-func stillAhead(record db.Sector) (ahead []db.Checkpoint) {
+func stillAhead(record model.Record) (ahead []model.Checkpoint) {
 	for _, c := range record.Checkpoints {
 		if lead := leadOf(c, record); lead > 0 || (lead == 0 && c.Attempt != nil) {
 			ahead = append(ahead, c)
@@ -69,7 +69,7 @@ func stillAhead(record db.Sector) (ahead []db.Checkpoint) {
 }
 
 // leadOf is by how many steps a checkpoint is ahead of its sector.
-func leadOf(c db.Checkpoint, record db.Sector) int {
+func leadOf(c model.Checkpoint, record model.Record) int {
 	if now := steps[record.Step]; now != nil {
 		return steps[c.Step].position - now.position
 	}
@@ -100,7 +100,7 @@ func (p *Pipeline) CallState(ctx context.Context, call storiface.CallID) (api.Ca
 	defer s.mu.Unlock()
 	// The loss of an open call is yet to be stored, and may make a checkpoint.
 	open := s.job != nil && s.job.hasOpenCall() && s.job.cancelled == nil && s.job.attempt.Call == call.ID
-	if open || slices.ContainsFunc(s.record().Checkpoints, func(c db.Checkpoint) bool { return c.Attempt != nil && c.Attempt.Call == call.ID }) {
+	if open || slices.ContainsFunc(s.record().Checkpoints, func(c model.Checkpoint) bool { return c.Attempt != nil && c.Attempt.Call == call.ID }) {
 		return api.CallReinstatable, nil
 	}
 	return api.CallOver, nil
@@ -128,7 +128,7 @@ func (p *Pipeline) LateResult(call storiface.CallID, succeeded bool) error {
 	}
 	// The result is dropped now, so the call must never be waited for again.
 	next := s.record()
-	known := forgetUnstopped(&next, func(c db.StockCall) bool { return c.Call == call.ID })
+	known := forgetUnstopped(&next, func(c model.StockCall) bool { return c.Call == call.ID })
 	next.Checkpoints = slices.Clone(next.Checkpoints)
 	for i, c := range next.Checkpoints {
 		if c.Attempt != nil && c.Attempt.Call == call.ID {
@@ -170,13 +170,13 @@ func (p *Pipeline) reconsider(s *sector, finished uuid.UUID) error {
 }
 
 // spoils reports whether a checkpoint's files are useless unless its call counts.
-func spoils(c db.Checkpoint) bool {
+func spoils(c model.Checkpoint) bool {
 	return c.Attempt != nil && c.Attempt.Stock && steps[c.Step].encodesInPlace
 }
 
 // outruns compares a call with its replacement, at the same step. One that is
 // done may have failed, so it is judged by its result.
-func outruns(live storiface.LiveCall, attempt db.Attempt, replacement *job) bool {
+func outruns(live storiface.LiveCall, attempt model.Attempt, replacement *job) bool {
 	switch {
 	case live.Done:
 		return false
@@ -187,15 +187,15 @@ func outruns(live storiface.LiveCall, attempt db.Attempt, replacement *job) bool
 }
 
 // usable reports whether no replacement has taken the place of a checkpoint's files.
-func usable(c db.Checkpoint, record db.Sector) bool {
+func usable(c model.Checkpoint, record model.Record) bool {
 	reads, writes := steps[c.Step].uses(record)
 	return !slices.ContainsFunc((reads | writes).Each(), func(file storiface.SectorFileType) bool {
-		homes, own := c.Homes[file]
+		homes, own := c.Locations[file]
 		return own && len(homes) == 0
 	})
 }
 
-func (p *Pipeline) mayBeAtWork(s *sector, c db.Checkpoint) bool {
+func (p *Pipeline) mayBeAtWork(s *sector, c model.Checkpoint) bool {
 	if c.Attempt == nil {
 		return false
 	}
@@ -204,10 +204,10 @@ func (p *Pipeline) mayBeAtWork(s *sector, c db.Checkpoint) bool {
 }
 
 // hasInputs reports whether the files that a checkpoint's step needs are in reach.
-func (p *Pipeline) hasInputs(s *sector, c db.Checkpoint) bool {
+func (p *Pipeline) hasInputs(s *sector, c model.Checkpoint) bool {
 	inputs := steps[c.Step].inputs(s.record())
 	for _, file := range inputs.Each() {
-		homes, own := c.Homes[file]
+		homes, own := c.Locations[file]
 		held := slices.ContainsFunc(homes, func(id storiface.PathID) bool {
 			return s.strays[id].Has(file) && p.inReach(id) && !p.Fleet.HasGivenUp(id, p.id(s.number))
 		})
@@ -226,15 +226,15 @@ func (p *Pipeline) reinstate(s *sector, index int, withCall bool) error {
 	for _, file := range unfinished.Each() {
 		setHomes(&next, file, nil)
 	}
-	for _, file := range slices.Sorted(maps.Keys(c.Homes)) {
-		setHomes(&next, file, c.Homes[file])
+	for _, file := range slices.Sorted(maps.Keys(c.Locations)) {
+		setHomes(&next, file, c.Locations[file])
 	}
 	next.Step, next.Ticket, next.PreCommit1, next.CommR = c.Step, c.Ticket, c.PreCommit1, c.CommR
 	next.Proof, next.InsecureParams, next.Update, next.Failures = c.Proof, c.InsecureParams, c.Update, 0
 	next.Custody.Made = c.Made
 	next.Checkpoints = slices.Delete(slices.Clone(next.Checkpoints), index, index+1)
 
-	var resumed *db.Attempt
+	var resumed *model.Attempt
 	if withCall {
 		resumed = c.Attempt
 	}
@@ -252,15 +252,15 @@ func (p *Pipeline) reinstate(s *sector, index int, withCall bool) error {
 
 // supersede stores a locked sector's next state together with the end of its job,
 // and the attempt that resumes in that job's place, if there is one.
-func (p *Pipeline) supersede(s *sector, next db.Sector, cause error, resumed *db.Attempt) error {
+func (p *Pipeline) supersede(s *sector, next model.Record, cause error, resumed *model.Attempt) error {
 	j := s.job
-	var stopped *db.Attempt
+	var stopped *model.Attempt
 	if j != nil && j.attempt != nil && !j.settled {
 		stopped = endedAs(*j.attempt, outcomeOf(cause), cause)
 		j.noteUnstopped(&next)
 	}
 	if resumed != nil {
-		forgetUnstopped(&next, func(call db.StockCall) bool { return call.Call == resumed.Call })
+		forgetUnstopped(&next, func(call model.StockCall) bool { return call.Call == resumed.Call })
 	}
 	if err := p.save(s, next, stopped, resumed); err != nil {
 		return err

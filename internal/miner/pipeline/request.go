@@ -11,7 +11,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/miner/db"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/proof/piece"
 	"github.com/sealyard/sealyard/internal/units"
 )
@@ -27,7 +27,7 @@ const (
 )
 
 // plan checks a request and returns its sectors, which have no numbers yet.
-func plan(request api.SealRequest, size abi.SectorSize) ([]db.Sector, error) {
+func plan(request api.SealRequest, size abi.SectorSize) ([]model.Record, error) {
 	count := request.Count
 	if len(request.Files) > 0 && count <= 1 {
 		count = 1
@@ -46,9 +46,9 @@ func plan(request api.SealRequest, size abi.SectorSize) ([]db.Sector, error) {
 		return nil, err
 	}
 
-	sectors := make([]db.Sector, count)
+	sectors := make([]model.Record, count)
 	for i := range sectors {
-		s := db.Sector{ProofType: proof, Priority: request.Priority, Step: db.StepAddPiece, Pieces: pieces}
+		s := model.Record{ProofType: proof, Priority: request.Priority, Step: model.StepAddPiece, Pieces: pieces}
 		if s.Ticket, err = draw("ticket", request.Ticket, size); err != nil {
 			return nil, err
 		}
@@ -93,7 +93,7 @@ func chooseProof(wanted *abi.RegisteredSealProof, size abi.SectorSize) (abi.Regi
 	return *wanted, nil
 }
 
-func layOut(files []api.File, size abi.SectorSize) ([]db.Piece, error) {
+func layOut(files []api.File, size abi.SectorSize) ([]model.Piece, error) {
 	if len(files) > maxFiles {
 		return nil, fmt.Errorf("%d files are more than the %d that a sector takes", len(files), maxFiles)
 	}
@@ -112,9 +112,9 @@ func layOut(files []api.File, size abi.SectorSize) ([]db.Piece, error) {
 	}
 
 	slots, err := piece.Layout(size, lengths)
-	pieces := make([]db.Piece, len(slots))
+	pieces := make([]model.Piece, len(slots))
 	for i, slot := range slots {
-		pieces[i] = db.Piece{Offset: slot.Offset, Size: slot.Size}
+		pieces[i] = model.Piece{Offset: slot.Offset, Size: slot.Size}
 		if slot.File != piece.Filler {
 			pieces[i].Name, pieces[i].Length = files[slot.File].Name, files[slot.File].Size
 		}

@@ -9,17 +9,17 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 
-	"github.com/sealyard/sealyard/internal/miner/db"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/storiface"
 )
 
 // A sealed sector rests between flows, and has only its stored files then.
 
-func checkAtRest(record db.Sector) error {
+func checkAtRest(record model.Record) error {
 	switch {
 	case record.Chain != nil:
 		return errAtLotus(record)
-	case record.Step == db.StepSealed && record.Error == "":
+	case record.Step == model.StepSealed && record.Error == "":
 		return nil
 	case record.Error != "" && record.Stored != storiface.FTNone:
 		return fmt.Errorf("sector %d has failed: `miner sectors retry %[1]d` resumes its work, and `miner sectors cancel %[1]d` drops it", record.Number)
@@ -28,8 +28,8 @@ func checkAtRest(record db.Sector) error {
 }
 
 // begin starts a flow on a sector that rests.
-func (p *Pipeline) begin(number abi.SectorNumber, first db.Step, edit func(next *db.Sector) error) error {
-	return p.change(number, func(_ *sector, next *db.Sector) error {
+func (p *Pipeline) begin(number abi.SectorNumber, first model.Step, edit func(next *model.Record) error) error {
+	return p.change(number, func(_ *sector, next *model.Record) error {
 		if err := checkAtRest(*next); err != nil {
 			return err
 		}
@@ -43,7 +43,7 @@ func (p *Pipeline) begin(number abi.SectorNumber, first db.Step, edit func(next 
 
 // checkWhole comes before a command that will depend on a sealed sector's replica, and
 // reads all of that. allowed is the command's own check, which is quick and so goes first.
-func (p *Pipeline) checkWhole(ctx context.Context, number abi.SectorNumber, refusal string, allowed func(db.Sector) error) error {
+func (p *Pipeline) checkWhole(ctx context.Context, number abi.SectorNumber, refusal string, allowed func(model.Record) error) error {
 	if err := p.identifyCopies(ctx, number); err != nil {
 		return err
 	}
@@ -58,20 +58,20 @@ func (p *Pipeline) checkWhole(ctx context.Context, number abi.SectorNumber, refu
 }
 
 // enter puts a sector that has left its rest at a flow's first step.
-func enter(record *db.Sector, first db.Step) {
-	record.Step, record.Resting = first, map[storiface.SectorFileType][]storiface.PathID{}
+func enter(record *model.Record, first model.Step) {
+	record.Step, record.StoredAt = first, map[storiface.SectorFileType][]storiface.PathID{}
 	for _, file := range pinned(*record).Each() {
-		record.Resting[file] = record.Homes[file]
+		record.StoredAt[file] = record.Locations[file]
 	}
 }
 
 // release gives up a stored file. Its copies become strays.
-func release(record *db.Sector, file storiface.SectorFileType) {
+func release(record *model.Record, file storiface.SectorFileType) {
 	unstore(record, file)
 	setHomes(record, file, nil)
 }
 
-func unstore(record *db.Sector, file storiface.SectorFileType) {
+func unstore(record *model.Record, file storiface.SectorFileType) {
 	if record.Stored.Has(file) {
 		record.Stored &^= file
 		record.Custody.Released = withEntry(record.Custody.Released, file, record.Checksums[file])
@@ -79,17 +79,17 @@ func unstore(record *db.Sector, file storiface.SectorFileType) {
 }
 
 // keepFallback comes before a flow takes a stored file's homes away. The file may only be out of reach.
-func keepFallback(record *db.Sector, file storiface.SectorFileType) {
+func keepFallback(record *model.Record, file storiface.SectorFileType) {
 	if record.Stored.Has(file) {
-		record.Custody.Fallback = withPaths(record.Custody.Fallback, file, record.Homes[file])
+		record.Custody.Fallback = withPaths(record.Custody.Fallback, file, record.Locations[file])
 	}
 }
 
 // useFallback has a file count as stored again, where it was before the present flow.
-func useFallback(record *db.Sector, file storiface.SectorFileType) {
+func useFallback(record *model.Record, file storiface.SectorFileType) {
 	homes := record.Custody.Fallback[file]
 	setHomes(record, file, homes)
-	record.Stored, record.Resting = record.Stored|file, withPaths(record.Resting, file, homes)
+	record.Stored, record.StoredAt = record.Stored|file, withPaths(record.StoredAt, file, homes)
 	record.Custody.Fallback = withPaths(record.Custody.Fallback, file, nil)
 }
 
@@ -102,7 +102,7 @@ func (p *Pipeline) takeBack(s *sector, file storiface.SectorFileType) error {
 	for _, other := range downloads(next).Each() {
 		setHomes(&next, other, nil)
 	}
-	next.Step, next.Checkpoints = db.StepDownload, nil
+	next.Step, next.Checkpoints = model.StepDownload, nil
 	if len(next.Download) == 0 {
 		next.Error = ""
 		p.comeToRest(s, &next)
@@ -112,9 +112,9 @@ func (p *Pipeline) takeBack(s *sector, file storiface.SectorFileType) error {
 }
 
 // dropFlow leaves a locked sector as it was before its present flow, but for a copy that has been deleted.
-func (p *Pipeline) dropFlow(s *sector, record *db.Sector) {
-	deleted := record.Step == db.StepRelease && len(p.copies(s.number, unsealed)) == 0 &&
-		!slices.ContainsFunc(record.Homes[unsealed], func(id storiface.PathID) bool { return !p.inReach(id) })
+func (p *Pipeline) dropFlow(s *sector, record *model.Record) {
+	deleted := record.Step == model.StepRelease && len(p.copies(s.number, unsealed)) == 0 &&
+		!slices.ContainsFunc(record.Locations[unsealed], func(id storiface.PathID) bool { return !p.inReach(id) })
 	for _, file := range downloads(*record).Each() {
 		setHomes(record, file, nil) // it may not have been checked
 	}
@@ -128,8 +128,8 @@ func (p *Pipeline) dropFlow(s *sector, record *db.Sector) {
 }
 
 // comeToRest ends a flow. What it has left in scratch space becomes strays.
-func (p *Pipeline) comeToRest(s *sector, record *db.Sector) {
-	record.Step, record.Failures, record.Rewinds = db.StepSealed, 0, 0
+func (p *Pipeline) comeToRest(s *sector, record *model.Record) {
+	record.Step, record.Failures, record.Rewinds = model.StepSealed, 0, 0
 	record.Checkpoints, record.Download = nil, nil
 	record.Custody.Made, record.Custody.Fallback = nil, nil
 	if !isUpdated(*record) {
@@ -137,7 +137,7 @@ func (p *Pipeline) comeToRest(s *sector, record *db.Sector) {
 	}
 	record.Checksums = maps.Clone(record.Checksums)
 	for _, file := range allFiles.Each() {
-		homes, rested := record.Resting[file]
+		homes, rested := record.StoredAt[file]
 		switch {
 		case !record.Stored.Has(file):
 			delete(record.Checksums, file)
@@ -146,30 +146,30 @@ func (p *Pipeline) comeToRest(s *sector, record *db.Sector) {
 		}
 		setHomes(record, file, homes)
 	}
-	record.Resting = nil
+	record.StoredAt = nil
 	p.noteOutdated(s, record)
 }
 
 // noteOutdated stores on which paths a locked sector that comes to rest may have left a copy.
-func (p *Pipeline) noteOutdated(s *sector, record *db.Sector) {
+func (p *Pipeline) noteOutdated(s *sector, record *model.Record) {
 	listed := p.Index.Holders(p.id(s.number))
-	for _, id := range record.Visited {
-		leftOver := slices.ContainsFunc(listed[id].Each(), func(file storiface.SectorFileType) bool { return !slices.Contains(record.Homes[file], id) })
+	for _, id := range record.UsedPaths {
+		leftOver := slices.ContainsFunc(listed[id].Each(), func(file storiface.SectorFileType) bool { return !slices.Contains(record.Locations[file], id) })
 		if leftOver || !p.isClean(s, id) {
-			record.Outdated = union(record.Outdated, []storiface.PathID{id})
+			record.DirtyPaths = union(record.DirtyPaths, []storiface.PathID{id})
 		}
 	}
 }
 
 // lastingHomes narrows a file's homes to the long-term paths that hold it, if those are known.
-func (p *Pipeline) lastingHomes(record db.Sector, file storiface.SectorFileType) (lasting []storiface.PathID) {
+func (p *Pipeline) lastingHomes(record model.Record, file storiface.SectorFileType) (lasting []storiface.PathID) {
 	for _, c := range p.copies(record.Number, file) {
-		if c.CanStore && slices.Contains(record.Homes[file], c.ID) {
+		if c.CanStore && slices.Contains(record.Locations[file], c.ID) {
 			lasting = append(lasting, c.ID)
 		}
 	}
 	if lasting == nil {
-		return record.Homes[file]
+		return record.Locations[file]
 	}
 	return lasting
 }
@@ -177,10 +177,10 @@ func (p *Pipeline) lastingHomes(record db.Sector, file storiface.SectorFileType)
 // Cancel stops the work on a sealed sector, and leaves it as it was before.
 func (p *Pipeline) Cancel(ctx context.Context, number abi.SectorNumber) error {
 	var mayBeDone bool
-	s, unlock, err := p.halt(ctx, number, "cancel", func(record db.Sector) error {
-		mayBeDone = record.Error == db.GoneBackCause
+	s, unlock, err := p.halt(ctx, number, "cancel", func(record model.Record) error {
+		mayBeDone = record.Error == model.GoneBackCause
 		switch {
-		case record.Step == db.StepSealed:
+		case record.Step == model.StepSealed:
 			return fmt.Errorf("sector %d is Sealed, and nothing is being done to it", number)
 		case record.Stored == storiface.FTNone:
 			return fmt.Errorf("sector %d is not sealed yet: `miner sectors remove %[1]d` gives it up", number)
@@ -192,14 +192,14 @@ func (p *Pipeline) Cancel(ctx context.Context, number abi.SectorNumber) error {
 	}
 	defer unlock()
 	var tooLate bool
-	err = p.change(number, func(s *sector, next *db.Sector) error {
+	err = p.change(number, func(s *sector, next *model.Record) error {
 		if s.job != nil {
 			return fmt.Errorf("sector %d has been resumed meanwhile", number)
 		}
-		releasing := next.Step == db.StepRelease
+		releasing := next.Step == model.StepRelease
 		p.dropFlow(s, next)
 		if mayBeDone {
-			next.Visited, next.Outdated = nil, nil // what looks like the flow's leftovers may be its finished result
+			next.UsedPaths, next.DirtyPaths = nil, nil // what looks like the flow's leftovers may be its finished result
 		}
 		tooLate = releasing && !next.Stored.Has(unsealed)
 		return nil

@@ -9,7 +9,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/miner/db"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 )
 
 // A roll lists every sector, removed ones too, and counts the others by state.
@@ -40,7 +40,7 @@ func (r *roll) add(sectors []*sector) {
 	}
 }
 
-func (r *roll) recount(before, after db.Sector) {
+func (r *roll) recount(before, after model.Record) {
 	if from, to := stateOf(before), stateOf(after); from != to {
 		r.mu.Lock()
 		defer r.mu.Unlock()

@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/sealyard/sealyard/api"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/journal"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -17,48 +17,48 @@ const maxOutput = 1 << 20
 
 func sealing() flow {
 	// A sector with data keeps its unsealed file, so that the data can be read back.
-	kept := func(record db.Sector) storiface.SectorFileType {
+	kept := func(record model.Record) storiface.SectorFileType {
 		if hasData(record) {
 			return replica | unsealed
 		}
 		return replica
 	}
-	return flow{addPieceStep(db.StepAddPiece, api.StateAddPiece), {
-		id: db.StepPreCommit1, state: api.StatePreCommit1,
+	return flow{addPieceStep(model.StepAddPiece, api.StateAddPiece), {
+		id: model.StepPreCommit1, state: api.StatePreCommit1,
 		task: scheduler.Task{Type: storiface.TTPreCommit1, Reads: unsealed, Writes: replica},
 		start: func(ctx context.Context, j *job, w *api.Worker) (storiface.CallID, error) {
 			return w.SealPreCommit1(ctx, j.task.Sector, j.input.Ticket, pieceInfos(j.input.Pieces))
 		},
-		keep: func(j *job, result journal.Result, into *db.Sector) error {
+		keep: func(j *job, result journal.Result, into *model.Record) error {
 			into.PreCommit1 = result.Output
 			return j.checkOutput(result.Output)
 		},
-		forget: func(record *db.Sector) { record.PreCommit1 = nil },
+		forget: func(record *model.Record) { record.PreCommit1 = nil },
 	}, {
-		id: db.StepPreCommit2, state: api.StatePreCommit2, encodesInPlace: true,
+		id: model.StepPreCommit2, state: api.StatePreCommit2, encodesInPlace: true,
 		task: scheduler.Task{Type: storiface.TTPreCommit2, Reads: replica},
 		start: func(ctx context.Context, j *job, w *api.Worker) (storiface.CallID, error) {
 			return w.SealPreCommit2(ctx, j.task.Sector, j.input.PreCommit1)
 		},
-		keep: func(j *job, result journal.Result, into *db.Sector) (err error) {
+		keep: func(j *job, result journal.Result, into *model.Record) (err error) {
 			into.CommR, err = j.checkCommitments(result.Cids, into.CommD)
 			return err
 		},
-		forget: func(record *db.Sector) { record.CommR = "" },
+		forget: func(record *model.Record) { record.CommR = "" },
 	}, {
-		id: db.StepCommit1, state: api.StateCommit1, feedsProof: true,
+		id: model.StepCommit1, state: api.StateCommit1, feedsProof: true,
 		task: scheduler.Task{Type: storiface.TTCommit1, Reads: replica, InPlace: true},
 		start: func(ctx context.Context, j *job, w *api.Worker) (storiface.CallID, error) {
 			return w.SealCommit1(ctx, j.task.Sector, j.input.Ticket, j.input.Seed, pieceInfos(j.input.Pieces), cidsOf(j.input.CommD, j.input.CommR))
 		},
-		keep: func(j *job, result journal.Result, _ *db.Sector) error {
+		keep: func(j *job, result journal.Result, _ *model.Record) error {
 			if len(result.Output) == 0 {
 				return errors.New("C1's output is empty")
 			}
 			return ours(j.pipeline.staging.writeVanilla(j.input.Number, result.Output))
 		},
 	}, {
-		id: db.StepCommit2, state: api.StateCommit2,
+		id: model.StepCommit2, state: api.StateCommit2,
 		task: scheduler.Task{Type: storiface.TTCommit2},
 		start: func(ctx context.Context, j *job, w *api.Worker) (storiface.CallID, error) {
 			vanilla, err := j.pipeline.staging.readVanilla(j.input.Number)
@@ -67,28 +67,28 @@ func sealing() flow {
 			}
 			return w.SealCommit2(ctx, j.task.Sector, vanilla)
 		},
-		keep: func(j *job, result journal.Result, into *db.Sector) (err error) {
+		keep: func(j *job, result journal.Result, into *model.Record) (err error) {
 			into.Proof = result.Output
 			into.InsecureParams, err = j.checkProof(j.pipeline.sealClaim(*into))
 			return err
 		},
-		forget: func(record *db.Sector) { record.Proof, record.InsecureParams = nil, false },
+		forget: func(record *model.Record) { record.Proof, record.InsecureParams = nil, false },
 	}, {
-		id: db.StepFinalize, state: api.StateFinalize,
+		id: model.StepFinalize, state: api.StateFinalize,
 		task: scheduler.Task{Type: storiface.TTFinalize, Reads: cache, InPlace: true},
 		start: func(ctx context.Context, j *job, w *api.Worker) (storiface.CallID, error) {
 			return w.FinalizeSector(ctx, j.task.Sector)
 		},
 	},
-		releaseStep(db.StepReleaseUnsealed, api.StateFinalize, hasData),
-		refillStep(db.StepRefill, api.StateFinalize),
-		moveStep(db.StepMove, api.StateFinalize, kept),
-		recordStep(db.StepRecord, api.StateFinalize, kept),
+		releaseStep(model.StepReleaseUnsealed, api.StateFinalize, hasData),
+		refillStep(model.StepRefill, api.StateFinalize),
+		moveStep(model.StepMove, api.StateFinalize, kept),
+		recordStep(model.StepRecord, api.StateFinalize, kept),
 	}
 }
 
-func waitsForSeed(record db.Sector) bool {
-	return record.Step == db.StepCommit1 && len(record.Seed) == 0
+func waitsForSeed(record model.Record) bool {
+	return record.Step == model.StepCommit1 && len(record.Seed) == 0
 }
 
 func (j *job) checkOutput(output []byte) error {

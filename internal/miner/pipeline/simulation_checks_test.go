@@ -14,9 +14,9 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/journal"
 	"github.com/sealyard/sealyard/internal/host/transfer"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -25,29 +25,29 @@ import (
 
 // A database outlives the miner. The world's lock guards it.
 type database struct {
-	sectors  map[abi.SectorNumber]db.Sector
-	attempts []db.Attempt
+	sectors  map[abi.SectorNumber]model.Record
+	attempts []model.Attempt
 	// crashIn, unless zero, counts down to the write at which the miner crashes.
 	crashIn int
 	// fullUntil is when it takes writes again.
 	fullUntil time.Time
 }
 
-func (database *database) find(match func(db.Attempt) bool) (db.Attempt, bool) {
+func (database *database) find(match func(model.Attempt) bool) (model.Attempt, bool) {
 	if i := slices.IndexFunc(database.attempts, match); i >= 0 {
 		return database.attempts[i], true
 	}
-	return db.Attempt{}, false
+	return model.Attempt{}, false
 }
 
 func (database *database) runningAttempt(sector abi.SectorNumber) (uuid.UUID, bool) {
-	a, ok := database.find(func(a db.Attempt) bool { return a.Sector == sector && a.Outcome == api.OutcomeRunning })
+	a, ok := database.find(func(a model.Attempt) bool { return a.Sector == sector && a.Outcome == model.OutcomeRunning })
 	return a.ID, ok
 }
 
 // wants reports whether the miner counts on a call.
 func (database *database) wants(c *simCall) bool {
-	_, ok := database.find(func(a db.Attempt) bool { return a.Call == c.id.ID && a.Outcome == api.OutcomeRunning })
+	_, ok := database.find(func(a model.Attempt) bool { return a.Call == c.id.ID && a.Outcome == model.OutcomeRunning })
 	return ok
 }
 
@@ -79,10 +79,10 @@ func (c connection) commit(write func()) error {
 	return c.Held()
 }
 
-func (c connection) AddSectors(_ context.Context, sectors []db.Sector) error {
+func (c connection) AddSectors(_ context.Context, sectors []model.Record) error {
 	return c.commit(func() {
 		if c.db.sectors == nil {
-			c.db.sectors = map[abi.SectorNumber]db.Sector{}
+			c.db.sectors = map[abi.SectorNumber]model.Record{}
 		}
 		for _, sector := range sectors {
 			c.db.sectors[sector.Number] = sector
@@ -90,14 +90,14 @@ func (c connection) AddSectors(_ context.Context, sectors []db.Sector) error {
 	})
 }
 
-func (c connection) Save(_ context.Context, sector db.Sector, attempts ...*db.Attempt) error {
+func (c connection) Save(_ context.Context, sector model.Record, attempts ...*model.Attempt) error {
 	return c.commit(func() {
-		c.logf("  stored: %d at %s, homes %v, %d checkpoints %s", sector.Number, sector.Step, sector.Homes, len(sector.Checkpoints), sector.Error)
-		for _, a := range slices.DeleteFunc(attempts, func(a *db.Attempt) bool { return a == nil }) {
+		c.logf("  stored: %d at %s, homes %v, %d checkpoints %s", sector.Number, sector.Step, sector.Locations, len(sector.Checkpoints), sector.Error)
+		for _, a := range slices.DeleteFunc(attempts, func(a *model.Attempt) bool { return a == nil }) {
 			c.logf("    %s of %d on %s (%.4s) %s %s", a.Task.Short(), a.Sector, a.Worker, a.Call, a.Outcome, a.Error)
-			i := slices.IndexFunc(c.db.attempts, func(other db.Attempt) bool { return other.ID == a.ID })
+			i := slices.IndexFunc(c.db.attempts, func(other model.Attempt) bool { return other.ID == a.ID })
 			if i < 0 {
-				i, c.db.attempts = len(c.db.attempts), append(c.db.attempts, db.Attempt{})
+				i, c.db.attempts = len(c.db.attempts), append(c.db.attempts, model.Attempt{})
 			}
 			c.checkAttempt(c.db.attempts[i], *a, c.process)
 			c.db.attempts[i] = *a
@@ -107,7 +107,7 @@ func (c connection) Save(_ context.Context, sector db.Sector, attempts ...*db.At
 	})
 }
 
-func (c connection) Sectors(context.Context) (sectors []db.Sector, _ error) {
+func (c connection) Sectors(context.Context) (sectors []model.Record, _ error) {
 	c.locked(func() {
 		for _, number := range slices.Sorted(maps.Keys(c.db.sectors)) {
 			sectors = append(sectors, c.db.sectors[number])
@@ -116,19 +116,19 @@ func (c connection) Sectors(context.Context) (sectors []db.Sector, _ error) {
 	return sectors, nil
 }
 
-func (c connection) RunningAttempts(context.Context) (running []db.Attempt, _ error) {
+func (c connection) RunningAttempts(context.Context) (running []model.Attempt, _ error) {
 	c.locked(func() { running = slices.Clone(c.db.attempts) })
-	return slices.DeleteFunc(running, func(a db.Attempt) bool { return a.Outcome != api.OutcomeRunning }), nil
+	return slices.DeleteFunc(running, func(a model.Attempt) bool { return a.Outcome != model.OutcomeRunning }), nil
 }
 
 // No path here holds a sector that the miner does not know.
 
-func (connection) ForeignNumbers(context.Context) ([]db.ForeignNumber, error) { return nil, nil }
-func (connection) SaveForeignNumber(context.Context, db.ForeignNumber) error  { return nil }
+func (connection) ForeignNumbers(context.Context) ([]model.ForeignNumber, error) { return nil, nil }
+func (connection) SaveForeignNumber(context.Context, model.ForeignNumber) error  { return nil }
 
 // The history of attempts and the registry of machines decide nothing.
 
-func (connection) Attempts(context.Context, abi.SectorNumber, abi.SectorNumber) ([]db.Attempt, error) {
+func (connection) Attempts(context.Context, abi.SectorNumber, abi.SectorNumber) ([]model.Attempt, error) {
 	return nil, nil
 }
 func (connection) SaveMachines(context.Context, []api.Machine) error { return nil }
@@ -204,21 +204,21 @@ func (w *world) checkSector(number abi.SectorNumber) {
 	if record.Error != "" && !w.excused {
 		w.breakf("sector %d has failed through no fault of its own: %s", number, record.Error)
 	}
-	running := slices.DeleteFunc(slices.Clone(w.db.attempts), func(a db.Attempt) bool { return a.Sector != number || a.Outcome != api.OutcomeRunning })
+	running := slices.DeleteFunc(slices.Clone(w.db.attempts), func(a model.Attempt) bool { return a.Sector != number || a.Outcome != model.OutcomeRunning })
 	if len(running) > 1 {
 		w.breakf("sector %d has %d running attempts", number, len(running))
 	}
 }
 
-func (w *world) checkAttempt(before, after db.Attempt, m *simMiner) {
+func (w *world) checkAttempt(before, after model.Attempt, m *simMiner) {
 	b := w.boxOf(storiface.PathID(after.Worker))
 	c := b.keys[after.Call]
 	switch {
-	case before.Outcome == api.OutcomeDone:
+	case before.Outcome == model.OutcomeDone:
 		w.breakf("an attempt that was done is now %s", after.Outcome)
-	case after.Outcome == api.OutcomeDone && (c == nil || !c.succeeded):
+	case after.Outcome == model.OutcomeDone && (c == nil || !c.succeeded):
 		w.breakf("%s of %d counts as done, and has not succeeded", after.Task.Short(), after.Sector)
-	case after.Outcome != api.OutcomeLost || c == nil || !c.inChild || (c.over && !c.succeeded) || b.stock:
+	case after.Outcome != model.OutcomeLost || c == nil || !c.inChild || (c.over && !c.succeeded) || b.stock:
 	case time.Since(w.db.fullUntil) <= storeRetryDelay: // the loss may be older than its record
 	case !b.longSilent(m) && time.Since(b.backAt) > simHeartbeat && after.Error != errSuperseded.Error() && !w.excused:
 		w.breakf("%s of %d is given up and will run twice, although %s has not been silent for long", after.Task.Short(), after.Sector, b.name)
@@ -241,7 +241,7 @@ func (b *box) checkStart(c *simCall) {
 	if c.method == journal.Fetch || c.method == journal.AddPiece {
 		return
 	}
-	if _, stored := b.db.find(func(a db.Attempt) bool { return a.ID == c.id.ID }); !stored && !b.stock {
+	if _, stored := b.db.find(func(a model.Attempt) bool { return a.ID == c.id.ID }); !stored && !b.stock {
 		b.breakf("%s heard of %s before it was stored", b.name, c.method)
 	}
 	busy := 0
@@ -305,7 +305,7 @@ func (w *world) checkEnd(chores map[abi.SectorNumber][]chore) {
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if _, left := w.db.find(func(a db.Attempt) bool { return a.Outcome == api.OutcomeRunning }); left {
+	if _, left := w.db.find(func(a model.Attempt) bool { return a.Outcome == model.OutcomeRunning }); left {
 		problems = append(problems, "an attempt is left running")
 	}
 	for _, b := range slices.DeleteFunc(slices.Clone(w.boxes), func(b *box) bool { return b.dead }) {

@@ -16,9 +16,9 @@ import (
 	logging "github.com/ipfs/go-log/v2"
 
 	"github.com/sealyard/sealyard/api"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/journal"
 	"github.com/sealyard/sealyard/internal/host/transfer"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/miner/index"
 	"github.com/sealyard/sealyard/internal/miner/workers"
 	"github.com/sealyard/sealyard/scheduler"
@@ -295,7 +295,7 @@ func (w *world) operate(chores map[abi.SectorNumber][]chore) bool {
 		record, known := w.db.sectors[number]
 		w.mu.Unlock()
 		left := chores[number]
-		resting := record.Step == db.StepSealed
+		resting := record.Step == model.StepSealed
 		switch {
 		case left == nil:
 		case record.Error != "":

@@ -20,9 +20,9 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/sealyard/sealyard/api"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/host/transfer"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/proof/piece"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -52,17 +52,17 @@ func (s staging) dir(number abi.SectorNumber) string {
 	return filepath.Join(s.root, number.String())
 }
 
-func pieceFile(p db.Piece) string { return fmt.Sprint(piecePrefix, p.Offset) }
+func pieceFile(p model.Piece) string { return fmt.Sprint(piecePrefix, p.Offset) }
 
 // canSpareUpload reports whether a sector no longer needs its directory. It keeps the
 // data of a sector whose replica could not be read back, since nobody has seen that whole.
-func canSpareUpload(record db.Sector) bool {
+func canSpareUpload(record model.Record) bool {
 	stored := record.Stored & decodable(record) & (sectorKey | storiface.FTUpdate)
 	return steps[record.Step] == nil && (stored == storiface.FTNone || !hasData(record) || record.Checksums[stored] != "")
 }
 
 // dropUpload deletes the directory of a sector whose flow has ended.
-func (p *Pipeline) dropUpload(before, after db.Sector) error {
+func (p *Pipeline) dropUpload(before, after model.Record) error {
 	if files := filesOf(before); len(files) > 0 && p.staging.has(before.Number, files[0]) {
 		why := transfer.Removal{Reason: "the sector is sealed", Survivor: "its stored replica"}
 		switch {
@@ -77,7 +77,7 @@ func (p *Pipeline) dropUpload(before, after db.Sector) error {
 }
 
 // tidy deletes what a miner that was killed has left half done.
-func (s staging) tidy(sectors []db.Sector) error {
+func (s staging) tidy(sectors []model.Record) error {
 	if err := os.MkdirAll(s.root, 0o700); err != nil {
 		return err
 	}
@@ -87,13 +87,13 @@ func (s staging) tidy(sectors []db.Sector) error {
 			err = errors.Join(err, s.removeAll(filepath.Join(s.root, entry.Name())))
 		}
 		number, numbered := numberOf(entry)
-		at, known := slices.BinarySearchFunc(sectors, number, func(s db.Sector, n abi.SectorNumber) int { return cmp.Compare(s.Number, n) })
+		at, known := slices.BinarySearchFunc(sectors, number, func(s model.Record, n abi.SectorNumber) int { return cmp.Compare(s.Number, n) })
 		switch {
 		case !numbered:
 		case !known && s.isPending(number):
 			err = errors.Join(err, s.remove(number))
 		case !known || !canSpareUpload(sectors[at]):
-		case sectors[at].Step == db.StepSealed && !hasData(sectors[at]):
+		case sectors[at].Step == model.StepSealed && !hasData(sectors[at]):
 			err = errors.Join(err, s.setAside(number)) // the data of an update that the database has lost
 		default:
 			err = errors.Join(err, s.remove(number))
@@ -143,7 +143,7 @@ func (s staging) isPending(number abi.SectorNumber) bool {
 
 // upload splits a stream into the pieces' files, in a directory that has no sector
 // yet. It gives each its CID, by which every later copy is checked.
-func (s staging) upload(pieces []db.Piece, files []api.File, data io.Reader) (dir string, err error) {
+func (s staging) upload(pieces []model.Piece, files []api.File, data io.Reader) (dir string, err error) {
 	if s.makeRoom != nil {
 		var bytes int64
 		for _, file := range files {
@@ -180,7 +180,7 @@ func (s staging) upload(pieces []db.Piece, files []api.File, data io.Reader) (di
 // discard deletes an upload that no sector has adopted.
 func (s staging) discard(upload string) { _ = os.RemoveAll(upload) } // the next start deletes what stays
 
-func receive(path string, data io.Reader, p db.Piece) (cid.Cid, error) {
+func receive(path string, data io.Reader, p model.Piece) (cid.Cid, error) {
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
 	if err != nil {
 		return cid.Undef, err
@@ -225,17 +225,17 @@ func (s staging) removeAll(dir string) error {
 	return os.RemoveAll(dir)
 }
 
-func (s staging) open(number abi.SectorNumber, p db.Piece) (*os.File, error) {
+func (s staging) open(number abi.SectorNumber, p model.Piece) (*os.File, error) {
 	return os.Open(filepath.Join(s.dir(number), pieceFile(p)))
 }
 
-func (s staging) has(number abi.SectorNumber, p db.Piece) bool {
+func (s staging) has(number abi.SectorNumber, p model.Piece) bool {
 	_, err := os.Stat(filepath.Join(s.dir(number), pieceFile(p)))
 	return err == nil
 }
 
 // check fails unless all of a sector's files are there.
-func (s staging) check(record db.Sector) error {
+func (s staging) check(record model.Record) error {
 	for _, p := range filesOf(record) {
 		if _, err := os.Stat(filepath.Join(s.dir(record.Number), pieceFile(p))); err != nil {
 			return fmt.Errorf("the miner's copy of %q: %w", p.Name, err)
@@ -245,7 +245,7 @@ func (s staging) check(record db.Sector) error {
 }
 
 // openPadded streams a piece at its full size, with zeros after its file.
-func (s staging) openPadded(number abi.SectorNumber, p db.Piece) (data io.Reader, closeData func(), err error) {
+func (s staging) openPadded(number abi.SectorNumber, p model.Piece) (data io.Reader, closeData func(), err error) {
 	zeros := piece.Zeros(int64(p.Size.Unpadded()) - p.Length)
 	if p.Length == 0 {
 		return zeros, func() {}, nil

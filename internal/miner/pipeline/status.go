@@ -11,7 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/miner/db"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -22,13 +22,13 @@ const (
 )
 
 // stateOf is empty for a sector that was removed.
-func stateOf(record db.Sector) api.SectorState {
+func stateOf(record model.Record) api.SectorState {
 	switch {
-	case record.Step == db.StepRemoved:
+	case record.Step == model.StepRemoved:
 		return ""
 	case record.Error != "":
 		return api.StateFailed
-	case record.Step == db.StepSealed:
+	case record.Step == model.StepSealed:
 		return api.StateSealed
 	case waitsForSeed(record):
 		return api.StateWaitSeed
@@ -61,7 +61,7 @@ func (p *Pipeline) List(ctx context.Context, from abi.SectorNumber, limit int) (
 	calls := map[uuid.UUID]uuid.UUID{}
 	for _, s := range p.roll.from(from) {
 		s.mu.Lock()
-		if s.record().Step != db.StepRemoved {
+		if s.record().Step != model.StepRemoved {
 			page = append(page, p.summarize(s))
 			if task, scheduled := s.scheduled(); scheduled {
 				tasks, owners = append(tasks, task), append(owners, len(page)-1)
@@ -93,13 +93,13 @@ func (p *Pipeline) addAttempts(ctx context.Context, page []api.Sector, calls map
 		for page[0].Number < a.Sector {
 			page = page[1:]
 		}
-		if a.Outcome == api.OutcomeRunning {
+		if a.Outcome == model.OutcomeRunning {
 			a.Warning = p.Fleet.Reported(a.ID).Warning
 		}
 		if page[0].Number == a.Sector {
 			page[0].Attempts = append(page[0].Attempts, api.Attempt{
 				Task: a.Task.Short(), Worker: a.Worker, Call: cmp.Or(a.Call, calls[a.ID]),
-				Outcome: a.Outcome, Error: a.Error, Warning: a.Warning, Started: a.Started, Ended: a.Ended,
+				Outcome: api.Outcome(a.Outcome), Error: a.Error, Warning: a.Warning, Started: a.Started, Ended: a.Ended,
 			})
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/miner/db"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -12,17 +12,17 @@ import (
 // These are the steps that several flows have.
 
 // A fileSet gives some of a sector's files.
-type fileSet func(db.Sector) storiface.SectorFileType
+type fileSet func(model.Record) storiface.SectorFileType
 
 func always(files storiface.SectorFileType) fileSet {
-	return func(db.Sector) storiface.SectorFileType { return files }
+	return func(model.Record) storiface.SectorFileType { return files }
 }
 
-func (set fileSet) read(record db.Sector) (reads, writes storiface.SectorFileType) {
+func (set fileSet) read(record model.Record) (reads, writes storiface.SectorFileType) {
 	return set(record), storiface.FTNone
 }
 
-func addPieceStep(id db.Step, state api.SectorState) *step {
+func addPieceStep(id model.Step, state api.SectorState) *step {
 	return &step{
 		id: id, state: state, streams: true, keep: keepPieces,
 		// Without the data, the first piece would only destroy what may be its last copy.
@@ -32,13 +32,13 @@ func addPieceStep(id db.Step, state api.SectorState) *step {
 }
 
 // refillStep writes an unsealed file again that was lost after it had been encoded.
-func refillStep(id db.Step, state api.SectorState) *step {
+func refillStep(id model.Step, state api.SectorState) *step {
 	s := addPieceStep(id, state)
 	s.remedial = true
 	return s
 }
 
-func releaseStep(id db.Step, state api.SectorState, skip func(db.Sector) bool) *step {
+func releaseStep(id model.Step, state api.SectorState, skip func(model.Record) bool) *step {
 	return &step{
 		id: id, state: state, skip: skip, deletes: true,
 		task: scheduler.Task{Type: storiface.TTFinalizeUnsealed, Reads: unsealed, InPlace: true},
@@ -48,7 +48,7 @@ func releaseStep(id db.Step, state api.SectorState, skip func(db.Sector) bool) *
 	}
 }
 
-func moveStep(id db.Step, state api.SectorState, files fileSet) *step {
+func moveStep(id model.Step, state api.SectorState, files fileSet) *step {
 	return &step{
 		id: id, state: state, files: files.read,
 		task: scheduler.Task{Type: storiface.TTFetch, Store: true},
@@ -59,6 +59,6 @@ func moveStep(id db.Step, state api.SectorState, files fileSet) *step {
 }
 
 // recordStep takes the checksums of files that have been moved, and counts them as stored.
-func recordStep(id db.Step, state api.SectorState, files fileSet) *step {
+func recordStep(id model.Step, state api.SectorState, files fileSet) *step {
 	return &step{id: id, state: state, files: files.read, local: recordFiles}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/miner/db"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -19,9 +19,9 @@ import (
 
 func unsealing() flow {
 	return flow{{
-		id: db.StepUnseal, state: api.StateUnseal,
+		id: model.StepUnseal, state: api.StateUnseal,
 		task: scheduler.Task{Type: storiface.TTUnseal},
-		files: func(record db.Sector) (reads, writes storiface.SectorFileType) {
+		files: func(record model.Record) (reads, writes storiface.SectorFileType) {
 			return record.Stored &^ unsealed, unsealed
 		},
 		start: func(ctx context.Context, j *job, w *api.Worker) (storiface.CallID, error) {
@@ -30,13 +30,13 @@ func unsealing() flow {
 			return w.UnsealPiece(ctx, j.task.Sector, 0, whole, j.input.Ticket, cidsOf(commD, "").Unsealed)
 		},
 	},
-		moveStep(db.StepUnsealMove, api.StateUnseal, always(unsealed)),
-		recordStep(db.StepUnsealRecord, api.StateUnseal, always(unsealed)),
+		moveStep(model.StepUnsealMove, api.StateUnseal, always(unsealed)),
+		recordStep(model.StepUnsealRecord, api.StateUnseal, always(unsealed)),
 	}
 }
 
 func releasing() flow {
-	release := releaseStep(db.StepRelease, api.StateReleaseUnsealed, nil)
+	release := releaseStep(model.StepRelease, api.StateReleaseUnsealed, nil)
 	// The task may have waited for hours since the command read the replica.
 	release.begin = func(ctx context.Context, j *job) error {
 		s := j.sector
@@ -54,14 +54,14 @@ func releasing() flow {
 
 func regenerating() flow {
 	return flow{{
-		id: db.StepRegenKey, state: api.StateRegenSectorKey,
+		id: model.StepRegenKey, state: api.StateRegenSectorKey,
 		task: scheduler.Task{Type: storiface.TTRegenSectorKey, Reads: unsealed | cache | updated, Writes: sectorKey},
 		start: func(ctx context.Context, j *job, w *api.Worker) (storiface.CallID, error) {
 			return w.GenerateSectorKeyFromData(ctx, j.task.Sector, cidsOf(j.input.Update.CommD, "").Unsealed)
 		},
 	},
-		moveStep(db.StepRegenKeyMove, api.StateRegenSectorKey, always(sectorKey)),
-		recordStep(db.StepRegenKeyRecord, api.StateRegenSectorKey, always(sectorKey)),
+		moveStep(model.StepRegenKeyMove, api.StateRegenSectorKey, always(sectorKey)),
+		recordStep(model.StepRegenKeyRecord, api.StateRegenSectorKey, always(sectorKey)),
 	}
 }
 
@@ -73,7 +73,7 @@ func (p *Pipeline) Unseal(ctx context.Context, number abi.SectorNumber) (pending
 	if err := p.identifyCopies(ctx, number); err != nil {
 		return false, err
 	}
-	err = p.change(number, func(_ *sector, next *db.Sector) error {
+	err = p.change(number, func(_ *sector, next *model.Record) error {
 		step := steps[next.Step]
 		pending = step != nil && step.state == api.StateUnseal
 		if pending || p.readable(*next) {
@@ -87,7 +87,7 @@ func (p *Pipeline) Unseal(ctx context.Context, number abi.SectorNumber) (pending
 		}
 		keepFallback(next, unsealed)
 		release(next, unsealed)
-		enter(next, db.StepUnseal)
+		enter(next, model.StepUnseal)
 		pending = true
 		return nil
 	})
@@ -97,22 +97,22 @@ func (p *Pipeline) Unseal(ctx context.Context, number abi.SectorNumber) (pending
 	return pending, err
 }
 
-func checkUnsealable(record db.Sector) error {
+func checkUnsealable(record model.Record) error {
 	if _, commD := contentOf(record); len(record.Ticket) == 0 || commD == "" {
 		return fmt.Errorf("sector %d cannot be unsealed: it was downloaded without its --ticket and --comm-d", record.Number)
 	}
 	return nil
 }
 
-func (p *Pipeline) readable(record db.Sector) bool {
+func (p *Pipeline) readable(record model.Record) bool {
 	files := filesOf(record)
 	staged := len(files) > 0 && p.staging.has(record.Number, files[0])
-	return staged || (p.available(record).Has(unsealed) && record.Step != db.StepRelease)
+	return staged || (p.available(record).Has(unsealed) && record.Step != model.StepRelease)
 }
 
 // ReleaseUnsealed deletes a sealed sector's unsealed copy, once its replica has been read.
 func (p *Pipeline) ReleaseUnsealed(ctx context.Context, number abi.SectorNumber) error {
-	allowed := func(record db.Sector) error {
+	allowed := func(record model.Record) error {
 		switch err := checkAtRest(record); {
 		case err != nil:
 			return err
@@ -124,7 +124,7 @@ func (p *Pipeline) ReleaseUnsealed(ctx context.Context, number abi.SectorNumber)
 	if err := p.checkWhole(ctx, number, "keeps its unsealed copy", allowed); err != nil {
 		return err
 	}
-	return p.begin(number, db.StepRelease, func(next *db.Sector) error {
+	return p.begin(number, model.StepRelease, func(next *model.Record) error {
 		if err := allowed(*next); err != nil {
 			return err
 		}
@@ -136,7 +136,7 @@ func (p *Pipeline) ReleaseUnsealed(ctx context.Context, number abi.SectorNumber)
 
 // ReleaseKey deletes the replica from before a sector's update, once the update has been read.
 func (p *Pipeline) ReleaseKey(ctx context.Context, number abi.SectorNumber) error {
-	allowed := func(record db.Sector) error {
+	allowed := func(record model.Record) error {
 		switch err := checkAtRest(record); {
 		case err != nil:
 			return err
@@ -150,7 +150,7 @@ func (p *Pipeline) ReleaseKey(ctx context.Context, number abi.SectorNumber) erro
 	if err := p.checkWhole(ctx, number, "keeps its key", allowed); err != nil {
 		return err
 	}
-	err := p.change(number, func(s *sector, next *db.Sector) error {
+	err := p.change(number, func(s *sector, next *model.Record) error {
 		if err := allowed(*next); err != nil {
 			return err
 		}
@@ -165,7 +165,7 @@ func (p *Pipeline) ReleaseKey(ctx context.Context, number abi.SectorNumber) erro
 }
 
 // checkReplicaInReach keeps a release from deleting what may be the last copy of the data.
-func (p *Pipeline) checkReplicaInReach(record db.Sector) error {
+func (p *Pipeline) checkReplicaInReach(record model.Record) error {
 	if missing := decodable(record) &^ p.available(record); missing != storiface.FTNone {
 		return fmt.Errorf("nothing of sector %d is released while no path in reach holds its %s: `miner sectors check %[1]d` says more", record.Number, missing)
 	}
@@ -177,7 +177,7 @@ func (p *Pipeline) RegenerateKey(ctx context.Context, number abi.SectorNumber) e
 	if err := p.identifyCopies(ctx, number); err != nil {
 		return err
 	}
-	return p.begin(number, db.StepRegenKey, func(next *db.Sector) error {
+	return p.begin(number, model.StepRegenKey, func(next *model.Record) error {
 		switch {
 		case !isUpdated(*next):
 			return fmt.Errorf("sector %d has not been updated, so it has no sector key", number)

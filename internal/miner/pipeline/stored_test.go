@@ -41,7 +41,7 @@ func TestAStockWorkersLateMoveDoesNotPassForAStoredFile(t *testing.T) {
 		s, err := c.lock(1)
 		c.must(err)
 		record := s.record()
-		record.Visited = union(record.Visited, []storiface.PathID{"late"})
+		record.UsedPaths = union(record.UsedPaths, []storiface.PathID{"late"})
 		c.must(c.save(s, record))
 		s.mu.Unlock()
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sealyard/sealyard/internal/miner/db"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/miner/workers"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -26,7 +26,7 @@ func (p *Pipeline) inReach(id storiface.PathID) bool {
 }
 
 // available gives the files of a sector that are in reach.
-func (p *Pipeline) available(record db.Sector) (types storiface.SectorFileType) {
+func (p *Pipeline) available(record model.Record) (types storiface.SectorFileType) {
 	for id, held := range p.Index.Holders(p.id(record.Number)) {
 		if p.inReach(id) {
 			types |= held
@@ -35,8 +35,8 @@ func (p *Pipeline) available(record db.Sector) (types storiface.SectorFileType) 
 	return types & (record.Stored | homed(record))
 }
 
-func homed(record db.Sector) (files storiface.SectorFileType) {
-	for file := range record.Homes {
+func homed(record model.Record) (files storiface.SectorFileType) {
+	for file := range record.Locations {
 		files |= file
 	}
 	return files
@@ -95,14 +95,14 @@ func (j *job) checkStranded() error {
 }
 
 // patienceFor says how long a file that is out of reach is waited for, and as what it then counts.
-func (p *Pipeline) patienceFor(record db.Sector, file storiface.SectorFileType) (time.Duration, error) {
+func (p *Pipeline) patienceFor(record model.Record, file storiface.SectorFileType) (time.Duration, error) {
 	copies := p.copies(record.Number, file)
 	lost := func(c storiface.SectorStorageInfo) bool { _, reach := p.Fleet.Host(c.ID); return reach == workers.Lost }
 	switch {
 	case len(copies) > 0 && !slices.ContainsFunc(copies, func(c storiface.SectorStorageInfo) bool { return !lost(c) }):
 		return 0, errStranded // its worker has had its timeout
-	case len(copies) == 0 && !slices.ContainsFunc(record.Homes[file], func(id storiface.PathID) bool { return !p.inReach(id) }):
-		if steps[record.Step].deletes || len(record.Homes[file]) == 0 {
+	case len(copies) == 0 && !slices.ContainsFunc(record.Locations[file], func(id storiface.PathID) bool { return !p.inReach(id) }):
+		if steps[record.Step].deletes || len(record.Locations[file]) == 0 {
 			return 0, errStranded
 		}
 		if p.isGone(record, file) {
@@ -113,12 +113,12 @@ func (p *Pipeline) patienceFor(record db.Sector, file storiface.SectorFileType) 
 }
 
 // isGone asks the homes of a file that the index lacks, and lists it again where it is found.
-func (p *Pipeline) isGone(record db.Sector, file storiface.SectorFileType) bool {
+func (p *Pipeline) isGone(record model.Record, file storiface.SectorFileType) bool {
 	have, lack := p.lookAtHomes(p.lifetime, record, file)
 	for _, id := range have {
 		if counts(record, file, id, false) {
 			_ = p.Peers.Index.StorageDeclareSector(p.lifetime, id, p.id(record.Number), file, false) // a path that has just left declares it again
 		}
 	}
-	return len(lack) == len(record.Homes[file])
+	return len(lack) == len(record.Locations[file])
 }

@@ -87,11 +87,11 @@ func (p *Pipeline) purgeLive(ctx context.Context, s *sector) (err error) {
 		}
 	}
 	next := s.record()
-	next.Outdated = slices.DeleteFunc(slices.Clone(next.Outdated), func(id storiface.PathID) bool { return p.isClean(s, id) })
-	if len(next.Outdated) < len(s.record().Outdated) {
+	next.DirtyPaths = slices.DeleteFunc(slices.Clone(next.DirtyPaths), func(id storiface.PathID) bool { return p.isClean(s, id) })
+	if len(next.DirtyPaths) < len(s.record().DirtyPaths) {
 		err = errors.Join(err, p.save(s, next))
 	}
-	p.enrol(p.littered, s, len(s.strays)+len(s.record().Outdated) > 0)
+	p.enrol(p.littered, s, len(s.strays)+len(s.record().DirtyPaths) > 0)
 	return err
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/miner/db"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -35,7 +35,7 @@ func (p *Pipeline) Submit(ctx context.Context, request api.SealRequest, data io.
 }
 
 // admit numbers, stores and starts sectors. The first gets the upload, if there is one.
-func (p *Pipeline) admit(ctx context.Context, records []db.Sector, first *abi.SectorNumber, upload string) ([]abi.SectorNumber, error) {
+func (p *Pipeline) admit(ctx context.Context, records []model.Record, first *abi.SectorNumber, upload string) ([]abi.SectorNumber, error) {
 	if err := p.awaitScans(ctx); err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (p *Pipeline) admit(ctx context.Context, records []db.Sector, first *abi.Se
 }
 
 // number gives the records consecutive numbers from first, or else the next free ones.
-func (p *Pipeline) number(ctx context.Context, records []db.Sector, first *abi.SectorNumber) ([]abi.SectorNumber, error) {
+func (p *Pipeline) number(ctx context.Context, records []model.Record, first *abi.SectorNumber) ([]abi.SectorNumber, error) {
 	next := max(p.roll.highest(), p.highestUnseen()) + 1
 	if first != nil {
 		next = *first

@@ -11,8 +11,8 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/transfer"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/miner/workers"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -40,7 +40,7 @@ type sighting struct {
 }
 
 // decodable gives the stored files from which a sealed sector's data can be had again.
-func decodable(record db.Sector) storiface.SectorFileType {
+func decodable(record model.Record) storiface.SectorFileType {
 	if isUpdated(record) {
 		return updated | cache
 	}
@@ -48,12 +48,12 @@ func decodable(record db.Sector) storiface.SectorFileType {
 }
 
 // isStaged reports whether the miner's own copy is the source of the sector's data at present.
-func isStaged(record db.Sector) bool {
+func isStaged(record model.Record) bool {
 	return steps[record.Step] != nil && (record.Stored == storiface.FTNone || (record.Update != nil && !isUpdated(record)))
 }
 
 // survivorsOf gives the stored files that must be whole before a copy of a file goes.
-func survivorsOf(record db.Sector, file storiface.SectorFileType) storiface.SectorFileType {
+func survivorsOf(record model.Record, file storiface.SectorFileType) storiface.SectorFileType {
 	// The pieces of a sector that was sealed elsewhere are not known.
 	mayHoldData := hasData(record) || len(record.Pieces) == 0
 	switch {
@@ -72,7 +72,7 @@ func (p *Pipeline) justify(ctx context.Context, s *sector, file storiface.Sector
 	record := s.record()
 	why := transfer.Removal{Reason: "the sector has gone on without this copy"}
 	switch survivors := survivorsOf(record, file); {
-	case record.Step == db.StepRemoved:
+	case record.Step == model.StepRemoved:
 		return transfer.Removal{Reason: "the operator removed the sector", SkipTrash: record.Custody.SkipTrash}, nil
 	case survivors != storiface.FTNone:
 		if !record.Stored.Has(file) {
@@ -153,10 +153,10 @@ func (p *Pipeline) readBack(ctx context.Context, s *sector, files storiface.Sect
 }
 
 // findWhole passes over the copies that a task has borrowed, since those are about to go.
-func (p *Pipeline) findWhole(ctx context.Context, record db.Sector, file storiface.SectorFileType) (storiface.PathID, error) {
+func (p *Pipeline) findWhole(ctx context.Context, record model.Record, file storiface.SectorFileType) (storiface.PathID, error) {
 	worst := p.checkUnlisted(record, file)
 	for _, c := range p.copies(record.Number, file) {
-		if resting, inFlow := record.Resting[file]; inFlow && !c.CanStore && !slices.Contains(resting, c.ID) {
+		if resting, inFlow := record.StoredAt[file]; inFlow && !c.CanStore && !slices.Contains(resting, c.ID) {
 			continue
 		}
 		status, detail := api.FileUnreachable, "path "+string(c.ID)+" is out of reach"

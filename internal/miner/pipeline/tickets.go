@@ -10,8 +10,8 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/journal"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/miner/lotus"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -27,7 +27,7 @@ const (
 	leastForHandOver   = 60
 )
 
-func ticketEpoch(record db.Sector) abi.ChainEpoch {
+func ticketEpoch(record model.Record) abi.ChainEpoch {
 	for _, ticket := range record.Chain.Tickets {
 		if bytes.Equal(ticket.Value, record.Ticket) {
 			return ticket.Epoch
@@ -37,13 +37,13 @@ func ticketEpoch(record db.Sector) abi.ChainEpoch {
 }
 
 // ticketLeft is known for a sector that has a ticket, once the node has answered.
-func (p *Pipeline) ticketLeft(record db.Sector) (left abi.ChainEpoch, known bool) {
+func (p *Pipeline) ticketLeft(record model.Record) (left abi.ChainEpoch, known bool) {
 	height := p.Chain.Client.Health().Height
 	return ticketEpoch(record) + lotus.MaxTicketAge - height, height > 0 && len(record.Ticket) > 0
 }
 
 // expiry is empty unless a sector's ticket has less than some epochs left.
-func (p *Pipeline) expiry(record db.Sector, least abi.ChainEpoch) detour {
+func (p *Pipeline) expiry(record model.Record, least abi.ChainEpoch) detour {
 	switch left, known := p.ticketLeft(record); {
 	case !known || left >= least:
 		return ""
@@ -55,7 +55,7 @@ func (p *Pipeline) expiry(record db.Sector, least abi.ChainEpoch) detour {
 }
 
 // withoutTicket sends a sector that lotus-miner does not have back to PC1.
-func withoutTicket(record db.Sector, why detour) db.Sector {
+func withoutTicket(record model.Record, why detour) model.Record {
 	log.Warnw("PC1 is redone with a new ticket", "sector", record.Number, "reason", why)
 	record, _ = sendBack(record, homed(record)&^replica)
 	record.Ticket, record.Checkpoints = nil, nil // theirs are older still
@@ -65,7 +65,7 @@ func withoutTicket(record db.Sector, why detour) db.Sector {
 }
 
 // needsTicket is false after the hand-over: only the same ticket gives the same replica.
-func (p *Pipeline) needsTicket(record db.Sector) bool {
+func (p *Pipeline) needsTicket(record model.Record) bool {
 	left, known := p.ticketLeft(record)
 	return record.Chain.Offered == "" && (!known || left < freshTicket)
 }
@@ -96,15 +96,15 @@ func drawTicket(ctx context.Context, j *job) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	return j.whileCurrent(func(s *sector, next db.Sector) error {
+	return j.whileCurrent(func(s *sector, next model.Record) error {
 		if j.heldUp = ""; err != nil {
 			return j.withdraw(next, detour(err.Error()))
 		}
 		c := editChain(&next)
-		c.Tickets = slices.DeleteFunc(slices.Clone(c.Tickets), func(old db.Ticket) bool {
-			return !slices.ContainsFunc(next.Checkpoints, func(kept db.Checkpoint) bool { return bytes.Equal(kept.Ticket, old.Value) })
+		c.Tickets = slices.DeleteFunc(slices.Clone(c.Tickets), func(old model.Ticket) bool {
+			return !slices.ContainsFunc(next.Checkpoints, func(kept model.Checkpoint) bool { return bytes.Equal(kept.Ticket, old.Value) })
 		})
-		c.Tickets = append(c.Tickets, db.Ticket{Value: value, Epoch: epoch})
+		c.Tickets = append(c.Tickets, model.Ticket{Value: value, Epoch: epoch})
 		next.Ticket, j.ticket = value, value
 		return p.save(s, next)
 	})
@@ -131,10 +131,10 @@ func guardingTicket(pc2 *step) *step {
 		return s.lotus.hold
 	}
 	pc2.begin = func(_ context.Context, j *job) error {
-		return j.whileCurrent(func(_ *sector, record db.Sector) error { return j.dropExpired(record, leastForPreCommit2) })
+		return j.whileCurrent(func(_ *sector, record model.Record) error { return j.dropExpired(record, leastForPreCommit2) })
 	}
 	keep := pc2.keep
-	pc2.keep = func(j *job, result journal.Result, into *db.Sector) error {
+	pc2.keep = func(j *job, result journal.Result, into *model.Record) error {
 		if err := keep(j, result, into); err != nil {
 			return err
 		}
@@ -147,7 +147,7 @@ func guardingTicket(pc2 *step) *step {
 }
 
 // dropExpired withdraws the job of a locked sector whose ticket has less than some epochs left.
-func (j *job) dropExpired(record db.Sector, least abi.ChainEpoch) error {
+func (j *job) dropExpired(record model.Record, least abi.ChainEpoch) error {
 	if why := j.pipeline.expiry(record, least); why != "" && record.Chain.Offered == "" {
 		return j.withdraw(withoutTicket(record, why), why)
 	}
@@ -158,11 +158,11 @@ func (j *job) dropExpired(record db.Sector, least abi.ChainEpoch) error {
 func (j *job) watchTicket() {
 	p := j.pipeline
 	// A failure is met again at the next poll.
-	_ = j.whileCurrent(func(_ *sector, record db.Sector) error {
-		if left, known := p.ticketLeft(record); known && left < urgentTicket && !j.running && record.Step == db.StepChainPreCommit2 {
+	_ = j.whileCurrent(func(_ *sector, record model.Record) error {
+		if left, known := p.ticketLeft(record); known && left < urgentTicket && !j.running && record.Step == model.StepChainPreCommit2 {
 			p.Fleet.Scheduler.Prioritize(j.task.ID, max(record.Priority, math.MaxInt32-int(max(ticketEpoch(record), 0))))
 		}
-		if j.running && record.Step == db.StepChainPreCommit2 {
+		if j.running && record.Step == model.StepChainPreCommit2 {
 			return j.dropExpired(record, leastForHandOver)
 		}
 		return j.dropExpired(record, leastForPreCommit2)
@@ -170,7 +170,7 @@ func (j *job) watchTicket() {
 }
 
 // whileCurrent acts on the job's locked sector, unless the job has ended or was told to.
-func (j *job) whileCurrent(act func(s *sector, record db.Sector) error) error {
+func (j *job) whileCurrent(act func(s *sector, record model.Record) error) error {
 	s := j.sector
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -184,7 +184,7 @@ func (j *job) whileCurrent(act func(s *sector, record db.Sector) error) error {
 }
 
 // withdraw is redirect for the job itself, which it gives an error to end with.
-func (j *job) withdraw(next db.Sector, cause detour) error {
+func (j *job) withdraw(next model.Record, cause detour) error {
 	if err := j.pipeline.redirect(j.sector, next, cause); err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/miner/db"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -135,7 +135,7 @@ func (p *Pipeline) revive(s *sector, hasTrash bool) (revived bool, err error) {
 	defer s.mu.Unlock()
 	record := s.record()
 	switch {
-	case record.Step != db.StepRemoved:
+	case record.Step != model.StepRemoved:
 		return false, checkAtRest(record)
 	case record.Custody.Removed == nil:
 		return false, fmt.Errorf("sector %d cannot be restored: it was removed before it was sealed, or with --now", s.number)
@@ -149,12 +149,12 @@ func (p *Pipeline) revive(s *sector, hasTrash bool) (revived bool, err error) {
 }
 
 // bestTrashed picks a file that the sector lacks: from one of its homes if it can, and else the latest.
-func (p *Pipeline) bestTrashed(record db.Sector, trashed []storiface.TrashedFile, file storiface.SectorFileType) (best storiface.TrashedFile, found bool) {
+func (p *Pipeline) bestTrashed(record model.Record, trashed []storiface.TrashedFile, file storiface.SectorFileType) (best storiface.TrashedFile, found bool) {
 	wanted := record.Stored.Has(file) || record.Custody.Released[file] != ""
 	if !wanted || p.available(record).Has(file) {
 		return best, false
 	}
-	atHome := func(t storiface.TrashedFile) bool { return slices.Contains(record.Homes[file], t.Path) }
+	atHome := func(t storiface.TrashedFile) bool { return slices.Contains(record.Locations[file], t.Path) }
 	for _, t := range trashed {
 		if t.Type == file && (atHome(t) || !atHome(best)) {
 			best, found = t, true
@@ -167,7 +167,7 @@ func (p *Pipeline) bestTrashed(record db.Sector, trashed []storiface.TrashedFile
 // straight back. A released file is foreign until it has matched its old checksum.
 func (p *Pipeline) restore(ctx context.Context, s *sector, t storiface.TrashedFile, host *api.Worker) error {
 	var released string
-	err := p.change(s.number, func(_ *sector, next *db.Sector) error {
+	err := p.change(s.number, func(_ *sector, next *model.Record) error {
 		if next.Stored.Has(t.Type) {
 			addStoredHome(next, t.Type, t.Path)
 		} else {
@@ -189,7 +189,7 @@ func (p *Pipeline) restore(ctx context.Context, s *sector, t storiface.TrashedFi
 	case sum != released:
 		return errors.New("it is back on the path, but does not count, since it differs from the file that was released")
 	}
-	err = p.change(s.number, func(_ *sector, next *db.Sector) error {
+	err = p.change(s.number, func(_ *sector, next *model.Record) error {
 		setForeign(next, t.Path, next.Custody.Foreign[t.Path]&^t.Type)
 		addStoredHome(next, t.Type, t.Path)
 		next.Stored, next.Checksums = next.Stored|t.Type, withEntry(next.Checksums, t.Type, sum)

@@ -5,7 +5,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/sealyard/sealyard/internal/miner/db"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -16,29 +16,29 @@ import (
 const maxUnstopped = 8
 
 // noteUnstopped adds the job's call, which may go on although the job ends. Its ID is zero while its start has no reply.
-func (j *job) noteUnstopped(record *db.Sector) {
+func (j *job) noteUnstopped(record *model.Record) {
 	if j.running && !j.step.streams {
 		noteUnstopped(record, *j.attempt)
 	}
 }
 
-func noteUnstopped(record *db.Sector, attempt db.Attempt) {
+func noteUnstopped(record *model.Record, attempt model.Attempt) {
 	if attempt.Stock {
-		kept := record.Unstopped[max(0, len(record.Unstopped)+1-maxUnstopped):]
-		record.Unstopped = slices.Concat(kept, []db.StockCall{{Session: attempt.Session, Call: attempt.Call}})
+		kept := record.GivenUp[max(0, len(record.GivenUp)+1-maxUnstopped):]
+		record.GivenUp = slices.Concat(kept, []model.StockCall{{Session: attempt.Session, Call: attempt.Call}})
 	}
 }
 
 // forgetUnstopped reports whether there was such a call.
-func forgetUnstopped(record *db.Sector, such func(db.StockCall) bool) bool {
-	before := len(record.Unstopped)
-	record.Unstopped = slices.DeleteFunc(slices.Clone(record.Unstopped), such)
-	return len(record.Unstopped) < before
+func forgetUnstopped(record *model.Record, such func(model.StockCall) bool) bool {
+	before := len(record.GivenUp)
+	record.GivenUp = slices.DeleteFunc(slices.Clone(record.GivenUp), such)
+	return len(record.GivenUp) < before
 }
 
 // recallUnstopped tells the fleet of a locked sector's calls on one worker.
 func (p *Pipeline) recallUnstopped(s *sector, session uuid.UUID) {
-	for _, call := range s.record().Unstopped {
+	for _, call := range s.record().GivenUp {
 		if call.Session == session {
 			p.Fleet.RecallGivenUp(session, storiface.CallID{Sector: p.id(s.number), ID: call.Call})
 		}

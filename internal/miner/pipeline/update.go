@@ -10,8 +10,8 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
+	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/journal"
-	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/proof/piece"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
@@ -20,28 +20,28 @@ import (
 // updating puts data into an empty sealed sector. Its replica stays where it is, as the sector key.
 func updating() flow {
 	kept := always(unsealed | updated)
-	return flow{addPieceStep(db.StepUpdateAddPiece, api.StateUpdateAddPiece), {
-		id: db.StepUpdateEncode, state: api.StateReplicaUpdate,
+	return flow{addPieceStep(model.StepUpdateAddPiece, api.StateUpdateAddPiece), {
+		id: model.StepUpdateEncode, state: api.StateReplicaUpdate,
 		task: scheduler.Task{Type: storiface.TTReplicaUpdate, Reads: unsealed | replica, Writes: updated},
 		start: func(ctx context.Context, j *job, w *api.Worker) (storiface.CallID, error) {
 			return w.ReplicaUpdate(ctx, j.task.Sector, pieceInfos(j.input.Update.Pieces))
 		},
-		keep: func(j *job, result journal.Result, into *db.Sector) (err error) {
+		keep: func(j *job, result journal.Result, into *model.Record) (err error) {
 			update := editUpdate(into)
 			update.CommR, err = j.checkCommitments(result.Cids, update.CommD)
 			return err
 		},
-		forget: func(record *db.Sector) { editUpdate(record).CommR = "" },
+		forget: func(record *model.Record) { editUpdate(record).CommR = "" },
 	}, {
-		id: db.StepUpdateCheckKey, state: api.StateReplicaUpdate, task: scheduler.Task{Reads: updated}, local: compareKey,
+		id: model.StepUpdateCheckKey, state: api.StateReplicaUpdate, task: scheduler.Task{Reads: updated}, local: compareKey,
 	}, {
-		id: db.StepUpdateProve1, state: api.StateProveUpdate1, feedsProof: true, borrows: replica,
+		id: model.StepUpdateProve1, state: api.StateProveUpdate1, feedsProof: true, borrows: replica,
 		task: scheduler.Task{Type: storiface.TTProveReplicaUpdate1, Reads: updated, InPlace: true},
 		start: func(ctx context.Context, j *job, w *api.Worker) (storiface.CallID, error) {
 			claim := j.pipeline.updateClaim(*j.input)
 			return w.ProveReplicaUpdate1(ctx, claim.Sector, claim.SectorKey, claim.Cids.Sealed, claim.Cids.Unsealed)
 		},
-		keep: func(j *job, result journal.Result, _ *db.Sector) error {
+		keep: func(j *job, result journal.Result, _ *model.Record) error {
 			encoded, err := json.Marshal(result.Vanilla)
 			if err != nil || len(result.Vanilla) == 0 {
 				return errors.New("PR1's output is empty")
@@ -49,29 +49,29 @@ func updating() flow {
 			return ours(j.pipeline.staging.writeVanilla(j.input.Number, encoded))
 		},
 	}, {
-		id: db.StepUpdateProve2, state: api.StateProveUpdate2,
+		id: model.StepUpdateProve2, state: api.StateProveUpdate2,
 		task:  scheduler.Task{Type: storiface.TTProveReplicaUpdate2},
 		start: startProveUpdate2,
-		keep: func(j *job, result journal.Result, into *db.Sector) (err error) {
+		keep: func(j *job, result journal.Result, into *model.Record) (err error) {
 			update := editUpdate(into)
 			update.Proof = result.Output
 			update.InsecureParams, err = j.checkProof(j.pipeline.updateClaim(*into))
 			return err
 		},
-		forget: func(record *db.Sector) {
+		forget: func(record *model.Record) {
 			update := editUpdate(record)
 			update.Proof, update.InsecureParams = nil, false
 		},
 	}, {
-		id: db.StepUpdateFinalize, state: api.StateFinalizeUpdate, borrows: cache,
+		id: model.StepUpdateFinalize, state: api.StateFinalizeUpdate, borrows: cache,
 		task: scheduler.Task{Type: storiface.TTFinalizeReplicaUpdate, Reads: storiface.FTUpdateCache, InPlace: true},
 		start: func(ctx context.Context, j *job, w *api.Worker) (storiface.CallID, error) {
 			return w.FinalizeReplicaUpdate(ctx, j.task.Sector)
 		},
 	},
-		refillStep(db.StepUpdateRefill, api.StateFinalizeUpdate),
-		moveStep(db.StepUpdateMove, api.StateFinalizeUpdate, kept),
-		recordStep(db.StepUpdateRecord, api.StateFinalizeUpdate, kept),
+		refillStep(model.StepUpdateRefill, api.StateFinalizeUpdate),
+		moveStep(model.StepUpdateMove, api.StateFinalizeUpdate, kept),
+		recordStep(model.StepUpdateRecord, api.StateFinalizeUpdate, kept),
 	}
 }
 
@@ -89,13 +89,13 @@ func startProveUpdate2(ctx context.Context, j *job, w *api.Worker) (storiface.Ca
 }
 
 // editUpdate gives a record an Update of its own, since its copies share theirs.
-func editUpdate(record *db.Sector) *db.Update {
+func editUpdate(record *model.Record) *model.Update {
 	record.Update = new(*record.Update)
 	return record.Update
 }
 
 // isUpdated reports whether an update's replica has taken the sealed one's place.
-func isUpdated(record db.Sector) bool { return record.Stored.Has(storiface.FTUpdate) }
+func isUpdated(record model.Record) bool { return record.Stored.Has(storiface.FTUpdate) }
 
 // Update starts a snap update. It returns once the data is on the miner's disk.
 func (p *Pipeline) Update(ctx context.Context, number abi.SectorNumber, files []api.File, data io.Reader) error {
@@ -115,11 +115,11 @@ func (p *Pipeline) Update(ctx context.Context, number abi.SectorNumber, files []
 	if err != nil {
 		return err
 	}
-	err = p.begin(number, db.StepUpdateAddPiece, func(next *db.Sector) error {
+	err = p.begin(number, model.StepUpdateAddPiece, func(next *model.Record) error {
 		if err := p.checkUpdatable(*next); err != nil {
 			return err
 		}
-		next.Update = &db.Update{Pieces: pieces}
+		next.Update = &model.Update{Pieces: pieces}
 		release(next, unsealed) // it holds zeros, if it is there at all
 		return p.staging.adopt(upload, number)
 	})
@@ -129,7 +129,7 @@ func (p *Pipeline) Update(ctx context.Context, number abi.SectorNumber, files []
 	return err
 }
 
-func (p *Pipeline) checkUpdatable(record db.Sector) error {
+func (p *Pipeline) checkUpdatable(record model.Record) error {
 	if err := checkAtRest(record); err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/filecoin-project/go-bitfield"
 
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/miner/db"
 )
@@ -40,7 +41,7 @@ func (f *Finding) Accept(ctx context.Context, database *db.Store) (a Acceptance,
 		return a, fmt.Errorf("keeping the uploads: %w", err)
 	}
 	// A step that was repeated could overwrite a finished replica, and nothing says which sectors have one.
-	if err := database.FailUnfinished(ctx, db.GoneBackCause); err != nil {
+	if err := database.FailUnfinished(ctx, sector.GoneBackCause); err != nil {
 		return a, err
 	}
 	// What looks like a leftover to this database may be a later result, such as a snap update.

@@ -10,6 +10,7 @@ import (
 	"github.com/filecoin-project/go-bitfield"
 	"github.com/filecoin-project/go-state-types/abi"
 
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/miner/db"
 )
 
@@ -101,7 +102,7 @@ func (k *Keeper) Stop() {
 func (k *Keeper) WasLost(number abi.SectorNumber) bool { return has(k.lost, uint64(number)) }
 
 // AddSectors is the store's.
-func (k *Keeper) AddSectors(ctx context.Context, sectors []db.Sector) error {
+func (k *Keeper) AddSectors(ctx context.Context, sectors []sector.Record) error {
 	if err := k.Store.AddSectors(ctx, sectors); err != nil {
 		return err
 	}
@@ -129,7 +130,7 @@ func (k *Keeper) PutToken(ctx context.Context, token db.Token) error {
 }
 
 // Save is the store's.
-func (k *Keeper) Save(ctx context.Context, sector db.Sector, attempts ...*db.Attempt) error {
+func (k *Keeper) Save(ctx context.Context, sector sector.Record, attempts ...*sector.Attempt) error {
 	err := k.Store.Save(ctx, sector, attempts...)
 	if err == nil {
 		k.noteChange()

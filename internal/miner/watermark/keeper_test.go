@@ -12,6 +12,7 @@ import (
 	"github.com/filecoin-project/go-bitfield"
 	"github.com/filecoin-project/go-state-types/abi"
 
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/storiface"
@@ -34,7 +35,7 @@ func keep(t *testing.T, dirs Dirs) *Keeper {
 	k, err := Keep(t.Context(), database, dirs)
 	must(t, err)
 	t.Cleanup(k.Stop)
-	must(t, k.AddSectors(t.Context(), []db.Sector{{Number: 1}}))
+	must(t, k.AddSectors(t.Context(), []sector.Record{{Number: 1}}))
 	return k
 }
 
@@ -58,7 +59,7 @@ func TestRevisionsFollowWritesOnceASecond(t *testing.T) {
 		pass(10 * revisionInterval)
 		idle := mustRead(t, file).Revision
 		for range 50 {
-			must(t, k.Save(t.Context(), db.Sector{Number: 1}))
+			must(t, k.Save(t.Context(), sector.Record{Number: 1}))
 			synctest.Wait()
 		}
 		if got := mustRead(t, file).Revision - idle; got != 1 {
@@ -96,7 +97,7 @@ func TestADeadMountOnlyDelaysAWrite(t *testing.T) {
 		k := keep(t, dirs)
 		pass(10 * revisionInterval)
 		k.file(filepath.Join(dirs.Shared, homeFile)).turn <- struct{}{} // as a write that hangs has it
-		must(t, k.AddSectors(t.Context(), []db.Sector{{Number: 2}}))
+		must(t, k.AddSectors(t.Context(), []sector.Record{{Number: 2}}))
 		if got := Describe(mustRead(t, filepath.Join(dirs.Repo, homeFile)).Numbers); got != "1-2" {
 			t.Errorf("the repo has the numbers %q", got)
 		}
@@ -118,7 +119,7 @@ func TestAStandbyIsNotAlarmedByWritesDuringItsCheck(t *testing.T) {
 	dirs := Dirs{Repo: t.TempDir()}
 	k, next := keep(t, dirs), abi.SectorNumber(2)
 	finding, err := Examine(t.Context(), dirs, func(ctx context.Context) (db.Preview, error) {
-		defer func() { must(t, k.AddSectors(ctx, []db.Sector{{Number: next}})); next++ }()
+		defer func() { must(t, k.AddSectors(ctx, []sector.Record{{Number: next}})); next++ }()
 		return k.Preview(ctx)
 	})
 	if must(t, err); finding.Problem != "" {

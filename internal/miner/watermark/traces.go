@@ -13,6 +13,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/host/repo"
 	"github.com/sealyard/sealyard/internal/miner/db"
@@ -51,9 +52,9 @@ type replica struct {
 const pieceFiles = "piece-*"
 
 // sealingSteps are those of a sector that has no replica in long-term storage yet.
-var sealingSteps = []db.Step{
-	db.StepAddPiece, db.StepPreCommit1, db.StepPreCommit2, db.StepCommit1, db.StepCommit2,
-	db.StepFinalize, db.StepReleaseUnsealed, db.StepRefill, db.StepMove,
+var sealingSteps = []sector.Step{
+	sector.StepAddPiece, sector.StepPreCommit1, sector.StepPreCommit2, sector.StepCommit1, sector.StepCommit2,
+	sector.StepFinalize, sector.StepReleaseUnsealed, sector.StepRefill, sector.StepMove,
 }
 
 // findTraces takes what it can read, and the repo as the first home.
@@ -146,11 +147,11 @@ func (t *traces) replicaProblem(database db.Preview) string {
 		if !unfinished || database.Identity == nil || r.sector.Miner != database.Identity.Actor {
 			continue
 		}
-		sector := database.Unfinished[at]
+		known := database.Unfinished[at]
 		// An upload is deleted only once the database has its sector as sealed.
-		uploadIsGone := !t.hasUpload(sector.Number) && slices.ContainsFunc(sector.Pieces, func(p db.Piece) bool { return p.Length > 0 })
-		if slices.Contains(sealingSteps, sector.Step) && !slices.Contains(sector.Visited, r.path) && (r.inHome || uploadIsGone) {
-			return fmt.Sprintf("%s: it has sector %d at the step %s, and %s is there already", isOld, sector.Number, sector.Step, r.file)
+		uploadIsGone := !t.hasUpload(known.Number) && slices.ContainsFunc(known.Pieces, func(p sector.Piece) bool { return p.Length > 0 })
+		if slices.Contains(sealingSteps, known.Step) && !slices.Contains(known.Visited, r.path) && (r.inHome || uploadIsGone) {
+			return fmt.Sprintf("%s: it has sector %d at the step %s, and %s is there already", isOld, known.Number, known.Step, r.file)
 		}
 	}
 	return ""

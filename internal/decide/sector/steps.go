@@ -1,4 +1,4 @@
-package db
+package sector
 
 // A Step is what a sector must do next.
 type Step string
@@ -53,3 +53,19 @@ const (
 	StepDownloadMove   Step = "download/move"
 	StepDownloadRecord Step = "download/record"
 )
+
+// The steps of sealing a sector for the chain.
+const (
+	StepChainAddPiece   Step = "chain/add-piece"
+	StepChainPreCommit1 Step = "chain/precommit1"
+	StepChainPreCommit2 Step = "chain/precommit2"
+	StepChainRefill     Step = "chain/refill"
+	StepChainCheck      Step = "chain/check"
+	StepChainHandOver   Step = "chain/hand-over"
+	StepChainWaitSeed   Step = "chain/wait-seed"
+	StepChainCommit1    Step = "chain/commit1"
+	StepChainCommit2    Step = "chain/commit2"
+	StepChainDeliver    Step = "chain/deliver"
+	StepChainFollow     Step = "chain/follow"
+)
+
