@@ -42,6 +42,9 @@ func DefaultDir() Dir {
 
 func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
 
+// PathOf names a graph's file, which may be missing or damaged. Only Open checks it.
+func (d Dir) PathOf(g Graph) string { return d.path(g.fileName()) }
+
 // FileSize is what the cache takes for each proof type of a sector size.
 func FileSize(size abi.SectorSize) int64 { return int64(size) / nodeSize * entrySize }
 
@@ -53,7 +56,7 @@ func (d Dir) Problem(size abi.SectorSize) string {
 
 // ProblemFor is Problem for one proof type.
 func (d Dir) ProblemFor(proof abi.RegisteredSealProof) string {
-	g, err := graphOf(proof)
+	g, err := GraphOf(proof)
 	if err != nil {
 		return "" // which is the task's fault, and not the box's
 	}

@@ -10,7 +10,6 @@ import (
 	"os"
 
 	"github.com/filecoin-project/go-state-types/abi"
-	"github.com/gofrs/flock"
 	"golang.org/x/sys/unix"
 
 	"github.com/sealyard/sealyard/internal/units"
@@ -29,8 +28,7 @@ var ErrDamaged = errors.New("the parent cache is damaged")
 // A File is one proof type's part of the cache, which was right when it was opened.
 type File struct {
 	dir   Dir
-	proof abi.RegisteredSealProof
-	graph graph
+	graph Graph
 	path  string
 	// waiting is told of each step that takes time.
 	waiting func(reason string)
@@ -43,12 +41,17 @@ type File struct {
 // it is not. At 32GiB that takes minutes, so waiting is told of each step, and
 // last of none. The caller closes the file once the library has used it.
 func (d Dir) Open(proof abi.RegisteredSealProof, waiting func(reason string)) (*File, error) {
-	g, err := graphOf(proof)
+	g, err := GraphOf(proof)
 	if err != nil {
 		return nil, err
 	}
+	return d.OpenGraph(g, waiting)
+}
+
+// OpenGraph is Open for any graph.
+func (d Dir) OpenGraph(g Graph, waiting func(reason string)) (_ *File, err error) {
 	defer waiting("")
-	f := &File{dir: d, proof: proof, graph: g, path: d.path(g.fileName()), waiting: waiting}
+	f := &File{dir: d, graph: g, path: d.PathOf(g), waiting: waiting}
 	if err = f.open(); needsMaking(err) {
 		err = f.makeInTurn()
 	}
@@ -95,10 +98,13 @@ func (f *File) open() (err error) {
 	return err
 }
 
-func (f *File) check() error {
+func (f *File) check() error { return f.CopyTo(io.Discard) }
+
+// CopyTo writes the whole file, and then fails with ErrDamaged unless those very bytes had the right digest.
+func (f *File) CopyTo(out io.Writer) error {
 	hash := sha256.New()
 	// One byte more shows a file that is too long.
-	if _, err := io.CopyBuffer(hash, io.NewSectionReader(f.file, 0, f.graph.fileSize()+1), make([]byte, 1<<20)); err != nil {
+	if _, err := io.CopyBuffer(io.MultiWriter(hash, out), io.NewSectionReader(f.file, 0, f.graph.fileSize()+1), make([]byte, 1<<20)); err != nil {
 		return err
 	}
 	if hex.EncodeToString(hash.Sum(nil)) != f.rightDigest() {
@@ -109,13 +115,13 @@ func (f *File) check() error {
 
 // rightDigest is the published one, or else that of the graph as this box has computed it.
 func (f *File) rightDigest() string {
-	if digest, ok := published[f.proof]; ok {
-		return digest
+	if f.graph.published != "" {
+		return f.graph.published
 	}
 	if noted, _ := os.ReadFile(f.path + digestSuffix); len(noted) == hex.EncodedLen(sha256.Size) {
 		return string(noted)
 	}
-	digest, _ := f.graph.generate(io.Discard) // which takes every write
+	digest, _ := f.graph.Generate(io.Discard) // which takes every write
 	f.noteDigest(digest)
 	return digest
 }
@@ -126,48 +132,27 @@ func (f *File) noteDigest(digest string) {
 }
 
 func (f *File) makeInTurn() error {
-	if err := os.MkdirAll(string(f.dir), 0o755); err != nil {
-		return err
-	}
-	lock := flock.New(f.dir.path(lockName), flock.SetPermissions(0o644))
-	defer func() { _ = lock.Close() }()
-	locked, err := lock.TryLock()
-	if err == nil && !locked {
-		f.waiting(whileAwaiting)
-		err = lock.Lock()
-	}
-	if err != nil {
-		return err
-	}
-	if err := f.open(); !needsMaking(err) {
-		return err // the lock's last holder made it
-	}
-	f.waiting(whileBuilding)
-	if err := f.make(); err != nil {
-		return err
-	}
-	return f.open()
-}
-
-// make needs the lock. It leaves the whole file or nothing, so a full disk does not stay full.
-func (f *File) make() error {
-	// The room of a damaged file, or of one whose maker was killed, may be needed.
-	partials, _ := fs.Glob(os.DirFS(string(f.dir)), filePrefix+"*"+partialSuffix) // fails only for a bad pattern
-	for _, name := range append(partials, f.graph.fileName()) {
-		if err := os.Remove(f.dir.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	return f.dir.inTurn(f.waiting, func() error {
+		if err := f.open(); !needsMaking(err) {
+			return err // the lock's last holder made it
+		}
+		f.waiting(whileBuilding)
+		if err := f.dir.replace(f.path, f.fill); err != nil {
 			return err
 		}
-	}
+		return f.open()
+	})
+}
 
-	partial, err := os.OpenFile(f.path+partialSuffix, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(partial.Name()) }()
-	if err := errors.Join(f.fill(partial), partial.Close()); err != nil {
-		return err
-	}
-	return os.Rename(partial.Name(), f.path)
+// Derive makes a file that follows from the graph, named as the graph's own with a suffix.
+// usable tells whether that file is there and right: another task may have just made it.
+func (f *File) Derive(suffix string, usable func() bool, fill func(*os.File) error) error {
+	return f.dir.inTurn(f.waiting, func() error {
+		if usable() {
+			return nil
+		}
+		return f.dir.replace(f.path+suffix, fill)
+	})
 }
 
 func (f *File) fill(partial *os.File) error {
@@ -175,15 +160,14 @@ func (f *File) fill(partial *os.File) error {
 	if err := unix.Fallocate(int(partial.Fd()), 0, 0, f.graph.fileSize()); err != nil && !errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
-	digest, err := f.graph.generate(partial)
-	if err != nil {
+	digest, err := f.graph.Generate(partial)
+	switch {
+	case err != nil:
 		return err
-	}
-	switch right, known := published[f.proof]; {
-	case !known:
+	case f.graph.published == "":
 		f.noteDigest(digest)
-	case digest != right:
+	case digest != f.graph.published:
 		return errors.New("this box computed it wrongly, so its CPU or memory may be faulty")
 	}
-	return partial.Sync()
+	return nil
 }

@@ -10,9 +10,9 @@ import (
 // chunkNodes makes a chunk of 896 KiB.
 const chunkNodes = 1 << 14
 
-// generate writes the graph's file, and returns its digest. Chunks are computed
+// Generate writes the graph's file, and returns its digest. Chunks are computed
 // on all cores, and written in order.
-func (g graph) generate(file io.Writer) (digest string, err error) {
+func (g Graph) Generate(file io.Writer) (digest string, err error) {
 	e := g.expander()
 	chunks := make(chan chan []byte, runtime.GOMAXPROCS(0))
 	failed := make(chan struct{})

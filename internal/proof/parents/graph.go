@@ -17,35 +17,54 @@ import (
 	"golang.org/x/crypto/blake2b"
 )
 
+// Base parents are in a node's own layer, and expander parents in the layer before.
 const (
-	nodeSize = 32
-	// Base parents are in a node's own layer, and expander parents in the layer before.
-	baseDegree     = 6
-	expanderDegree = 8
-	entrySize      = 4 * (baseDegree + expanderDegree)
+	BaseDegree     = 6
+	ExpanderDegree = 8
+	Degree         = BaseDegree + ExpanderDegree
+)
 
+const (
+	nodeSize      = 32
+	entrySize     = 4 * Degree
 	feistelRounds = 3
 )
 
-// A graph gives the parents of each node. It is the same for every sector of a proof type.
-type graph struct {
+// An Entry is a node's part of the file: its base parents, and then its expander parents.
+type Entry = [Degree]uint32
+
+// A Graph gives the parents of each node. It is the same for every sector of a proof type.
+type Graph struct {
 	nodes uint64
 	// legacy is set for the V1 proof types.
 	legacy bool
+	// published is the digest of its file, if upstream has published one.
+	published string
 	// seed is all of the ChaCha key but its last word, which is the node.
 	seed [7]uint32
 	keys [4]uint64
 }
 
-func graphOf(proof abi.RegisteredSealProof) (graph, error) {
+// PoRepID seeds a proof type's graph and replica IDs. go-state-types has one too, but not for the non-interactive types.
+func PoRepID(proof abi.RegisteredSealProof) (id [32]byte) {
+	binary.LittleEndian.PutUint64(id[:], uint64(proof))
+	return id
+}
+
+// GraphOf returns a proof type's graph.
+func GraphOf(proof abi.RegisteredSealProof) (Graph, error) {
 	size, err := proof.SectorSize()
 	if err != nil {
-		return graph{}, err
+		return Graph{}, err
 	}
-	// This is the PoRep ID. go-state-types has one too, but not for the non-interactive types.
-	var id [32]byte
-	binary.LittleEndian.PutUint64(id[:], uint64(proof))
-	g := graph{nodes: uint64(size) / nodeSize, legacy: proof < abi.RegisteredSealProof_StackedDrg2KiBV1_1}
+	g := NewGraph(uint64(size)/nodeSize, PoRepID(proof))
+	g.legacy, g.published = proof < abi.RegisteredSealProof_StackedDrg2KiBV1_1, published[proof]
+	return g, nil
+}
+
+// NewGraph returns a graph that need not be any proof type's, as upstream's known answers use.
+func NewGraph(nodes uint64, id [32]byte) Graph {
+	g := Graph{nodes: nodes}
 	seed := sha256.Sum256(append([]byte("Filecoin_DRSample"), id[:]...))
 	for i := range g.seed {
 		g.seed[i] = binary.LittleEndian.Uint32(seed[4*i:])
@@ -54,14 +73,20 @@ func graphOf(proof abi.RegisteredSealProof) (graph, error) {
 	for i := range g.keys {
 		g.keys[i] = binary.LittleEndian.Uint64(keys[8*i:])
 	}
-	return g, nil
+	return g
 }
 
+// Nodes is how many each layer has.
+func (g Graph) Nodes() uint64 { return g.nodes }
+
+// Entries returns a function that computes any node's entry, without the file.
+func (g Graph) Entries() func(node uint64) Entry { return g.expander().entry }
+
 // fileName is the one under which the library looks for the graph.
-func (g graph) fileName() string {
+func (g Graph) fileName() string {
 	const hasher = "poseidon_hasher"
 	identity := fmt.Appendf(nil, "%sstacked_graph::StackedGraph{expansion_degree: %d base_graph: drgraph::BucketGraph{size: %d; degree: %d; hasher: %s} }",
-		hasher, expanderDegree, g.nodes, baseDegree, hasher)
+		hasher, ExpanderDegree, g.nodes, BaseDegree, hasher)
 	for _, key := range g.keys {
 		identity = binary.LittleEndian.AppendUint64(identity, key)
 	}
@@ -69,15 +94,15 @@ func (g graph) fileName() string {
 	return fmt.Sprintf("%s%x%s", filePrefix, sha256.Sum256(identity), fileSuffix)
 }
 
-func (g graph) fileSize() int64 { return int64(g.nodes) * entrySize }
+func (g Graph) fileSize() int64 { return int64(g.nodes) * entrySize }
 
 // baseParents are the node's predecessor, and five that are drawn so that each
 // order of magnitude of distance is as likely as another.
-func (g graph) baseParents(node uint64) (parents [baseDegree]uint32) {
+func (g Graph) baseParents(node uint64) (parents [BaseDegree]uint32) {
 	if node < 2 {
 		return parents
 	}
-	const draws = baseDegree - 1
+	const draws = BaseDegree - 1
 	predecessor, drawn := &parents[0], parents[1:]
 	if g.legacy {
 		predecessor, drawn = &parents[draws], parents[:draws]
@@ -105,15 +130,15 @@ func (g graph) baseParents(node uint64) (parents [baseDegree]uint32) {
 
 // An expander permutes the numbers of all nodes' expander edges with a Feistel network.
 type expander struct {
-	graph
+	Graph
 	halfBits int
 	// rounds has each round's function as a table. It has at most 2^17 inputs,
 	// and hashing each once is most of what makes this faster than the library.
 	rounds [feistelRounds][]uint32
 }
 
-func (g graph) expander() *expander {
-	e := &expander{graph: g, halfBits: (bits.Len64(g.nodes*expanderDegree-1) + 1) / 2}
+func (g Graph) expander() *expander {
+	e := &expander{Graph: g, halfBits: (bits.Len64(g.nodes*ExpanderDegree-1) + 1) / 2}
 	for round := range e.rounds {
 		table := make([]uint32, 1<<e.halfBits)
 		var input [16]byte
@@ -136,23 +161,28 @@ func (e *expander) parent(edge uint64) uint32 {
 			left, right = right, left^table[right]
 		}
 		edge = uint64(left)<<e.halfBits | uint64(right)
-		if edge < e.nodes*expanderDegree {
+		if edge < e.nodes*ExpanderDegree {
 			break
 		}
 	}
 	if e.legacy {
-		return uint32(edge) / expanderDegree
+		return uint32(edge) / ExpanderDegree
 	}
-	return uint32(edge / expanderDegree)
+	return uint32(edge / ExpanderDegree)
+}
+
+func (e *expander) entry(node uint64) (entry Entry) {
+	*(*[BaseDegree]uint32)(entry[:]) = e.baseParents(node)
+	for i := range uint64(ExpanderDegree) {
+		entry[BaseDegree+i] = e.parent(node*ExpanderDegree + i)
+	}
+	return entry
 }
 
 // appendEntry adds a node's part of the file.
 func (e *expander) appendEntry(file []byte, node uint64) []byte {
-	for _, parent := range e.baseParents(node) {
+	for _, parent := range e.entry(node) {
 		file = binary.LittleEndian.AppendUint32(file, parent)
-	}
-	for i := range uint64(expanderDegree) {
-		file = binary.LittleEndian.AppendUint32(file, e.parent(node*expanderDegree+i))
 	}
 	return file
 }

@@ -13,12 +13,12 @@ var largest = flag.Uint64("largest", 8<<20, "check the published digests up to t
 
 func TestGraphsHaveTheirPublishedDigests(t *testing.T) {
 	for proof, want := range published {
-		g, err := graphOf(proof)
+		g, err := GraphOf(proof)
 		must(t, err)
 		if g.nodes*nodeSize > *largest {
 			continue
 		}
-		if got, _ := g.generate(io.Discard); got != want {
+		if got, _ := g.Generate(io.Discard); got != want {
 			t.Errorf("proof type %d: got %s, want %s", proof, got, want)
 		}
 	}
@@ -26,12 +26,12 @@ func TestGraphsHaveTheirPublishedDigests(t *testing.T) {
 
 // Edges and positions pass 32 bits only at the production sizes.
 func TestANodeOfTheProductionGraph(t *testing.T) {
-	g, err := graphOf(abi.RegisteredSealProof_StackedDrg32GiBV1_1)
+	g, err := GraphOf(abi.RegisteredSealProof_StackedDrg32GiBV1_1)
 	must(t, err)
 	if got, want := g.fileName(), "v28-sdr-parent-21981246c370f9d76c7a77ab273d94bde0ceb4e938292334960bce05585dc117.cache"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
-	var got [baseDegree + expanderDegree]uint32
+	var got [BaseDegree + ExpanderDegree]uint32
 	_, err = binary.Decode(g.expander().entries(1000, 1001), binary.LittleEndian, &got)
 	must(t, err)
 	want := [...]uint32{999, 999, 993, 999, 987, 994, 610880257, 52958456, 114467229, 442886740, 935021104, 986163808, 486080124, 611062435}
@@ -41,7 +41,7 @@ func TestANodeOfTheProductionGraph(t *testing.T) {
 }
 
 func BenchmarkNode(b *testing.B) {
-	g, _ := graphOf(abi.RegisteredSealProof_StackedDrg32GiBV1_1)
+	g, _ := GraphOf(abi.RegisteredSealProof_StackedDrg32GiBV1_1)
 	e, entry, node := g.expander(), make([]byte, 0, entrySize), g.nodes/2
 	for b.Loop() {
 		e.appendEntry(entry, node)

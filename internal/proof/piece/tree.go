@@ -10,8 +10,8 @@ const (
 	batchSize = 128 * nodeSize
 )
 
-// parents replaces an even number of nodes with the level above them.
-func parents(nodes []byte) []byte {
+// Parents replaces an even number of nodes with the level above them.
+func Parents(nodes []byte) []byte {
 	batch := make([]byte, min(batchSize, len(nodes)/2))
 	for from := 0; from < len(nodes); from += 2 * batchSize {
 		children := nodes[from:min(from+2*batchSize, len(nodes))]
@@ -30,7 +30,7 @@ func parents(nodes []byte) []byte {
 // rootOf reduces a whole level, which it overwrites.
 func rootOf(nodes []byte) []byte {
 	for len(nodes) > nodeSize {
-		nodes = parents(nodes)
+		nodes = Parents(nodes)
 	}
 	return nodes
 }
@@ -44,9 +44,9 @@ func rootWithZeros(nodes []byte, width, pieceSize uint64) []byte {
 			if len(nodes)/nodeSize%2 == 1 {
 				nodes = append(nodes, zeros...)
 			}
-			nodes = parents(nodes)
+			nodes = Parents(nodes)
 		}
-		zeros = parents(append(zeros, zeros...))
+		zeros = Parents(append(zeros, zeros...))
 	}
 	if len(nodes) == 0 {
 		return zeros

@@ -14,13 +14,13 @@ import (
 )
 
 // fileHandlers are the packages that are ever given the name of a sector's file, or can have one deleted.
-var fileHandlers = []string{"internal/host/paths", "internal/host/transfer", "internal/proof/ffi", "internal/proof/piece", "internal/miner/pipeline", "internal/miner", "worker"}
+var fileHandlers = []string{"internal/host/paths", "internal/host/transfer", "internal/proof/ffi", "internal/proof/piece", "internal/proof/sdr", "internal/miner/pipeline", "internal/miner", "worker"}
 
 // destructive names the calls that delete, truncate or rename: the system's, and our wrappers of them.
 var destructive = strings.Fields(`
 	Remove RemoveAll Rename Renameat2 Create Truncate Fallocate WriteFile
 	RemoveAt RemoveCopies RemoveListed deleteAt dispose deleteTrashed discard renameExclusive
-	emptyDir allocate overwrite trim punch removeAll setAside`)
+	emptyDir allocate overwrite trim punch removeAll setAside createAnew removeIfThere`)
 
 // destructiveMethods share their names with a builtin and with local variables.
 var destructiveMethods = []string{"clear", "remove"}

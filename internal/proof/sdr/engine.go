@@ -1,0 +1,169 @@
+package sdr
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/internal/proof/parents"
+)
+
+// A ReplicaID is what makes one sector's labels differ from another's.
+type ReplicaID [32]byte
+
+// ReplicaIDOf needs a ticket of 32 bytes. commD is the root of tree-d.
+func ReplicaIDOf(proof abi.RegisteredSealProof, sector abi.SectorID, ticket abi.SealRandomness, commD [32]byte) ReplicaID {
+	var prover [32]byte
+	binary.PutUvarint(prover[:], uint64(sector.Miner))
+	porep := parents.PoRepID(proof)
+	message := append(binary.BigEndian.AppendUint64(prover[:], uint64(sector.Number)), ticket...)
+	return trimmedHash(append(append(message, commD[:]...), porep[:]...))
+}
+
+// An Engine labels sectors.
+type Engine struct {
+	// Passes is how many times the layer before is read while a layer is made.
+	Passes int
+	// Parents holds the graphs and their plans, and gets those that it lacks.
+	Parents parents.Dir
+	// Waiting, if set, is told what the engine does in place of labelling, and an empty reason when it goes on.
+	Waiting func(reason string)
+	// Progress, if set, is called by the hasher after each chunk.
+	Progress func(Progress)
+}
+
+// Layers are what Label has made.
+type Layers struct {
+	// Sums has each file's XXH3-128 in hexadecimal, by name, as taken from memory.
+	Sums map[string]string
+	// Resumed is how many of them an earlier run had made.
+	Resumed int
+	// Warning, unless empty, says that the disk slowed the hasher.
+	Warning string
+	Stats
+}
+
+// Label writes a replica's layers to a directory, and goes on from those that an
+// interrupted run has left there. The calling goroutine does the hashing.
+func (e Engine) Label(ctx context.Context, proof abi.RegisteredSealProof, replica ReplicaID, dir string) (Layers, error) {
+	l, err := e.labellerFor(proof, replica, dir)
+	if err != nil {
+		return Layers{}, err
+	}
+	return l.label(ctx)
+}
+
+// A labeller is one run of Label.
+type labeller struct {
+	shape
+	graph    parents.Graph
+	layers   int
+	replica  ReplicaID
+	dir      string
+	parents  parents.Dir
+	kernel   kernel
+	waiting  func(reason string)
+	progress func(Progress)
+
+	plan    *plan
+	arena   arena
+	entryOf func(node uint64) parents.Entry
+	// The graph's reader fills empty blocks, and the hasher empties full ones.
+	emptyBlocks, fullBlocks chan []parents.Entry
+
+	// began is when the first layer after the resumed ones did.
+	began   time.Time
+	resumed int
+	// stats is the hasher's. The other goroutines add to the meters.
+	stats         Stats
+	checks        meter
+	reads, writes diskMeter
+}
+
+func (e Engine) labellerFor(proof abi.RegisteredSealProof, replica ReplicaID, dir string) (*labeller, error) {
+	if !Covers(proof) {
+		return nil, fmt.Errorf("the native engine does not cover proof type %d", proof)
+	}
+	if err := CheckPasses(e.Passes); err != nil {
+		return nil, err
+	}
+	graph, err := parents.GraphOf(proof)
+	if err != nil {
+		return nil, err
+	}
+	return e.newLabeller(graph, LayerCount(abi.SectorSize(graph.Nodes()*labelSize)), replica, dir), nil
+}
+
+func (e Engine) newLabeller(graph parents.Graph, layers int, replica ReplicaID, dir string) *labeller {
+	l := &labeller{
+		shape: shapeOf(graph.Nodes(), e.Passes), graph: graph, layers: layers, replica: replica, dir: dir,
+		parents: e.Parents, kernel: bestKernel(), waiting: e.Waiting, progress: e.Progress,
+		emptyBlocks: make(chan []parents.Entry, blocksAhead), fullBlocks: make(chan []parents.Entry, blocksAhead),
+	}
+	if l.waiting == nil {
+		l.waiting = func(string) {}
+	}
+	return l
+}
+
+func (l *labeller) label(ctx context.Context) (_ Layers, err error) {
+	knownAnswers := l.checks.start()
+	err = checkKnownAnswers(l.kernel)
+	knownAnswers.stop()
+	if err != nil {
+		return Layers{}, err
+	}
+	if l.plan, err = findPlan(l.parents, l.graph, l.shape, &l.checks, l.waiting); err != nil {
+		return Layers{}, err
+	}
+	defer l.plan.close()
+	if err := l.takeMemory(); err != nil {
+		return Layers{}, err
+	}
+	defer l.arena.free()
+	return l.makeLayers(ctx)
+}
+
+func (l *labeller) takeMemory() (err error) {
+	debug.FreeOSMemory() // of making tree-d, the graph or the plan
+	l.entryOf = l.graph.Entries()
+	for range blocksAhead {
+		l.emptyBlocks <- make([]parents.Entry, l.block)
+	}
+	l.arena, err = newArena(l.arenaLabels(l.plan.farPages()))
+	return err
+}
+
+func (l *labeller) makeLayers(ctx context.Context) (Layers, error) {
+	receipts, err := l.resume(ctx)
+	if err != nil {
+		return Layers{}, err
+	}
+	l.began, l.resumed = time.Now(), len(receipts)
+	var last receipt
+	if l.resumed > 0 {
+		last = receipts[l.resumed-1]
+	}
+	for last.Number < l.layers {
+		l.report(last.Number+1, 0)
+		if last, err = l.makeLayer(ctx, last); err != nil {
+			return Layers{}, err
+		}
+		receipts = append(receipts, last)
+	}
+	stats := l.statsSoFar()
+	// Each of the other layers was read back for the next.
+	if err := l.readBack(ctx, last); err != nil {
+		return Layers{}, err
+	}
+	stats.Checking = l.checks.total()
+	layers := Layers{Sums: map[string]string{}, Resumed: l.resumed, Warning: l.warning(stats, l.layers*l.chunks()), Stats: stats}
+	for _, r := range receipts {
+		layers.Sums[LayerName(r.Number)] = r.Sum
+	}
+	return layers, l.dropReceipts()
+}

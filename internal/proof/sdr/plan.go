@@ -1,0 +1,212 @@
+package sdr
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"unsafe"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/sealyard/sealyard/internal/proof/parents"
+)
+
+const (
+	whileCheckingPlan = "checking the parent cache and its plan"
+	whileBuildingPlan = "building the plan of the parent cache, which a box does once for each proof type"
+
+	offsetSize = 4
+	entrySize  = int64(unsafe.Sizeof(parents.Entry{}))
+)
+
+// A plan says, for each chunk, which of its labels will be asked for and in what order.
+// Its file holds an index, then the offsets for the passes if there are any, and then the far lists.
+type plan struct {
+	shape
+	graph, file *os.File
+	index       *planIndex
+}
+
+// planIndex is stored as it lies in memory.
+type planIndex struct {
+	// Sum is that of the rest of the index.
+	Sum uint64
+	// Blocks has the checksums of the graph, taken while it matched its digest.
+	Blocks [maxBlocks]uint64
+	// Asked has those of each chunk's offsets for the passes.
+	Asked [maxChunks]uint64
+	// Far is indexed by the chunk that asks, and then by the chunk that is asked.
+	Far [maxChunks][maxChunks]farList
+}
+
+// A farList is the offsets of the labels that one chunk asks of an earlier one.
+type farList struct {
+	At, Count int64
+	Sum       uint64
+}
+
+func (x *planIndex) bytes() []byte { return view[byte](unsafe.Slice(x, 1)) }
+
+func (x *planIndex) sum() uint64 { return xxh3.Hash(x.bytes()[unsafe.Sizeof(x.Sum):]) }
+
+// planSuffix names the format too. One plan serves every number of passes above 1.
+func (s shape) planSuffix() string {
+	if s.passes == 1 {
+		return ".plan-v1"
+	}
+	return ".plan-v1-passes"
+}
+
+// askedAt is where the plan has a chunk's offsets for the passes. Those of chunk s.chunks() would be the far lists.
+func (s shape) askedAt(chunk int) int64 {
+	at := int64(unsafe.Sizeof(planIndex{}))
+	if s.passes > 1 {
+		at += int64(chunk) * int64(s.asked()) * offsetSize
+	}
+	return at
+}
+
+// findPlan returns a plan and a graph that were right just now, and makes whichever of them was not.
+func findPlan(dir parents.Dir, g parents.Graph, s shape, checks *meter, waiting func(reason string)) (p *plan, err error) {
+	defer waiting("")
+	usable := func() bool {
+		waiting(whileCheckingPlan)
+		defer checks.start().stop()
+		p, err = openPlan(dir.PathOf(g), s)
+		return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, parents.ErrDamaged)
+	}
+	if usable() {
+		return p, err
+	}
+	graph, openErr := dir.OpenGraph(g, waiting)
+	if openErr != nil {
+		return nil, openErr
+	}
+	defer func() { _ = graph.Close() }() // CopyTo has checked what was read
+	buildErr := graph.Derive(s.planSuffix(), usable, func(file *os.File) error {
+		waiting(whileBuildingPlan)
+		return buildPlan(file, s, graph.CopyTo)
+	})
+	if buildErr != nil {
+		return nil, fmt.Errorf("making the plan of the parent cache in %s, which %s can move: %w", dir, parents.Variable, buildErr)
+	}
+	if p == nil {
+		usable()
+	}
+	return p, err
+}
+
+func openPlan(graphPath string, s shape) (_ *plan, err error) {
+	p := &plan{shape: s, index: new(planIndex)}
+	if p.file, err = os.Open(graphPath + s.planSuffix()); err != nil {
+		return nil, err
+	}
+	if p.graph, err = os.Open(graphPath); err == nil {
+		err = p.check()
+	}
+	if err != nil {
+		p.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *plan) close() {
+	_ = p.file.Close()
+	_ = p.graph.Close()
+}
+
+// check reads all of the plan and of the graph.
+func (p *plan) check() error {
+	if err := p.readIndex(); err != nil {
+		return err
+	}
+	entries := make([]parents.Entry, p.block)
+	for block := range p.nodes / p.block {
+		if err := p.readBlock(block, entries, nil); err != nil {
+			return err
+		}
+	}
+	var offsets []uint32
+	for chunk := range p.chunks() {
+		for asked := range chunk {
+			var err error
+			if offsets, err = p.readFar(chunk, asked, offsets, nil); err != nil {
+				return err
+			}
+		}
+	}
+	if p.passes > 1 {
+		return p.checkAsked()
+	}
+	return nil
+}
+
+func (p *plan) readIndex() error {
+	if err := readAll(p.file, p.index.bytes(), 0); err != nil {
+		return err
+	}
+	if p.index.Sum != p.index.sum() {
+		return damaged(p.file)
+	}
+	return nil
+}
+
+func (p *plan) checkAsked() error {
+	buffer := make([]byte, 256<<10)
+	for chunk := range p.chunks() {
+		hash := xxh3.New()
+		if _, err := io.CopyBuffer(hash, io.NewSectionReader(p.file, p.askedAt(chunk), int64(p.asked())*offsetSize), buffer); err != nil {
+			return err
+		}
+		if hash.Sum64() != p.index.Asked[chunk] {
+			return damaged(p.file)
+		}
+	}
+	return nil
+}
+
+func (p *plan) readBlock(block int, entries []parents.Entry, checks *meter) error {
+	return readChecked(p.graph, view[byte](entries), int64(block)*int64(p.block)*entrySize, p.index.Blocks[block], checks)
+}
+
+// readFar returns a far list, in buffer if that is large enough.
+func (p *plan) readFar(asking, asked int, buffer []uint32, checks *meter) ([]uint32, error) {
+	list := p.index.Far[asking][asked]
+	if list.Count == 0 {
+		return buffer[:0], nil
+	}
+	if int64(cap(buffer)) < list.Count {
+		buffer = make([]uint32, list.Count)
+	}
+	offsets := buffer[:list.Count]
+	return offsets, readChecked(p.file, view[byte](offsets), list.At, list.Sum, checks)
+}
+
+// readAsked reads some of a chunk's offsets for the passes. A wrong one would change the tally of the labels used.
+func (p *plan) readAsked(chunk, first int, offsets []uint32) error {
+	return readAll(p.file, view[byte](offsets), p.askedAt(chunk)+int64(first)*offsetSize)
+}
+
+func readChecked(file *os.File, data []byte, at int64, sum uint64, checks *meter) error {
+	if err := readAll(file, data, at); err != nil {
+		return err
+	}
+	defer checks.start().stop()
+	if xxh3.Hash(data) != sum {
+		return damaged(file)
+	}
+	return nil
+}
+
+func readAll(file *os.File, data []byte, at int64) error {
+	_, err := file.ReadAt(data, at)
+	if errors.Is(err, io.EOF) {
+		return damaged(file)
+	}
+	return err
+}
+
+func damaged(file *os.File) error { return fmt.Errorf("%w: %s", parents.ErrDamaged, file.Name()) }
