@@ -22,6 +22,7 @@ const (
 func main() {
 	c := newConstants()
 	hashNodes(c)
+	gatherLabels()
 	chainRounds()
 	asm.Generate()
 }
@@ -29,8 +30,8 @@ func main() {
 // A kernel holds the registers that last through the loop over nodes.
 type kernel struct {
 	constants
-	// entry is that of the present node, and ahead that of the node whose parents are prefetched.
-	arena, entry, ahead, lastEntry, out, node, pairs reg.GPVirtual
+	// entry is that of the present node.
+	arena, entry, lastEntry, out, node, pairs reg.GPVirtual
 	// schedules has the message schedule of each pair of parents, and header the first 48 bytes of a message as words.
 	schedules, header op.Mem
 	// Each of these is a tally's two sums.
@@ -47,14 +48,15 @@ func hashNodes(c constants) {
 	asm.Label("node")
 	s := newState()
 	s.set(next)
-	k.aimPrefetch()
 	k.freshPairs(s)
 	// The next node's first block depends on no label, so it runs in the gaps of this node's chain.
 	asm.INCL(k.node.As32())
 	run(interleave(
 		append(s.replay(k.schedules), s.replay(k.schedules.Offset(scheduleSize))...),
 		k.headerBlock(next)))
-	k.lastBlock(s, k.repeatedPairs(s))
+	last := k.repeatedPairs(s)
+	k.prefetch()
+	k.lastBlock(s, last)
 	k.store(s)
 
 	asm.ADDQ(op.U8(labelSize), k.out)
@@ -74,7 +76,7 @@ func hashNodes(c constants) {
 func loadArguments(c constants) kernel {
 	k := kernel{
 		constants: c,
-		arena:     asm.GP64(), entry: asm.GP64(), ahead: asm.GP64(), lastEntry: asm.GP64(), out: asm.GP64(), node: asm.GP64(), pairs: asm.GP64(),
+		arena:     asm.GP64(), entry: asm.GP64(), lastEntry: asm.GP64(), out: asm.GP64(), node: asm.GP64(), pairs: asm.GP64(),
 		schedules: asm.AllocLocal(7 * scheduleSize), header: asm.AllocLocal(48), made: asm.AllocLocal(16), used: asm.AllocLocal(16),
 	}
 	asm.Load(asm.Param("arena"), k.arena)
@@ -118,19 +120,38 @@ func (k kernel) headerBlock(s state) []step {
 	return append(append([]step{load}, s.rounds(k.constants, m, nil)...), add)
 }
 
-func (k kernel) aimPrefetch() {
-	asm.LEAQ(op.Mem{Base: k.entry, Disp: lookahead * entrySize}, k.ahead)
-	asm.CMPQ(k.ahead, k.lastEntry)
-	asm.CMOVQHI(k.lastEntry, k.ahead)
+// prefetch asks for a later node's parents all at once, so that their misses of the TLB overlap. A prefetch
+// holds up retirement until its address is translated, so it follows the blocks that have the fewest instructions:
+// there the CPU runs furthest ahead of the chain.
+func (k kernel) prefetch() {
+	ahead := asm.GP64()
+	asm.LEAQ(op.Mem{Base: k.entry, Disp: lookahead * entrySize}, ahead)
+	asm.CMPQ(ahead, k.lastEntry)
+	asm.CMOVQHI(k.lastEntry, ahead)
+	for i := 1; i < entrySize/4; i++ { // the first parent will just have been made
+		if i == baseDegree {
+			asm.CMPQ(k.pairs, op.U8(baseDegree/2))
+			asm.JEQ(op.LabelRef("prefetched"))
+		}
+		asm.PREFETCHT0(labelAt(k.arena, op.Mem{Base: ahead, Disp: 4 * i}, nil))
+	}
+	asm.Label("prefetched")
 }
 
-// parent is the label that one side of a pair in an entry names.
-func (k kernel) parent(entry, pair reg.Register, side int) op.Mem {
-	address := asm.GP64()
-	asm.MOVL(op.Mem{Base: entry, Index: pair, Scale: 8, Disp: 4 * side}, address.As32())
-	asm.SHLQ(op.U8(labelShift), address)
-	asm.ADDQ(k.arena, address)
-	return op.Mem{Base: address}
+// parent is the label that one side of a pair in the present entry names.
+func (k kernel) parent(pair reg.Register, side int) op.Mem {
+	return labelAt(k.arena, op.Mem{Base: k.entry, Index: pair, Scale: 8, Disp: 4 * side}, nil)
+}
+
+// labelAt is the label whose 32-bit index lies in memory. mask may be nil.
+func labelAt(labels reg.Register, index op.Mem, mask reg.Register) op.Mem {
+	offset := asm.GP64()
+	asm.MOVL(index, offset.As32())
+	if mask != nil {
+		asm.ANDQ(mask, offset)
+	}
+	asm.SHLQ(op.U8(labelShift), offset)
+	return op.Mem{Base: labels, Index: offset, Scale: 1}
 }
 
 // freshPairs hashes each pair of parents for the first time, and keeps its schedule.
@@ -140,7 +161,7 @@ func (k kernel) freshPairs(s state) {
 	asm.LEAQ(k.schedules, schedule)
 
 	asm.Label("fresh")
-	left, right := k.parent(k.entry, pair, 0), k.parent(k.entry, pair, 1)
+	left, right := k.parent(pair, 0), k.parent(pair, 1)
 	run(s.compress(k.constants, message{
 		k.loadWords(left), k.loadWords(left.Offset(16)), k.loadWords(right), k.loadWords(right.Offset(16)),
 	}, &op.Mem{Base: schedule}))
@@ -149,8 +170,6 @@ func (k kernel) freshPairs(s state) {
 	asm.JCS(op.LabelRef("tallied"))
 	addToTally(k.used, left, right)
 	asm.Label("tallied")
-	asm.PREFETCHT0(k.parent(k.ahead, pair, 0))
-	asm.PREFETCHT0(k.parent(k.ahead, pair, 1))
 
 	asm.ADDQ(op.U32(scheduleSize), schedule)
 	asm.INCQ(pair)
@@ -180,7 +199,7 @@ func (k kernel) repeatedPairs(s state) (pair reg.GPVirtual) {
 }
 
 func (k kernel) lastBlock(s state, pair reg.Register) {
-	last := k.parent(k.entry, pair, 0)
+	last := k.parent(pair, 0)
 	m := message{k.loadWords(last), k.loadWords(last.Offset(16)), asm.XMM(), asm.XMM()}
 	asm.MOVOU(k.padding, m[2])
 	asm.MOVOU(k.padding.Offset(16), m[3])

@@ -118,7 +118,7 @@ func (q *passQueues) refill(ctx context.Context, chunk, firstPage, pages int) er
 	}
 	for i := range pages {
 		page := <-q.free
-		gather(q.arena.span(page, q.page), q.buffer, offsets[i*q.page:][:q.page])
+		gatherForLater(q.arena.span(page, q.page), q.buffer, offsets[i*q.page:][:q.page])
 		q.filled[chunk] <- page
 	}
 	return nil

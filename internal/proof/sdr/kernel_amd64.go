@@ -5,6 +5,9 @@ import "github.com/klauspost/cpuid/v2"
 //go:noescape
 func hashNodesSHA(arena *[32]byte, entries *[14]uint32, count int, out *[32]byte, header *[64]byte, degree int, tallies *[4]uint64)
 
+//go:noescape
+func gatherSSE(to *[32]byte, chunk *[32]byte, offsets *uint32, count int, mask int)
+
 func chainRoundsSHA(blocks int)
 
 func acceleratedKernel() kernel {
@@ -27,6 +30,11 @@ func shaKernel(b batch) (made, used tally) {
 		used.add(tally{sums[2], sums[3]})
 	}
 	return made, used
+}
+
+// gatherForLater is gather for copies in the arena that will not be read soon. There is at least one.
+func gatherForLater(to, chunk []label, offsets []uint32) {
+	gatherSSE(&to[:len(offsets)][0], &chunk[0], &offsets[0], len(offsets), len(chunk)-1)
 }
 
 // ChainRounds executes only the SHA instructions that each node must wait for: the rounds

@@ -111,30 +111,30 @@ GLOBL trim<>(SB), RODATA|NOPTR, $16
 TEXT ·hashNodesSHA(SB), $1872-56
 	MOVQ        arena+0(FP), AX
 	MOVQ        entries+8(FP), CX
-	MOVQ        out+24(FP), SI
-	MOVQ        degree+40(FP), R8
-	SHRQ        $0x01, R8
-	MOVQ        count+16(FP), BX
-	IMUL3Q      $0x00000038, BX, BX
-	LEAQ        -56(CX)(BX*1), BX
-	MOVQ        header+32(FP), DX
-	MOVOU       (DX), X0
+	MOVQ        out+24(FP), BX
+	MOVQ        degree+40(FP), DI
+	SHRQ        $0x01, DI
+	MOVQ        count+16(FP), DX
+	IMUL3Q      $0x00000038, DX, DX
+	LEAQ        -56(CX)(DX*1), DX
+	MOVQ        header+32(FP), SI
+	MOVOU       (SI), X0
 	PSHUFB      swap<>+0(SB), X0
 	MOVOU       X0, 1792(SP)
-	MOVOU       16(DX), X0
+	MOVOU       16(SI), X0
 	PSHUFB      swap<>+0(SB), X0
 	MOVOU       X0, 1808(SP)
-	MOVOU       32(DX), X0
+	MOVOU       32(SI), X0
 	PSHUFB      swap<>+0(SB), X0
 	MOVOU       X0, 1824(SP)
-	MOVL        1832(SP), DI
+	MOVL        1832(SP), SI
 	PXOR        X0, X0
 	MOVOU       X0, 1840(SP)
 	MOVOU       X0, 1856(SP)
 	MOVOU       1792(SP), X3
 	MOVOU       1808(SP), X4
 	MOVOU       1824(SP), X5
-	PINSRD      $0x02, DI, X5
+	PINSRD      $0x02, SI, X5
 	PXOR        X6, X6
 	MOVOU       initial<>+0(SB), X1
 	MOVOU       initial<>+16(SB), X2
@@ -282,54 +282,49 @@ TEXT ·hashNodesSHA(SB), $1872-56
 	PADDD       initial<>+16(SB), X2
 
 node:
-	MOVO    X1, X3
-	MOVO    X2, X4
-	LEAQ    224(CX), DX
-	CMPQ    DX, BX
-	CMOVQHI BX, DX
-	XORQ    R9, R9
-	LEAQ    (SP), R10
+	MOVO X1, X3
+	MOVO X2, X4
+	XORQ R8, R8
+	LEAQ (SP), R9
 
 fresh:
-	MOVL        (CX)(R9*8), R11
+	MOVL        (CX)(R8*8), R10
+	SHLQ        $0x05, R10
+	MOVL        4(CX)(R8*8), R11
 	SHLQ        $0x05, R11
-	ADDQ        AX, R11
-	MOVL        4(CX)(R9*8), R12
-	SHLQ        $0x05, R12
-	ADDQ        AX, R12
-	MOVOU       (R11), X1
+	MOVOU       (AX)(R10*1), X1
 	PSHUFB      swap<>+0(SB), X1
-	MOVOU       16(R11), X2
+	MOVOU       16(AX)(R10*1), X2
 	PSHUFB      swap<>+0(SB), X2
-	MOVOU       (R12), X5
+	MOVOU       (AX)(R11*1), X5
 	PSHUFB      swap<>+0(SB), X5
-	MOVOU       16(R12), X6
+	MOVOU       16(AX)(R11*1), X6
 	PSHUFB      swap<>+0(SB), X6
 	MOVO        X3, X7
 	MOVO        X4, X8
 	MOVOU       rounds<>+0(SB), X0
 	PADDD       X1, X0
-	MOVOU       X0, (R10)
+	MOVOU       X0, (R9)
 	SHA256RNDS2 X0, X3, X4
 	PSHUFD      $0x0e, X0, X0
 	SHA256RNDS2 X0, X4, X3
 	MOVOU       rounds<>+16(SB), X0
 	PADDD       X2, X0
-	MOVOU       X0, 16(R10)
+	MOVOU       X0, 16(R9)
 	SHA256RNDS2 X0, X3, X4
 	PSHUFD      $0x0e, X0, X0
 	SHA256RNDS2 X0, X4, X3
 	SHA256MSG1  X2, X1
 	MOVOU       rounds<>+32(SB), X0
 	PADDD       X5, X0
-	MOVOU       X0, 32(R10)
+	MOVOU       X0, 32(R9)
 	SHA256RNDS2 X0, X3, X4
 	PSHUFD      $0x0e, X0, X0
 	SHA256RNDS2 X0, X4, X3
 	SHA256MSG1  X5, X2
 	MOVOU       rounds<>+48(SB), X0
 	PADDD       X6, X0
-	MOVOU       X0, 48(R10)
+	MOVOU       X0, 48(R9)
 	SHA256RNDS2 X0, X3, X4
 	PSHUFD      $0x0e, X0, X0
 	SHA256RNDS2 X0, X4, X3
@@ -340,7 +335,7 @@ fresh:
 	SHA256MSG1  X6, X5
 	MOVOU       rounds<>+64(SB), X0
 	PADDD       X1, X0
-	MOVOU       X0, 64(R10)
+	MOVOU       X0, 64(R9)
 	SHA256RNDS2 X0, X3, X4
 	PSHUFD      $0x0e, X0, X0
 	SHA256RNDS2 X0, X4, X3
@@ -351,7 +346,7 @@ fresh:
 	SHA256MSG1  X1, X6
 	MOVOU       rounds<>+80(SB), X0
 	PADDD       X2, X0
-	MOVOU       X0, 80(R10)
+	MOVOU       X0, 80(R9)
 	SHA256RNDS2 X0, X3, X4
 	PSHUFD      $0x0e, X0, X0
 	SHA256RNDS2 X0, X4, X3
@@ -362,7 +357,7 @@ fresh:
 	SHA256MSG1  X2, X1
 	MOVOU       rounds<>+96(SB), X0
 	PADDD       X5, X0
-	MOVOU       X0, 96(R10)
+	MOVOU       X0, 96(R9)
 	SHA256RNDS2 X0, X3, X4
 	PSHUFD      $0x0e, X0, X0
 	SHA256RNDS2 X0, X4, X3
@@ -373,7 +368,7 @@ fresh:
 	SHA256MSG1  X5, X2
 	MOVOU       rounds<>+112(SB), X0
 	PADDD       X6, X0
-	MOVOU       X0, 112(R10)
+	MOVOU       X0, 112(R9)
 	SHA256RNDS2 X0, X3, X4
 	PSHUFD      $0x0e, X0, X0
 	SHA256RNDS2 X0, X4, X3
@@ -384,7 +379,7 @@ fresh:
 	SHA256MSG1  X6, X5
 	MOVOU       rounds<>+128(SB), X0
 	PADDD       X1, X0
-	MOVOU       X0, 128(R10)
+	MOVOU       X0, 128(R9)
 	SHA256RNDS2 X0, X3, X4
 	PSHUFD      $0x0e, X0, X0
 	SHA256RNDS2 X0, X4, X3
@@ -395,7 +390,7 @@ fresh:
 	SHA256MSG1  X1, X6
 	MOVOU       rounds<>+144(SB), X0
 	PADDD       X2, X0
-	MOVOU       X0, 144(R10)
+	MOVOU       X0, 144(R9)
 	SHA256RNDS2 X0, X3, X4
 	PSHUFD      $0x0e, X0, X0
 	SHA256RNDS2 X0, X4, X3
@@ -406,7 +401,7 @@ fresh:
 	SHA256MSG1  X2, X1
 	MOVOU       rounds<>+160(SB), X0
 	PADDD       X5, X0
-	MOVOU       X0, 160(R10)
+	MOVOU       X0, 160(R9)
 	SHA256RNDS2 X0, X3, X4
 	PSHUFD      $0x0e, X0, X0
 	SHA256RNDS2 X0, X4, X3
@@ -417,7 +412,7 @@ fresh:
 	SHA256MSG1  X5, X2
 	MOVOU       rounds<>+176(SB), X0
 	PADDD       X6, X0
-	MOVOU       X0, 176(R10)
+	MOVOU       X0, 176(R9)
 	SHA256RNDS2 X0, X3, X4
 	PSHUFD      $0x0e, X0, X0
 	SHA256RNDS2 X0, X4, X3
@@ -428,7 +423,7 @@ fresh:
 	SHA256MSG1  X6, X5
 	MOVOU       rounds<>+192(SB), X0
 	PADDD       X1, X0
-	MOVOU       X0, 192(R10)
+	MOVOU       X0, 192(R9)
 	SHA256RNDS2 X0, X3, X4
 	PSHUFD      $0x0e, X0, X0
 	SHA256RNDS2 X0, X4, X3
@@ -439,7 +434,7 @@ fresh:
 	SHA256MSG1  X1, X6
 	MOVOU       rounds<>+208(SB), X0
 	PADDD       X2, X0
-	MOVOU       X0, 208(R10)
+	MOVOU       X0, 208(R9)
 	SHA256RNDS2 X0, X3, X4
 	PSHUFD      $0x0e, X0, X0
 	SHA256RNDS2 X0, X4, X3
@@ -449,7 +444,7 @@ fresh:
 	SHA256MSG2  X2, X5
 	MOVOU       rounds<>+224(SB), X0
 	PADDD       X5, X0
-	MOVOU       X0, 224(R10)
+	MOVOU       X0, 224(R9)
 	SHA256RNDS2 X0, X3, X4
 	PSHUFD      $0x0e, X0, X0
 	SHA256RNDS2 X0, X4, X3
@@ -459,61 +454,53 @@ fresh:
 	SHA256MSG2  X5, X6
 	MOVOU       rounds<>+240(SB), X0
 	PADDD       X6, X0
-	MOVOU       X0, 240(R10)
+	MOVOU       X0, 240(R9)
 	SHA256RNDS2 X0, X3, X4
 	PSHUFD      $0x0e, X0, X0
 	SHA256RNDS2 X0, X4, X3
 	PADDD       X7, X3
 	PADDD       X8, X4
-	CMPQ        R9, $0x03
+	CMPQ        R8, $0x03
 	JCS         tallied
-	MOVQ        (R11), R13
-	ADDQ        R13, 1856(SP)
-	SHRQ        $0x20, R13
-	ADDQ        R13, 1864(SP)
-	MOVQ        8(R11), R13
-	ADDQ        R13, 1856(SP)
-	SHRQ        $0x20, R13
-	ADDQ        R13, 1864(SP)
-	MOVQ        16(R11), R13
-	ADDQ        R13, 1856(SP)
-	SHRQ        $0x20, R13
-	ADDQ        R13, 1864(SP)
-	MOVQ        24(R11), R11
-	ADDQ        R11, 1856(SP)
-	SHRQ        $0x20, R11
-	ADDQ        R11, 1864(SP)
-	MOVQ        (R12), R11
-	ADDQ        R11, 1856(SP)
-	SHRQ        $0x20, R11
-	ADDQ        R11, 1864(SP)
-	MOVQ        8(R12), R11
-	ADDQ        R11, 1856(SP)
-	SHRQ        $0x20, R11
-	ADDQ        R11, 1864(SP)
-	MOVQ        16(R12), R11
-	ADDQ        R11, 1856(SP)
-	SHRQ        $0x20, R11
-	ADDQ        R11, 1864(SP)
-	MOVQ        24(R12), R11
-	ADDQ        R11, 1856(SP)
-	SHRQ        $0x20, R11
-	ADDQ        R11, 1864(SP)
+	MOVQ        (AX)(R10*1), R12
+	ADDQ        R12, 1856(SP)
+	SHRQ        $0x20, R12
+	ADDQ        R12, 1864(SP)
+	MOVQ        8(AX)(R10*1), R12
+	ADDQ        R12, 1856(SP)
+	SHRQ        $0x20, R12
+	ADDQ        R12, 1864(SP)
+	MOVQ        16(AX)(R10*1), R12
+	ADDQ        R12, 1856(SP)
+	SHRQ        $0x20, R12
+	ADDQ        R12, 1864(SP)
+	MOVQ        24(AX)(R10*1), R10
+	ADDQ        R10, 1856(SP)
+	SHRQ        $0x20, R10
+	ADDQ        R10, 1864(SP)
+	MOVQ        (AX)(R11*1), R10
+	ADDQ        R10, 1856(SP)
+	SHRQ        $0x20, R10
+	ADDQ        R10, 1864(SP)
+	MOVQ        8(AX)(R11*1), R10
+	ADDQ        R10, 1856(SP)
+	SHRQ        $0x20, R10
+	ADDQ        R10, 1864(SP)
+	MOVQ        16(AX)(R11*1), R10
+	ADDQ        R10, 1856(SP)
+	SHRQ        $0x20, R10
+	ADDQ        R10, 1864(SP)
+	MOVQ        24(AX)(R11*1), R10
+	ADDQ        R10, 1856(SP)
+	SHRQ        $0x20, R10
+	ADDQ        R10, 1864(SP)
 
 tallied:
-	MOVL        (DX)(R9*8), R11
-	SHLQ        $0x05, R11
-	ADDQ        AX, R11
-	PREFETCHT0  (R11)
-	MOVL        4(DX)(R9*8), R11
-	SHLQ        $0x05, R11
-	ADDQ        AX, R11
-	PREFETCHT0  (R11)
-	ADDQ        $0x00000100, R10
-	INCQ        R9
-	CMPQ        R9, R8
+	ADDQ        $0x00000100, R9
+	INCQ        R8
+	CMPQ        R8, DI
 	JCS         fresh
-	INCL        DI
+	INCL        SI
 	MOVO        X3, X5
 	MOVO        X4, X6
 	MOVQ        (SP), X0
@@ -523,7 +510,7 @@ tallied:
 	MOVOU       1792(SP), X7
 	MOVOU       1808(SP), X8
 	MOVOU       1824(SP), X9
-	PINSRD      $0x02, DI, X9
+	PINSRD      $0x02, SI, X9
 	PXOR        X10, X10
 	MOVOU       initial<>+0(SB), X1
 	MOVOU       initial<>+16(SB), X2
@@ -799,11 +786,11 @@ tallied:
 	PADDD       X6, X4
 	PADDD       initial<>+0(SB), X1
 	PADDD       initial<>+16(SB), X2
-	MOVQ        $0x00000002, DX
-	LEAQ        2(R8), R9
+	MOVQ        $0x00000002, R8
+	LEAQ        2(DI), R9
 
 repeated:
-	IMUL3Q      $0x00000100, DX, R10
+	IMUL3Q      $0x00000100, R8, R10
 	LEAQ        (SP)(R10*1), R10
 	MOVO        X3, X5
 	MOVO        X4, X6
@@ -873,19 +860,64 @@ repeated:
 	SHA256RNDS2 X0, X4, X3
 	PADDD       X5, X3
 	PADDD       X6, X4
-	INCQ        DX
+	INCQ        R8
 	XORQ        R10, R10
-	CMPQ        DX, R8
-	CMOVQEQ     R10, DX
+	CMPQ        R8, DI
+	CMOVQEQ     R10, R8
 	INCQ        R9
 	CMPQ        R9, $0x12
 	JCS         repeated
-	MOVL        (CX)(DX*8), DX
-	SHLQ        $0x05, DX
-	ADDQ        AX, DX
-	MOVOU       (DX), X5
+	LEAQ        224(CX), R9
+	CMPQ        R9, DX
+	CMOVQHI     DX, R9
+	MOVL        4(R9), R10
+	SHLQ        $0x05, R10
+	PREFETCHT0  (AX)(R10*1)
+	MOVL        8(R9), R10
+	SHLQ        $0x05, R10
+	PREFETCHT0  (AX)(R10*1)
+	MOVL        12(R9), R10
+	SHLQ        $0x05, R10
+	PREFETCHT0  (AX)(R10*1)
+	MOVL        16(R9), R10
+	SHLQ        $0x05, R10
+	PREFETCHT0  (AX)(R10*1)
+	MOVL        20(R9), R10
+	SHLQ        $0x05, R10
+	PREFETCHT0  (AX)(R10*1)
+	CMPQ        DI, $0x03
+	JEQ         prefetched
+	MOVL        24(R9), R10
+	SHLQ        $0x05, R10
+	PREFETCHT0  (AX)(R10*1)
+	MOVL        28(R9), R10
+	SHLQ        $0x05, R10
+	PREFETCHT0  (AX)(R10*1)
+	MOVL        32(R9), R10
+	SHLQ        $0x05, R10
+	PREFETCHT0  (AX)(R10*1)
+	MOVL        36(R9), R10
+	SHLQ        $0x05, R10
+	PREFETCHT0  (AX)(R10*1)
+	MOVL        40(R9), R10
+	SHLQ        $0x05, R10
+	PREFETCHT0  (AX)(R10*1)
+	MOVL        44(R9), R10
+	SHLQ        $0x05, R10
+	PREFETCHT0  (AX)(R10*1)
+	MOVL        48(R9), R10
+	SHLQ        $0x05, R10
+	PREFETCHT0  (AX)(R10*1)
+	MOVL        52(R9), R9
+	SHLQ        $0x05, R9
+	PREFETCHT0  (AX)(R9*1)
+
+prefetched:
+	MOVL        (CX)(R8*8), R8
+	SHLQ        $0x05, R8
+	MOVOU       (AX)(R8*1), X5
 	PSHUFB      swap<>+0(SB), X5
-	MOVOU       16(DX), X6
+	MOVOU       16(AX)(R8*1), X6
 	PSHUFB      swap<>+0(SB), X6
 	MOVOU       padding<>+0(SB), X7
 	MOVOU       padding<>+16(SB), X8
@@ -1039,33 +1071,65 @@ repeated:
 	PSHUFB      reverse<>+0(SB), X0
 	PSHUFB      reverse<>+0(SB), X4
 	PAND        trim<>+0(SB), X4
-	MOVOU       X0, (SI)
-	MOVOU       X4, 16(SI)
-	MOVQ        (SI), DX
-	ADDQ        DX, 1840(SP)
-	SHRQ        $0x20, DX
-	ADDQ        DX, 1848(SP)
-	MOVQ        8(SI), DX
-	ADDQ        DX, 1840(SP)
-	SHRQ        $0x20, DX
-	ADDQ        DX, 1848(SP)
-	MOVQ        16(SI), DX
-	ADDQ        DX, 1840(SP)
-	SHRQ        $0x20, DX
-	ADDQ        DX, 1848(SP)
-	MOVQ        24(SI), DX
-	ADDQ        DX, 1840(SP)
-	SHRQ        $0x20, DX
-	ADDQ        DX, 1848(SP)
-	ADDQ        $0x20, SI
+	MOVOU       X0, (BX)
+	MOVOU       X4, 16(BX)
+	MOVQ        (BX), R8
+	ADDQ        R8, 1840(SP)
+	SHRQ        $0x20, R8
+	ADDQ        R8, 1848(SP)
+	MOVQ        8(BX), R8
+	ADDQ        R8, 1840(SP)
+	SHRQ        $0x20, R8
+	ADDQ        R8, 1848(SP)
+	MOVQ        16(BX), R8
+	ADDQ        R8, 1840(SP)
+	SHRQ        $0x20, R8
+	ADDQ        R8, 1848(SP)
+	MOVQ        24(BX), R8
+	ADDQ        R8, 1840(SP)
+	SHRQ        $0x20, R8
+	ADDQ        R8, 1848(SP)
+	ADDQ        $0x20, BX
 	ADDQ        $0x38, CX
-	CMPQ        CX, BX
+	CMPQ        CX, DX
 	JLS         node
 	MOVQ        tallies+48(FP), AX
 	MOVOU       1840(SP), X0
 	MOVOU       X0, (AX)
 	MOVOU       1856(SP), X0
 	MOVOU       X0, 16(AX)
+	RET
+
+// func gatherSSE(to *[32]byte, chunk *[32]byte, offsets *uint32, count int, mask int)
+// Requires: MMX+, SSE2
+TEXT ·gatherSSE(SB), NOSPLIT, $0-40
+	MOVQ to+0(FP), AX
+	MOVQ chunk+8(FP), CX
+	MOVQ offsets+16(FP), DX
+	MOVQ count+24(FP), BX
+	MOVQ mask+32(FP), SI
+
+label:
+	CMPQ       BX, $0x20
+	JLE        copy
+	MOVL       128(DX), DI
+	ANDQ       SI, DI
+	SHLQ       $0x05, DI
+	PREFETCHT0 (CX)(DI*1)
+
+copy:
+	MOVL   (DX), DI
+	ANDQ   SI, DI
+	SHLQ   $0x05, DI
+	MOVOU  (CX)(DI*1), X0
+	MOVNTO X0, (AX)
+	MOVOU  16(CX)(DI*1), X0
+	MOVNTO X0, 16(AX)
+	ADDQ   $0x20, AX
+	ADDQ   $0x04, DX
+	DECQ   BX
+	JNE    label
+	SFENCE
 	RET
 
 // func chainRoundsSHA(blocks int)
