@@ -7,6 +7,8 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
+
+	"github.com/sealyard/sealyard/storiface"
 )
 
 // Sectors is the part of the miner's API that concerns sectors. All of it is an extension.
@@ -201,8 +203,10 @@ type Attempt struct {
 	Error   string
 	// Warning is what the operator should know whatever the outcome, such as a fallback to the CPU.
 	Warning string `json:",omitempty"`
-	Started time.Time
-	Ended   time.Time `json:",omitzero"`
+	// Progress is that of a running attempt of the native engine.
+	Progress storiface.Progress `json:",omitzero"`
+	Started  time.Time
+	Ended    time.Time `json:",omitzero"`
 }
 
 // Verification is what SectorVerify found of a good proof.

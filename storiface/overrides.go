@@ -77,7 +77,7 @@ func (t ResourceTable) Changed() []Setting {
 			var cells []Setting
 			values := map[string]bool{}
 			for size, standard := range task.entry().rows {
-				value := f.get(t.Need(task, abi.RegisteredSealProof(size)))
+				value := f.get(t.Need(task, abi.RegisteredSealProof_StackedDrg2KiBV1_1+abi.RegisteredSealProof(size)))
 				values[value] = true
 				if value != f.get(standard) {
 					cells = append(cells, Setting{Name: variableNames(task, size, f.name)[0], Value: value})

@@ -75,6 +75,8 @@ type LiveCall struct {
 	Waiting string `json:",omitempty"`
 	// Warning is what the operator should know although the work goes on, such as a fallback to the CPU.
 	Warning string `json:",omitempty"`
+	// Progress is zero unless the native engine is labelling.
+	Progress Progress `json:",omitzero"`
 	// Started is when its work began, by the worker's clock. It is zero until then.
 	Started time.Time `json:",omitzero"`
 	// Elapsed is how long the work has run, or ran, for those whose clock differs.

@@ -41,6 +41,8 @@ type attempt struct {
 	files *paths.Files
 	lease *slots.Lease
 	child *child.Detached
+	// restarts counts the children that were killed before this one.
+	restarts int
 }
 
 // A checkpoint is an attempt on disk. It is stored before the child starts.
@@ -51,6 +53,7 @@ type checkpoint struct {
 	Checksums   storiface.SectorFileType `json:",omitempty"`
 	Files       *paths.Held              `json:",omitempty"`
 	Lease       slots.Held
+	Restart     *restart `json:",omitempty"`
 }
 
 func (w *worker) start(ctx context.Context, c computation) (storiface.CallID, error) {
@@ -74,6 +77,9 @@ func (w *worker) resume(call *journal.Call, encoded json.RawMessage) (_ journal.
 		return nil, err
 	}
 	a := &attempt{worker: w, call: call, request: child.Request{Task: saved.Task, Sector: saved.Sector}, dropsCopies: saved.DropsCopies, checksums: saved.Checksums}
+	if saved.Restart != nil {
+		a.request, a.restarts = saved.Restart.Request, saved.Restart.Count
+	}
 	if saved.Files != nil {
 		if a.files, err = w.local.Resume(*saved.Files); err != nil {
 			return nil, err
@@ -100,7 +106,7 @@ func (a *attempt) run(ctx context.Context, c computation) (result child.Result, 
 }
 
 func (a *attempt) checkpoint() checkpoint {
-	saved := checkpoint{Task: a.request.Task, Sector: a.request.Sector, DropsCopies: a.dropsCopies, Checksums: a.checksums, Lease: a.lease.Held()}
+	saved := checkpoint{Task: a.request.Task, Sector: a.request.Sector, DropsCopies: a.dropsCopies, Checksums: a.checksums, Lease: a.lease.Held(), Restart: a.restart()}
 	if a.files != nil {
 		saved.Files = new(a.files.Held())
 	}
@@ -113,7 +119,9 @@ func stopping(ctx context.Context) bool { return errors.Is(context.Cause(ctx), j
 // it is left to the worker's next run.
 func (a *attempt) finish(ctx context.Context, result child.Result, err error) (journal.Result, error) {
 	if errors.Is(err, journal.ErrLeftRunning) {
-		a.lease.Leave()
+		if a.lease != nil {
+			a.lease.Leave()
+		}
 		return journal.Result{}, err
 	}
 	if a.lease != nil {

@@ -12,6 +12,7 @@ import (
 
 // compute takes the GPUs and cores, and runs the child.
 func (a *attempt) compute(ctx context.Context, freesSpace bool) (result child.Result, err error) {
+	a.request.Passes = a.passesFor(a.request)
 	want, err := a.wants(a.request)
 	if err != nil {
 		return result, err
@@ -25,7 +26,9 @@ func (a *attempt) compute(ctx context.Context, freesSpace bool) (result child.Re
 	if len(a.lease.CPUs) > 0 {
 		a.request.Cores = child.Cores{Own: a.lease.CPUs, Box: a.box.slots.CPUs()}
 	}
-	a.call.Begin()
+	if a.restarts == 0 {
+		a.call.Begin()
+	}
 	a.showLease()
 	log.Infow("task started", "task", a.request.Task.Short(), "sector", a.request.Sector.ID.Number, "call", a.call.ID().ID)
 
@@ -66,12 +69,15 @@ func (a *attempt) follow(ctx context.Context) (child.Result, error) {
 	defer a.box.disown(a.child)
 	overseer := a.overseer()
 	overseer.follow(ctx, a.child.Group, a.child.Done())
-	if stopping(ctx) && !a.abortsOnStop.Load() && child.Running(a.call.Scratch) {
+	if a.leavesTasks(ctx) && child.Running(a.call.Scratch) {
 		return child.Result{}, journal.ErrLeftRunning
 	}
 	if err := a.child.Abort(); err != nil { // nothing happens to one that has ended
 		return child.Result{}, err
 	}
 	result, err := a.child.Result(a.request)
+	if err != nil && a.worthRestarting(ctx) {
+		return a.runAgain(ctx, err)
+	}
 	return overseer.judge(ctx, result, err)
 }

@@ -42,7 +42,7 @@ func (w *worker) wants(request child.Request) (slots.Request, error) {
 	if task.Traits().RunsSDR && !w.config.IgnoreResources {
 		host, _ := w.box.state()
 		// Threads that spin would be far slower crowded onto fewer cores than not pinned at all.
-		if cores := int(need.Threads(uint64(host.CPUs), false)); cores >= w.flavour.LabellingThreads() {
+		if cores := int(need.Threads(uint64(host.CPUs), false)); cores >= w.labellingThreads(request) {
 			want.Cores = cores
 		}
 	}

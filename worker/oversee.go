@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,8 +75,13 @@ func (o *overseer) look() {
 		o.box.noteIncident(describe(o.request) + ": " + o.fallback)
 	}
 	if o.show != nil {
-		o.show(func(call *storiface.LiveCall) { call.Waiting, call.Warning = o.status.Waiting, o.fallback })
-		o.miner.nudge()
+		o.show(func(call *storiface.LiveCall) {
+			call.Waiting, call.Warning, call.Progress = o.status.Waiting, cmp.Or(o.fallback, o.status.Labelling.Warning), o.status.Labelling.Progress
+		})
+		before.Labelling = o.status.Labelling // which can wait for the next heartbeat
+		if o.status != before {
+			o.miner.nudge()
+		}
 	}
 }
 
@@ -113,6 +119,9 @@ func (o *overseer) judge(ctx context.Context, result child.Result, err error) (c
 	o.look()
 	for _, warning := range result.Warnings {
 		o.box.noteIncident(describe(o.request) + ": " + warning)
+	}
+	if warning := o.status.Labelling.Warning; warning != "" {
+		o.box.noteIncident(describe(o.request) + ": " + warning) // under a lotus-miner, this is where it shows
 	}
 	task, cards := work{o.request.Sector.ID, o.request.Task}, o.lease.Held().GPUs
 	if len(cards) > 0 {

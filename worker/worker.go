@@ -56,6 +56,8 @@ type Config struct {
 	Executors map[storiface.TaskType]string
 	// ExternalPC2 is a shell command that replaces only the library's PC2, as in Lotus.
 	ExternalPC2 string
+	// NativePasses, unless zero, has the native engine label in the library's place, in 1, 16 or 32 passes.
+	NativePasses int
 	// TaskTimeouts replace the default time limits. Zero is no limit.
 	TaskTimeouts map[storiface.TaskType]time.Duration
 	// AbortOnStop ends running tasks when the worker stops, instead of leaving them to its next run.
@@ -169,6 +171,9 @@ func newWorker(config Config) (*worker, error) {
 	}
 	overrides, err := flavour.Own().ReadOverrides()
 	if err != nil {
+		return nil, err
+	}
+	if err := useEngine(config, overrides); err != nil {
 		return nil, err
 	}
 	for _, warning := range overrides.Warnings {

@@ -29,8 +29,9 @@ type jobView struct {
 	State   string
 	Start   time.Time
 	// Waiting says what a task in the state "waiting" waits for on its worker.
-	Waiting string `json:",omitempty"`
-	Warning string `json:",omitempty"`
+	Waiting  string             `json:",omitempty"`
+	Warning  string             `json:",omitempty"`
+	Progress storiface.Progress `json:",omitzero"`
 
 	job storiface.WorkerJob
 }
@@ -82,7 +83,7 @@ func viewOf(job storiface.WorkerJob, session uuid.UUID, worker storiface.WorkerS
 	}
 	for _, call := range worker.Report.Calls {
 		if call.ID == job.ID {
-			view.Waiting, view.Warning = call.Waiting, call.Warning
+			view.Waiting, view.Warning, view.Progress = call.Waiting, call.Warning, call.Progress
 		}
 	}
 	if view.Waiting != "" {
@@ -106,9 +107,14 @@ func jobState(job storiface.WorkerJob) string {
 func printJobs(p *cli.Printer, jobs []jobView) {
 	var rows [][]any
 	for _, job := range jobs {
-		rows = append(rows, []any{shortCall(job.Call), job.Sector, job.Task, job.Worker, job.State, elapsed(job.Start, time.Now()), cmp.Or(job.Waiting, job.Warning)})
+		rows = append(rows, []any{shortCall(job.Call), job.Sector, job.Task, job.Worker, job.State, elapsed(job.Start, time.Now()), cmp.Or(job.Waiting, note(job.Progress, job.Warning))})
 	}
 	p.Table([]any{"Call", "Sector", "Task", "Worker", "State", "Time", "Note"}, rows)
+}
+
+// note joins whatever a running task has to say.
+func note(progress storiface.Progress, warning string) string {
+	return strings.Join(slices.DeleteFunc([]string{progress.String(), warning}, func(part string) bool { return part == "" }), "; ")
 }
 
 func shortCall(call uuid.UUID) string {

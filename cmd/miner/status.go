@@ -79,8 +79,8 @@ func activity(sector api.Sector) string {
 		if attempt.Outcome != api.OutcomeRunning || sector.Waiting != "" {
 			continue
 		}
-		if attempt.Warning != "" {
-			return attempt.Task + " on " + attempt.Worker + ": " + attempt.Warning
+		if said := note(attempt.Progress, attempt.Warning); said != "" {
+			return attempt.Task + " on " + attempt.Worker + ": " + said
 		}
 		return attempt.Task + " on " + attempt.Worker
 	}
@@ -165,6 +165,9 @@ func printAttempts(p *cli.Printer, number abi.SectorNumber, attempts []api.Attem
 		p.Table([]any{"Task", "Worker", "Call", "Outcome", "Time", "Error"}, rows)
 	}
 	for _, attempt := range attempts {
+		if progress := attempt.Progress.String(); progress != "" {
+			p.Linef("%s on %s: %s", attempt.Task, attempt.Worker, progress)
+		}
 		if attempt.Warning != "" {
 			p.Linef("%s %s on %s: %s", cli.Notice("Warning:"), attempt.Task, attempt.Worker, attempt.Warning)
 		}

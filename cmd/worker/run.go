@@ -22,10 +22,11 @@ func runCommand() *urfave.Command {
 				"export MINER_API_INFO=...   # from `miner auth api-info --perm worker`",
 				"worker run",
 				"PC1_MAX_CONCURRENT=14 worker run --no-default --addpiece --precommit1",
+				"worker run --pc1-engine native --pc1-passes 16",
 				"worker run --executor 'PC2=exec nice worker execute'",
 				"worker run --task-timeout PC1=8h,C2=1h",
 				"worker --repo ~/post run --windowpost --listen 0.0.0.0:3457"),
-		Flags: slices.Concat(runFlags(), taskSwitches(), cli.TLSFlags()),
+		Flags: slices.Concat(runFlags(), engineFlags(), taskSwitches(), cli.TLSFlags()),
 		Action: func(c *urfave.Context) error {
 			config, err := workerConfig(c)
 			if err != nil {
@@ -108,6 +109,9 @@ func workerConfig(c *urfave.Context) (config worker.Config, err error) {
 	}
 	if config.PoStReads < 0 {
 		return config, errors.New("--post-parallel-reads cannot be negative")
+	}
+	if config.NativePasses, err = nativePasses(c); err != nil {
+		return config, err
 	}
 	if config.Tasks, err = chosenTasks(c); err != nil {
 		return config, err

@@ -52,3 +52,8 @@ func Rate(bytesPerSecond float64) string {
 	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'g', 3, 64), 64)
 	return strconv.FormatFloat(rounded, 'f', -1, 64) + unit
 }
+
+// DiskRate prints bytes per second as a disk's speed, to three digits: "1.25GB/s".
+func DiskRate(bytesPerSecond float64) string {
+	return strings.Replace(Rate(bytesPerSecond/8), "bit", "B/s", 1)
+}

@@ -11,6 +11,7 @@ func perform(req Request, dir string) (result Result, err error) {
 	sector := ffi.Sector{
 		SectorRef: req.Sector, Unsealed: req.Unsealed, Sealed: req.Sealed, Cache: req.Cache,
 		Update: req.Update, UpdateCache: req.UpdateCache, Scratch: req.Scratch,
+		Native:  nativeEngine(req, dir),
 		Waiting: func(reason string) { sayWaiting(dir, reason) },
 	}
 	if sector.Cores, err = req.Cores.spread(); err != nil {

@@ -79,6 +79,8 @@ type Request struct {
 	Keep      []storiface.Range             `json:",omitzero"` // what stays of the unsealed file
 	ParamsDir string                        `json:",omitzero"` // for a task that makes or verifies a SNARK
 	Cores     Cores                         `json:",omitzero"` // for a task that runs SDR
+	// Passes, unless zero, has the native engine do the labelling of a PC1 or an UNS.
+	Passes int `json:",omitzero"`
 	// ExternalPC2 is a command that stands in for the library's PC2, as under Lotus's --external-pc2.
 	ExternalPC2 string `json:",omitzero"`
 

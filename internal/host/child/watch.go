@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+
+	"github.com/sealyard/sealyard/internal/proof/sdr"
 )
 
 // waitingFile, in a Child's Dir, says what the task waits for. It is empty or absent while the task computes.
@@ -32,6 +34,8 @@ type Status struct {
 	TriedGPU, Yielded bool
 	// Fallback quotes the library's first word that the CPU does a GPU's work.
 	Fallback string
+	// Labelling is zero unless the native engine has begun.
+	Labelling sdr.Progress
 }
 
 // A Watch follows the task in a Child's Dir, whichever process started it.
@@ -49,6 +53,7 @@ type Watch struct {
 func (w *Watch) Look() Status {
 	waiting, _ := os.ReadFile(filepath.Join(w.Dir, waitingFile))
 	w.status.Waiting = oneLine(string(waiting))
+	w.status.Labelling = readLabelling(w.Dir)
 	w.read = scanLog(filepath.Join(w.Dir, logFile), w.read, w.note)
 	return w.status
 }

@@ -93,13 +93,15 @@ func (p *Pipeline) addAttempts(ctx context.Context, page []api.Sector, calls map
 		for page[0].Number < a.Sector {
 			page = page[1:]
 		}
+		var live storiface.LiveCall
 		if a.Outcome == model.OutcomeRunning {
-			a.Warning = p.Fleet.Reported(a.ID).Warning
+			live = p.Fleet.Reported(a.ID)
+			a.Warning = live.Warning
 		}
 		if page[0].Number == a.Sector {
 			page[0].Attempts = append(page[0].Attempts, api.Attempt{
 				Task: a.Task.Short(), Worker: a.Worker, Call: cmp.Or(a.Call, calls[a.ID]),
-				Outcome: api.Outcome(a.Outcome), Error: a.Error, Warning: a.Warning, Started: a.Started, Ended: a.Ended,
+				Outcome: api.Outcome(a.Outcome), Error: a.Error, Warning: a.Warning, Progress: live.Progress, Started: a.Started, Ended: a.Ended,
 			})
 		}
 	}

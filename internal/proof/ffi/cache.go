@@ -57,10 +57,10 @@ func emptyDir(path string) error {
 	return os.MkdirAll(path, 0o755)
 }
 
-// inScratch lends use an empty directory.
+// inScratch lends use a directory, as prepareDir leaves it.
 func inScratch(sector Sector, use func(dir string) error) error {
 	dir := filepath.Join(cmp.Or(sector.Scratch, os.TempDir()), storiface.SectorName(sector.ID))
-	if err := emptyDir(dir); err != nil {
+	if err := sector.prepareDir(dir); err != nil {
 		return err
 	}
 	return errors.Join(use(dir), os.RemoveAll(dir))

@@ -43,12 +43,18 @@ func keepLibraryFromPinning() error { return os.Setenv("HWLOC_SYNTHETIC", "core:
 // that it starts. Tree-d and decoding run in the library's pool of threads,
 // which keeps all the CPUs of the process.
 func onCores(cores []int, call func() error) error {
+	if len(cores) > 0 {
+		// The pool takes its size and affinity from the thread that first uses it, and this is the cheapest use.
+		ffi.Aggregate(make([]ffi.Signature, 1))
+	}
+	return pinned(cores, call)
+}
+
+// pinned makes a call on a thread that has only these cores. Goroutines that it starts run elsewhere.
+func pinned(cores []int, call func() error) error {
 	if len(cores) == 0 {
 		return call()
 	}
-	// The pool takes its size and affinity from the thread that first uses it, and this is the cheapest use.
-	ffi.Aggregate(make([]ffi.Signature, 1))
-
 	done := make(chan error)
 	go func() {
 		runtime.LockOSThread() // never unlocked, so that the pinned thread ends with this goroutine

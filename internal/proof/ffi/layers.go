@@ -24,22 +24,14 @@ const layerSumsKey = "_sealyard_LayerSums"
 const layerReadSize = 1 << 20
 
 // withLayerSums adds the checksums of a cache's layers to PreCommit1's output.
-func withLayerSums(output []byte, cache string, size abi.SectorSize) ([]byte, error) {
-	var fields map[string]json.RawMessage
-	err := json.Unmarshal(output, &fields)
-	if err != nil {
-		return nil, fmt.Errorf("reading the library's output: %w", err)
-	}
+func withLayerSums(output []byte, cache string, size abi.SectorSize) (_ []byte, err error) {
 	sums := map[string]string{}
 	for _, name := range layerFiles(size) {
 		if sums[name], err = sumLayer(filepath.Join(cache, name)); err != nil {
 			return nil, err
 		}
 	}
-	if fields[layerSumsKey], err = json.Marshal(sums); err != nil {
-		return nil, err
-	}
-	return json.Marshal(fields)
+	return withField(output, layerSumsKey, sums)
 }
 
 // comparingLayers runs build, and meanwhile compares the layers with their checksums.

@@ -18,7 +18,7 @@ import (
 const ticketKey = "_lotus_SealRandomness"
 
 // PreCommit1 computes a sector's layers from its unsealed file. It replaces
-// whatever is in the sealed file and the cache.
+// whatever is in the sealed file and the cache, but for layers that the native engine can go on from.
 func PreCommit1(sector Sector, ticket abi.SealRandomness, pieces []abi.PieceInfo) ([]byte, error) {
 	if err := checkLength("ticket", ticket); err != nil {
 		return nil, err
@@ -33,22 +33,29 @@ func PreCommit1(sector Sector, ticket abi.SealRandomness, pieces []abi.PieceInfo
 	if _, err := sizeOf(storiface.FTUnsealed, sector.Unsealed); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(emptyDir(sector.Cache), os.WriteFile(sector.Sealed, nil, 0o644)); err != nil {
+	if err := errors.Join(sector.prepareDir(sector.Cache), os.WriteFile(sector.Sealed, nil, 0o644)); err != nil {
 		return nil, err
 	}
-	var output []byte
-	err = sector.label(func() (err error) {
-		output, err = ffi.SealPreCommitPhase1(sector.ProofType, sector.Cache, sector.Unsealed, sector.Sealed,
-			sector.ID.Number, sector.ID.Miner, ticket, pieces)
+	engine := sector.preCommit1ByLibrary
+	if sector.native() {
+		engine = sector.preCommit1Natively
+	}
+	output, err := engine(size, ticket, pieces)
+	if err != nil {
+		return nil, err
+	}
+	return withField(output, ticketKey, ticket)
+}
+
+func (s Sector) preCommit1ByLibrary(size abi.SectorSize, ticket abi.SealRandomness, pieces []abi.PieceInfo) (output []byte, err error) {
+	err = s.label(func() (err error) {
+		output, err = ffi.SealPreCommitPhase1(s.ProofType, s.Cache, s.Unsealed, s.Sealed, s.ID.Number, s.ID.Miner, ticket, pieces)
 		return err
 	})
 	if err != nil {
-		return nil, diagnose(err, func() error { return checkUnsealed(sector, size, pieces) })
+		return nil, diagnose(err, func() error { return checkUnsealed(s, size, pieces) })
 	}
-	if output, err = withLayerSums(output, sector.Cache, size); err != nil {
-		return nil, err
-	}
-	return withTicket(output, ticket)
+	return withLayerSums(output, s.Cache, size)
 }
 
 func checkUnsealed(sector Sector, size abi.SectorSize, pieces []abi.PieceInfo) error {
@@ -59,13 +66,14 @@ func checkUnsealed(sector Sector, size abi.SectorSize, pieces []abi.PieceInfo) e
 	return blame(storiface.FTUnsealed, checkData(sector.Unsealed, size, commD))
 }
 
-func withTicket(output []byte, ticket abi.SealRandomness) ([]byte, error) {
+// withField adds a key to PreCommit1's output.
+func withField(output []byte, key string, value any) ([]byte, error) {
 	var fields map[string]json.RawMessage
 	err := json.Unmarshal(output, &fields)
 	if err != nil {
 		return nil, fmt.Errorf("reading the library's output: %w", err)
 	}
-	if fields[ticketKey], err = json.Marshal(ticket); err != nil {
+	if fields[key], err = json.Marshal(value); err != nil {
 		return nil, err
 	}
 	return json.Marshal(fields)

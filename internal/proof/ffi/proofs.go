@@ -16,6 +16,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/ipfs/go-cid"
 
+	"github.com/sealyard/sealyard/internal/proof/sdr"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -41,6 +42,8 @@ type Sector struct {
 	Scratch string
 	// Cores, unless empty, are the CPUs on which its layers are computed.
 	Cores []int
+	// Native, if set, labels in the library's place, for the proof types that it covers.
+	Native *sdr.Engine
 	// Waiting, if set, is told what a call waits for, and an empty reason when it goes on.
 	Waiting func(reason string)
 }

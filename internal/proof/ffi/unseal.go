@@ -64,7 +64,7 @@ func (u unsealing) fromSealed(wanted storiface.Range) error {
 		return err
 	}
 	path := filepath.Join(u.dir, "data")
-	if err := u.label(func() error { return u.decodeSealed(path) }); err != nil {
+	if err := u.decode(path); err != nil {
 		return diagnose(err, func() error { return probeKey(u.Sector, u.size) })
 	}
 	data, err := os.Open(path)
@@ -78,6 +78,13 @@ func (u unsealing) fromSealed(wanted storiface.Range) error {
 	return piece.Fill(u.Unsealed, u.size, wanted, func(offset int64) io.Reader {
 		return io.NewSectionReader(data, offset, int64(u.size))
 	})
+}
+
+func (u unsealing) decode(path string) error {
+	if u.native() {
+		return u.decodeNatively(path)
+	}
+	return u.label(func() error { return u.decodeSealed(path) })
 }
 
 // decodeSealed writes unpadded data. After an error the library has closed
@@ -143,6 +150,9 @@ func (u unsealing) key() (path string, err error) {
 	emptyRoot, err := commDOf(empty.PieceCID)
 	if err != nil {
 		return "", err
+	}
+	if u.native() {
+		return u.keyNatively(emptyRoot)
 	}
 	replicaID, err := u.ProofType.ReplicaId(u.ID.Miner, u.ID.Number, u.ticket, emptyRoot)
 	if err != nil {

@@ -32,7 +32,7 @@ type Engine struct {
 	Parents parents.Dir
 	// Waiting, if set, is told what the engine does in place of labelling, and an empty reason when it goes on.
 	Waiting func(reason string)
-	// Progress, if set, is called by the hasher after each chunk.
+	// Progress, if set, is called by the hasher after each chunk, and once more at the end.
 	Progress func(Progress)
 }
 
@@ -42,9 +42,6 @@ type Layers struct {
 	Sums map[string]string
 	// Resumed is how many of them an earlier run had made.
 	Resumed int
-	// Warning, unless empty, says that the disk slowed the hasher.
-	Warning string
-	Stats
 }
 
 // Label writes a replica's layers to a directory, and goes on from those that an
@@ -155,13 +152,12 @@ func (l *labeller) makeLayers(ctx context.Context) (Layers, error) {
 		}
 		receipts = append(receipts, last)
 	}
-	stats := l.statsSoFar()
 	// Each of the other layers was read back for the next.
 	if err := l.readBack(ctx, last); err != nil {
 		return Layers{}, err
 	}
-	stats.Checking = l.checks.total()
-	layers := Layers{Sums: map[string]string{}, Resumed: l.resumed, Warning: l.warning(stats, l.layers*l.chunks()), Stats: stats}
+	l.report(l.layers, l.chunks())
+	layers := Layers{Sums: map[string]string{}, Resumed: l.resumed}
 	for _, r := range receipts {
 		layers.Sums[LayerName(r.Number)] = r.Sum
 	}

@@ -10,17 +10,15 @@ import (
 
 	"github.com/sealyard/sealyard/internal/proof/parents"
 	"github.com/sealyard/sealyard/internal/units"
+	"github.com/sealyard/sealyard/storiface"
 )
 
-// Progress is how far the labelling has come.
+// Progress is how far the labelling has come, and how it has gone.
 type Progress struct {
-	Layer, Layers int
-	// Done is the share of all layers' nodes, from 0 to 1.
-	Done float64
-	// Left is the time to the last node at the pace so far, or zero before there is a pace.
-	Left time.Duration
+	storiface.Progress
 	// Warning, unless empty, says that a disk slows the hasher.
-	Warning string
+	Warning string `json:",omitzero"`
+	Stats   Stats
 }
 
 // Stats are where a run's time went.
@@ -40,6 +38,7 @@ func (s Stats) Idle() time.Duration { return s.WaitedForReads + s.WaitedForWrite
 func (l *labeller) statsSoFar() Stats {
 	stats := l.stats
 	stats.Labelling, stats.ReadRate, stats.WriteRate = time.Since(l.began), l.reads.rate(), l.writes.rate()
+	stats.Checking = l.checks.total()
 	return stats
 }
 
@@ -50,7 +49,7 @@ func (l *labeller) report(layer, chunks int) {
 	}
 	stats := l.statsSoFar()
 	done, all := (layer-1)*l.chunks()+chunks, l.layers*l.chunks()
-	p := Progress{Layer: layer, Layers: l.layers, Done: float64(done) / float64(all), Warning: l.warning(stats, done)}
+	p := Progress{storiface.Progress{Layer: layer, Layers: l.layers, Done: float64(done) / float64(all)}, l.warning(stats, done), stats}
 	if made := done - l.resumed*l.chunks(); made > 0 {
 		p.Left = stats.Labelling / time.Duration(made) * time.Duration(all-done)
 	}
@@ -76,13 +75,13 @@ func (l *labeller) warning(stats Stats, chunksDone int) string {
 	case stats.WaitedForGraph:
 		return fmt.Sprintf("%s for the parent cache: leave memory free to cache it, or set %s to a faster disk", waited, parents.Variable)
 	case stats.WaitedForWrites:
-		return fmt.Sprintf("%s for the scratch disk, which writes %s for it: run fewer at once, or use a faster disk", waited, units.Rate(stats.WriteRate))
+		return fmt.Sprintf("%s for the scratch disk, which writes %s for it: run fewer at once, or use a faster disk", waited, units.DiskRate(stats.WriteRate))
 	}
-	waited = fmt.Sprintf("%s for the scratch disk, which reads %s for it", waited, units.Rate(stats.ReadRate))
+	waited = fmt.Sprintf("%s for the scratch disk, which reads %s for it", waited, units.DiskRate(stats.ReadRate))
 	nodeTime := (stats.Labelling - stats.Idle()) / time.Duration(nodes)
 	switch better := MostPasses(stats.ReadRate, nodeTime); {
 	case better < l.passes:
-		return fmt.Sprintf("%s, where %d passes need %s: use --pc1-passes %d", waited, l.passes, units.Rate(ReadRate(l.passes, nodeTime)), better)
+		return fmt.Sprintf("%s, where %d passes need %s: use --pc1-passes %d", waited, l.passes, units.DiskRate(ReadRate(l.passes, nodeTime)), better)
 	case l.passes > 1:
 		return waited + ": that is enough, so the thread that reads may lack a free CPU"
 	}

@@ -19,6 +19,12 @@ type receipt struct {
 
 func receiptName(layer int) string { return fmt.Sprintf("sealyard-layer-%d.json", layer) }
 
+// Begun reports whether a directory may hold layers to go on from.
+func Begun(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, receiptName(1)))
+	return err == nil
+}
+
 // keep names a layer whose partial file is on the disk. A crash may lose the receipt
 // or the name, which costs that layer: neither is believed without the checksum.
 func (l *labeller) keep(r receipt) error {
