@@ -8,7 +8,7 @@ workspace:
 	@cd .. && tools/proofs/build.sh peer
 
 lotus: workspace
-	go build -o ../.build/lotus/ ./cmd/lotus-worker github.com/filecoin-project/lotus/cmd/lotus-miner
+	go build -o ../.build/lotus/ ./cmd/lotus-worker ./cmd/proofs-timer github.com/filecoin-project/lotus/cmd/lotus-miner
 
 # One program, linked with each build of the proofs library. Upstream's takes minutes to compile, once.
 timers: override export GPU :=

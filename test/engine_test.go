@@ -160,3 +160,18 @@ func TestAnAbortedNativePC1IsNotRestarted(t *testing.T) {
 	})
 	gate.expectArrivals(1)
 }
+
+func TestBenchPC1ComparesTheEnginesAndLeavesNothing(t *testing.T) {
+	c := newCluster(t)
+	box, scratch := c.workerShell("box"), t.TempDir()
+	shown := box.ok("bench", "pc1", "--sector-size", "2KiB", "--scratch", scratch, "--passes", "1,32")
+	expectIn(t, shown, "native, 32 passes", "The scratch disk reads", "Modelled, for 32GiB sectors")
+	if same := strings.Count(shown, "the library's"); same != 2 {
+		t.Errorf("%d runs have the library's bytes:\n%s", same, shown)
+	}
+	if left, _ := os.ReadDir(scratch); len(left) > 0 {
+		t.Errorf("it left %v", left)
+	}
+	box.refuses("1, 16 or 32", "bench", "pc1", "--passes", "2")
+	box.refuses("no such file", "bench", "pc1", "--scratch", c.path("missing"))
+}

@@ -39,7 +39,11 @@ func (s shell) with(env ...string) shell {
 func (s shell) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, binary(s.program), args...)
 	cmd.Dir = s.dir
-	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0"}, s.env...)
+	cmd.Env = []string{"GORACE=atexit_sleep_ms=0"}
+	for _, name := range []string{"PATH", "SEALYARD_PC1_ENGINE", "SEALYARD_PC1_PASSES"} {
+		cmd.Env = append(cmd.Env, name+"="+os.Getenv(name))
+	}
+	cmd.Env = append(cmd.Env, s.env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	return cmd
 }

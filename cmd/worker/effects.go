@@ -18,6 +18,7 @@ var effects = cli.Effects{
 	"tasks list":   cli.Looks,
 	"wait-quiet":   cli.Looks,
 
+	"bench pc1":       cli.Standalone,
 	"completion":      cli.Standalone,
 	"doctor":          cli.Standalone,
 	"execute":         cli.Standalone,

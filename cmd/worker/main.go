@@ -43,6 +43,7 @@ func newApp() *urfave.App {
 			runCommand(),
 			stopCommand(),
 			doctorCommand(),
+			benchCommand(),
 			infoCommand(),
 			resourcesCommand(),
 			tasksCommand(),

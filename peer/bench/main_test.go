@@ -39,6 +39,7 @@ var sections = []section{
 	{"transfer", "Transfer between two workers, over loopback", measureTransfers},
 	{"piece", "AddPiece and data-cid: 512 MiB through Lotus's manager", measurePieces},
 	{"seal", "An 8MiB sector from AP to C1", measureSealing},
+	{"engine", "The native PC1 engine beside the library, at 512MiB", measureEngine},
 	{"proofs", "The proofs library beside upstream's own build of it, in CPU time", measureProofs},
 }
 

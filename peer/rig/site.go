@@ -43,7 +43,7 @@ func NewSite(t testing.TB) *Site {
 		"FIL_PROOFS_PARAMETER_CACHE=" + s.Path("official-params"),
 		"CUDA_VISIBLE_DEVICES=-1",
 	}
-	for _, name := range []string{"PATH", gatewayVariable, parentsVariable} {
+	for _, name := range []string{"PATH", gatewayVariable, parentsVariable, "SEALYARD_PC1_ENGINE", "SEALYARD_PC1_PASSES"} {
 		s.env = append(s.env, name+"="+os.Getenv(name))
 	}
 	return s

@@ -54,6 +54,19 @@ func (e Engine) Label(ctx context.Context, proof abi.RegisteredSealProof, replic
 	return l.label(ctx)
 }
 
+// Prepare makes a proof type's graph and plan unless they are there, which Label would do by itself.
+func (e Engine) Prepare(proof abi.RegisteredSealProof) error {
+	l, err := e.labellerFor(proof, ReplicaID{}, "")
+	if err != nil {
+		return err
+	}
+	p, err := findPlan(l.parents, l.graph, l.shape, nil, l.waiting)
+	if err == nil {
+		p.close()
+	}
+	return err
+}
+
 // A labeller is one run of Label.
 type labeller struct {
 	shape
