@@ -29,7 +29,7 @@ func planCommand() *urfave.Command {
 			&urfave.IntFlag{Name: "sectors", Usage: "seal `N` sectors, whatever the file says", DefaultText: "as in the file"},
 			&urfave.PathFlag{Name: "svg", Usage: "draw the timeline into `FILE`"},
 			cli.Switch("from-cluster", "write the fleet file from the live miner"),
-			cli.Switch("quick", "leave out what one more box would add"),
+			cli.Switch("quick", "leave out what one more box, or the native engine, would add"),
 			cli.JSONFlag(),
 		},
 		Action: func(c *urfave.Context) error {

@@ -40,15 +40,25 @@ func printPlan(p *cli.Printer, r *plan.Report) {
 	p.Linef("")
 	p.Table([]any{"Mean use", "Boxes", "Threads", "Memory", "GPUs", "Net in", "Net out", "Scratch", "Peak scratch"}, rows)
 
+	printChanges := func(first []any, rows [][]any) {
+		if len(rows) > 0 {
+			p.Linef("")
+			p.Table(append(first, "Batch takes", "Sectors a day", "Long-run limit", "Bottleneck then"), rows)
+		}
+	}
+	outcome := func(a plan.Addition, first ...any) []any {
+		return append(first, hours(a.MakespanHours), fmt.Sprintf("%.1f (%+.1f)", a.SectorsPerDay, a.Gain),
+			fmt.Sprintf("%.1f (%+.1f)", a.Limit.SectorsPerDay, a.LimitGain), a.Limit.Resource)
+	}
 	rows = nil
 	for _, a := range r.OneMore {
-		rows = append(rows, []any{
-			a.Box, hours(a.MakespanHours), fmt.Sprintf("%.1f (%+.1f)", a.SectorsPerDay, a.Gain),
-			fmt.Sprintf("%.1f (%+.1f)", a.Limit.SectorsPerDay, a.LimitGain), a.Limit.Resource,
-		})
+		rows = append(rows, outcome(a, a.Box))
 	}
-	if len(rows) > 0 {
-		p.Linef("")
-		p.Table([]any{"One more", "Batch takes", "Sectors a day", "Long-run limit", "Bottleneck then"}, rows)
+	printChanges([]any{"One more"}, rows)
+
+	rows = nil
+	for _, gain := range r.WithEngine {
+		rows = append(rows, outcome(gain.Addition, gain.Passes, units.DiskRate(gain.ReadRate)))
 	}
+	printChanges([]any{"Native PC1 passes", "A box reads"}, rows)
 }

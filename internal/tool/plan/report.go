@@ -34,6 +34,7 @@ type Report struct {
 	Limits           []sim.Limit
 	Use              []Use
 	OneMore          []Addition
+	WithEngine       []EngineGain `json:",omitempty"`
 
 	fleet  *fleetfile.Fleet
 	result *sim.Result
@@ -48,26 +49,23 @@ type Addition struct {
 	LimitGain float64
 }
 
-// Make simulates a fleet, and if asked, the same with one more box of each kind.
+// Make simulates a fleet, and if asked, the same with one more box of each kind, and with the native engine.
 func Make(ctx context.Context, fleet *fleetfile.Fleet, withAdditions bool) (*Report, error) {
 	if err := sim.Check(fleet); err != nil {
 		return nil, err
 	}
-	fleets := []*fleetfile.Fleet{fleet}
-	for i := 0; withAdditions && i < len(fleet.Kinds); i++ {
-		larger := *fleet
-		larger.Kinds = slices.Clone(fleet.Kinds)
-		larger.Kinds[i].Count++
-		fleets = append(fleets, &larger)
+	variants := []variant{{fleet: fleet}}
+	if withAdditions {
+		variants = append(variants, variantsOf(fleet)...)
 	}
 
-	reports, errs := make([]*Report, len(fleets)), make([]error, len(fleets))
+	reports, errs := make([]*Report, len(variants)), make([]error, len(variants))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, f := range fleets {
+	for i, v := range variants {
 		group.Go(func() error {
-			if reports[i], errs[i] = simulate(ctx, f); errs[i] != nil && i > 0 {
-				errs[i] = fmt.Errorf("with one more %s: %w", fleet.Kinds[i-1].Name, errs[i])
+			if reports[i], errs[i] = simulate(ctx, v.fleet); errs[i] != nil && i > 0 {
+				errs[i] = fmt.Errorf("with %s: %w", v.change, errs[i])
 			} else if i > 0 {
 				reports[i].result = nil // only the first is drawn
 			}
@@ -79,11 +77,11 @@ func Make(ctx context.Context, fleet *fleetfile.Fleet, withAdditions bool) (*Rep
 	}
 
 	report := reports[0]
-	for i, larger := range reports[1:] {
-		report.OneMore = append(report.OneMore, Addition{
-			Box: fleet.Kinds[i].Name, MakespanHours: larger.MakespanHours,
-			SectorsPerDay: larger.SectorsPerDay, Gain: round(larger.SectorsPerDay - report.SectorsPerDay),
-			Limit: larger.Limits[0], LimitGain: round(larger.Limits[0].SectorsPerDay - report.Limits[0].SectorsPerDay),
+	for i, changed := range reports[1:] {
+		variants[1+i].add(report, Addition{
+			MakespanHours: changed.MakespanHours,
+			SectorsPerDay: changed.SectorsPerDay, Gain: round(changed.SectorsPerDay - report.SectorsPerDay),
+			Limit: changed.Limits[0], LimitGain: round(changed.Limits[0].SectorsPerDay - report.Limits[0].SectorsPerDay),
 		})
 	}
 	return report, nil

@@ -37,8 +37,12 @@ type Kind struct {
 	Tasks   map[storiface.TaskType]time.Duration
 	// Scratch is the bytes of its sealing path. Zero is no limit.
 	Scratch int64
-	Store   bool
-	// Resources is the default table with Env applied. It may be nil without an Env.
+	// ScratchRead and ScratchWrite are its disks' bytes per second. Zero is no limit.
+	ScratchRead, ScratchWrite float64
+	Store                     bool
+	// Passes, unless zero, are those of the native PC1 engine.
+	Passes int
+	// Resources is the default table with the engine and Env applied. It may be nil without either.
 	Env       map[string]string
 	Resources storiface.ResourceTable
 	// Line is where its table begins, if it came from a file.

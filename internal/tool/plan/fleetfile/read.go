@@ -29,6 +29,8 @@ const (
 	maxDuration = 365 * 24 * time.Hour
 	minRate     = 1e6 / 8
 	maxRate     = 1e13 / 8
+	minDiskRate = 1e6
+	maxDiskRate = 1e12
 )
 
 // Read reads a fleet file. Its errors name the file and the line.
@@ -94,7 +96,9 @@ func (f *Fleet) readKinds(tables []table) {
 
 func readKind(t table) Kind {
 	kind := Kind{Count: 1, Line: t.line("")}
-	t.expect([]string{"name", "threads", "memory", "network"}, []string{"count", "gpus", "tasks", "scratch", "store", "env"})
+	t.expect([]string{"name", "threads", "memory", "network"}, []string{
+		"count", "gpus", "tasks", "scratch", "store", "env", "scratch_read", "scratch_write", "pc1_engine", "pc1_passes",
+	})
 	read(t, "name", &kind.Name, parseName)
 	read(t, "count", &kind.Count, between(0, maxBoxes))
 	read(t, "threads", &kind.Threads, between[uint64](1, maxThreads))
@@ -102,9 +106,12 @@ func readKind(t table) Kind {
 	read(t, "gpus", &kind.GPUs, between(0, maxGPUs))
 	read(t, "network", &kind.Network, parseNetwork)
 	read(t, "scratch", &kind.Scratch, parseSize)
+	read(t, "scratch_read", &kind.ScratchRead, parseDiskRate)
+	read(t, "scratch_write", &kind.ScratchWrite, parseDiskRate)
 	read(t, "store", &kind.Store, parseSwitch)
 	kind.Tasks = readTasks(t.child("tasks"))
 	kind.Env, kind.Resources = readEnv(t.child("env"))
+	readEngine(t, &kind)
 	return kind
 }
 

@@ -37,7 +37,11 @@ func (f *Fleet) String() string {
 		setIf(kind.GPUs > 0, "gpus", kind.GPUs)
 		set("network", units.Rate(kind.Network))
 		setIf(kind.Scratch > 0, "scratch", units.Bytes(kind.Scratch))
+		setIf(kind.ScratchRead > 0, "scratch_read", units.DiskRate(kind.ScratchRead))
+		setIf(kind.ScratchWrite > 0, "scratch_write", units.DiskRate(kind.ScratchWrite))
 		setIf(kind.Store, "store", true)
+		setIf(kind.Passes > 0, "pc1_engine", "native")
+		setIf(kind.Passes > 1, "pc1_passes", kind.Passes)
 
 		var tasks, env []string
 		for _, task := range slices.Backward(storiface.TaskTypes()) {

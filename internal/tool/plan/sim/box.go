@@ -42,6 +42,7 @@ type box struct {
 	present, dead, lost bool
 	joined              time.Duration
 	jobs                []*job
+	diskUsers           []*diskUser
 	link
 	use Use
 }

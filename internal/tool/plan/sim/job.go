@@ -52,6 +52,7 @@ func (s *simulation) halt(j *job) {
 		s.stopTransfer(j.transfer)
 	}
 	j.transfer = nil
+	s.shareDisks(b)
 }
 
 func (s *simulation) interrupt(j *job, cause error) {
@@ -111,7 +112,7 @@ func (s *simulation) run(j *job, b *box) {
 		s.result.LongestC2Wait = max(s.result.LongestC2Wait, s.now-j.submitted)
 	}
 
-	s.after(s.fleet.Duration(b.Box, j.task.Type, sec.number), func() {
+	s.work(j, b, s.fleet.Duration(b.Box, j.task.Type, sec.number), func() {
 		s.succeed(j, func() {
 			switch sealed := int64(s.fleet.SectorSize); sec.step {
 			case stepAP:

@@ -150,6 +150,8 @@ func (m *model) resources() []resource {
 		{"scratch for PC1", m.pc1ScratchRate, true, t[ap], 0},
 		{"scratch for PC2", m.pc2ScratchRate, false, 0, 0},
 		{"scratch", m.scratchRate, true, t[ap], 0},
+		{"scratch disks for PC1", m.diskRate(pc1), true, t[ap], 0},
+		{"scratch disks for PC2", m.diskRate(pc2), false, 0, 0},
 		{"memory", m.memoryRate, true, t[ap], 0},
 		{"network into storage", m.storeRate, false, afterPC1, 0},
 	}
