@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-var codeSpan = regexp.MustCompile("`([a-z/]+)`")
+var codeSpan = regexp.MustCompile("`([a-z0-9/]+)`")
 
 // listedPackages reads the first column of the architecture's table, in order.
 func listedPackages(t *testing.T) (packages []string) {
