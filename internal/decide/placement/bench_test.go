@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -215,4 +216,27 @@ func (f *benchFleet) report() {
 		Health: storiface.HealthReport{Stat: stat},
 	})
 	f.reports++
+}
+
+// BenchmarkCoreSealedSectors measures what the core keeps of sectors that have no task.
+func BenchmarkCoreSealedSectors(b *testing.B) {
+	const sectors, paths = 100_000, 100
+	heap := func() float64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc)
+	}
+	random := rand.New(rand.NewPCG(1, 1))
+	anyPath := func() []storiface.PathID {
+		return []storiface.PathID{storiface.PathID(fmt.Sprintf("%036d", random.IntN(paths)))}
+	}
+	for b.Loop() {
+		before, c := heap(), New(epoch, workerTimeout)
+		for number := range sectors {
+			c.SetFiles(sectorID(number), Holders{storiface.FTUnsealed: anyPath(), storiface.FTSealed: anyPath(), storiface.FTCache: anyPath()})
+		}
+		b.ReportMetric((heap()-before)/sectors, "B/sector")
+		runtime.KeepAlive(c)
+	}
 }

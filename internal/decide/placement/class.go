@@ -57,11 +57,14 @@ type class struct {
 	stayTurn uint64
 }
 
+// A classKey has all that the filters may know of a queued task, apart from its
+// place in the queue. Each filter fills in the part that it reads.
 type classKey struct {
 	needs
-	// names has the paths that hold each file, and the excluded workers.
-	names string
-	avoid uuid.UUID
+	// locations has the files that the task reads or writes.
+	locations locations
+	exclude   list[uuid.UUID]
+	avoid     uuid.UUID
 }
 
 // A family is the classes that look alike to a worker that holds none of their
@@ -165,23 +168,7 @@ func (cl *class) leave(e *entry, l lane) {
 }
 
 func (c *Core) classOf(e *entry) *class {
-	holders, types := c.files[e.Sector.ID], (e.Reads | e.Writes).Each()
-	key := classKey{avoid: e.Avoid, needs: needs{
-		kind: e.kind, miner: e.Sector.ID.Miner, reads: e.Reads, writes: e.Writes, inPlace: e.InPlace, store: e.Store,
-		intake: e.Type == storiface.TTAddPiece && e.Writes != storiface.FTNone && len(holders) == 0,
-	}}
-	var names strings.Builder
-	for _, fileType := range types {
-		for _, id := range holders[fileType] {
-			names.WriteString(string(id))
-			names.WriteByte(0)
-		}
-		names.WriteByte(1)
-	}
-	for _, session := range e.Exclude {
-		names.Write(session[:])
-	}
-	key.names = names.String()
+	key := c.classKeyOf(e)
 	if cl := c.classes[key]; cl != nil {
 		return cl
 	}
@@ -191,9 +178,9 @@ func (c *Core) classOf(e *entry) *class {
 	for l := range laneCount {
 		cl.lanes[l].order = &entryOrder[l]
 	}
-	for _, fileType := range types {
+	for _, fileType := range (key.reads | key.writes).Each() {
 		f := key.file(fileType)
-		for _, id := range holders[fileType] {
+		for id := range key.locations.of(fileType).all {
 			p := c.pathOf(id)
 			f.holders = append(f.holders, p)
 			if !slices.Contains(p.classes[e.kind], cl) {

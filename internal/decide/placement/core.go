@@ -18,7 +18,7 @@ const never instant = 1 << 61
 
 // A Core holds all of the scheduler's state. Its methods are the events; Decide
 // then turns any number of them into effects. Queries are answered as of the
-// latest Decide.
+// latest Decide, and change no later one.
 type Core struct {
 	epoch time.Time
 	now   instant
@@ -35,11 +35,17 @@ type Core struct {
 	sessions
 	paths map[storiface.PathID]*path
 	pools map[string]*pool
-	files map[abi.SectorID]Holders
+	files map[abi.SectorID]locations
 	learned
 
 	agenda
-	effects []Effect
+	// deciding is set during Decide. The rules also run for queries, and must then
+	// leave nothing behind that a decision reads.
+	deciding bool
+	// These save an allocation each time that the table of filters is run.
+	spareBids  []*bid
+	scratchKey classKey
+	effects    []Effect
 }
 
 // New returns a core that knows of no worker, path or task.
@@ -53,7 +59,7 @@ func New(now time.Time, workerTimeout time.Duration) *Core {
 		sessions: sessions{timeout: workerTimeout, bySession: map[uuid.UUID]*worker{}},
 		paths:    map[storiface.PathID]*path{},
 		pools:    map[string]*pool{},
-		files:    map[abi.SectorID]Holders{},
+		files:    map[abi.SectorID]locations{},
 		learned:  learned{machines: map[uuid.UUID]*machine{}, typical: averages{}},
 		agenda:   agenda{turns: queue[turn]{order: &turnOrder}},
 	}
@@ -62,7 +68,7 @@ func New(now time.Time, workerTimeout time.Duration) *Core {
 // Submit queues a task. Its effects will carry job.
 func (c *Core) Submit(t Task, job any) {
 	c.enqueue(c.register(t, job))
-	for _, id := range c.files[t.Sector.ID][storiface.FTUnsealed] {
+	for id := range c.files[t.Sector.ID].of(storiface.FTUnsealed).all {
 		if p := c.paths[id]; p != nil {
 			p.dropAdded(func(a addition) bool { return a.sector == t.Sector.ID })
 		}

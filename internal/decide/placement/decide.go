@@ -13,6 +13,7 @@ const lookahead = 15
 // Decide starts everything that can start, and returns the effects of that and
 // of the events since the last call.
 func (c *Core) Decide() []Effect {
+	c.deciding = true
 	for t, ok := c.nextTurn(); ok; t, ok = c.nextTurn() {
 		if t.offer != nil {
 			t.offer.hasTurn[t.lane] = false
@@ -23,7 +24,7 @@ func (c *Core) Decide() []Effect {
 		}
 	}
 	effects := c.effects
-	c.effects = nil
+	c.deciding, c.effects = false, nil
 	return effects
 }
 
@@ -77,7 +78,7 @@ func (c *Core) startPrepared(w *worker) {
 		case !o.takes().ok() || !w.idle.fits(o):
 			// The worker has changed. Room held for this task would be held for ever.
 			c.requeue(e)
-		case c.runnable(e, o).ok():
+		case c.passes(runPhase, e, o):
 			w.preparing = without(w.preparing, e)
 			c.run(e, DoRun)
 		}
@@ -115,20 +116,19 @@ func (a choice) beats(b choice) bool {
 	return b.stolen
 }
 
-// differInFamily are the rules that may refuse one class and let the next of its family pass.
-var differInFamily = []Rule{RuleSooner, RuleNetwork, RuleTask, RuleFiles}
-
 // choose looks at the classes with files on a worker, and at the first of all others.
 func (c *Core) choose(o *offer, l lane) *entry {
 	var best choice
-	var b bid
-	look := func(cl *class, stolen bool) Rule {
+	b := c.borrowBid()
+	defer c.returnBid(b)
+	// look reports whether the rest of the class's family is worth a look.
+	look := func(cl *class, stolen bool) bool {
 		next := choice{entry: cl.first(l), stolen: stolen}
 		if next.entry == nil || !o.isOpen(next.entry, l) || best.entry != nil && !next.beats(best) {
-			return ""
+			return true
 		}
-		if v := c.consider(next.entry, o, l, &b); !v.ok() {
-			return v.rule
+		if !c.consider(next.entry, o, l, b) {
+			return b.refusedBy.scope == thisClass
 		}
 		if b.plan.fetch > 0 {
 			next.stolen, next.sends = c.finishAtHome(next.entry) < never, len(b.plan.source.sends)
@@ -136,7 +136,7 @@ func (c *Core) choose(o *offer, l lane) *entry {
 		if best.entry == nil || next.beats(best) {
 			best = next
 		}
-		return ""
+		return true
 	}
 
 	for _, p := range o.worker.paths {
@@ -146,7 +146,7 @@ func (c *Core) choose(o *offer, l lane) *entry {
 	}
 	for _, f := range o.kind.families {
 		for _, cl := range f.lanes[l].front(lookahead) {
-			if rule := look(cl, f.homed); rule != "" && !slices.Contains(differInFamily, rule) {
+			if !look(cl, f.homed) {
 				break
 			}
 		}
@@ -156,8 +156,9 @@ func (c *Core) choose(o *offer, l lane) *entry {
 
 // findWorker gives a task to the worker with the best bid, and reports whether there was one.
 func (c *Core) findWorker(e *entry, l lane, wants *offer) bool {
-	var b bid
-	if e == nil || !c.bestBid(e, l, wants, &b) {
+	b := c.borrowBid()
+	defer c.returnBid(b)
+	if e == nil || !c.bestBid(e, l, wants, b) {
 		return false
 	}
 	cl := e.class
@@ -167,10 +168,10 @@ func (c *Core) findWorker(e *entry, l lane, wants *offer) bool {
 		return true
 	}
 	// The quicker worker may be one that has room, and was not asked.
-	if v, quicker := c.worthStarting(e, &b); !v.ok() && (!quicker.mayRun || !c.consider(e, quicker, l, &b).ok()) {
+	if !c.check(winnerPhase, b) && (b.quicker == nil || !b.quicker.mayRun || !c.consider(e, b.quicker, l, b)) {
 		return false
 	}
-	c.commit(e, &b)
+	c.commit(e, b)
 	c.wake(cl)
 	return true
 }

@@ -16,14 +16,7 @@
 // worker looks for a task, and a class for a worker. Every heartbeat touches its
 // worker, so whatever depends on time alone is looked at again too.
 //
-// The rules are in layers, and each "no" is a verdict that Why can show:
-//
-//	ledger.go, files.go   what fits on a worker and its disks
-//	intake.go, pace.go    when a new sector may begin
-//	holds.go              who may pass a task that waits for room
-//	locality.go           when a task may leave its files
-//	sooner.go             when a task should wait for a quicker worker
-//	placement.go          where a task finishes soonest
-//
-// rules.go puts them in order.
+// Whether a worker may take a task is settled by the table of filters in rules.go.
+// Each "no" is a verdict that Why can show. Among the workers that pass, the one
+// with the best bid gets the task: see placement.go.
 package placement

@@ -95,6 +95,8 @@ type kind struct {
 	proof abi.RegisteredSealProof
 	// size is zero for an unknown proof, whose files then take no room.
 	size abi.SectorSize
+	// replicaSpace is what a PC1 of that size writes, and at least 1.
+	replicaSpace int64
 	// index is its place in Core.kinds and in each worker's offers.
 	index, order int
 	typical      *average
@@ -147,7 +149,7 @@ func (c *Core) addKind(task storiface.TaskType, proof abi.RegisteredSealProof, c
 	size, _ := proof.SectorSize()
 	k := &kind{
 		task: task, proof: proof, size: size, index: len(c.kinds), order: task.Order(),
-		typical: c.typical.of(task, size), chain: ch,
+		typical: c.typical.of(task, size), chain: ch, replicaSpace: max(1, replicaFiles.Space(size, storiface.PathSealing)),
 	}
 	c.kinds = append(c.kinds, k)
 	for _, w := range c.workers {

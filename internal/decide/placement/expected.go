@@ -16,11 +16,7 @@ func (c *Core) expectedStart(e *entry) instant {
 	if cl := e.class; cl.family == nil || c.finishAtHome(e) < never {
 		ahead, offers = cl.ahead(e), slices.Collect(cl.homes())
 	}
-	offers = slices.DeleteFunc(slices.Clone(offers), func(o *offer) bool {
-		v := c.eligible(e, o, new(filePlan))
-		// Room on a disk comes back as sectors move on, if any are on their way.
-		return o.slots == 0 || !v.ok() && v.rule != RulePace && (v.rule != RuleDisk || len(o.worker.running) == 0)
-	})
+	offers = slices.DeleteFunc(slices.Clone(offers), func(o *offer) bool { return o.slots == 0 || !c.eligibleInTime(e, o) })
 	start := c.timeOfStart(offers, ahead+1)
 
 	if ch := e.kind.chain; e.class.intake && len(ch.pc1.offers) > 0 && start < never {
@@ -34,6 +30,13 @@ func (c *Core) expectedStart(e *entry) instant {
 		}
 	}
 	return start
+}
+
+// eligibleInTime is eligible, but for the refusals that pass as sectors move on.
+func (c *Core) eligibleInTime(e *entry, o *offer) bool {
+	b := c.borrowBid()
+	defer c.returnBid(b)
+	return c.checkEligible(b.reset(e, o)) || b.refusal.rule == RulePace || b.refusal.rule == RuleDisk && len(o.worker.running) > 0
 }
 
 // expectedRoom is for a task whose files are on their way or there.

@@ -3,22 +3,8 @@ package placement
 import (
 	"slices"
 
-	"github.com/filecoin-project/go-state-types/abi"
-
 	"github.com/sealyard/sealyard/storiface"
 )
-
-// SetFiles records where a sector's files are, and places its tasks afresh.
-func (c *Core) SetFiles(sector abi.SectorID, holders Holders) {
-	if c.files[sector] = holders; len(holders) == 0 {
-		delete(c.files, sector)
-	}
-	for _, e := range c.bySector[sector] {
-		if e.class != nil {
-			c.requeue(e)
-		}
-	}
-}
 
 // A file is one that the tasks of a class read or write.
 type file struct {
@@ -83,13 +69,15 @@ type filePlan struct {
 	count  int
 }
 
+func (plan *filePlan) reset() { plan.fetch, plan.source, plan.count = 0, nil, 0 }
+
 func (plan *filePlan) claimOn(p *path) *diskClaim {
 	for i := range plan.count {
 		if plan.claims[i].path == p {
 			return &plan.claims[i]
 		}
 	}
-	plan.claims[plan.count].path = p
+	plan.claims[plan.count] = diskClaim{path: p}
 	plan.count++
 	return &plan.claims[plan.count-1]
 }
@@ -105,8 +93,18 @@ func (plan *filePlan) freeOn(p *path) int64 {
 	return max(0, free)
 }
 
-// planFiles applies the rules of files, path filters and disk.
-func (c *Core) planFiles(cl *class, w *worker, plan *filePlan) verdict {
+func (c *Core) keyFiles(task *Task, key *classKey) {
+	key.reads, key.writes = task.Reads, task.Writes
+	key.locations = c.files[task.Sector.ID].only(task.Reads | task.Writes)
+}
+
+func (c *Core) keyDestination(task *Task, key *classKey) {
+	key.miner, key.inPlace, key.store = task.Sector.ID.Miner, task.InPlace, task.Store
+}
+
+// planFiles finds a source for each file that the worker lacks, and room for each that it fetches or writes.
+func (c *Core) planFiles(b *bid) bool {
+	cl, w, plan := b.entry.class, b.offer.worker, &b.plan
 	var largest int64
 	for i := range cl.files {
 		f := &cl.files[i]
@@ -119,11 +117,11 @@ func (c *Core) planFiles(cl *class, w *worker, plan *filePlan) verdict {
 			source := slices.IndexFunc(f.holders, (*path).inReach)
 			switch {
 			case source < 0:
-				return verdict{rule: RuleFiles, detail: "no path in reach holds the %v file", subject: f.fileType}
+				return b.record(verdict{rule: RuleFiles, detail: "no path in reach holds the %v file", subject: f.fileType})
 			case cl.inPlace:
-				return verdict{rule: RuleFiles, detail: "does not hold the %v file", subject: f.fileType}
+				return b.record(verdict{rule: RuleFiles, detail: "does not hold the %v file", subject: f.fileType})
 			case w.Stock && !cl.stockCanFetch(f):
-				return verdict{rule: RuleFiles, detail: "a stock worker cannot fetch this cache before it is finalized"}
+				return b.record(verdict{rule: RuleFiles, detail: "a stock worker cannot fetch this cache before it is finalized"})
 			}
 			if plan.fetch += f.bytes; f.bytes > largest {
 				largest, plan.source = f.bytes, f.holders[source].answering
@@ -131,7 +129,7 @@ func (c *Core) planFiles(cl *class, w *worker, plan *filePlan) verdict {
 		}
 		to, v := c.choosePath(cl, f, w, plan, fetched)
 		if !v.ok() {
-			return v
+			return b.record(v)
 		}
 		if claim := plan.claimOn(to); fetched {
 			claim.fetch += f.space
@@ -139,7 +137,7 @@ func (c *Core) planFiles(cl *class, w *worker, plan *filePlan) verdict {
 			claim.write += f.space
 		}
 	}
-	return verdict{}
+	return true
 }
 
 // choosePath finds room for one file, on the path that the worker will choose
@@ -153,7 +151,7 @@ func (c *Core) choosePath(cl *class, f *file, w *worker, plan *filePlan, fetched
 		}
 		if free := plan.freeOn(p); f.space > free && !w.Info.IgnoreResources {
 			mostFree = max(mostFree, free)
-			p.block(w, p.free()+f.space-free)
+			c.block(w, p, p.free()+f.space-free)
 		} else if score := float64(free) * float64(p.Config.Weight); best == nil || score > bestScore {
 			best, bestScore = p, score
 		}

@@ -48,11 +48,16 @@ type opening struct {
 }
 
 func (c *Core) openingOf(o *offer) opening {
-	if o.opening.version != o.worker.version || c.now >= o.opening.expires {
-		o.opening = c.forecast(o)
+	fresh := func(cached *opening) bool { return cached.version == o.worker.version && c.now < cached.expires }
+	cached := &o.opening
+	if !fresh(cached) && !c.deciding {
+		cached = &o.queriedOpening
 	}
-	o.opening.at = max(o.opening.at, c.now)
-	return o.opening
+	if !fresh(cached) {
+		*cached = c.forecast(o)
+	}
+	cached.at = max(cached.at, c.now)
+	return *cached
 }
 
 // forecast plays a worker's work forward: what runs, what it has fetched, and

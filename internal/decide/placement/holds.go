@@ -8,10 +8,10 @@ import (
 // mayOvertake applies the holds to a task that fits on a worker. Room is held for
 // the first task of each kind that is prepared there, or is in its windows and
 // more urgent, and that does not fit yet.
-func (c *Core) mayOvertake(e *entry, o *offer) verdict {
-	w := o.worker
+func (c *Core) mayOvertake(b *bid) bool {
+	e, o, w := b.entry, b.offer, b.offer.worker
 	if e.kind.proves() {
-		return verdict{}
+		return true
 	}
 	var checked *kind
 	blocks := func(held *entry) bool {
@@ -23,10 +23,10 @@ func (c *Core) mayOvertake(e *entry, o *offer) verdict {
 	}
 	for _, held := range w.preparing {
 		if held == e {
-			return verdict{}
+			return true
 		}
 		if held.stage == prepared && blocks(held) {
-			return verdict{rule: RuleHeld, detail: "room is kept for %v", subject: held}
+			return b.record(verdict{rule: RuleHeld, detail: "room is kept for %v", subject: held})
 		}
 	}
 	for _, held := range w.line {
@@ -34,10 +34,10 @@ func (c *Core) mayOvertake(e *entry, o *offer) verdict {
 			break
 		}
 		if blocks(held) {
-			return verdict{rule: RuleHeld, detail: "room is kept for %v", subject: held}
+			return b.record(verdict{rule: RuleHeld, detail: "room is kept for %v", subject: held})
 		}
 	}
-	return verdict{}
+	return true
 }
 
 // leavesRoomFor is leavesRoom, kept until the worker is settled again.
@@ -91,11 +91,15 @@ func (k *kind) backlogTime() time.Duration {
 	return min(k.typical.duration(), longest) / time.Duration(max(1, k.slots)) * time.Duration(min(k.ready(), 1000))
 }
 
-// fetchOvertakes reports whether the holds apply to a fetch. Once prepared, a task
-// goes first, so a steady stream of them would starve one that needs no files.
-func (c *Core) fetchOvertakes(e *entry, b *bid) bool {
-	o := b.offer
-	return c.openingOf(o).overtakes || slices.ContainsFunc(o.worker.line, func(held *entry) bool {
+// fetchMayOvertake applies mayOvertake to a fetch that would pass a more urgent task. A prepared
+// task goes first, so a steady stream of fetches would starve a task that needs no files.
+func (c *Core) fetchMayOvertake(b *bid) bool {
+	e, o := b.entry, b.offer
+	overdue := func(held *entry) bool {
 		return held.rank().compare(e.rank()) < 0 && c.now-held.since > 2*(b.transfer+o.duration())
-	})
+	}
+	if c.openingOf(o).overtakes || slices.ContainsFunc(o.worker.line, overdue) {
+		return c.mayOvertake(b)
+	}
+	return true
 }

@@ -55,13 +55,14 @@ func sectorsBeside(p *path, k *kind, w *worker, replica int64) int {
 	return int(min((p.capacity()-replicas*replica)/unsealed, math.MaxInt32))
 }
 
-// keepRoom refuses an AP or a PC1 that could leave the disks with no way forward.
-func (c *Core) keepRoom(cl *class, w *worker, plan *filePlan) verdict {
+// keepsRoomForNextStep refuses an AP or a PC1 that could leave the disks with no way forward.
+func (c *Core) keepsRoomForNextStep(b *bid) bool {
+	cl, w, plan := b.entry.class, b.offer.worker, &b.plan
 	task := cl.kind.task
 	if task != storiface.TTAddPiece && task != storiface.TTPreCommit1 || plan.count == 0 || w.Info.IgnoreResources {
-		return verdict{}
+		return true
 	}
-	replica := max(1, replicaFiles.Space(cl.kind.size, storiface.PathSealing))
+	replica := cl.kind.replicaSpace
 	room := c.replicaRoom(cl, w, plan, replica)
 
 	need, detail := 0, "for its PC1 and those that wait here"
@@ -73,7 +74,7 @@ func (c *Core) keepRoom(cl *class, w *worker, plan *filePlan) verdict {
 			need, detail = 1, "for PC2's copy on the same filesystem"
 		}
 	case room.pc1Workers > 0 && room.awaiting+room.replicas >= room.sectors:
-		return verdict{rule: RulePace, detail: "one more unsealed file would leave its disks room for one PC1 fewer"}
+		return b.record(verdict{rule: RulePace, detail: "one more unsealed file would leave its disks room for one PC1 fewer"})
 	case room.replicas > 0 && room.after == room.before:
 		// It takes only what no replica could use, and is ready when the one at work has left.
 	case room.pc1Workers == 0:
@@ -84,12 +85,12 @@ func (c *Core) keepRoom(cl *class, w *worker, plan *filePlan) verdict {
 		}
 	}
 	if room.after >= need {
-		return verdict{}
+		return true
 	}
 	for _, p := range w.paths {
-		p.block(w, p.free()+1)
+		c.block(w, p, p.free()+1)
 	}
 	v := shortOf(RuleDisk, int64(need)*replica, int64(room.after)*replica)
 	v.detail = detail
-	return v
+	return b.record(v)
 }

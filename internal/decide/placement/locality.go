@@ -17,7 +17,7 @@ func (c *Core) finishAtHome(e *entry) instant {
 	var duration time.Duration
 	cl.stay, cl.stayTurn = never, c.turn
 	for o := range cl.homes() {
-		if o.slots > 0 && c.eligible(e, o, new(filePlan)).ok() {
+		if o.slots > 0 && c.eligible(e, o) {
 			slots, duration = slots+o.slots, o.duration()
 			cl.stay = min(cl.stay, c.openingOf(o).at+duration)
 		}
@@ -37,24 +37,33 @@ func (c *Core) mayLeaveHome(e *entry, l lane) bool {
 	return stay >= never || l == movable && stay > c.now+2*moveOverhead
 }
 
+// staysWithFiles keeps a task that can run where its files are out of other workers' windows.
+func (c *Core) staysWithFiles(b *bid) bool {
+	if b.plan.fetch > 0 && c.finishAtHome(b.entry) < never {
+		return b.record(verdict{rule: RuleSooner})
+	}
+	return true
+}
+
 // worthMoving lets a task leave its files only for a clear gain: more than the
 // transfer takes again. A worker that makes such files itself will soon have its
 // own, and must also gain half the time that making them took.
-func (c *Core) worthMoving(e *entry, b *bid, finish instant) verdict {
+func (c *Core) worthMoving(b *bid) bool {
+	e := b.entry
 	margin, w, stay := b.transfer, b.offer.worker, c.finishAtHome(e)
 	if stay >= never {
-		return verdict{}
+		return true
 	}
 	if w.hasOwn(e) {
-		return verdict{rule: RuleSooner, detail: "tasks whose files are here come first"}
+		return b.record(verdict{rule: RuleSooner, detail: "tasks whose files are here come first"})
 	}
 	if maker := e.kind.maker(); maker != nil && w.offers[maker.index].slots > 0 {
 		margin += maker.typical.duration() / 2
 	}
-	if finish+margin >= stay {
-		return verdict{rule: RuleSooner, detail: "moving its files here would gain too little"}
+	if c.now+b.cost+margin >= stay {
+		return b.record(verdict{rule: RuleSooner, detail: "moving its files here would gain too little"})
 	}
-	return verdict{}
+	return true
 }
 
 // hasOwn reports whether a task as urgent as this one, and of its kind, waits with its files on a worker.

@@ -78,7 +78,7 @@ func (c *Core) demandOf(o *offer) int {
 // diskSlots is how many replicas a worker's sealing paths hold. If they hold
 // none, nothing is known of them yet or `why` will name the disk, so it sets no limit.
 func (o *offer) diskSlots() int {
-	replica := max(1, replicaFiles.Space(o.kind.size, storiface.PathSealing))
+	replica := o.kind.replicaSpace
 	var count int64
 	for _, p := range o.worker.paths {
 		if p.Config.CanSeal {
@@ -140,6 +140,18 @@ func (ch *chain) shortfallOn(w *worker) int {
 		shortfall -= p.awaiting
 	}
 	return shortfall
+}
+
+func (c *Core) keyIntake(task *Task, key *classKey) {
+	key.intake = task.Type == storiface.TTAddPiece && task.Writes != storiface.FTNone && c.files[task.Sector.ID] == locations{}
+}
+
+func (c *Core) keepsPace(b *bid) bool { return b.record(c.pace(b.entry, b.offer.worker, 0)) }
+
+// keepsPaceBehindWindows also counts the tasks of the same kind that are in windows already.
+func (c *Core) keepsPaceBehindWindows(b *bid) bool {
+	k := b.entry.kind
+	return b.record(c.pace(b.entry, b.offer.worker, k.queued[movable]-k.queued[unassigned]))
 }
 
 // pace refuses a new sector that would only wait. ahead counts others that would go first.

@@ -203,7 +203,10 @@ func (c *Core) refileAll(p *path) {
 }
 
 // block notes that a worker waits for a path to have this much free.
-func (p *path) block(w *worker, need int64) {
+func (c *Core) block(w *worker, p *path, need int64) {
+	if !c.deciding {
+		return
+	}
 	pl := p.pool
 	if len(pl.blocked) == 0 || need < pl.leastNeed {
 		pl.leastNeed = need

@@ -9,53 +9,6 @@ import (
 // Estimates within this fraction of each other count as equal.
 const tolerance = 0.1
 
-// A bid is what a worker would make of a task.
-type bid struct {
-	offer *offer
-	plan  filePlan
-	// transfer is how long its files would take, and cost how long until it is over.
-	transfer, cost time.Duration
-}
-
-// consider applies every rule to starting a task on a worker now, or for the
-// lane of the windows, to putting it in one.
-func (c *Core) consider(e *entry, o *offer, l lane, b *bid) verdict {
-	*b = bid{offer: o}
-	if v := c.eligible(e, o, &b.plan); !v.ok() {
-		return v
-	}
-	b.transfer, b.cost = c.transferTime(&b.plan, o.worker), c.leastCost(e, o)
-	switch {
-	case l == unassigned:
-		return c.assignable(e, b)
-	case b.plan.fetch == 0:
-		return c.runnable(e, o)
-	}
-	if v := c.fetchable(e, b); !v.ok() {
-		return v
-	}
-	b.cost += max(b.transfer, c.openingOf(o).at-c.now)
-	if v := c.worthMoving(e, b, c.now+b.cost); !v.ok() {
-		return v
-	}
-	if v := c.sourceFree(&b.plan, o.worker); !v.ok() || !c.fetchOvertakes(e, b) {
-		return v
-	}
-	return c.mayOvertake(e, o)
-}
-
-// assignable keeps a task that can run where its files are out of other workers' windows.
-func (c *Core) assignable(e *entry, b *bid) verdict {
-	o, k := b.offer, e.kind
-	if v := o.worker.idle.admit(o); !v.ok() {
-		return v
-	}
-	if b.cost += b.transfer; b.plan.fetch > 0 && c.finishAtHome(e) < never {
-		return verdict{rule: RuleSooner}
-	}
-	return c.pace(e, o.worker, k.queued[movable]-k.queued[unassigned])
-}
-
 // leastCost is a task's time on a worker, without transfer or wait. A new sector
 // counts its PC1 too, and should begin on a worker that wants one for itself.
 func (c *Core) leastCost(e *entry, o *offer) time.Duration {
@@ -71,8 +24,8 @@ func (c *Core) leastCost(e *entry, o *offer) time.Duration {
 
 // beats prefers the sooner finish; then the shorter transfer; then the worker
 // that the task is assigned to, whose utilization counts it; then the least utilized.
-func (b *bid) beats(other *bid, e *entry) bool {
-	w, rival := b.offer.worker, other.offer.worker
+func (b *bid) beats(other *bid) bool {
+	e, w, rival := b.entry, b.offer.worker, other.offer.worker
 	switch {
 	case clearlyLess(b.cost, other.cost) || clearlyLess(other.cost, b.cost):
 		return b.cost < other.cost
@@ -93,14 +46,16 @@ const poll = 24
 // bestBid asks the workers that have room, and the one that wants the task, if
 // any does. It reports false if none takes it.
 func (c *Core) bestBid(e *entry, l lane, wants *offer, best *bid) bool {
-	var next bid
+	next := c.borrowBid()
+	defer c.returnBid(next)
+	next.entry, best.offer = e, nil
 	var asked int
 	ask := func(o *offer) (more bool) {
 		// The rules cost more than the ranking, so a worker that cannot win is spared them.
 		next.offer, next.transfer, next.cost = o, 0, c.leastCost(e, o)
-		wins := func() bool { return best.offer == nil || next.beats(best, e) }
-		if wins() && c.pace(e, o.worker, 0).ok() && c.consider(e, o, l, &next).ok() && wins() {
-			*best = next
+		wins := func() bool { return best.offer == nil || next.beats(best) }
+		if wins() && c.pace(e, o.worker, 0).ok() && c.consider(e, o, l, next) && wins() {
+			*best = *next
 		}
 		asked++
 		return asked < poll

@@ -1,93 +1,110 @@
 package placement
 
-import (
-	"slices"
+// A phase is a group of filters that answers one question about a task and a worker.
+type phase int
 
-	"github.com/sealyard/sealyard/storiface"
+const (
+	// workerPhase asks whether the worker could take the task, whatever its load.
+	workerPhase phase = iota
+	// fleetPhase asks whether it should, given the other workers and stages.
+	fleetPhase
+	// One of the next three follows, and looks at the worker's load. May the task
+	// enter a window? May it run now? May it begin to fetch its files now?
+	windowPhase
+	runPhase
+	fetchPhase
+	// winnerPhase is too costly for every worker, and checks only the best bid.
+	winnerPhase
+	phaseCount
 )
 
-// permitted applies the rules that concern one worker alone and do not depend on its load.
-func (c *Core) permitted(cl *class, o *offer, plan *filePlan) verdict {
-	w := o.worker
-	if v := o.takes(); !v.ok() {
-		return v
-	}
-	if w.closed() && !cl.kind.proves() && (cl.reads == storiface.FTNone || !cl.heldBy(w)) {
-		return verdict{rule: RuleCordoned, detail: "it takes no new work"}
-	}
-	if v := c.planFiles(cl, w, plan); !v.ok() {
-		return v
-	}
-	return c.keepRoom(cl, w, plan)
+// A filter is one check that a task must pass on a worker.
+type filter struct {
+	// check reports whether the bid passes. If not, it records why in the bid.
+	check func(*Core, *bid) bool
+	// key copies what check must know of a task into the task's class key. It is nil
+	// if the task's kind and the keys of the filters before this one say enough.
+	key func(c *Core, task *Task, key *classKey)
+	// rules are those by which check may refuse.
+	rules []ruleUse
 }
 
-// eligible applies every rule that does not depend on the worker's load.
-func (c *Core) eligible(e *entry, o *offer, plan *filePlan) verdict {
-	if v := c.permitted(e.class, o, plan); !v.ok() {
-		return v
-	}
-	switch w := o.worker; {
-	case slices.Contains(e.Exclude, w.session):
-		return verdict{rule: RuleTask, detail: "it failed here"}
-	case w.session == e.Avoid && c.anotherCould(e, w):
-		return verdict{rule: RuleTask, detail: "it failed here, and another worker can run it"}
-	case w.Draining && !e.InPlace && c.anotherCould(e, w):
-		return verdict{rule: RuleCordoned, detail: "it is draining, and another worker can run it"}
-	}
-	return c.pace(e, o.worker, 0)
+// A ruleUse says what one filter's refusal by one rule means.
+type ruleUse struct {
+	rule  Rule
+	scope scope
+	quote quote
 }
 
-// anotherCould reports whether a task would start on some other worker, were that idle.
-func (c *Core) anotherCould(e *entry, than *worker) bool {
-	for _, o := range e.kind.offers {
-		w := o.worker
-		if w != than && !w.Draining && w.session != e.Avoid && !slices.Contains(e.Exclude, w.session) &&
-			w.idle.fits(o) && c.permitted(e.class, o, new(filePlan)).ok() {
-			return true
-		}
-	}
-	return false
-}
+// A scope is which other tasks a worker would refuse for the same reason.
+type scope bool
 
-// runnable applies the rules of load to a task whose files are there.
-func (c *Core) runnable(e *entry, o *offer) verdict {
-	if v := o.admitNow(); !v.ok() {
-		return v
-	}
-	return c.mayOvertake(e, o)
-}
+const (
+	// thisClass is always safe: the worker goes on to the family's next class.
+	thisClass scope = false
+	// wholeFamily makes the worker skip the family's other classes.
+	wholeFamily scope = true
+)
 
-// fetchable lets a task fetch if there will be room for it about when its files
-// arrive. Any earlier would tie it to this worker, when another may come free.
-func (c *Core) fetchable(e *entry, b *bid) verdict {
-	o, w := b.offer, b.offer.worker
-	opening, duration := c.openingOf(o), o.duration()
-	early := b.transfer * 3 / 2
-	if opening.at-c.now <= early+duration/4 && c.finishAtHome(e) >= never {
-		early += duration / 4 // it must move anyway, and the task before it may end early
-	}
-	due := opening.at-c.now <= early
-	if duration == 0 {
-		due = opening.at == c.now || opening.at < never && w.fetched.count(o.kind) == 0
-	}
-	if !due || !o.mayFetch {
-		return w.lackOfRoom(o)
-	}
-	return verdict{}
-}
+// A quote is how readily a one-line reason quotes a refusal.
+type quote bool
 
-// lackOfRoom names what a worker lacks once the tasks that it has fetched run too.
-func (w *worker) lackOfRoom(o *offer) verdict {
-	v := w.active.admit(o)
-	if v.ok() {
-		load := w.active.clone()
-		for _, e := range w.preparing {
-			load.add(w.offerFor(e))
-		}
-		v = load.admit(o)
+const (
+	// quoteFirst is for a worker that will take the task once it has room.
+	quoteFirst quote = true
+	// quoteLast is for a worker that is not the place for the task, which says little.
+	quoteLast quote = false
+)
+
+// filters has every rule of placement, in the order of checking. Decisions, the
+// answers of Why and the class key all come from here.
+var filters [phaseCount][]filter
+
+// The table is filled at run time because some of its filters run other filters.
+func init() {
+	resources := []ruleUse{
+		{RuleConcurrency, wholeFamily, quoteFirst},
+		{RuleMemory, wholeFamily, quoteFirst},
+		{RuleVirtualMemory, wholeFamily, quoteFirst},
+		{RuleThreads, wholeFamily, quoteFirst},
+		{RuleGPU, wholeFamily, quoteFirst},
 	}
-	if v.ok() {
-		return verdict{rule: RuleHeld, detail: "it has other tasks to fetch and run first"}
+	held := ruleUse{RuleHeld, wholeFamily, quoteFirst}
+	pace := ruleUse{RulePace, wholeFamily, quoteFirst}
+	disk := ruleUse{RuleDisk, wholeFamily, quoteFirst}
+	sooner := ruleUse{RuleSooner, thisClass, quoteLast}
+	cordoned := ruleUse{RuleCordoned, wholeFamily, quoteLast}
+	failedHere := ruleUse{RuleTask, thisClass, quoteLast}
+
+	filters = [phaseCount][]filter{
+		workerPhase: {
+			{(*Core).takesTaskType, nil, []ruleUse{{RuleTask, wholeFamily, quoteLast}, {RuleDisabled, wholeFamily, quoteLast}}},
+			{(*Core).passesCordon, (*Core).keyFiles, []ruleUse{cordoned}},
+			{(*Core).planFiles, (*Core).keyDestination, []ruleUse{{RuleFiles, thisClass, quoteLast}, {RulePaths, wholeFamily, quoteLast}, disk}},
+			{(*Core).keepsRoomForNextStep, nil, []ruleUse{disk, pace}},
+		},
+		fleetPhase: {
+			{(*Core).hasNotFailedHere, (*Core).keyFailures, []ruleUse{failedHere}},
+			{(*Core).passesDrain, nil, []ruleUse{cordoned}},
+			{(*Core).keepsPace, (*Core).keyIntake, []ruleUse{pace}},
+		},
+		windowPhase: {
+			{(*Core).fitsWhenIdle, nil, resources},
+			{(*Core).staysWithFiles, nil, []ruleUse{sooner}},
+			{(*Core).keepsPaceBehindWindows, nil, []ruleUse{pace}},
+		},
+		runPhase: {
+			{(*Core).fitsNow, nil, resources},
+			{(*Core).mayOvertake, nil, []ruleUse{held}},
+		},
+		fetchPhase: {
+			{(*Core).fetchIsDue, nil, append([]ruleUse{held}, resources...)},
+			{(*Core).worthMoving, nil, []ruleUse{sooner}},
+			{(*Core).sourceLinkFree, nil, []ruleUse{{RuleNetwork, thisClass, quoteFirst}}},
+			{(*Core).fetchMayOvertake, nil, []ruleUse{held}},
+		},
+		winnerPhase: {
+			{(*Core).worthStarting, nil, []ruleUse{sooner}},
+		},
 	}
-	return v
 }

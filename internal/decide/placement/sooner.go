@@ -20,13 +20,15 @@ func (k *kind) backlog() int {
 // worthStarting keeps a slow or busy worker from a task if others would be through
 // with the whole backlog before it was through with that one. An estimate can be
 // wrong, so no task waits for this longer than it would have run.
-func (c *Core) worthStarting(e *entry, b *bid) (v verdict, quicker *offer) {
+func (c *Core) worthStarting(b *bid) bool {
+	e := b.entry
 	k, backlog := e.kind, e.kind.backlog()
 	if e.class.intake || k.proves() || b.offer.duration() == 0 || backlog > 4*k.slots || c.now-e.since > 2*b.cost {
-		return v, nil
+		return true
 	}
 	deadline := c.now + time.Duration(float64(b.cost)*(1-tolerance))
-	var rival bid
+	rival := c.borrowBid()
+	defer c.returnBid(rival)
 	// In a large fleet each rival stands for its neighbours by name, which tend to be like it.
 	stride := 1 + (len(k.offers)-1)/poll
 	for at := int(e.arrival % uint64(stride)); at < len(k.offers); at += stride {
@@ -34,17 +36,20 @@ func (c *Core) worthStarting(e *entry, b *bid) (v verdict, quicker *offer) {
 		if o == b.offer || o.slots == 0 || c.now+o.duration() >= deadline {
 			continue
 		}
-		if rival = (bid{offer: o}); !c.eligible(e, o, &rival.plan).ok() {
+		if !c.checkEligible(rival.reset(e, o)) {
 			continue
 		}
 		rival.transfer = c.transferTime(&rival.plan, o.worker)
-		from := max(c.openingOf(o).at, c.now+rival.transfer)
-		if rival.plan.fetch > 0 && !c.worthMoving(e, &rival, from+o.duration()).ok() {
+		from := c.now + c.fetchDelay(rival)
+		rival.cost = from - c.now + o.duration()
+		if rival.plan.fetch > 0 && !c.worthMoving(rival) {
 			continue
 		}
-		if backlog -= stride * c.startsBy(o, from, deadline-o.duration()); backlog <= 0 {
-			return verdict{rule: RuleSooner, detail: "%v is expected to finish it sooner", subject: o.worker.Info.Hostname}, o
+		backlog -= stride * c.startsBy(o, from, deadline-o.duration())
+		if backlog <= 0 {
+			b.quicker = o
+			return b.record(verdict{rule: RuleSooner, detail: "%v is expected to finish it sooner", subject: o.worker.Info.Hostname})
 		}
 	}
-	return v, nil
+	return true
 }

@@ -159,12 +159,12 @@ func (c *Core) arrival(e *entry) instant {
 	return c.now + remaining(max(1, whole), done)
 }
 
-// sourceFree keeps a large fetch from a link that is full. Sharing it would
+// sourceLinkFree keeps a large fetch from a link that is full. Sharing it would
 // move no more bytes, delay every one of them, and tie up a second receiver.
-func (c *Core) sourceFree(plan *filePlan, to *worker) verdict {
-	from := plan.source
-	if from.bulkSends == 0 || c.transferTime(plan, to) < longTransfer {
-		return verdict{}
+func (c *Core) sourceLinkFree(b *bid) bool {
+	from, to := b.plan.source, b.offer.worker
+	if from.bulkSends == 0 || b.transfer < longTransfer {
+		return true
 	}
 	var load float64
 	var sharers int
@@ -178,9 +178,9 @@ func (c *Core) sourceFree(plan *filePlan, to *worker) verdict {
 	probing := from.machine.link.out == 0 && from.machine.link.rate.samples > 0 &&
 		float64(sharers)*c.speed(from, 1, to, 1) <= c.linkOf(from)*(1+tolerance)
 	if load < c.linkOf(from)*3/4 || probing {
-		return verdict{}
+		return true
 	}
-	return verdict{rule: RuleNetwork, detail: "the link of %v, which holds its files, is full", subject: from.Info.Hostname}
+	return b.record(verdict{rule: RuleNetwork, detail: "the link of %v, which holds its files, is full", subject: from.Info.Hostname})
 }
 
 // starved reports whether a worker's fetches are long, and leave some of its link

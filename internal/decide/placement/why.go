@@ -56,7 +56,8 @@ func (c *Core) Why(id uuid.UUID) Wait {
 	}
 	for _, w := range c.workers {
 		if e.class != nil || e.stage == prepared && e.worker == w {
-			wait.Workers = append(wait.Workers, WorkerRefusal{w.Info.Hostname, c.objection(e, w.offerFor(e)).refusal()})
+			v, _ := c.objection(e, w.offerFor(e))
+			wait.Workers = append(wait.Workers, WorkerRefusal{w.Info.Hostname, v.refusal()})
 		}
 	}
 	wait.Groups = groupRefusals(wait.Workers)
@@ -64,20 +65,19 @@ func (c *Core) Why(id uuid.UUID) Wait {
 }
 
 // objection is why a task that waits does not start on one worker.
-func (c *Core) objection(e *entry, o *offer) verdict {
-	var v verdict
+func (c *Core) objection(e *entry, o *offer) (verdict, quote) {
+	b := c.borrowBid()
+	defer c.returnBid(b)
+	var passed bool
 	if e.stage == prepared {
-		v = c.runnable(e, o)
+		passed = c.check(runPhase, b.reset(e, o))
 	} else {
-		var b bid
-		if v = c.consider(e, o, movable, &b); v.ok() && e == e.class.first(movable) {
-			v, _ = c.worthStarting(e, &b)
-		}
+		passed = c.consider(e, o, movable, b) && (e != e.class.first(movable) || c.check(winnerPhase, b))
 	}
-	if v.ok() {
-		return verdict{rule: RuleSooner, detail: "the tasks ahead of it are expected to finish sooner elsewhere"}
+	if passed {
+		return verdict{rule: RuleSooner, detail: "the tasks ahead of it are expected to finish sooner elsewhere"}, quoteLast
 	}
-	return v
+	return b.refusal, b.refusedBy.quote
 }
 
 func groupRefusals(refusals []WorkerRefusal) (groups []RefusalGroup) {
@@ -117,9 +117,6 @@ func (c *Core) Reasons(ids []uuid.UUID) []Reason {
 	return reasons
 }
 
-// A worker that is only short of room says more than one that cannot take the task.
-var tellsLittle = []Rule{RuleDisabled, RuleTask, RuleFiles, RulePaths, RuleCordoned, RuleSooner}
-
 // reason quotes one worker that does the task, and counts the rest. It asks only
 // a few: those that hold the files, and then the first by name.
 func (c *Core) reason(e *entry, fits fitCache) Reason {
@@ -143,11 +140,12 @@ func (c *Core) reason(e *entry, fits fitCache) Reason {
 	var quoted *worker
 	var v verdict
 	for _, o := range append(witnesses, offers[:min(len(offers), lookahead)]...) {
-		next := c.objection(e, o)
-		if tells := !slices.Contains(tellsLittle, next.rule); quoted == nil || tells {
-			if quoted, v = o.worker, next; tells {
-				break
-			}
+		next, quote := c.objection(e, o)
+		if quoted == nil || quote == quoteFirst {
+			quoted, v = o.worker, next
+		}
+		if quote == quoteFirst {
+			break
 		}
 	}
 	reason := Reason{Summary: fmt.Sprintf("%s waits: %s: %s", name, quoted.Info.Hostname, v.refusal()), Rule: v.rule}

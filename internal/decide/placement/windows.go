@@ -54,7 +54,7 @@ func (c *Core) repack(w *worker) {
 	for _, e := range slices.Clone(w.line) {
 		o := w.offerFor(e)
 		if e.class != checked {
-			checked, eligible = e.class, c.eligible(e, o, new(filePlan)).ok()
+			checked, eligible = e.class, c.eligible(e, o)
 		}
 		if e.window = w.windowFor(o); e.window < 0 || !eligible {
 			c.unassign(e)

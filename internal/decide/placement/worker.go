@@ -79,7 +79,8 @@ type offer struct {
 	demand     int
 	linkBehind bool
 
-	opening opening
+	// The latest forecast of a decision, and of a query.
+	opening, queriedOpening opening
 	// fitsBeside is whether one more task leaves room for the held task beside.
 	beside     *entry
 	fitsBeside bool

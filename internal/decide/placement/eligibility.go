@@ -1,0 +1,49 @@
+package placement
+
+import "github.com/sealyard/sealyard/storiface"
+
+func (c *Core) takesTaskType(b *bid) bool { return b.record(b.offer.takes()) }
+
+// passesCordon lets a cordoned worker run only PoSts and the tasks whose files it holds.
+func (c *Core) passesCordon(b *bid) bool {
+	cl, w := b.entry.class, b.offer.worker
+	if w.closed() && !cl.kind.proves() && (cl.reads == storiface.FTNone || !cl.heldBy(w)) {
+		return b.record(verdict{rule: RuleCordoned, detail: "it takes no new work"})
+	}
+	return true
+}
+
+// passesDrain keeps even those tasks from a draining worker, if they can go elsewhere.
+func (c *Core) passesDrain(b *bid) bool {
+	if b.offer.worker.Draining && !b.entry.class.inPlace && c.anotherCould(b) {
+		return b.record(verdict{rule: RuleCordoned, detail: "it is draining, and another worker can run it"})
+	}
+	return true
+}
+
+func (c *Core) keyFailures(task *Task, key *classKey) {
+	key.exclude, key.avoid = listOf(task.Exclude), task.Avoid
+}
+
+func (c *Core) hasNotFailedHere(b *bid) bool {
+	switch cl, session := b.entry.class, b.offer.worker.session; {
+	case cl.exclude.contains(session):
+		return b.record(verdict{rule: RuleTask, detail: "it failed here"})
+	case session == cl.avoid && c.anotherCould(b):
+		return b.record(verdict{rule: RuleTask, detail: "it failed here, and another worker can run it"})
+	}
+	return true
+}
+
+// anotherCould reports whether a task would start on some other worker than the bidder, were that worker idle.
+func (c *Core) anotherCould(b *bid) bool {
+	cl := b.entry.class
+	for _, o := range cl.kind.offers {
+		w := o.worker
+		if o != b.offer && !w.Draining && w.session != cl.avoid && !cl.exclude.contains(w.session) &&
+			w.idle.fits(o) && c.passes(workerPhase, b.entry, o) {
+			return true
+		}
+	}
+	return false
+}
