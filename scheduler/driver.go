@@ -21,16 +21,16 @@ type driver struct {
 	scheduler *Scheduler
 	session   uuid.UUID
 	worker    Worker
-	orders    *mailbox[placement.Effect]
+	effects   *mailbox[placement.Effect]
 	checks    chan struct{}
 
 	// healthy is the outcome of the latest check, which the core may not have seen yet.
 	healthy  bool
 	interval time.Duration
 
-	// asking is full while a call of a check is in progress, which may outlive the check.
-	asking chan struct{}
-	calls  sync.WaitGroup
+	// callSlot is full while one of a check's calls is in progress. The call may outlive the check.
+	callSlot chan struct{}
+	calls    sync.WaitGroup
 	// stops holds the context.CancelCauseFunc of each task's present step.
 	stops sync.Map
 }
@@ -38,7 +38,7 @@ type driver struct {
 func newDriver(s *Scheduler, session uuid.UUID, worker Worker) *driver {
 	return &driver{
 		scheduler: s, session: session, worker: worker,
-		orders: newMailbox[placement.Effect](), checks: make(chan struct{}, 1), asking: make(chan struct{}, 1),
+		effects: newMailbox[placement.Effect](), checks: make(chan struct{}, 1), callSlot: make(chan struct{}, 1),
 		healthy: true, interval: s.heartbeat,
 	}
 }
@@ -59,12 +59,12 @@ func (d *driver) run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-d.orders.ready:
-			for _, o := range d.orders.take() {
-				if o.Action == placement.DoDrop {
+		case <-d.effects.ready:
+			for _, effect := range d.effects.take() {
+				if effect.Action == placement.DoDrop {
 					return
 				}
-				d.carryOut(ctx, o)
+				d.carryOut(ctx, effect)
 			}
 			continue
 		case <-beat.C:
@@ -76,34 +76,34 @@ func (d *driver) run(ctx context.Context) {
 	}
 }
 
-func (d *driver) tell(event func(*placement.Core)) {
+func (d *driver) send(event func(*placement.Core)) {
 	d.scheduler.events.put(func() { event(d.scheduler.core) })
 }
 
 var errOtherSession = errors.New("another session answered")
 
 func (d *driver) check(ctx context.Context) {
-	description, err := d.examine(ctx)
+	description, err := d.askWorker(ctx)
 	d.healthy = err == nil
 	if !errors.Is(err, ErrSilent) {
 		d.interval = d.scheduler.heartbeat
 	}
 	switch {
 	case err == nil:
-		d.tell(func(c *placement.Core) { c.CheckPassed(d.session, description) })
+		d.send(func(c *placement.Core) { c.CheckPassed(d.session, description) })
 	case errors.Is(err, errOtherSession):
-		d.tell(func(c *placement.Core) { c.DropWorker(d.session) })
+		d.send(func(c *placement.Core) { c.DropWorker(d.session) })
 	default:
-		d.tell(func(c *placement.Core) { c.CheckFailed(d.session, err) })
+		d.send(func(c *placement.Core) { c.CheckFailed(d.session, err) })
 	}
 }
 
-func (d *driver) examine(ctx context.Context) (Description, error) {
+func (d *driver) askWorker(ctx context.Context) (Description, error) {
 	limit := d.scheduler.heartbeat / 2
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 
-	switch session, err := inTime(ctx, d, d.worker.Session); {
+	switch session, err := callWithDeadline(ctx, d, d.worker.Session); {
 	case err != nil && (ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded)):
 		return Description{}, fmt.Errorf("%w within %s", ErrSilent, limit)
 	case err != nil:
@@ -111,7 +111,7 @@ func (d *driver) examine(ctx context.Context) (Description, error) {
 	case session != d.session:
 		return Description{}, errOtherSession
 	}
-	description, err := inTime(ctx, d, d.worker.Describe)
+	description, err := callWithDeadline(ctx, d, d.worker.Describe)
 	if err != nil {
 		// The cause is not wrapped: this worker is alive, and must not count as silent.
 		return Description{}, errors.New("did not describe itself: " + err.Error())
@@ -119,12 +119,12 @@ func (d *driver) examine(ctx context.Context) (Description, error) {
 	return description, nil
 }
 
-// inTime returns by ctx's deadline even if the call does not, as one over a
-// websocket may not. No other call is made until that one has returned.
-func inTime[T any](ctx context.Context, d *driver, call func(context.Context) (T, error)) (T, error) {
+// callWithDeadline returns by ctx's deadline even if the call does not, as a call over a
+// websocket may not. No other call is made until the late call has returned.
+func callWithDeadline[T any](ctx context.Context, d *driver, call func(context.Context) (T, error)) (T, error) {
 	var none, answer T
 	select {
-	case d.asking <- struct{}{}:
+	case d.callSlot <- struct{}{}:
 	case <-ctx.Done():
 		return none, ctx.Err()
 	}
@@ -132,7 +132,7 @@ func inTime[T any](ctx context.Context, d *driver, call func(context.Context) (T
 	d.calls.Go(func() {
 		var err error
 		answer, err = call(ctx)
-		<-d.asking
+		<-d.callSlot
 		done <- err
 	})
 	select {
@@ -143,17 +143,17 @@ func inTime[T any](ctx context.Context, d *driver, call func(context.Context) (T
 	}
 }
 
-func (d *driver) carryOut(ctx context.Context, o placement.Effect) {
-	switch o.Action {
+func (d *driver) carryOut(ctx context.Context, effect placement.Effect) {
+	switch effect.Action {
 	case placement.DoPrepare:
-		d.beginIfHealthy(ctx, o.Task, o.Job.(Job).Prepare)
+		d.beginIfHealthy(ctx, effect.Task, effect.Job.(Job).Prepare)
 	case placement.DoRun:
-		d.beginIfHealthy(ctx, o.Task, o.Job.(Job).Run)
+		d.beginIfHealthy(ctx, effect.Task, effect.Job.(Job).Run)
 	case placement.DoAdopt:
-		d.begin(ctx, o.Task, o.Job.(Job).Run)
+		d.begin(ctx, effect.Task, effect.Job.(Job).Run)
 	case placement.DoStop:
-		if stop, ok := d.stops.Load(o.Task); ok {
-			stop.(context.CancelCauseFunc)(o.Err)
+		if stop, ok := d.stops.Load(effect.Task); ok {
+			stop.(context.CancelCauseFunc)(effect.Err)
 		}
 	case placement.DoCheckSlowly:
 		if !d.healthy {
@@ -165,12 +165,12 @@ func (d *driver) carryOut(ctx context.Context, o placement.Effect) {
 // A step is a Job's Prepare or Run.
 type step func(context.Context, uuid.UUID) error
 
-// beginIfHealthy hands back an order that was given before a check failed.
+// beginIfHealthy hands back a step that was decided before a check failed.
 func (d *driver) beginIfHealthy(ctx context.Context, task uuid.UUID, work step) {
 	if d.healthy {
 		d.begin(ctx, task, work)
 	} else {
-		d.tell(func(c *placement.Core) { c.StepNotBegun(task) })
+		d.send(func(c *placement.Core) { c.StepNotBegun(task) })
 	}
 }
 
@@ -181,6 +181,6 @@ func (d *driver) begin(ctx context.Context, task uuid.UUID, work step) {
 		err := work(ctx, d.session)
 		d.stops.Delete(task)
 		stop(nil)
-		d.tell(func(c *placement.Core) { c.StepEnded(task, err) })
+		d.send(func(c *placement.Core) { c.StepEnded(task, err) })
 	})
 }

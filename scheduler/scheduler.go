@@ -31,18 +31,18 @@ type Config struct {
 // A Scheduler is the loop around the core. Its methods are safe for concurrent
 // use, and those without a context never block.
 type Scheduler struct {
-	heartbeat time.Duration
-	events    *mailbox[func()]
-	stopped   chan struct{}
-	helpers   sync.WaitGroup
+	heartbeat  time.Duration
+	events     *mailbox[func()]
+	stopped    chan struct{}
+	goroutines sync.WaitGroup
 
 	// The loop owns the rest.
 	core    *placement.Core
 	drivers map[uuid.UUID]*driver
-	// starting are the drivers that the loop has yet to give a goroutine.
-	starting []*driver
-	// answers are the queries to run once the present events are decided.
-	answers []func()
+	// newDrivers are the drivers that the loop has yet to give a goroutine.
+	newDrivers []*driver
+	// queries are to be answered once the present events are decided.
+	queries []func()
 }
 
 // New returns a scheduler that queues what it is told until Run is called.
@@ -58,7 +58,7 @@ func New(config Config) *Scheduler {
 
 // Run schedules until ctx ends, then closes every worker and waits for every job.
 func (s *Scheduler) Run(ctx context.Context) {
-	defer s.helpers.Wait()
+	defer s.goroutines.Wait()
 	defer close(s.stopped)
 	for {
 		select {
@@ -75,10 +75,10 @@ func (s *Scheduler) Run(ctx context.Context) {
 		}
 		// A burst of events is folded into one decision.
 		s.decide()
-		for _, answer := range s.answers {
+		for _, answer := range s.queries {
 			answer()
 		}
-		s.answers = nil
+		s.queries = nil
 	}
 }
 
@@ -87,10 +87,10 @@ func (s *Scheduler) takeEvents(ctx context.Context) {
 	for _, event := range s.events.take() {
 		event()
 	}
-	for _, d := range s.starting {
-		s.helpers.Go(func() { d.run(ctx) })
+	for _, d := range s.newDrivers {
+		s.goroutines.Go(func() { d.run(ctx) })
 	}
-	s.starting = nil
+	s.newDrivers = nil
 }
 
 func (s *Scheduler) decide() {
@@ -101,10 +101,10 @@ func (s *Scheduler) decide() {
 
 func (s *Scheduler) carryOut(e placement.Effect) {
 	if e.Action == placement.DoFinish {
-		s.helpers.Go(func() { e.Job.(Job).Finished(e.Err) })
+		s.goroutines.Go(func() { e.Job.(Job).Finished(e.Err) })
 		return
 	}
-	s.drivers[e.Worker].orders.put(e)
+	s.drivers[e.Worker].effects.put(e)
 	if e.Action == placement.DoDrop {
 		delete(s.drivers, e.Worker)
 	}
@@ -136,13 +136,13 @@ func (s *Scheduler) AddWorker(session uuid.UUID, worker Worker, description Desc
 	}
 	accepted := s.events.put(func() {
 		if s.drivers[session] != nil {
-			s.helpers.Go(worker.Close)
+			s.goroutines.Go(worker.Close)
 			return
 		}
 		s.core.AddWorker(session, description)
 		s.adopt(session, adopted)
 		s.drivers[session] = newDriver(s, session, worker)
-		s.starting = append(s.starting, s.drivers[session])
+		s.newDrivers = append(s.newDrivers, s.drivers[session])
 	})
 	if !accepted {
 		return ErrStopped
@@ -191,7 +191,7 @@ func (s *Scheduler) SetPath(path Path) { s.events.put(func() { s.core.SetPath(pa
 // RemovePath forgets a path.
 func (s *Scheduler) RemovePath(id storiface.PathID) { s.events.put(func() { s.core.RemovePath(id) }) }
 
-// SetFiles records where all of a sector's files are. It keeps the map.
+// SetFiles records where all of a sector's files are. The caller must not change holders afterwards.
 func (s *Scheduler) SetFiles(sector abi.SectorID, holders Holders) {
 	s.events.put(func() { s.core.SetFiles(sector, holders) })
 }

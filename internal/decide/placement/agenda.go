@@ -4,20 +4,20 @@ import "cmp"
 
 // An agenda has what the events since the last decision may have changed.
 type agenda struct {
-	touched []*worker
-	woken   []turn
-	turns   queue[turn]
-	// turn numbers the turns and queries. Nothing changes during one.
-	turn uint64
+	dirty []*worker
+	woken []turn
+	turns queue[turn]
+	// turnCount numbers the turns and queries. Nothing changes during one, so it dates a cached result.
+	turnCount uint64
 }
 
 // A turn is a chance for an offer to find a task, or for a class to find a worker.
 type turn struct {
-	// ticket is that of the class's first task. For an offer, it has the best rank that it could find.
-	ticket ticket
-	lane   lane
-	offer  *offer
-	class  *class
+	// queueKey is that of the class's first task. For an offer, it has the best rank that the offer could find.
+	queueKey queueKey
+	lane     lane
+	offer    *offer
+	class    *class
 }
 
 // At each rank, tasks start before others are assigned, and workers choose before
@@ -25,8 +25,8 @@ type turn struct {
 // before the less urgent ones start is what holds room for it.
 var turnOrder = ordering[turn]{compare: func(a, b turn) int {
 	switch {
-	case a.ticket.rank != b.ticket.rank:
-		return a.ticket.rank.compare(b.ticket.rank)
+	case a.queueKey.rank != b.queueKey.rank:
+		return a.queueKey.rank.compare(b.queueKey.rank)
 	case a.lane != b.lane:
 		return cmp.Compare(a.lane, b.lane)
 	case a.offer != nil && b.offer == nil:
@@ -34,21 +34,21 @@ var turnOrder = ordering[turn]{compare: func(a, b turn) int {
 	case a.offer == nil && b.offer != nil:
 		return 1
 	}
-	return a.ticket.compare(b.ticket)
+	return a.queueKey.compare(b.queueKey)
 }}
 
-// touch has a worker looked at in the next decision.
-func (c *Core) touch(w *worker) {
-	if !w.touched {
-		w.touched = true
-		c.touched = append(c.touched, w)
+// markDirty has a worker looked at again in the next decision.
+func (c *Core) markDirty(w *worker) {
+	if !w.dirty {
+		w.dirty = true
+		c.dirty = append(c.dirty, w)
 	}
 }
 
-// change is touch for a worker whose tasks or setup have changed.
-func (c *Core) change(w *worker) {
+// markChanged is markDirty for a worker whose tasks or setup have changed, which outdates its forecasts.
+func (c *Core) markChanged(w *worker) {
 	w.version++
-	c.touch(w)
+	c.markDirty(w)
 }
 
 // wake has a class offered to the workers in the next decision.
@@ -65,22 +65,22 @@ func (c *Core) giveTurn(o *offer, l lane, best rank) {
 	if !o.hasTurn[l] {
 		o.hasTurn[l] = true
 		c.serial++
-		c.turns.add(turn{ticket: ticket{rank: best, arrival: c.serial}, lane: l, offer: o})
+		c.turns.add(turn{queueKey: queueKey{rank: best, arrival: c.serial}, lane: l, offer: o})
 	}
 }
 
-// nextTurn brings the touched workers up to date, and returns the most urgent turn.
+// nextTurn brings the dirty workers up to date, and returns the most urgent turn.
 func (c *Core) nextTurn() (next turn, ok bool) {
-	for i := 0; i < len(c.touched); i++ {
-		c.turn++
-		c.settle(c.touched[i])
+	for i := 0; i < len(c.dirty); i++ {
+		c.turnCount++
+		c.recount(c.dirty[i])
 	}
-	clear(c.touched)
-	c.touched = c.touched[:0]
+	clear(c.dirty)
+	c.dirty = c.dirty[:0]
 
 	for _, t := range c.woken {
 		if first := t.class.first(t.lane); first != nil {
-			t.ticket = first.ticket()
+			t.queueKey = first.queueKey()
 			c.turns.add(t)
 		} else {
 			t.class.hasTurn[t.lane] = false
@@ -89,7 +89,8 @@ func (c *Core) nextTurn() (next turn, ok bool) {
 	clear(c.woken)
 	c.woken = c.woken[:0]
 
-	if c.turn++; c.turns.Len() == 0 {
+	c.turnCount++
+	if c.turns.Len() == 0 {
 		return turn{}, false
 	}
 	return c.turns.take(0), true

@@ -47,7 +47,8 @@ func (c *Core) Backlog() []Backlog {
 			firsts[at] = inserted(firsts[at], e, compareEntries)
 			firsts[at] = firsts[at][:min(len(firsts[at]), backlogSectors)]
 		}
-		if g.Count += cl.lanes[movable].Len(); c.epoch.Add(oldest).Before(g.Since) {
+		g.Count += cl.lanes[movable].Len()
+		if c.epoch.Add(oldest).Before(g.Since) {
 			g.Since = c.epoch.Add(oldest)
 		}
 	}

@@ -95,13 +95,13 @@ var benchTasks = []Task{
 	{Type: storiface.TTCommit2},
 }
 
-func uniformFleet(int) []storiface.TaskType { return chainTasks[:] }
+func uniformFleet(int) []storiface.TaskType { return stageTasks[:] }
 
 func splitFleet(worker int) []storiface.TaskType {
 	if worker%4 == 0 {
-		return chainTasks[2:]
+		return stageTasks[2:]
 	}
-	return chainTasks[:2]
+	return stageTasks[:2]
 }
 
 // A benchFleet replaces each task that ends with a new one of its type.

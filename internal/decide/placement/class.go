@@ -22,7 +22,7 @@ const (
 	laneCount
 )
 
-// needs is what the rules ask of a task, apart from where its files are.
+// needs is the part of a class key that a whole family shares.
 type needs struct {
 	kind           *kind
 	miner          abi.ActorID
@@ -47,14 +47,15 @@ type class struct {
 	lanes [laneCount]queue[*entry]
 
 	// family is nil if only a worker that holds its files can take a task.
-	family   *family
-	position [laneCount]int
-	stranded bool
+	family    *family
+	heapIndex [laneCount]int
+	// unreachable is set while no answering worker has one of the files that it reads.
+	unreachable bool
 
 	hasTurn [laneCount]bool
-	// stay is finishAtHome, as of the turn stayTurn.
-	stay     instant
-	stayTurn uint64
+	// localFinish caches Core.localFinish during the turn localFinishTurn.
+	localFinish     instant
+	localFinishTurn uint64
 }
 
 // A classKey has all that the filters may know of a queued task, apart from its
@@ -76,20 +77,20 @@ type family struct {
 
 type familyKey struct {
 	needs
-	// allowTo is where their sources may send, homed whether a worker that holds
+	// allowTo is where their sources may send, hasLocalWorker whether a worker that holds
 	// the files does the task, and sending whether a source's link is in use.
-	allowTo        string
-	homed, sending bool
+	allowTo                 string
+	hasLocalWorker, sending bool
 }
 
 var entryOrder, classOrder = laneOrders()
 
 func laneOrders() (entries [laneCount]ordering[*entry], classes [laneCount]ordering[*class]) {
 	for l := range laneCount {
-		entries[l] = ordering[*entry]{compareEntries, func(e *entry) *int { return &e.position[l] }}
+		entries[l] = ordering[*entry]{compareEntries, func(e *entry) *int { return &e.heapIndex[l] }}
 		classes[l] = ordering[*class]{
 			func(a, b *class) int { return compareEntries(a.first(l), b.first(l)) },
-			func(cl *class) *int { return &cl.position[l] },
+			func(cl *class) *int { return &cl.heapIndex[l] },
 		}
 	}
 	return entries, classes
@@ -105,12 +106,12 @@ func (cl *class) first(l lane) *entry {
 
 func (c *Core) enqueue(e *entry) {
 	cl, k := c.classOf(e), e.kind
-	e.stage, e.class = waiting, cl
+	e.state, e.class = waiting, cl
 	if k.queued[movable] == 0 || e.Priority > k.topPriority {
 		k.topPriority = e.Priority
 	}
 	if k.ready() == 0 {
-		k.spell = spell{since: c.now}
+		k.busyPeriod = busyPeriod{since: c.now}
 	}
 	c.countQueued(cl, 1)
 	c.join(e, movable)
@@ -131,11 +132,11 @@ func (c *Core) dequeue(e *entry) {
 }
 
 func (c *Core) countQueued(cl *class, n int) {
-	if cl.stranded {
-		cl.kind.stranded += n
+	if cl.unreachable {
+		cl.kind.unreachable += n
 	}
 	if cl.kind.task == storiface.TTPreCommit1 && len(cl.files) > 0 && len(cl.files[0].holders) > 0 {
-		cl.files[0].holders[0].count(tally{awaiting: n})
+		cl.files[0].holders[0].count(tally{replicasToCome: n})
 	}
 }
 
@@ -150,8 +151,8 @@ func (c *Core) join(e *entry, l lane) {
 	default:
 		cl.family.lanes[l].fix(cl)
 	}
-	// A longer wait at home can make a move worth while.
-	if cl.first(l) == e || cl.family != nil && cl.family.homed {
+	// A longer wait beside the files can make a move worthwhile.
+	if cl.first(l) == e || cl.family != nil && cl.family.hasLocalWorker {
 		c.wake(cl)
 	}
 }
@@ -189,7 +190,7 @@ func (c *Core) classOf(e *entry) *class {
 		}
 		cl.files = append(cl.files, f)
 	}
-	c.refile(cl)
+	c.regroup(cl)
 	return cl
 }
 
@@ -197,7 +198,8 @@ func (c *Core) removeClass(cl *class) {
 	delete(c.classes, cl.classKey)
 	for _, f := range cl.files {
 		for _, p := range f.holders {
-			if p.classes[cl.kind] = without(p.classes[cl.kind], cl); len(p.classes[cl.kind]) == 0 {
+			p.classes[cl.kind] = without(p.classes[cl.kind], cl)
+			if len(p.classes[cl.kind]) == 0 {
 				delete(p.classes, cl.kind)
 				c.forgetIfUnused(p)
 			}
@@ -205,30 +207,30 @@ func (c *Core) removeClass(cl *class) {
 	}
 }
 
-// refile puts a class into its family, which depends on the paths that hold its
+// regroup puts a class into its family, which depends on the paths that hold its
 // files and on their workers.
-func (c *Core) refile(cl *class) {
-	key, stranded := familyKey{needs: cl.needs}, false
+func (c *Core) regroup(cl *class) {
+	key, unreachable := familyKey{needs: cl.needs}, false
 	for _, f := range cl.files {
-		stranded = stranded || f.read && !slices.ContainsFunc(f.holders, (*path).inReach)
+		unreachable = unreachable || f.read && !slices.ContainsFunc(f.holders, (*path).inReach)
 		for _, p := range f.holders {
-			key.sending = key.sending || p.answering != nil && p.answering.bulkSends > 0
+			key.sending = key.sending || p.sender != nil && p.sender.bulkSends > 0
 			if len(p.Config.AllowTo) > 0 {
 				key.allowTo += strings.Join(p.Config.AllowTo, "\x00") + "\x01"
 			}
 		}
 	}
-	for range cl.homes() {
-		key.homed = true
+	for range cl.localOffers() {
+		key.hasLocalWorker = true
 		break
 	}
 
 	c.countQueued(cl, -cl.lanes[movable].Len())
-	cl.stranded = stranded
+	cl.unreachable = unreachable
 	c.countQueued(cl, cl.lanes[movable].Len())
 
 	var next *family
-	if !cl.inPlace && !stranded {
+	if !cl.inPlace && !unreachable {
 		next = c.familyOf(key)
 	}
 	for l := range laneCount {
@@ -257,8 +259,8 @@ func (c *Core) familyOf(key familyKey) *family {
 	return f
 }
 
-// homes yields the offers of the workers that hold all that a class reads.
-func (cl *class) homes() iter.Seq[*offer] {
+// localOffers yields the offers of the workers that hold all that a class reads.
+func (cl *class) localOffers() iter.Seq[*offer] {
 	return func(yield func(*offer) bool) {
 		at := slices.IndexFunc(cl.files, func(f file) bool { return f.read })
 		if at < 0 {
@@ -266,7 +268,7 @@ func (cl *class) homes() iter.Seq[*offer] {
 		}
 		for _, p := range cl.files[at].holders {
 			for _, w := range p.workers {
-				if o := w.offers[cl.kind.index]; o.listed && cl.heldBy(w) && !yield(o) {
+				if o := w.offers[cl.kind.index]; o.listed && cl.filesAreOn(w) && !yield(o) {
 					return
 				}
 			}

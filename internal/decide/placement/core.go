@@ -70,7 +70,7 @@ func (c *Core) Submit(t Task, job any) {
 	c.enqueue(c.register(t, job))
 	for id := range c.files[t.Sector.ID].of(storiface.FTUnsealed).all {
 		if p := c.paths[id]; p != nil {
-			p.dropAdded(func(a addition) bool { return a.sector == t.Sector.ID })
+			p.dropAwaitingPC1(func(a awaitingPC1) bool { return a.sector == t.Sector.ID })
 		}
 	}
 }
@@ -80,7 +80,7 @@ func (c *Core) Submit(t Task, job any) {
 func (c *Core) Adopt(session uuid.UUID, t Task, job any) {
 	c.Cancel(t.ID, ErrWorkerLost)
 	if earlier := c.tasks[t.ID]; earlier != nil {
-		earlier.heirs = append(earlier.heirs, adoption{session, t, job})
+		earlier.pendingAdoptions = append(earlier.pendingAdoptions, adoption{session, t, job})
 		return
 	}
 	e, w := c.register(t, job), c.bySession[session]
@@ -89,10 +89,11 @@ func (c *Core) Adopt(session uuid.UUID, t Task, job any) {
 		return
 	}
 	e.adopted = true
-	c.place(e, w)
+	c.bindTo(e, w)
 	c.run(e, DoAdopt)
 }
 
+// An adoption waits until the earlier task with its ID has stopped.
 type adoption struct {
 	session uuid.UUID
 	task    Task
@@ -117,7 +118,7 @@ func (c *Core) Cancel(id uuid.UUID, cause error) {
 	e := c.tasks[id]
 	switch {
 	case e == nil || e.cancelled != nil:
-	case e.stage == preparing || e.stage == running:
+	case e.state == preparing || e.state == running:
 		e.cancelled = cause
 		c.emit(DoStop, e, cause)
 	default:
@@ -132,7 +133,7 @@ func (c *Core) Prioritize(id uuid.UUID, priority int) {
 	case e.class == nil:
 		e.Priority = priority
 		slices.SortFunc(e.worker.preparing, compareEntries)
-		c.change(e.worker)
+		c.markChanged(e.worker)
 	default:
 		c.release(e)
 		e.Priority = priority
@@ -143,23 +144,23 @@ func (c *Core) Prioritize(id uuid.UUID, priority int) {
 // StepEnded records that a task's fetch or run has returned.
 func (c *Core) StepEnded(id uuid.UUID, err error) {
 	e := c.tasks[id]
-	if e == nil || e.stage != preparing && e.stage != running {
+	if e == nil || e.state != preparing && e.state != running {
 		return // its worker was dropped meanwhile
 	}
 	if err == nil {
 		c.learn(e)
-		c.keepClaimsUntilReported(e)
-		c.noteAdded(e)
+		c.keepBookingsUntilReported(e)
+		c.noteAwaitingPC1(e)
 	}
 	switch {
-	case e.stage == running || err != nil:
+	case e.state == running || err != nil:
 		c.finish(e, err)
 	case e.cancelled != nil || !e.worker.enabled():
 		c.StepNotBegun(id)
 	default:
 		c.endTransfer(e)
-		e.stage = prepared
-		c.change(e.worker)
+		e.state = prepared
+		c.markChanged(e.worker)
 	}
 }
 
@@ -175,16 +176,16 @@ func (c *Core) StepNotBegun(id uuid.UUID) {
 }
 
 func (c *Core) requeue(e *entry) {
-	if e.stage > assigned {
+	if e.state > assigned {
 		e.since = c.now
 	}
 	c.release(e)
 	c.enqueue(e)
 }
 
-// release takes a task out of every queue, window, ledger and reservation.
+// release takes a task out of every queue, window, ledger and booking.
 func (c *Core) release(e *entry) {
-	if e.stage == assigned {
+	if e.state == assigned {
 		c.unassign(e)
 	}
 	if e.class != nil {
@@ -196,28 +197,29 @@ func (c *Core) release(e *entry) {
 		w.running, w.preparing = without(w.running, e), without(w.preparing, e)
 		e.kind.atWork--
 		e.worker = nil
-		c.change(w)
+		c.markChanged(w)
 	}
 	c.wakeIntake(e.kind)
 }
 
 func (c *Core) finish(e *entry, err error) {
-	c.report(e, err)
+	c.sendFinish(e, err)
 	c.release(e)
 	delete(c.tasks, e.ID)
-	if rest := without(c.bySector[e.Sector.ID], e); len(rest) > 0 {
+	rest := without(c.bySector[e.Sector.ID], e)
+	if len(rest) > 0 {
 		c.bySector[e.Sector.ID] = rest
 	} else {
 		delete(c.bySector, e.Sector.ID)
 	}
-	for _, heir := range e.heirs {
-		c.Adopt(heir.session, heir.task, heir.job)
+	for _, next := range e.pendingAdoptions {
+		c.Adopt(next.session, next.task, next.job)
 	}
 }
 
-func (c *Core) report(e *entry, err error) {
-	if !e.reported {
-		e.reported = true
+func (c *Core) sendFinish(e *entry, err error) {
+	if !e.finishSent {
+		e.finishSent = true
 		c.emit(DoFinish, e, err)
 	}
 }

@@ -28,37 +28,37 @@ func (c *Core) Decide() []Effect {
 	return effects
 }
 
-// settle recounts a worker, starts what it has prepared, and gives its offers their turns.
-func (c *Core) settle(w *worker) {
+// recount brings a worker's ledgers up to date, starts what it has prepared, and gives its offers their turns.
+func (c *Core) recount(w *worker) {
 	w.active.set(&w.idle)
 	for _, e := range w.running {
-		w.active.put(&e.claim)
+		w.active.put(&e.usage)
 	}
 	c.startPrepared(w)
-	w.fetched.set(&w.idle)
+	w.incoming.set(&w.idle)
 	for _, e := range w.preparing {
-		w.fetched.add(w.offerFor(e))
+		w.incoming.add(w.offerFor(e))
 	}
 	for _, o := range w.listed {
 		if o.kind.task == storiface.TTPreCommit1 {
-			c.renewDemand(o)
+			c.updateDemand(o)
 		}
 	}
 	c.repack(w)
-	w.touched = false
+	w.dirty = false
 
-	w.utilization = w.active.utilization(w) + w.fetched.utilization(w)
+	w.utilization = w.active.utilization(w) + w.incoming.utilization(w)
 	for i := range w.windows {
 		if w.windows[i].tasks > 0 {
 			w.utilization += w.windows[i].utilization(w)
 		}
 	}
-	starved := c.starved(w)
+	needsMoreSources := c.needsMoreSources(w)
 	for _, o := range w.listed {
 		k := o.kind
-		o.beside = nil
+		o.roomCheckedFor = nil
 		o.mayRun = o.slots > 0 && o.admitNow().ok()
-		o.mayFetch = o.slots > 0 && w.fetched.tasks < windowLength && (starved || w.fetched.fits(o))
+		o.mayFetch = o.slots > 0 && w.incoming.tasks < windowLength && (needsMoreSources || w.incoming.fits(o))
 		best := rank{k.topPriority, k.order}
 		if k.queued[movable] > 0 && (o.mayRun || o.mayFetch) {
 			c.giveTurn(o, movable, best)
@@ -72,10 +72,10 @@ func (c *Core) settle(w *worker) {
 func (c *Core) startPrepared(w *worker) {
 	for _, e := range slices.Clone(w.preparing) {
 		o := w.offerFor(e)
-		o.beside = nil // each start changes what fits
+		o.roomCheckedFor = nil // each start changes what fits
 		switch {
-		case e.stage != prepared:
-		case !o.takes().ok() || !w.idle.fits(o):
+		case e.state != prepared:
+		case !o.typeVerdict().ok() || !w.idle.fits(o):
 			// The worker has changed. Room held for this task would be held for ever.
 			c.requeue(e)
 		case c.passes(runPhase, e, o):
@@ -85,18 +85,18 @@ func (c *Core) startPrepared(w *worker) {
 	}
 }
 
-// findTask lets a worker name the task that it would take. Another may still do that better.
+// findTask lets a worker name the task that it would take. Another worker may still outbid it.
 func (c *Core) findTask(t turn) {
 	o := t.offer
 	e := c.choose(o, t.lane)
 	switch {
 	case e == nil:
-	case e.rank().compare(t.ticket.rank) > 0:
+	case e.rank().compare(t.queueKey.rank) > 0:
 		c.giveTurn(o, t.lane, e.rank())
 	case t.lane == unassigned:
 		c.assign(e, o.worker)
 	case c.findWorker(e, movable, o):
-		c.giveTurn(o, movable, t.ticket.rank)
+		c.giveTurn(o, movable, t.queueKey.rank)
 	}
 }
 
@@ -131,7 +131,7 @@ func (c *Core) choose(o *offer, l lane) *entry {
 			return b.refusedBy.scope == thisClass
 		}
 		if b.plan.fetch > 0 {
-			next.stolen, next.sends = c.finishAtHome(next.entry) < never, len(b.plan.source.sends)
+			next.stolen, next.sends = c.localFinish(next.entry) < never, len(b.plan.source.sends)
 		}
 		if best.entry == nil || next.beats(best) {
 			best = next
@@ -146,7 +146,7 @@ func (c *Core) choose(o *offer, l lane) *entry {
 	}
 	for _, f := range o.kind.families {
 		for _, cl := range f.lanes[l].front(lookahead) {
-			if !look(cl, f.homed) {
+			if !look(cl, f.hasLocalWorker) {
 				break
 			}
 		}
@@ -180,28 +180,28 @@ func (c *Core) findWorker(e *entry, l lane, wants *offer) bool {
 func (c *Core) commit(e *entry, b *bid) {
 	w := b.offer.worker
 	c.release(e)
-	c.place(e, w)
-	c.claimDisk(e, b.plan.claims[:b.plan.count])
+	c.bindTo(e, w)
+	c.bookDisk(e, b.plan.bookings[:b.plan.count])
 	c.noteStart(e.kind)
 	if b.plan.fetch == 0 {
 		c.run(e, DoRun)
 		return
 	}
-	e.stage, e.since = preparing, c.now
+	e.state, e.since = preparing, c.now
 	w.preparing = inserted(w.preparing, e, compareEntries)
 	c.beginTransfer(e, &b.plan)
 	c.emit(DoPrepare, e, nil)
 }
 
-func (c *Core) place(e *entry, w *worker) {
+func (c *Core) bindTo(e *entry, w *worker) {
 	e.worker = w
 	e.kind.atWork++
-	c.change(w)
+	c.markChanged(w)
 }
 
 func (c *Core) run(e *entry, how Action) {
 	w := e.worker
-	e.stage, e.since, e.claim = running, c.now, w.active.add(w.offerFor(e))
+	e.state, e.since, e.usage = running, c.now, w.active.add(w.offerFor(e))
 	w.running = append(w.running, e)
 	w.version++
 	c.emit(how, e, nil)

@@ -2,12 +2,12 @@ package placement
 
 import "github.com/sealyard/sealyard/storiface"
 
-func (c *Core) takesTaskType(b *bid) bool { return b.record(b.offer.takes()) }
+func (c *Core) takesTaskType(b *bid) bool { return b.record(b.offer.typeVerdict()) }
 
 // passesCordon lets a cordoned worker run only PoSts and the tasks whose files it holds.
 func (c *Core) passesCordon(b *bid) bool {
 	cl, w := b.entry.class, b.offer.worker
-	if w.closed() && !cl.kind.proves() && (cl.reads == storiface.FTNone || !cl.heldBy(w)) {
+	if w.refusesNewWork() && !cl.kind.isPoSt() && (cl.reads == storiface.FTNone || !cl.filesAreOn(w)) {
 		return b.record(verdict{rule: RuleCordoned, detail: "it takes no new work"})
 	}
 	return true

@@ -10,10 +10,11 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
-type stage int
+// A state is how far a task has come. The package comment has the order.
+type state int
 
 const (
-	waiting stage = iota
+	waiting state = iota
 	assigned
 	preparing
 	prepared
@@ -26,26 +27,26 @@ type entry struct {
 	job     any
 	kind    *kind
 	arrival uint64
-	stage   stage
+	state   state
 	since   instant
 
 	// class is set until the task's place is final, and worker once it is assigned.
-	class    *class
-	position [laneCount]int
-	worker   *worker
-	window   int
+	class     *class
+	heapIndex [laneCount]int
+	worker    *worker
+	window    int
 
-	// What it holds once its place is final.
-	claim    claim
-	disk     []diskClaim
+	// What the task takes up once its place is final.
+	usage    usage
+	disk     []booking
 	transfer *transfer
 	// adopted work began at an unknown time, and teaches no duration.
 	adopted bool
 
-	// cancelled is why it was told to stop, and reported whether its job knows that it has ended.
-	cancelled error
-	reported  bool
-	heirs     []adoption
+	// cancelled is why it was told to stop, and finishSent whether its job knows that it has ended.
+	cancelled        error
+	finishSent       bool
+	pendingAdoptions []adoption
 }
 
 func (e *entry) String() string {
@@ -67,16 +68,16 @@ func (a rank) compare(b rank) int {
 	}
 }
 
-// A ticket is a task's exact place in the queue.
-type ticket struct {
+// A queueKey sorts the queue. No two tasks have the same.
+type queueKey struct {
 	rank
 	sector  abi.SectorNumber
 	arrival uint64
 }
 
-func (e *entry) ticket() ticket { return ticket{e.rank(), e.Sector.ID.Number, e.arrival} }
+func (e *entry) queueKey() queueKey { return queueKey{e.rank(), e.Sector.ID.Number, e.arrival} }
 
-func (a ticket) compare(b ticket) int {
+func (a queueKey) compare(b queueKey) int {
 	switch {
 	case a.rank != b.rank:
 		return a.rank.compare(b.rank)
@@ -87,7 +88,7 @@ func (a ticket) compare(b ticket) int {
 	}
 }
 
-func compareEntries(a, b *entry) int { return a.ticket().compare(b.ticket()) }
+func compareEntries(a, b *entry) int { return a.queueKey().compare(b.queueKey()) }
 
 // A kind is a row of the resource table: one task under one proof.
 type kind struct {
@@ -100,32 +101,33 @@ type kind struct {
 	// index is its place in Core.kinds and in each worker's offers.
 	index, order int
 	typical      *average
-	// chain is set for the stages that intake is paced by.
-	chain *chain
+	// stages is set for AP, PC1, PC2 and C2, by which intake is paced.
+	stages *stages
 
 	// offers are those of the workers that have the task enabled, by name, and
 	// slots is how many tasks they can run at once.
-	offers   []*offer
-	slots    int
+	offers []*offer
+	slots  int
+	// cursor is where the next walk over the offers begins.
 	cursor   int
 	families []*family
 
-	// queued counts the tasks in each lane, stranded those among them whose files
+	// queued counts the tasks in each lane, unreachable those among them whose files
 	// are out of reach, and atWork those whose place is final.
-	queued           [laneCount]int
-	stranded, atWork int
+	queued              [laneCount]int
+	unreachable, atWork int
 	// topPriority is at least that of any queued task.
 	topPriority int
-	spell       spell
+	busyPeriod  busyPeriod
 }
 
 func (k *kind) String() string { return k.task.Short() }
 
 // ready counts the queued tasks that wait only for a worker.
-func (k *kind) ready() int { return k.queued[movable] - k.stranded }
+func (k *kind) ready() int { return k.queued[movable] - k.unreachable }
 
-// proves marks the tasks that have a deadline on chain.
-func (k *kind) proves() bool {
+// isPoSt marks the tasks that have a deadline on chain.
+func (k *kind) isPoSt() bool {
 	return k.task == storiface.TTWindowPoSt || k.task == storiface.TTWinningPoSt
 }
 
@@ -135,26 +137,26 @@ func (c *Core) kindOf(task storiface.TaskType, proof abi.RegisteredSealProof) *k
 			return k
 		}
 	}
-	if !slices.Contains(chainTasks[:], task) {
+	if !slices.Contains(stageTasks[:], task) {
 		return c.addKind(task, proof, nil)
 	}
-	ch := new(chain)
-	for i, stage := range []**kind{&ch.ap, &ch.pc1, &ch.pc2, &ch.c2} {
-		*stage = c.addKind(chainTasks[i], proof, ch)
+	st := new(stages)
+	for i, stage := range []**kind{&st.ap, &st.pc1, &st.pc2, &st.c2} {
+		*stage = c.addKind(stageTasks[i], proof, st)
 	}
 	return c.kindOf(task, proof)
 }
 
-func (c *Core) addKind(task storiface.TaskType, proof abi.RegisteredSealProof, ch *chain) *kind {
+func (c *Core) addKind(task storiface.TaskType, proof abi.RegisteredSealProof, st *stages) *kind {
 	size, _ := proof.SectorSize()
 	k := &kind{
 		task: task, proof: proof, size: size, index: len(c.kinds), order: task.Order(),
-		typical: c.typical.of(task, size), chain: ch, replicaSpace: max(1, replicaFiles.Space(size, storiface.PathSealing)),
+		typical: c.typical.of(task, size), stages: st, replicaSpace: max(1, replicaFiles.Space(size, storiface.PathSealing)),
 	}
 	c.kinds = append(c.kinds, k)
 	for _, w := range c.workers {
 		c.addOffer(w, k)
-		c.touch(w)
+		c.markDirty(w)
 	}
 	return k
 }

@@ -13,19 +13,19 @@ func (c *Core) expectedStart(e *entry) instant {
 		return c.expectedRoom(e)
 	}
 	ahead, offers := c.ahead(e), e.kind.offers
-	if cl := e.class; cl.family == nil || c.finishAtHome(e) < never {
-		ahead, offers = cl.ahead(e), slices.Collect(cl.homes())
+	if cl := e.class; cl.family == nil || c.localFinish(e) < never {
+		ahead, offers = cl.ahead(e), slices.Collect(cl.localOffers())
 	}
 	offers = slices.DeleteFunc(slices.Clone(offers), func(o *offer) bool { return o.slots == 0 || !c.eligibleInTime(e, o) })
 	start := c.timeOfStart(offers, ahead+1)
 
-	if ch := e.kind.chain; e.class.intake && len(ch.pc1.offers) > 0 && start < never {
-		pc1 := c.timeOfStart(ch.pc1.offers, ahead+1+ch.beforePC1())
+	if st := e.kind.stages; e.class.intake && len(st.pc1.offers) > 0 && start < never {
+		pc1 := c.timeOfStart(st.pc1.offers, ahead+1+st.beforePC1())
 		if pc1 >= never {
 			return never
 		}
-		start = max(start, pc1-ch.lead(ch.pc1.typical.duration()))
-		if slowest := c.fallenBehind(ch); slowest != nil {
+		start = max(start, pc1-st.leadTime(st.pc1.typical.duration()))
+		if slowest := c.fallenBehind(st); slowest != nil {
 			start = max(start, c.now+time.Duration(min((c.surplus(slowest)+float64(ahead+1))/c.rate(slowest), float64(never/2))))
 		}
 	}
@@ -51,7 +51,7 @@ func (c *Core) expectedRoom(e *entry) instant {
 			return never
 		}
 		start = max(start, c.end(other))
-		load.remove(&other.claim)
+		load.remove(&other.usage)
 	}
 	return start
 }
@@ -59,7 +59,7 @@ func (c *Core) expectedRoom(e *entry) instant {
 // ahead counts the queued tasks of its kind that go before a task.
 func (c *Core) ahead(e *entry) (count int) {
 	for _, cl := range c.classes {
-		if cl.kind == e.kind && !cl.stranded {
+		if cl.kind == e.kind && !cl.unreachable {
 			count += cl.ahead(e)
 		}
 	}
@@ -84,7 +84,8 @@ func (c *Core) timeOfStart(offers []*offer, n int) instant {
 	seconds := sort.Search(horizon, func(seconds int) bool {
 		var starts int
 		for _, o := range offers {
-			if starts += c.startsBy(o, c.openingOf(o).at, c.now+instant(seconds)*time.Second); starts >= n {
+			starts += c.startsBy(o, c.openingOf(o).at, c.now+instant(seconds)*time.Second)
+			if starts >= n {
 				return true
 			}
 		}

@@ -21,7 +21,8 @@ const trimmedCacheRatio = 450
 func (n *needs) file(fileType storiface.SectorFileType) file {
 	f := file{fileType: fileType, read: n.reads.Has(fileType), space: fileType.Space(n.kind.size, n.pathType())}
 	isCache := fileType.Has(storiface.FTCache | storiface.FTUpdateCache)
-	if f.bytes = f.space; isCache && !n.hasLayers() && n.kind.task != storiface.TTPreCommit2 {
+	f.bytes = f.space
+	if isCache && !n.hasLayers() && n.kind.task != storiface.TTPreCommit2 {
 		f.bytes = int64(n.kind.size) / trimmedCacheRatio
 	}
 	f.bytes = max(1, f.bytes)
@@ -50,8 +51,8 @@ func (f *file) on(w *worker) (own *path) {
 	return own
 }
 
-// heldBy reports whether a worker would fetch nothing.
-func (cl *class) heldBy(w *worker) bool {
+// filesAreOn reports whether a worker would fetch nothing.
+func (cl *class) filesAreOn(w *worker) bool {
 	for i := range cl.files {
 		if f := &cl.files[i]; f.read && f.on(w) == nil {
 			return false
@@ -63,31 +64,31 @@ func (cl *class) heldBy(w *worker) bool {
 // A filePlan is what it takes to have a task's files on one worker.
 type filePlan struct {
 	// fetch is the bytes that would cross the network, most of them from source.
-	fetch  int64
-	source *worker
-	claims [storiface.FileTypeCount]diskClaim
-	count  int
+	fetch    int64
+	source   *worker
+	bookings [storiface.FileTypeCount]booking
+	count    int
 }
 
 func (plan *filePlan) reset() { plan.fetch, plan.source, plan.count = 0, nil, 0 }
 
-func (plan *filePlan) claimOn(p *path) *diskClaim {
+func (plan *filePlan) bookingOn(p *path) *booking {
 	for i := range plan.count {
-		if plan.claims[i].path == p {
-			return &plan.claims[i]
+		if plan.bookings[i].path == p {
+			return &plan.bookings[i]
 		}
 	}
-	plan.claims[plan.count] = diskClaim{path: p}
+	plan.bookings[plan.count] = booking{path: p}
 	plan.count++
-	return &plan.claims[plan.count-1]
+	return &plan.bookings[plan.count-1]
 }
 
 // freeOn is a path's free space once the plan has had its share.
 func (plan *filePlan) freeOn(p *path) int64 {
 	free := p.free()
-	for _, claim := range plan.claims[:plan.count] {
-		if claim.path.pool == p.pool {
-			free -= claim.fetch + claim.write
+	for _, space := range plan.bookings[:plan.count] {
+		if space.path.pool == p.pool {
+			free -= space.fetch + space.write
 		}
 	}
 	return max(0, free)
@@ -123,18 +124,19 @@ func (c *Core) planFiles(b *bid) bool {
 			case w.Stock && !cl.stockCanFetch(f):
 				return b.record(verdict{rule: RuleFiles, detail: "a stock worker cannot fetch this cache before it is finalized"})
 			}
-			if plan.fetch += f.bytes; f.bytes > largest {
-				largest, plan.source = f.bytes, f.holders[source].answering
+			plan.fetch += f.bytes
+			if f.bytes > largest {
+				largest, plan.source = f.bytes, f.holders[source].sender
 			}
 		}
 		to, v := c.choosePath(cl, f, w, plan, fetched)
 		if !v.ok() {
 			return b.record(v)
 		}
-		if claim := plan.claimOn(to); fetched {
-			claim.fetch += f.space
+		if space := plan.bookingOn(to); fetched {
+			space.fetch += f.space
 		} else {
-			claim.write += f.space
+			space.write += f.space
 		}
 	}
 	return true

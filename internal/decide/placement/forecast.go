@@ -7,20 +7,20 @@ import (
 )
 
 const (
-	// longest bounds one estimate, so that sums of them cannot overflow.
-	longest = 30 * 24 * time.Hour
+	// maxEstimate bounds one estimate, so that sums of estimates cannot overflow.
+	maxEstimate = 30 * 24 * time.Hour
 	// A task of unknown length is expected to need at least this much more.
-	leastUnknown = time.Minute
+	minUnknownTime = time.Minute
 	// A forecast is kept until a task is due to end, and at least this long.
 	forecastLife = 10 * time.Second
 )
 
-// remaining is how much longer something will take. What is late or of unknown
-// length is expected to need as much again, so a task that hangs counts for less and less.
+// remaining is how much longer something will take. What is 20 minutes late is expected to
+// need 20 more, so a worker whose task hangs attracts less and less work.
 func remaining(expected, elapsed time.Duration) time.Duration {
 	switch {
 	case expected == 0:
-		return max(elapsed, leastUnknown)
+		return max(elapsed, minUnknownTime)
 	case elapsed < expected:
 		return expected - elapsed
 	default:
@@ -31,7 +31,7 @@ func remaining(expected, elapsed time.Duration) time.Duration {
 // end is when a task whose place is final is expected to be over, if it does not wait for room.
 func (c *Core) end(e *entry) instant {
 	duration := e.worker.offerFor(e).duration()
-	if e.stage == running {
+	if e.state == running {
 		return c.now + remaining(duration, c.now-e.since)
 	}
 	return c.arrival(e) + remaining(duration, 0)
@@ -65,20 +65,20 @@ func (c *Core) openingOf(o *offer) opening {
 func (c *Core) forecast(o *offer) opening {
 	type busy struct {
 		until instant
-		claim claim
+		usage usage
 	}
 	byEnd := func(a, b busy) int { return cmp.Compare(a.until, b.until) }
 	w := o.worker
 	load, ends := w.active.clone(), make([]busy, 0, len(w.running)+len(w.preparing))
 	for _, e := range w.running {
-		ends = inserted(ends, busy{c.end(e), e.claim}, byEnd)
+		ends = inserted(ends, busy{c.end(e), e.usage}, byEnd)
 	}
 	result := opening{at: c.now, version: w.version, expires: c.now + forecastLife}
 	if len(ends) > 0 {
 		result.expires = max(result.expires, ends[0].until)
 	}
 	ahead := slices.Clone(w.preparing)
-	for _, e := range w.line {
+	for _, e := range w.inWindows {
 		if e.kind.order < o.kind.order {
 			ahead = append(ahead, e)
 		}
@@ -103,7 +103,7 @@ func (c *Core) forecast(o *offer) opening {
 			return result
 		}
 		result.at = ends[0].until
-		load.remove(&ends[0].claim)
+		load.remove(&ends[0].usage)
 		ends = ends[1:]
 	}
 }
@@ -113,7 +113,8 @@ func (c *Core) forecast(o *offer) opening {
 func (c *Core) startsBy(o *offer, from, by instant) (starts int) {
 	w, duration := o.worker, remaining(o.duration(), 0)
 	rounds := func(free instant) int {
-		if free = max(free, from); free > by {
+		free = max(free, from)
+		if free > by {
 			return 0
 		}
 		return int(min(1+(by-free)/duration, 1<<20))

@@ -38,16 +38,16 @@ func (c *Core) replicaRoom(cl *class, w *worker, plan *filePlan, replica int64) 
 		room.before += int(p.free() / replica)
 		room.after += int(plan.freeOn(p) / replica)
 		room.add(p.pool.tally, 1)
-		room.sectors += sectorsBeside(p, cl.kind, w, replica)
+		room.sectors += unsealedCapacity(p, cl.kind, w, replica)
 		room.copied = room.copied || p.pc2Workers == 0 && p.pool.pc2Workers > 0 && p.pool.pc1Workers > 0
 	}
 	return room
 }
 
-func sectorsBeside(p *path, k *kind, w *worker, replica int64) int {
+func unsealedCapacity(p *path, k *kind, w *worker, replica int64) int {
 	unsealed := max(1, int64(k.size))
 	replicas := p.capacity() / (replica + unsealed)
-	if slots := w.offers[k.chain.pc1.index].slots; p.pool.pc1Workers == 1 && slots > 0 {
+	if slots := w.offers[k.stages.pc1.index].slots; p.pool.pc1Workers == 1 && slots > 0 {
 		replicas = min(replicas, int64(slots))
 	} else if p.pool.paths > 1 || len(p.workers) > 1 {
 		return math.MaxInt32 // a shared filesystem is kept from deadlock, and no more
@@ -69,18 +69,19 @@ func (c *Core) keepsRoomForNextStep(b *bid) bool {
 	switch {
 	case !room.usable:
 	case task == storiface.TTPreCommit1:
-		// A lone sector may try its luck: waiting would bring it no more room.
-		if pc2 := cl.kind.chain.pc2; room.copied && room.replicas+pc2.ready()+pc2.atWork > 0 {
+		// A lone sector may begin anyway: waiting would bring it no more room.
+		if pc2 := cl.kind.stages.pc2; room.copied && room.replicas+pc2.ready()+pc2.atWork > 0 {
 			need, detail = 1, "for PC2's copy on the same filesystem"
 		}
-	case room.pc1Workers > 0 && room.awaiting+room.replicas >= room.sectors:
+	case room.pc1Workers > 0 && room.replicasToCome+room.replicas >= room.sectors:
 		return b.record(verdict{rule: RulePace, detail: "one more unsealed file would leave its disks room for one PC1 fewer"})
 	case room.replicas > 0 && room.after == room.before:
-		// It takes only what no replica could use, and is ready when the one at work has left.
+		// It takes only what no replica could use, and is ready when the sector at work has left.
 	case room.pc1Workers == 0:
 		need, detail = 1, "for the files that PC2 fetches"
 	default:
-		if need = room.awaiting + 1; room.copied && room.awaiting+room.replicas > 0 {
+		need = room.replicasToCome + 1
+		if room.copied && room.replicasToCome+room.replicas > 0 {
 			need++
 		}
 	}

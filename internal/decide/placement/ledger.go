@@ -10,9 +10,9 @@ import (
 // freeTaskLimit bounds the tasks of a kind that count for no thread, such as FIN.
 const freeTaskLimit = 256
 
-// A claim is what one task holds in a ledger. It is kept as it was granted, so
+// A usage is what one task adds to a ledger. It is kept as it was granted, so
 // that the same is released even if the worker's table has changed since.
-type claim struct {
+type usage struct {
 	kind                          int
 	minMemory, maxMemory, threads uint64
 	gpus                          []gpushare.Slice
@@ -23,8 +23,9 @@ type ledger struct {
 	tasks                         int
 	minMemory, maxMemory, threads uint64
 	gpuShare                      gpushare.Share
-	// rooms has what is left on each healthy device, and counts the tasks of each kind.
-	rooms  []gpushare.Room
+	// rooms has what is left on each healthy device.
+	rooms []gpushare.Room
+	// counts has the number of tasks of each kind.
 	counts []int
 }
 
@@ -68,13 +69,13 @@ func left(capacity, used uint64) uint64 { return capacity - min(capacity, used) 
 // admit applies the rules of compute to one more task.
 func (l *ledger) admit(o *offer) verdict {
 	box := &o.worker.Info.Resources
-	return l.admitBeside(o, box.MemUsed+box.MemSwapUsed)
+	return l.admitGiven(o, box.MemUsed+box.MemSwapUsed)
 }
 
 func (l *ledger) fits(o *offer) bool { return l.admit(o).ok() }
 
-// admitBeside is admit, given the memory that is used outside the worker.
-func (l *ledger) admitBeside(o *offer, outside uint64) verdict {
+// admitGiven is admit, given the memory that is used outside the worker.
+func (l *ledger) admitGiven(o *offer, outside uint64) verdict {
 	box, row := &o.worker.Info.Resources, &o.row
 	if count := l.count(o.kind); row.MaxConcurrent > 0 && count >= row.MaxConcurrent ||
 		row.MaxConcurrent == 0 && o.threads == 0 && count >= freeTaskLimit {
@@ -116,28 +117,29 @@ func (l *ledger) lackOfGPU(o *offer) verdict {
 }
 
 // add counts a task, whether or not it fits.
-func (l *ledger) add(o *offer) claim {
-	held := claim{kind: o.kind.index, minMemory: o.row.MinMemory, maxMemory: o.row.MaxMemory, threads: o.threads}
+func (l *ledger) add(o *offer) usage {
+	use := usage{kind: o.kind.index, minMemory: o.row.MinMemory, maxMemory: o.row.MaxMemory, threads: o.threads}
 	if o.share > 0 {
 		var ok bool
-		if held.gpus, ok = gpushare.Pack(l.rooms, o.share, o.row.GPUMemory); !ok {
-			held.gpus, _ = gpushare.Pack(o.worker.idle.rooms, o.share, 0)
+		use.gpus, ok = gpushare.Pack(l.rooms, o.share, o.row.GPUMemory)
+		if !ok {
+			use.gpus, _ = gpushare.Pack(o.worker.idle.rooms, o.share, 0)
 		}
 	}
-	l.put(&held)
-	return held
+	l.put(&use)
+	return use
 }
 
-func (l *ledger) put(held *claim) {
-	for len(l.counts) <= held.kind {
+func (l *ledger) put(use *usage) {
+	for len(l.counts) <= use.kind {
 		l.counts = append(l.counts, 0)
 	}
-	l.counts[held.kind]++
+	l.counts[use.kind]++
 	l.tasks++
-	l.minMemory += held.minMemory
-	l.maxMemory += held.maxMemory
-	l.threads += held.threads
-	for _, slice := range held.gpus {
+	l.minMemory += use.minMemory
+	l.maxMemory += use.maxMemory
+	l.threads += use.threads
+	for _, slice := range use.gpus {
 		l.gpuShare += slice.Share
 		if room := l.room(slice.Device); room != nil {
 			room.Free, room.FreeMemory = room.Free-slice.Share, left(room.FreeMemory, slice.Memory)
@@ -145,13 +147,13 @@ func (l *ledger) put(held *claim) {
 	}
 }
 
-func (l *ledger) remove(held *claim) {
-	l.counts[held.kind]--
+func (l *ledger) remove(use *usage) {
+	l.counts[use.kind]--
 	l.tasks--
-	l.minMemory -= held.minMemory
-	l.maxMemory -= held.maxMemory
-	l.threads -= held.threads
-	for _, slice := range held.gpus {
+	l.minMemory -= use.minMemory
+	l.maxMemory -= use.maxMemory
+	l.threads -= use.threads
+	for _, slice := range use.gpus {
 		l.gpuShare -= slice.Share
 		if room := l.room(slice.Device); room != nil {
 			room.Free += slice.Share
@@ -167,11 +169,11 @@ func (l *ledger) room(device string) *gpushare.Room {
 	return nil
 }
 
-// filled is a ledger with as many of one kind as fit. It leaves out the memory
+// fullLedger is a ledger with as many of one kind as fit. It leaves out the memory
 // of other programs, which comes and goes.
-func (o *offer) filled() *ledger {
+func (o *offer) fullLedger() *ledger {
 	l := o.worker.idle.clone()
-	for l.tasks < freeTaskLimit && l.admitBeside(o, 0).ok() {
+	for l.tasks < freeTaskLimit && l.admitGiven(o, 0).ok() {
 		l.add(o)
 	}
 	return l
@@ -181,7 +183,7 @@ func (o *offer) filled() *ledger {
 // deadline, so it competes only with its own type; the worker makes way for it.
 func (o *offer) admitNow() verdict {
 	w := o.worker
-	if !o.kind.proves() {
+	if !o.kind.isPoSt() {
 		return w.active.admit(o)
 	}
 	alike := w.idle.clone()
@@ -190,7 +192,7 @@ func (o *offer) admitNow() verdict {
 			alike.add(w.offerFor(e))
 		}
 	}
-	return alike.admitBeside(o, 0)
+	return alike.admitGiven(o, 0)
 }
 
 // utilization is the ledger's fullest dimension, as a fraction of the worker.

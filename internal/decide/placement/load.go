@@ -10,12 +10,12 @@ func (c *Core) fetchIsDue(b *bid) bool {
 	o, w := b.offer, b.offer.worker
 	opening, duration := c.openingOf(o), o.duration()
 	early := b.transfer * 3 / 2
-	if opening.at-c.now <= early+duration/4 && c.finishAtHome(b.entry) >= never {
+	if opening.at-c.now <= early+duration/4 && c.localFinish(b.entry) >= never {
 		early += duration / 4 // the files must move anyway, and the task before this one may end early
 	}
 	due := opening.at-c.now <= early
 	if duration == 0 {
-		due = opening.at == c.now || opening.at < never && w.fetched.count(o.kind) == 0
+		due = opening.at == c.now || opening.at < never && w.incoming.count(o.kind) == 0
 	}
 	if !due || !o.mayFetch {
 		return b.record(w.lackOfRoom(o))

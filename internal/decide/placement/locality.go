@@ -7,79 +7,81 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
-// finishAtHome is when the workers that hold the files of a task's class would be through with it.
-func (c *Core) finishAtHome(e *entry) instant {
+// localFinish is when the workers that hold the files of a task's class would be through with it.
+func (c *Core) localFinish(e *entry) instant {
 	cl := e.class
-	if cl.stayTurn == c.turn {
-		return cl.stay
+	if cl.localFinishTurn == c.turnCount {
+		return cl.localFinish
 	}
 	var slots, asked int
 	var duration time.Duration
-	cl.stay, cl.stayTurn = never, c.turn
-	for o := range cl.homes() {
+	cl.localFinish, cl.localFinishTurn = never, c.turnCount
+	for o := range cl.localOffers() {
 		if o.slots > 0 && c.eligible(e, o) {
 			slots, duration = slots+o.slots, o.duration()
-			cl.stay = min(cl.stay, c.openingOf(o).at+duration)
+			cl.localFinish = min(cl.localFinish, c.openingOf(o).at+duration)
 		}
-		if asked++; asked == lookahead {
+		asked++
+		if asked == lookahead {
 			break
 		}
 	}
-	if cl.stay < never {
-		cl.stay += min(duration, longest) * time.Duration(min((cl.lanes[movable].Len()-1)/slots, 1000))
+	if cl.localFinish < never {
+		cl.localFinish += min(duration, maxEstimate) * time.Duration(min((cl.lanes[movable].Len()-1)/slots, 1000))
 	}
-	return cl.stay
+	return cl.localFinish
 }
 
-// mayLeaveHome is a quick test that spares the whole fleet from being asked.
-func (c *Core) mayLeaveHome(e *entry, l lane) bool {
-	stay := c.finishAtHome(e)
-	return stay >= never || l == movable && stay > c.now+2*moveOverhead
+// mayLeaveFiles is a quick test that spares the whole fleet from being asked.
+func (c *Core) mayLeaveFiles(e *entry, l lane) bool {
+	localFinish := c.localFinish(e)
+	return localFinish >= never || l == movable && localFinish > c.now+2*moveOverhead
 }
 
 // staysWithFiles keeps a task that can run where its files are out of other workers' windows.
 func (c *Core) staysWithFiles(b *bid) bool {
-	if b.plan.fetch > 0 && c.finishAtHome(b.entry) < never {
+	if b.plan.fetch > 0 && c.localFinish(b.entry) < never {
 		return b.record(verdict{rule: RuleSooner})
 	}
 	return true
 }
 
-// worthMoving lets a task leave its files only for a clear gain: more than the
-// transfer takes again. A worker that makes such files itself will soon have its
-// own, and must also gain half the time that making them took.
+// worthMoving lets a task leave its files only if it would finish sooner by more than
+// the transfer's time. A worker that makes such files itself will soon have its own,
+// so it must also gain half the time that making them takes. With a transfer of 10
+// minutes and a PC1 of 3 hours, a PC2 moves to a PC1 box to gain over 100 minutes.
 func (c *Core) worthMoving(b *bid) bool {
 	e := b.entry
-	margin, w, stay := b.transfer, b.offer.worker, c.finishAtHome(e)
-	if stay >= never {
+	margin, w, localFinish := b.transfer, b.offer.worker, c.localFinish(e)
+	if localFinish >= never {
 		return true
 	}
-	if w.hasOwn(e) {
+	if w.hasLocalTask(e) {
 		return b.record(verdict{rule: RuleSooner, detail: "tasks whose files are here come first"})
 	}
-	if maker := e.kind.maker(); maker != nil && w.offers[maker.index].slots > 0 {
-		margin += maker.typical.duration() / 2
+	if producer := e.kind.producer(); producer != nil && w.offers[producer.index].slots > 0 {
+		margin += producer.typical.duration() / 2
 	}
-	if c.now+b.cost+margin >= stay {
+	if c.now+b.cost+margin >= localFinish {
 		return b.record(verdict{rule: RuleSooner, detail: "moving its files here would gain too little"})
 	}
 	return true
 }
 
-// hasOwn reports whether a task as urgent as this one, and of its kind, waits with its files on a worker.
-func (w *worker) hasOwn(e *entry) bool {
-	return slices.ContainsFunc(w.line, func(own *entry) bool {
-		return own.kind == e.kind && own.Priority >= e.Priority && own.class.heldBy(w)
+// hasLocalTask reports whether a task as urgent as this one, and of its kind, waits with its files on a worker.
+func (w *worker) hasLocalTask(e *entry) bool {
+	return slices.ContainsFunc(w.inWindows, func(own *entry) bool {
+		return own.kind == e.kind && own.Priority >= e.Priority && own.class.filesAreOn(w)
 	})
 }
 
-// maker is the stage that makes the files that this one reads, if there is one.
-func (k *kind) maker() *kind {
+// producer is the kind that makes the files that this kind reads, if there is one.
+func (k *kind) producer() *kind {
 	switch k.task {
 	case storiface.TTPreCommit1:
-		return k.chain.ap
+		return k.stages.ap
 	case storiface.TTPreCommit2:
-		return k.chain.pc1
+		return k.stages.pc1
 	}
 	return nil
 }

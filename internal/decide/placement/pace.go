@@ -13,65 +13,66 @@ import (
 // New sectors begin just early enough to keep PC1 busy, and no faster than a
 // later stage that has fallen behind is seen to take them.
 
-var chainTasks = [...]storiface.TaskType{storiface.TTAddPiece, storiface.TTPreCommit1, storiface.TTPreCommit2, storiface.TTCommit2}
+var stageTasks = [...]storiface.TaskType{storiface.TTAddPiece, storiface.TTPreCommit1, storiface.TTPreCommit2, storiface.TTCommit2}
 
-// A chain is the stages of one proof that can hold the others up.
-type chain struct {
+// stages are the kinds of one proof that can delay each other's sectors.
+type stages struct {
 	ap, pc1, pc2, c2 *kind
 	// demand is the sum over PC1's offers.
 	demand int
-	// added counts the sectors between the end of their AP and the submission of their PC1.
-	added int
+	// awaitingPC1 counts the sectors in the paths' lists of that name.
+	awaitingPC1 int
 }
 
-// An addition is such a sector. It is forgotten soon if no PC1 follows.
-type addition struct {
+// An awaitingPC1 is a sector whose AP has ended and whose PC1 is not queued yet.
+// It is forgotten soon if no PC1 follows.
+type awaitingPC1 struct {
 	sector abi.SectorID
-	chain  *chain
+	stages *stages
 	at     instant
 }
 
-func (c *Core) noteAdded(e *entry) {
+func (c *Core) noteAwaitingPC1(e *entry) {
 	if e.Type == storiface.TTAddPiece && e.cancelled == nil && len(e.disk) > 0 && e.disk[0].path.attached {
 		p := e.disk[0].path
-		p.added = append(p.added, addition{e.Sector.ID, e.kind.chain, c.now})
-		p.count(tally{awaiting: 1})
-		e.kind.chain.added++
+		p.awaitingPC1 = append(p.awaitingPC1, awaitingPC1{e.Sector.ID, e.kind.stages, c.now})
+		p.count(tally{replicasToCome: 1})
+		e.kind.stages.awaitingPC1++
 	}
 }
 
-func (p *path) dropAdded(drop func(addition) bool) {
-	p.added = slices.DeleteFunc(p.added, func(a addition) bool {
+func (p *path) dropAwaitingPC1(drop func(awaitingPC1) bool) {
+	p.awaitingPC1 = slices.DeleteFunc(p.awaitingPC1, func(a awaitingPC1) bool {
 		if !drop(a) {
 			return false
 		}
-		p.count(tally{awaiting: -1})
-		a.chain.added--
+		p.count(tally{replicasToCome: -1})
+		a.stages.awaitingPC1--
 		return true
 	})
 }
 
 // beforePC1 counts the sectors that have begun and can go on, but whose PC1 has no place yet.
-func (ch *chain) beforePC1() int { return ch.ap.atWork + ch.added + ch.pc1.ready() }
+func (st *stages) beforePC1() int { return st.ap.atWork + st.awaitingPC1 + st.pc1.ready() }
 
-// minLead is the least time for which PC1 has its work ready.
-const minLead = 10 * time.Minute
+// minLeadTime is the least time for which PC1 has its work ready.
+const minLeadTime = 10 * time.Minute
 
-// lead is how long before a PC1 may start that its sector should begin. Part of
-// it allows for the PC1 before it ending early.
-func (ch *chain) lead(pc1 time.Duration) time.Duration {
-	return max(minLead, 2*ch.ap.typical.duration()+pc1/4)
+// leadTime is how long a sector should begin before its PC1 may start: two APs, and a
+// quarter of a PC1 in case the PC1 before it ends early.
+func (st *stages) leadTime(pc1 time.Duration) time.Duration {
+	return max(minLeadTime, 2*st.ap.typical.duration()+pc1/4)
 }
 
 func (c *Core) demandOf(o *offer) int {
 	w, duration := o.worker, o.duration()
 	switch {
-	case o.slots == 0 || w.closed() || o.linkBehind:
+	case o.slots == 0 || w.refusesNewWork() || o.linkBehind:
 		return 0
 	case duration == 0:
-		return min(o.diskSlots(), max(0, 2*o.slots-w.active.count(o.kind)-w.fetched.count(o.kind)))
+		return min(o.diskSlots(), max(0, 2*o.slots-w.active.count(o.kind)-w.incoming.count(o.kind)))
 	default:
-		return min(o.diskSlots(), c.startsBy(o, c.now, c.now+o.kind.chain.lead(duration)))
+		return min(o.diskSlots(), c.startsBy(o, c.now, c.now+o.kind.stages.leadTime(duration)))
 	}
 }
 
@@ -92,52 +93,53 @@ func (o *offer) diskSlots() int {
 }
 
 // linkBehind reports whether a worker that sends its replicas away has enough of
-// them to keep its link full for longer than another would take to make.
+// them to keep its link full for longer than one more replica would take to make.
 func (c *Core) linkBehind(pc1 *offer) bool {
-	w, ch := pc1.worker, pc1.kind.chain
-	if w.offers[ch.pc2.index].slots > 0 || w.machine.link.rate.samples == 0 {
+	w, st := pc1.worker, pc1.kind.stages
+	if w.offers[st.pc2.index].slots > 0 || w.machine.link.rate.samples == 0 {
 		return false
 	}
 	var waiting int
 	for _, p := range w.paths {
-		for _, cl := range p.classes[ch.pc2] {
+		for _, cl := range p.classes[st.pc2] {
 			waiting += cl.lanes[movable].Len()
 		}
 	}
 	each := timeFor(replicaFiles.Space(pc1.kind.size, storiface.PathSealing), c.linkOf(w))
-	coming := w.active.count(pc1.kind) + w.fetched.count(pc1.kind)
-	return waiting > 0 && float64(waiting+coming-1)*float64(each) > spare*float64(ch.ap.typical.duration()+pc1.duration())
+	coming := w.active.count(pc1.kind) + w.incoming.count(pc1.kind)
+	return waiting > 0 && float64(waiting+coming-1)*float64(each) > spareFactor*float64(st.ap.typical.duration()+pc1.duration())
 }
 
-// renewDemand is part of settling a worker.
-func (c *Core) renewDemand(pc1 *offer) {
+// updateDemand is part of recounting a worker.
+func (c *Core) updateDemand(pc1 *offer) {
 	before := pc1.demand
 	pc1.linkBehind = c.linkBehind(pc1)
-	if pc1.setDemand(c.demandOf(pc1)); pc1.demand > before {
+	pc1.setDemand(c.demandOf(pc1))
+	if pc1.demand > before {
 		c.wakeIntake(pc1.kind)
 	}
 }
 
 func (o *offer) setDemand(demand int) {
 	if o.kind.task == storiface.TTPreCommit1 {
-		o.kind.chain.demand += demand - o.demand
+		o.kind.stages.demand += demand - o.demand
 		o.demand = demand
 	}
 }
 
 // shortfall is how many more sectors the fleet's PC1 slots want.
-func (ch *chain) shortfall() int { return ch.demand - ch.beforePC1() }
+func (st *stages) shortfall() int { return st.demand - st.beforePC1() }
 
-// shortfallOn is the same for one worker. Each may keep one sector ready, so
+// shortfallOn is the same for one worker. Each worker may keep one sector ready, so
 // that a surplus which storage groups pin elsewhere cannot starve it.
-func (ch *chain) shortfallOn(w *worker) int {
-	pc1 := w.offers[ch.pc1.index]
+func (st *stages) shortfallOn(w *worker) int {
+	pc1 := w.offers[st.pc1.index]
 	if pc1.linkBehind {
 		return 0
 	}
 	shortfall := max(1, pc1.demand)
 	for _, p := range w.paths {
-		shortfall -= p.awaiting
+		shortfall -= p.replicasToCome
 	}
 	return shortfall
 }
@@ -156,67 +158,68 @@ func (c *Core) keepsPaceBehindWindows(b *bid) bool {
 
 // pace refuses a new sector that would only wait. ahead counts others that would go first.
 func (c *Core) pace(e *entry, w *worker, ahead int) verdict {
-	ch := e.kind.chain
+	st := e.kind.stages
 	if e.Type == storiface.TTPreCommit1 && w.offerFor(e).linkBehind {
 		return verdict{rule: RulePace, detail: "it has more replicas than its link can send"}
 	}
-	if !e.class.intake || len(ch.pc1.offers) == 0 {
+	if !e.class.intake || len(st.pc1.offers) == 0 {
 		return verdict{}
 	}
 	// An urgent sector does not wait for the queue that it will pass.
 	passes := func(k *kind) bool {
-		return k.queued[movable] > 0 && e.Priority > k.topPriority && ch.ap.atWork < ch.pc1.slots
+		return k.queued[movable] > 0 && e.Priority > k.topPriority && st.ap.atWork < st.pc1.slots
 	}
-	if slowest := c.fallenBehind(ch); slowest != nil && !passes(slowest) && !ch.sparesLink(slowest, w) {
+	if slowest := c.fallenBehind(st); slowest != nil && !passes(slowest) && !st.avoidsTransfer(slowest, w) {
 		return verdict{rule: RulePace, detail: "%v is the slowest stage, and has enough sectors on their way", subject: slowest}
 	}
-	if max(ch.shortfall(), ch.shortfallOn(w)) <= ahead && !passes(ch.pc1) {
+	if max(st.shortfall(), st.shortfallOn(w)) <= ahead && !passes(st.pc1) {
 		return verdict{rule: RulePace, detail: "enough sectors are ready for the PC1 slots that open next"}
 	}
 	return verdict{}
 }
 
-// sparesLink reports whether a worker's PC2 is idle only because its files are
+// avoidsTransfer reports whether a worker's PC2 is idle only because its files are
 // still on their way. A sector that begins there will need no transfer.
-func (ch *chain) sparesLink(slowest *kind, w *worker) bool {
-	return slowest == ch.pc2 && w.offers[ch.pc2.index].mayRun && len(w.fetches) > 0 &&
-		w.offers[ch.pc1.index].demand > 0 && ch.shortfallOn(w) > 0
+func (st *stages) avoidsTransfer(slowest *kind, w *worker) bool {
+	return slowest == st.pc2 && w.offers[st.pc2.index].mayRun && len(w.fetches) > 0 &&
+		w.offers[st.pc1.index].demand > 0 && st.shortfallOn(w) > 0
 }
 
-// A spell is a time in which a kind has always had tasks waiting, so that its
+// A busyPeriod is a time in which a kind has always had tasks waiting, so that its
 // starts show what the fleet can do, whatever it is that limits it.
-type spell struct {
+type busyPeriod struct {
 	since  instant
 	starts float64
 }
 
 func (c *Core) noteStart(k *kind) {
-	if k.chain == nil {
+	if k.stages == nil {
 		return
 	}
-	k.spell.starts++
+	k.busyPeriod.starts++
 	// Halving both keeps the rate, and lets it follow a change.
-	if length := c.now - k.spell.since; length > 2*k.chain.pc1.typical.duration() && k.spell.starts > float64(4*k.slots) {
-		k.spell = spell{c.now - length/2, k.spell.starts / 2}
+	if length := c.now - k.busyPeriod.since; length > 2*k.stages.pc1.typical.duration() && k.busyPeriod.starts > float64(4*k.slots) {
+		k.busyPeriod = busyPeriod{c.now - length/2, k.busyPeriod.starts / 2}
 	}
 }
 
-// rate is in starts per nanosecond, or zero if the spell is too short to tell.
+// rate is in starts per nanosecond, or zero if the busy period is too short to tell.
 func (c *Core) rate(k *kind) float64 {
-	length := c.now - k.spell.since
-	if k.ready() == 0 || k.spell.starts < float64(2*k.slots) || length < max(minLead, k.chain.pc1.typical.duration()/4) {
+	length := c.now - k.busyPeriod.since
+	if k.ready() == 0 || k.busyPeriod.starts < float64(2*k.slots) || length < max(minLeadTime, k.stages.pc1.typical.duration()/4) {
 		return 0
 	}
-	return k.spell.starts / float64(length)
+	return k.busyPeriod.starts / float64(length)
 }
 
-// spare is the factor by which more sectors are kept on their way than a stage is expected to need.
-const spare = 1.5
+// spareFactor is the factor by which more sectors are kept on their way than a stage is expected to need.
+const spareFactor = 1.5
 
-// fallenBehind returns the stage that has more sectors ahead of it than it can
-// take before a new one would get there, or nil.
-func (c *Core) fallenBehind(ch *chain) *kind {
-	for _, k := range [...]*kind{ch.pc2, ch.c2} {
+// fallenBehind returns the stage that is behind, or nil. A stage is behind when the sectors
+// heading for it, less two for each slot, are 1.5 times what it starts during one AP and one
+// PC1. If PC2 has 4 slots and starts 20 sectors in that time, intake pauses at 38.
+func (c *Core) fallenBehind(st *stages) *kind {
+	for _, k := range [...]*kind{st.pc2, st.c2} {
 		if c.surplus(k) >= 0 {
 			return k
 		}
@@ -224,28 +227,28 @@ func (c *Core) fallenBehind(ch *chain) *kind {
 	return nil
 }
 
-// surplus is negative while a stage is not known to have enough.
+// surplus is by how many sectors a stage is behind. It is negative while the stage is not known to be.
 func (c *Core) surplus(k *kind) float64 {
-	ch, rate := k.chain, c.rate(k)
+	st, rate := k.stages, c.rate(k)
 	// A stage that is mostly idle waits for something that a pause would not bring.
-	if rate == 0 || 2*(ch.pc2.atWork+ch.c2.atWork) < max(1, k.slots) {
+	if rate == 0 || 2*(st.pc2.atWork+st.c2.atWork) < max(1, k.slots) {
 		return -1
 	}
-	ahead := ch.beforePC1() + ch.pc1.atWork + ch.pc2.ready() + ch.pc2.atWork
-	if k == ch.c2 {
+	ahead := st.beforePC1() + st.pc1.atWork + st.pc2.ready() + st.pc2.atWork
+	if k == st.c2 {
 		ahead += k.ready() + k.atWork
 	}
-	way := ch.ap.typical.duration() + ch.pc1.typical.duration()
-	return float64(ahead-2*k.slots) - spare*rate*float64(way)
+	timeToStage := st.ap.typical.duration() + st.pc1.typical.duration()
+	return float64(ahead-2*k.slots) - spareFactor*rate*float64(timeToStage)
 }
 
 // wakeIntake follows any change in a stage that intake is paced by.
 func (c *Core) wakeIntake(changed *kind) {
-	ch := changed.chain
-	if ch == nil || ch.ap.queued[movable] == 0 || ch.shortfall() <= 0 || c.fallenBehind(ch) != nil {
+	st := changed.stages
+	if st == nil || st.ap.queued[movable] == 0 || st.shortfall() <= 0 || c.fallenBehind(st) != nil {
 		return
 	}
-	for _, f := range ch.ap.families {
+	for _, f := range st.ap.families {
 		for _, cl := range f.lanes[movable].front(lookahead) {
 			c.wake(cl)
 		}

@@ -19,15 +19,15 @@ type path struct {
 	tally
 
 	workers []*worker
-	// answering is one of them that is not silent.
-	answering *worker
+	// sender is one of those workers that is not silent.
+	sender *worker
 	// classes are those with a file here.
 	classes map[*kind][]*class
-	// claimants have claims here, and written is what ended steps have added since the last report.
-	claimants []*entry
-	written   []writing
-	// added are the sectors that AP has just put here, whose PC1 has yet to be submitted.
-	added []addition
+	// bookedBy are the tasks with a booking here, and unreported is what ended steps have added since the last report.
+	bookedBy   []*entry
+	unreported []unreportedWrite
+	// awaitingPC1 are the sectors that AP has just put here.
+	awaitingPC1 []awaitingPC1
 }
 
 // A pool is the paths that draw on the free space of one filesystem.
@@ -37,7 +37,7 @@ type pool struct {
 	// available is the filesystem's free space, by the latest report of any of them.
 	available int64
 	tally
-	// blocked are the workers that were refused room, and leastNeed the least that would help one.
+	// blocked are the workers that were refused room, and leastNeed the least space that would help any of them.
 	blocked   []*worker
 	isBlocked map[*worker]bool
 	leastNeed int64
@@ -46,18 +46,18 @@ type pool struct {
 // A tally is kept for each path, and summed for its pool.
 type tally struct {
 	// reserved is what workers say that their tasks have yet to write, and
-	// claimed what the core has granted that no report shows yet.
-	reserved, claimed int64
-	// awaiting counts the sectors whose PC1 has no room yet, and replicas those whose PC1 has.
-	awaiting, replicas int
+	// booked what the core has promised that no report shows yet.
+	reserved, booked int64
+	// replicasToCome counts the sectors whose PC1 has no room yet, and replicas those whose PC1 has.
+	replicasToCome, replicas int
 	// The workers that do PC1 and PC2.
 	pc1Workers, pc2Workers int
 }
 
 func (t *tally) add(other tally, sign int) {
 	t.reserved += int64(sign) * other.reserved
-	t.claimed += int64(sign) * other.claimed
-	t.awaiting += sign * other.awaiting
+	t.booked += int64(sign) * other.booked
+	t.replicasToCome += sign * other.replicasToCome
 	t.replicas += sign * other.replicas
 	t.pc1Workers += sign * other.pc1Workers
 	t.pc2Workers += sign * other.pc2Workers
@@ -69,14 +69,14 @@ func (p *path) count(change tally) {
 }
 
 func (p *path) free() int64 {
-	free := p.Health.Stat.Available - p.claimed
+	free := p.Health.Stat.Available - p.booked
 	if p.pool.paths > 1 {
 		free = min(free, p.pool.free())
 	}
 	return max(0, free)
 }
 
-func (pl *pool) free() int64 { return pl.available - pl.reserved - pl.claimed }
+func (pl *pool) free() int64 { return pl.available - pl.reserved - pl.booked }
 
 func (p *path) capacity() int64 {
 	stat := p.Health.Stat
@@ -88,7 +88,7 @@ func (p *path) capacity() int64 {
 
 func (p *path) readable() bool { return p.attached && p.Health.Err == "" }
 
-func (p *path) inReach() bool { return p.readable() && p.answering != nil }
+func (p *path) inReach() bool { return p.readable() && p.sender != nil }
 
 func (c *Core) writable(p *path) bool { return p.readable() && c.now-p.reportedAt <= pathSilenceLimit }
 
@@ -102,7 +102,7 @@ func (c *Core) pathOf(id storiface.PathID) *path {
 }
 
 func (c *Core) forgetIfUnused(p *path) {
-	if !p.attached && len(p.workers)+len(p.classes)+len(p.claimants)+len(p.added) == 0 && c.paths[p.Config.ID] == p {
+	if !p.attached && len(p.workers)+len(p.classes)+len(p.bookedBy)+len(p.awaitingPC1) == 0 && c.paths[p.Config.ID] == p {
 		delete(c.paths, p.Config.ID)
 	}
 }
@@ -117,17 +117,17 @@ func (c *Core) SetPath(report Path) {
 	c.joinPool(p, stat.Filesystem)
 	p.pool.available = max(stat.FSAvailable, stat.Available+stat.Reserved)
 	p.count(tally{reserved: stat.Reserved - p.reserved})
-	c.handOverClaims(p)
-	p.dropAdded(func(a addition) bool { return c.now-a.at >= takeOverDelay })
+	c.dropReportedBookings(p)
+	p.dropAwaitingPC1(func(a awaitingPC1) bool { return c.now-a.at >= reservationDelay })
 
 	switch {
 	case !same:
 		c.pathChanged(p)
 		for _, w := range p.workers {
-			c.touch(w)
+			c.markDirty(w)
 		}
 	case p.free() < before && len(p.workers) == 1:
-		c.touch(p.workers[0]) // its windows may hold tasks that no longer fit
+		c.markDirty(p.workers[0]) // its windows may hold tasks that no longer fit
 	}
 	c.wakeBlocked(p)
 }
@@ -146,10 +146,10 @@ func (c *Core) RemovePath(id storiface.PathID) {
 		return
 	}
 	p.attached = false
-	p.dropAdded(func(addition) bool { return true })
+	p.dropAwaitingPC1(func(awaitingPC1) bool { return true })
 	c.joinPool(p, "")
 	for _, w := range p.workers {
-		c.touch(w)
+		c.markDirty(w)
 	}
 	c.pathChanged(p)
 }
@@ -160,10 +160,12 @@ func (c *Core) joinPool(p *path, name string) {
 		return
 	}
 	old.add(p.tally, -1)
-	if old.paths--; old.paths == 0 {
+	old.paths--
+	if old.paths == 0 {
 		delete(c.pools, old.name)
 	}
-	if p.pool = c.pools[name]; p.pool == nil {
+	p.pool = c.pools[name]
+	if p.pool == nil {
 		p.pool = &pool{name: name}
 	}
 	if name != "" {
@@ -176,10 +178,10 @@ func (c *Core) joinPool(p *path, name string) {
 // pathChanged follows a change of a path's settings, health or workers.
 func (c *Core) pathChanged(p *path) {
 	change := tally{pc1Workers: -p.pc1Workers, pc2Workers: -p.pc2Workers}
-	p.answering = nil
+	p.sender = nil
 	for _, w := range p.workers {
-		if p.answering == nil && !w.silent() {
-			p.answering = w
+		if p.sender == nil && !w.silent() {
+			p.sender = w
 		}
 		if p.Config.CanSeal && w.does(storiface.TTPreCommit1) {
 			change.pc1Workers++
@@ -189,14 +191,14 @@ func (c *Core) pathChanged(p *path) {
 		}
 	}
 	p.count(change)
-	c.refileAll(p)
+	c.regroupAll(p)
 	c.forgetIfUnused(p)
 }
 
-func (c *Core) refileAll(p *path) {
+func (c *Core) regroupAll(p *path) {
 	for _, k := range c.kinds {
 		for _, cl := range p.classes[k] {
-			c.refile(cl)
+			c.regroup(cl)
 			c.wake(cl)
 		}
 	}
@@ -225,7 +227,7 @@ func (c *Core) wakeBlocked(p *path) {
 		return
 	}
 	for _, w := range pl.blocked {
-		c.touch(w)
+		c.markDirty(w)
 	}
 	pl.blocked, pl.isBlocked = nil, nil
 }

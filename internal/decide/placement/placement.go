@@ -10,16 +10,16 @@ import (
 const tolerance = 0.1
 
 // leastCost is a task's time on a worker, without transfer or wait. A new sector
-// counts its PC1 too, and should begin on a worker that wants one for itself.
+// counts its PC1 too, and should begin on a worker that needs a sector for its own PC1.
 func (c *Core) leastCost(e *entry, o *offer) time.Duration {
 	if !e.class.intake {
 		return o.duration()
 	}
-	ch := e.kind.chain
-	if pc1 := o.worker.offers[ch.pc1.index]; pc1.demand > 0 && ch.shortfallOn(o.worker) > 0 {
+	st := e.kind.stages
+	if pc1 := o.worker.offers[st.pc1.index]; pc1.demand > 0 && st.shortfallOn(o.worker) > 0 {
 		return o.duration() + pc1.duration()
 	}
-	return o.duration() + longest
+	return o.duration() + maxEstimate
 }
 
 // beats prefers the sooner finish; then the shorter transfer; then the worker
@@ -39,9 +39,9 @@ func (b *bid) beats(other *bid) bool {
 
 func clearlyLess(a, b time.Duration) bool { return float64(a) < float64(b)*(1-tolerance) }
 
-// poll is how many workers are asked for one task. In a larger fleet, one that is
+// maxAsked is how many workers are asked for one task. In a larger fleet, a worker that is
 // passed over still finds its own tasks, at every change and heartbeat.
-const poll = 24
+const maxAsked = 24
 
 // bestBid asks the workers that have room, and the one that wants the task, if
 // any does. It reports false if none takes it.
@@ -58,20 +58,21 @@ func (c *Core) bestBid(e *entry, l lane, wants *offer, best *bid) bool {
 			*best = *next
 		}
 		asked++
-		return asked < poll
+		return asked < maxAsked
 	}
 
 	cl, k := e.class, e.kind
-	for o := range cl.homes() {
+	for o := range cl.localOffers() {
 		if o.isOpen(e, l) && !ask(o) {
 			break
 		}
 	}
-	atHome := best.offer != nil && !clearlyLess(k.typical.duration(), best.cost)
-	if !atHome && cl.family != nil && (!cl.family.homed || c.mayLeaveHome(e, l)) {
+	staysLocal := best.offer != nil && !clearlyLess(k.typical.duration(), best.cost)
+	if !staysLocal && cl.family != nil && (!cl.family.hasLocalWorker || c.mayLeaveFiles(e, l)) {
 		asked = 0
 		k.walk(func(o *offer) bool { return l == movable && !o.mayRun || !o.isOpen(e, l) || ask(o) })
-		if asked = 0; best.offer == nil && l == movable && cl.reads != storiface.FTNone && !cl.family.homed {
+		asked = 0
+		if best.offer == nil && l == movable && cl.reads != storiface.FTNone && !cl.family.hasLocalWorker {
 			k.walk(func(o *offer) bool { return o.mayRun || !o.mayFetch || ask(o) })
 		}
 	}
@@ -88,7 +89,8 @@ func (k *kind) walk(visit func(*offer) (more bool)) {
 		if at == len(k.offers) {
 			at = 0
 		}
-		if at++; !visit(k.offers[at-1]) && len(k.offers) > poll {
+		at++
+		if !visit(k.offers[at-1]) && len(k.offers) > maxAsked {
 			k.cursor = at
 			return
 		}
@@ -98,7 +100,7 @@ func (k *kind) walk(visit func(*offer) (more bool)) {
 // isOpen is a quick test that a worker must pass to get a task.
 func (o *offer) isOpen(e *entry, l lane) bool {
 	if l == unassigned {
-		return !e.kind.proves() && o.hasWindowFor(e)
+		return !e.kind.isPoSt() && o.hasWindowFor(e)
 	}
 	return o.mayRun || o.mayFetch && e.Reads != storiface.FTNone
 }

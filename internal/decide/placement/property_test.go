@@ -335,15 +335,15 @@ func (m *model) checkEmpty(t *rapid.T) {
 		t.Fatal("a task is left")
 	}
 	for _, w := range c.workers {
-		for _, l := range append([]ledger{w.active, w.fetched}, w.windows[:]...) {
+		for _, l := range append([]ledger{w.active, w.incoming}, w.windows[:]...) {
 			if l.tasks > 0 || l.minMemory|l.maxMemory|l.threads != 0 {
 				t.Fatalf("a ledger of %s ends at %+v", w.Info.Hostname, l)
 			}
 		}
 	}
 	for p := range maps.Values(c.paths) {
-		if len(p.claimants) > 0 || p.claimed != 0 || p.awaiting != 0 || p.replicas != 0 {
-			t.Fatalf("path %s ends with reservations", p.Config.ID)
+		if len(p.bookedBy) > 0 || p.booked != 0 || p.replicasToCome != 0 || p.replicas != 0 {
+			t.Fatalf("path %s ends with bookings", p.Config.ID)
 		}
 	}
 }

@@ -2,7 +2,7 @@ package placement
 
 import "container/heap"
 
-// A queue is a priority queue. If its order gives items a position, any of them
+// A queue is a priority queue. If its order gives items a heap index, any of them
 // can be moved or removed.
 type queue[T any] struct {
 	items []T
@@ -10,8 +10,8 @@ type queue[T any] struct {
 }
 
 type ordering[T any] struct {
-	compare  func(a, b T) int
-	position func(T) *int
+	compare   func(a, b T) int
+	heapIndex func(T) *int
 }
 
 func (q *queue[T]) add(item T) {
@@ -20,10 +20,10 @@ func (q *queue[T]) add(item T) {
 	heap.Fix(q, len(q.items)-1)
 }
 
-func (q *queue[T]) remove(item T) { q.take(*q.order.position(item)) }
+func (q *queue[T]) remove(item T) { q.take(*q.order.heapIndex(item)) }
 
 // fix restores the order after an item has changed.
-func (q *queue[T]) fix(item T) { heap.Fix(q, *q.order.position(item)) }
+func (q *queue[T]) fix(item T) { heap.Fix(q, *q.order.heapIndex(item)) }
 
 func (q *queue[T]) take(at int) T {
 	item := q.items[at]
@@ -35,8 +35,8 @@ func (q *queue[T]) take(at int) T {
 func (q *queue[T]) front(n int) []T { return q.items[:min(n, len(q.items))] }
 
 func (q *queue[T]) placed(at int) {
-	if q.order.position != nil {
-		*q.order.position(q.items[at]) = at
+	if q.order.heapIndex != nil {
+		*q.order.heapIndex(q.items[at]) = at
 	}
 }
 
@@ -52,7 +52,7 @@ func (q *queue[T]) Swap(i, j int) {
 
 // Push and Pop complete heap.Interface. Items go in by add and come out by
 // take, which saves boxing them.
-func (q *queue[T]) Push(any) { panic("scheduler: use add") }
+func (q *queue[T]) Push(any) { panic("placement: use add") }
 
 func (q *queue[T]) Pop() any {
 	last := len(q.items) - 1

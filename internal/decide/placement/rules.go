@@ -69,7 +69,7 @@ func init() {
 		{RuleThreads, wholeFamily, quoteFirst},
 		{RuleGPU, wholeFamily, quoteFirst},
 	}
-	held := ruleUse{RuleHeld, wholeFamily, quoteFirst}
+	urgent := ruleUse{RuleHeld, wholeFamily, quoteFirst}
 	pace := ruleUse{RulePace, wholeFamily, quoteFirst}
 	disk := ruleUse{RuleDisk, wholeFamily, quoteFirst}
 	sooner := ruleUse{RuleSooner, thisClass, quoteLast}
@@ -95,13 +95,13 @@ func init() {
 		},
 		runPhase: {
 			{(*Core).fitsNow, nil, resources},
-			{(*Core).mayOvertake, nil, []ruleUse{held}},
+			{(*Core).mayOvertake, nil, []ruleUse{urgent}},
 		},
 		fetchPhase: {
-			{(*Core).fetchIsDue, nil, append([]ruleUse{held}, resources...)},
+			{(*Core).fetchIsDue, nil, append([]ruleUse{urgent}, resources...)},
 			{(*Core).worthMoving, nil, []ruleUse{sooner}},
 			{(*Core).sourceLinkFree, nil, []ruleUse{{RuleNetwork, thisClass, quoteFirst}}},
-			{(*Core).fetchMayOvertake, nil, []ruleUse{held}},
+			{(*Core).fetchMayOvertake, nil, []ruleUse{urgent}},
 		},
 		winnerPhase: {
 			{(*Core).worthStarting, nil, []ruleUse{sooner}},

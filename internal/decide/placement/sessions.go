@@ -16,10 +16,10 @@ type sessions struct {
 	// workers is sorted by name, which breaks ties.
 	workers   []*worker
 	bySession map[uuid.UUID]*worker
-	// fleet counts the remote workers that are not lost, and fading has the
-	// silent ones that are not lost yet.
-	fleet  int
-	fading []*worker
+	// fleet counts the remote workers that are not lost, and silentWorkers has
+	// those that are silent and not lost yet.
+	fleet         int
+	silentWorkers []*worker
 }
 
 // AddWorker adds a session that the core does not know.
@@ -31,7 +31,7 @@ func (c *Core) AddWorker(session uuid.UUID, description Description) {
 	c.describe(w, description)
 	c.bySession[session] = w
 	c.workers = inserted(c.workers, w, compareWorkers)
-	c.enlist(w, 1)
+	c.countInFleet(w, 1)
 }
 
 // CheckPassed records that a worker answered with its own session.
@@ -54,24 +54,24 @@ func (c *Core) setProblem(w *worker, problem error) {
 	w.problem = problem
 	switch {
 	case w.silent() && !wasSilent:
-		c.fading = append(c.fading, w)
+		c.silentWorkers = append(c.silentWorkers, w)
 	case wasSilent && !w.silent():
 		if w.lost {
-			c.enlist(w, 1)
+			c.countInFleet(w, 1)
 		}
-		c.fading, w.silentFor, w.lost = without(c.fading, w), 0, false
+		c.silentWorkers, w.silentFor, w.lost = without(c.silentWorkers, w), 0, false
 	case w.enabled() == wasEnabled:
 		return
 	}
-	c.reconsider(w)
-	for _, e := range slices.Concat(w.line, w.preparing) {
-		if e.stage != preparing {
+	c.updateWorker(w)
+	for _, e := range slices.Concat(w.inWindows, w.preparing) {
+		if e.state != preparing {
 			c.requeue(e)
 		}
 	}
 }
 
-func (c *Core) enlist(w *worker, n int) {
+func (c *Core) countInFleet(w *worker, n int) {
 	if !w.Local {
 		c.fleet += n
 	}
@@ -84,14 +84,14 @@ func (c *Core) DropWorker(session uuid.UUID) {
 		return
 	}
 	c.setProblem(w, ErrWorkerGone)
-	c.enlist(w, -1)
+	c.countInFleet(w, -1)
 	delete(c.bySession, session)
 	c.workers = without(c.workers, w)
 	for _, e := range c.abandon(w, ErrWorkerGone) {
 		c.finish(e, ErrWorkerGone)
 	}
 	w.Tasks, w.Paths = nil, nil
-	c.reconsider(w)
+	c.updateWorker(w)
 	c.effects = append(c.effects, Effect{Action: DoDrop, Worker: session})
 }
 
@@ -101,7 +101,7 @@ func (c *Core) abandon(w *worker, cause error) []*entry {
 	atWork := slices.Concat(w.preparing, w.running)
 	for _, e := range atWork {
 		c.Cancel(e.ID, cause)
-		c.report(e, cause)
+		c.sendFinish(e, cause)
 		c.endTransfer(e)
 	}
 	return atWork
@@ -111,13 +111,14 @@ func (c *Core) abandon(w *worker, cause error) []*entry {
 func (c *Core) Advance(now time.Time) {
 	elapsed := max(0, now.Sub(c.epoch)-c.now)
 	c.now += elapsed
-	if len(c.fading) == 0 || c.outage() {
+	if len(c.silentWorkers) == 0 || c.outage() {
 		return
 	}
-	c.fading = slices.DeleteFunc(c.fading, func(w *worker) bool {
-		if w.silentFor += elapsed; w.silentFor >= c.timeout {
+	c.silentWorkers = slices.DeleteFunc(c.silentWorkers, func(w *worker) bool {
+		w.silentFor += elapsed
+		if w.silentFor >= c.timeout {
 			w.lost = true
-			c.enlist(w, -1)
+			c.countInFleet(w, -1)
 			c.abandon(w, ErrWorkerLost)
 			c.effects = append(c.effects, Effect{Action: DoCheckSlowly, Worker: w.session})
 		}
@@ -127,7 +128,7 @@ func (c *Core) Advance(now time.Time) {
 
 func (c *Core) outage() bool {
 	var silent int
-	for _, w := range c.fading {
+	for _, w := range c.silentWorkers {
 		if !w.Local {
 			silent++
 		}

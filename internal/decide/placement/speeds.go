@@ -45,31 +45,32 @@ type average struct {
 	samples int
 }
 
-const memory = 16
+// averageSamples is how many samples count equally.
+const averageSamples = 16
 
 func (a *average) add(sample float64) {
 	a.samples++
-	a.mean += (sample - a.mean) / float64(min(a.samples, memory))
+	a.mean += (sample - a.mean) / float64(min(a.samples, averageSamples))
 }
 
 func (a *average) duration() time.Duration { return time.Duration(a.mean) }
 
-type averages map[work]*average
+type averages map[speedKey]*average
 
-type work struct {
+type speedKey struct {
 	task storiface.TaskType
 	size abi.SectorSize
 }
 
 func (all averages) of(task storiface.TaskType, size abi.SectorSize) *average {
-	key := work{task, size}
+	key := speedKey{task, size}
 	if all[key] == nil {
 		all[key] = new(average)
 	}
 	return all[key]
 }
 
-// machineOf gives a worker that names no machine one that nobody else finds.
+// machineOf gives a worker that names no machine a private one.
 func (c *Core) machineOf(id uuid.UUID) *machine {
 	m := c.machines[id]
 	if m == nil {
@@ -93,7 +94,7 @@ func (o *offer) duration() time.Duration {
 func (c *Core) learn(e *entry) {
 	switch {
 	case e.cancelled != nil || e.adopted || c.now == e.since:
-	case e.stage == running:
+	case e.state == running:
 		took := float64(c.now - e.since)
 		e.worker.offerFor(e).speed.add(took)
 		e.kind.typical.add(took)
@@ -128,7 +129,7 @@ func (c *Core) RestoreSpeeds(all []Speeds) {
 	for _, speeds := range all {
 		m := c.machineOf(speeds.Machine)
 		if speeds.Link > 0 {
-			m.link.rate = average{speeds.Link, memory}
+			m.link.rate = average{speeds.Link, averageSamples}
 			c.typicalLink.add(speeds.Link)
 		}
 		for _, t := range speeds.Tasks {
@@ -139,6 +140,6 @@ func (c *Core) RestoreSpeeds(all []Speeds) {
 		}
 	}
 	for _, w := range c.workers {
-		c.change(w)
+		c.markChanged(w)
 	}
 }

@@ -16,8 +16,8 @@ const (
 	moveOverhead = time.Second
 	// A link that has proved full is tried with one more transfer after this many.
 	probeInterval = 32
-	// mostFetches is a worker's default --parallel-fetch-limit.
-	mostFetches = 5
+	// maxFetches is a worker's default --parallel-fetch-limit.
+	maxFetches = 5
 )
 
 // A link is a machine's network, as far as transfers have shown it.
@@ -27,8 +27,8 @@ type link struct {
 	// out and in are its two directions.
 	out, in probe
 	// Of its latest large fetch: how long it took, and whether the source was clearly slower.
-	latestFetch    time.Duration
-	outrunsSources bool
+	latestFetch       time.Duration
+	fasterThanSources bool
 }
 
 // A probe counts the transfers until a link is tried with one more at once. It is
@@ -78,7 +78,7 @@ func (c *Core) countBulk(t *transfer, n int) {
 	if t.bytes >= bulkBytes {
 		t.from.bulkSends += n
 		for _, p := range t.from.paths {
-			c.refileAll(p)
+			c.regroupAll(p)
 		}
 	}
 }
@@ -103,19 +103,19 @@ func (c *Core) learnLink(t *transfer) {
 	}
 	from, to := &t.from.machine.link, &t.to.machine.link
 	sent, received := float64(t.bytes)/t.sent.Seconds(), float64(t.bytes)/t.received.Seconds()
-	mostOfIt := (c.now - t.began) * 3 / 4
-	from.out.note(t.sent < mostOfIt, sent < from.rate.mean*(1+2*tolerance))
-	to.in.note(t.received < mostOfIt, received < to.rate.mean*(1+2*tolerance))
+	sharedBelow := (c.now - t.began) * 3 / 4
+	from.out.note(t.sent < sharedBelow, sent < from.rate.mean*(1+2*tolerance))
+	to.in.note(t.received < sharedBelow, received < to.rate.mean*(1+2*tolerance))
 	senderLimited := sent*to.rate.mean >= received*from.rate.mean
 	from.observe(sent, senderLimited)
 	to.observe(received, !senderLimited)
-	to.latestFetch, to.outrunsSources = c.now-t.began, from.rate.mean < to.rate.mean*3/4
+	to.latestFetch, to.fasterThanSources = c.now-t.began, from.rate.mean < to.rate.mean*3/4
 	c.typicalLink.add(min(from.rate.mean, to.rate.mean))
 }
 
 func (l *link) observe(rate float64, limited bool) {
 	if rate > l.rate.mean {
-		l.rate = average{rate, memory}
+		l.rate = average{rate, averageSamples}
 	} else if limited {
 		l.rate.add(rate)
 	}
@@ -131,7 +131,7 @@ func (c *Core) speed(from *worker, sends int, to *worker, fetches int) float64 {
 }
 
 func timeFor(bytes int64, speed float64) time.Duration {
-	return time.Duration(min(float64(bytes)/speed*float64(time.Second), float64(longest)))
+	return time.Duration(min(float64(bytes)/speed*float64(time.Second), float64(maxEstimate)))
 }
 
 // transferTime is how long a plan's fetch would take beside those in progress.
@@ -167,28 +167,28 @@ func (c *Core) sourceLinkFree(b *bid) bool {
 		return true
 	}
 	var load float64
-	var sharers int
+	var activeSends int
 	for _, t := range from.sends {
 		// One that is far behind may hang, unless there was nothing to judge its time by.
 		if speed, whole, done := c.progress(t); done < 2*whole || c.typicalLink.samples == 0 && done < 20*whole {
-			load, sharers = load+speed, sharers+1
+			load, activeSends = load+speed, activeSends+1
 		}
 	}
 	// A source that has only met slower receivers has not shown what it can do.
 	probing := from.machine.link.out == 0 && from.machine.link.rate.samples > 0 &&
-		float64(sharers)*c.speed(from, 1, to, 1) <= c.linkOf(from)*(1+tolerance)
+		float64(activeSends)*c.speed(from, 1, to, 1) <= c.linkOf(from)*(1+tolerance)
 	if load < c.linkOf(from)*3/4 || probing {
 		return true
 	}
 	return b.record(verdict{rule: RuleNetwork, detail: "the link of %v, which holds its files, is full", subject: from.Info.Hostname})
 }
 
-// starved reports whether a worker's fetches are long, and leave some of its link
+// needsMoreSources reports whether a worker's fetches are long, and leave some of its link
 // unused. Its sources are then slower than it is, and fetching no more than it can
 // run at once would leave it idle.
-func (c *Core) starved(w *worker) bool {
+func (c *Core) needsMoreSources(w *worker) bool {
 	link := &w.machine.link
-	if link.latestFetch < longTransfer || len(w.preparing) >= mostFetches {
+	if link.latestFetch < longTransfer || len(w.preparing) >= maxFetches {
 		return false
 	}
 	var load float64
@@ -196,5 +196,5 @@ func (c *Core) starved(w *worker) bool {
 		load += c.speed(t.from, len(t.from.sends), w, 1)
 	}
 	probing := link.in == 0 && len(w.fetches) == len(w.preparing) && load <= link.rate.mean*(1+tolerance)
-	return probing || link.outrunsSources && load < link.rate.mean*3/4
+	return probing || link.fasterThanSources && load < link.rate.mean*3/4
 }

@@ -42,7 +42,7 @@ func (c *Core) Workers() []WorkerView {
 			Session: w.session, Stats: w.stats(), Lost: w.lost,
 			Cordoned: w.Cordoned, Draining: w.Draining, Machine: w.Machine, Paths: w.Paths, Unready: w.Unready,
 		}
-		for _, e := range slices.Concat(slices.SortedFunc(slices.Values(w.running), compareEntries), w.preparing, w.line) {
+		for _, e := range slices.Concat(slices.SortedFunc(slices.Values(w.running), compareEntries), w.preparing, w.inWindows) {
 			view.Tasks = append(view.Tasks, TaskView{Task: e.Task, RunWait: e.runWait(), Since: c.epoch.Add(e.since)})
 		}
 		if w.enabled() {
@@ -54,7 +54,7 @@ func (c *Core) Workers() []WorkerView {
 }
 
 func (e *entry) runWait() int {
-	switch e.stage {
+	switch e.state {
 	case running:
 		return storiface.RunWaitRunning
 	case assigned:
@@ -92,8 +92,8 @@ func (w *worker) stats() storiface.WorkerStats {
 type Queue struct{ tasks []queued }
 
 type queued struct {
-	ticket ticket
-	task   Task
+	queueKey queueKey
+	task     Task
 }
 
 // Waiting returns the tasks that no worker has been given.
@@ -101,7 +101,7 @@ func (c *Core) Waiting() Queue {
 	tasks := make([]queued, 0, len(c.tasks))
 	for _, cl := range c.classes {
 		for _, e := range cl.lanes[unassigned].items {
-			tasks = append(tasks, queued{e.ticket(), e.Task})
+			tasks = append(tasks, queued{e.queueKey(), e.Task})
 		}
 	}
 	return Queue{tasks}
@@ -109,7 +109,7 @@ func (c *Core) Waiting() Queue {
 
 // Sorted lists the tasks in queue order.
 func (q Queue) Sorted() (tasks []Task) {
-	slices.SortFunc(q.tasks, func(a, b queued) int { return a.ticket.compare(b.ticket) })
+	slices.SortFunc(q.tasks, func(a, b queued) int { return a.queueKey.compare(b.queueKey) })
 	for _, t := range q.tasks {
 		tasks = append(tasks, t.task)
 	}

@@ -46,7 +46,7 @@ type Reason struct {
 // Why answers with the same rules that Decide uses.
 func (c *Core) Why(id uuid.UUID) Wait {
 	e := c.tasks[id]
-	if e == nil || e.stage == running {
+	if e == nil || e.state == running {
 		return Wait{}
 	}
 	reason := c.reason(e, fitCache{})
@@ -55,8 +55,8 @@ func (c *Core) Why(id uuid.UUID) Wait {
 		wait.ExpectedStart = c.epoch.Add(start)
 	}
 	for _, w := range c.workers {
-		if e.class != nil || e.stage == prepared && e.worker == w {
-			v, _ := c.objection(e, w.offerFor(e))
+		if e.class != nil || e.state == prepared && e.worker == w {
+			v, _ := c.refusalOn(e, w.offerFor(e))
 			wait.Workers = append(wait.Workers, WorkerRefusal{w.Info.Hostname, v.refusal()})
 		}
 	}
@@ -64,12 +64,12 @@ func (c *Core) Why(id uuid.UUID) Wait {
 	return wait
 }
 
-// objection is why a task that waits does not start on one worker.
-func (c *Core) objection(e *entry, o *offer) (verdict, quote) {
+// refusalOn is why a task that waits does not start on one worker.
+func (c *Core) refusalOn(e *entry, o *offer) (verdict, quote) {
 	b := c.borrowBid()
 	defer c.returnBid(b)
 	var passed bool
-	if e.stage == prepared {
+	if e.state == prepared {
 		passed = c.check(runPhase, b.reset(e, o))
 	} else {
 		passed = c.consider(e, o, movable, b) && (e != e.class.first(movable) || c.check(winnerPhase, b))
@@ -90,7 +90,8 @@ func groupRefusals(refusals []WorkerRefusal) (groups []RefusalGroup) {
 			at, groups = len(groups), append(groups, RefusalGroup{Example: r})
 		}
 		g := &groups[at]
-		if g.Count++; r.Refusal.Need-r.Refusal.Free < g.Example.Refusal.Need-g.Example.Refusal.Free {
+		g.Count++
+		if r.Refusal.Need-r.Refusal.Free < g.Example.Refusal.Need-g.Example.Refusal.Free {
 			g.Example = r
 		}
 	}
@@ -104,7 +105,7 @@ func (c *Core) Reasons(ids []uuid.UUID) []Reason {
 	for i, id := range ids {
 		e := c.tasks[id]
 		switch {
-		case e == nil || e.stage == running:
+		case e == nil || e.state == running:
 		case e.class == nil:
 			reasons[i] = c.reason(e, fits)
 		default:
@@ -120,27 +121,27 @@ func (c *Core) Reasons(ids []uuid.UUID) []Reason {
 // reason quotes one worker that does the task, and counts the rest. It asks only
 // a few: those that hold the files, and then the first by name.
 func (c *Core) reason(e *entry, fits fitCache) Reason {
-	c.turn++
+	c.turnCount++
 	name, offers := e.Type.Short(), e.kind.offers
-	var witnesses []*offer
+	var toAsk []*offer
 	switch {
-	case e.stage == preparing:
+	case e.state == preparing:
 		return Reason{Summary: fmt.Sprintf("%s is fetching its files to %s", name, e.worker.Info.Hostname)}
-	case e.stage == prepared:
+	case e.state == prepared:
 		offers = []*offer{e.worker.offerFor(e)}
 	case len(offers) == 0:
 		return Reason{Summary: fmt.Sprintf("no attached worker has %s enabled", name), NeverFits: true, Rule: RuleTask}
 	default:
-		for o := range e.class.homes() {
-			witnesses = append(witnesses, o)
+		for o := range e.class.localOffers() {
+			toAsk = append(toAsk, o)
 			break
 		}
 	}
 
 	var quoted *worker
 	var v verdict
-	for _, o := range append(witnesses, offers[:min(len(offers), lookahead)]...) {
-		next, quote := c.objection(e, o)
+	for _, o := range append(toAsk, offers[:min(len(offers), lookahead)]...) {
+		next, quote := c.refusalOn(e, o)
 		if quoted == nil || quote == quoteFirst {
 			quoted, v = o.worker, next
 		}
@@ -164,7 +165,7 @@ func (known fitCache) anyWorker(cl *class) bool {
 	fits, ok := known[cl.needs]
 	if !ok {
 		fits = slices.ContainsFunc(cl.kind.offers, func(o *offer) bool {
-			return o.worker.idle.admitBeside(o, 0).ok() && cl.couldWriteOn(o.worker)
+			return o.worker.idle.admitGiven(o, 0).ok() && cl.couldWriteOn(o.worker)
 		})
 		known[cl.needs] = fits
 	}

@@ -8,20 +8,20 @@ const (
 	windowLength = 64
 )
 
-// assign puts a task into a worker's windows. The next settle says which.
+// assign puts a task into a worker's windows. The next recount says which window.
 func (c *Core) assign(e *entry, w *worker) {
 	e.class.leave(e, unassigned)
-	e.stage, e.worker = assigned, w
-	w.line = inserted(w.line, e, compareEntries)
-	c.change(w)
+	e.state, e.worker = assigned, w
+	w.inWindows = inserted(w.inWindows, e, compareEntries)
+	c.markChanged(w)
 }
 
 func (c *Core) unassign(e *entry) {
 	w := e.worker
-	w.line = without(w.line, e)
-	e.stage, e.worker = waiting, nil
+	w.inWindows = without(w.inWindows, e)
+	e.state, e.worker = waiting, nil
 	c.join(e, unassigned)
-	c.change(w)
+	c.markChanged(w)
 }
 
 // windowFor returns the first window that has room for a task, or -1.
@@ -51,12 +51,13 @@ func (c *Core) repack(w *worker) {
 	}
 	var checked *class
 	var eligible bool
-	for _, e := range slices.Clone(w.line) {
+	for _, e := range slices.Clone(w.inWindows) {
 		o := w.offerFor(e)
 		if e.class != checked {
 			checked, eligible = e.class, c.eligible(e, o)
 		}
-		if e.window = w.windowFor(o); e.window < 0 || !eligible {
+		e.window = w.windowFor(o)
+		if e.window < 0 || !eligible {
 			c.unassign(e)
 			continue
 		}

@@ -30,17 +30,17 @@ type worker struct {
 	offers, listed []*offer
 
 	// running is in the order of starting. preparing, which has the prepared tasks
-	// too, and line, which is both windows, are in queue order.
-	running, preparing, line []*entry
-	// The ledgers count those lists, as of the latest settle.
-	idle, active, fetched ledger
-	windows               [windowCount]ledger
-	utilization           float64
+	// too, and inWindows are in queue order.
+	running, preparing, inWindows []*entry
+	// As of the latest recount, active counts running, incoming counts preparing, and idle counts nothing.
+	idle, active, incoming ledger
+	windows                [windowCount]ledger
+	utilization            float64
 
 	sends, fetches []*transfer
 	bulkSends      int
 
-	touched bool
+	dirty bool
 	// version counts the changes that outdate a forecast.
 	version uint64
 }
@@ -49,7 +49,7 @@ func (w *worker) enabled() bool { return w.problem == nil }
 
 func (w *worker) silent() bool { return errors.Is(w.problem, ErrSilent) }
 
-func (w *worker) closed() bool { return w.Cordoned || w.Draining }
+func (w *worker) refusesNewWork() bool { return w.Cordoned || w.Draining }
 
 func (w *worker) does(task storiface.TaskType) bool { return slices.Contains(w.Tasks, task) }
 
@@ -59,7 +59,7 @@ func compareWorkers(a, b *worker) int { return cmp.Compare(a.Info.Hostname, b.In
 
 // An offer is what one worker can do for one kind.
 type offer struct {
-	// As of the latest settle: whether one more task could run, or fetch, now.
+	// As of the latest recount: whether one more task could run, or fetch, now.
 	mayRun, mayFetch bool
 	// cutoff is the task that a new one must outrank to get into a window, if they are full.
 	cutoff *entry
@@ -81,14 +81,14 @@ type offer struct {
 
 	// The latest forecast of a decision, and of a query.
 	opening, queriedOpening opening
-	// fitsBeside is whether one more task leaves room for the held task beside.
-	beside     *entry
-	fitsBeside bool
-	hasTurn    [laneCount]bool
+	// roomIsLeft caches whether one more task leaves room for the task roomCheckedFor.
+	roomCheckedFor *entry
+	roomIsLeft     bool
+	hasTurn        [laneCount]bool
 }
 
-// takes applies the rules of the task type alone.
-func (o *offer) takes() verdict {
+// typeVerdict applies the rules of the task type alone.
+func (o *offer) typeVerdict() verdict {
 	switch {
 	case !o.listed:
 		return verdict{rule: RuleTask, detail: notEnabled}
@@ -103,7 +103,7 @@ func (o *offer) takes() verdict {
 func (c *Core) addOffer(w *worker, k *kind) {
 	o := &offer{worker: w, kind: k}
 	w.offers = append(w.offers, o)
-	c.renew(o)
+	c.updateOffer(o)
 }
 
 // describe takes in a worker's description. Most heartbeats change only its use of memory.
@@ -111,13 +111,14 @@ func (c *Core) describe(w *worker, d Description) {
 	same := w.version > 0 && sameSetup(&w.Description, &d) && !slices.ContainsFunc(w.offers, func(o *offer) bool {
 		return o.listed && o.row != d.Info.Resources.Resources.Need(o.kind.task, o.kind.proof)
 	})
-	if w.Description = d; same {
-		c.touch(w)
+	w.Description = d
+	if same {
+		c.markDirty(w)
 		return
 	}
 	w.machine = c.machineOf(d.Machine)
 	w.idle = emptyLedger(d.GPUs)
-	c.reconsider(w)
+	c.updateWorker(w)
 }
 
 func sameSetup(a, b *Description) bool {
@@ -131,10 +132,10 @@ func sameSetup(a, b *Description) bool {
 		})
 }
 
-// reconsider brings all that depends on a worker's setup or health up to date.
-func (c *Core) reconsider(w *worker) {
+// updateWorker brings all that depends on a worker's setup or health up to date.
+func (c *Core) updateWorker(w *worker) {
 	for _, o := range w.offers {
-		c.renew(o)
+		c.updateOffer(o)
 	}
 	before := w.paths
 	w.paths = nil
@@ -155,11 +156,11 @@ func (c *Core) reconsider(w *worker) {
 			c.pathChanged(p)
 		}
 	}
-	c.change(w)
+	c.markChanged(w)
 }
 
-// renew is the one place where a worker's table is read.
-func (c *Core) renew(o *offer) {
+// updateOffer is the one place where a worker's table is read.
+func (c *Core) updateOffer(o *offer) {
 	w, k := o.worker, o.kind
 	switch listed := w.does(k.task); {
 	case listed && !o.listed:
@@ -171,7 +172,7 @@ func (c *Core) renew(o *offer) {
 	o.unready, o.speed = w.Unready[k.task], w.machine.durations.of(k.task, k.size)
 	o.row = w.Info.Resources.Resources.Need(k.task, k.proof)
 	hasGPU := len(w.GPUs) > 0
-	if k.task == storiface.TTWindowPoSt || k.task == storiface.TTWinningPoSt {
+	if k.isPoSt() {
 		hasGPU = len(w.idle.rooms) > 0 // Sealing can wait for a device to come back. A PoSt cannot, and goes to the CPU.
 	}
 	o.threads, o.share = o.row.Threads(w.Info.Resources.CPUs, hasGPU), 0
@@ -180,8 +181,9 @@ func (c *Core) renew(o *offer) {
 	}
 
 	k.slots -= o.slots
-	if o.slots = 0; o.takes().ok() {
-		o.slots = o.filled().tasks
+	o.slots = 0
+	if o.typeVerdict().ok() {
+		o.slots = o.fullLedger().tasks
 	}
 	k.slots += o.slots
 	o.setDemand(0)
@@ -193,5 +195,5 @@ func Slots(d Description, task storiface.TaskType, proof abi.RegisteredSealProof
 	k := c.kindOf(task, proof)
 	c.AddWorker(uuid.Nil, d)
 	o := c.workers[0].offers[k.index]
-	return o.slots, cmp.Or(o.takes(), o.filled().admit(o)).refusal()
+	return o.slots, cmp.Or(o.typeVerdict(), o.fullLedger().admit(o)).refusal()
 }

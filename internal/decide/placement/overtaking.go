@@ -1,0 +1,105 @@
+package placement
+
+import (
+	"slices"
+	"time"
+)
+
+// mayOvertake refuses a task that fits on a worker but would delay an urgent task
+// that does not fit yet. Urgent here means prepared on that worker, or in its windows
+// and ahead in the queue. Room is held for the first urgent task of each kind.
+func (c *Core) mayOvertake(b *bid) bool {
+	e, o, w := b.entry, b.offer, b.offer.worker
+	if e.kind.isPoSt() {
+		return true
+	}
+	var checked *kind
+	blocks := func(urgent *entry) bool {
+		if urgent.kind == checked || urgent.kind == e.kind {
+			return false
+		}
+		checked = urgent.kind
+		return !w.active.fits(w.offerFor(urgent)) && !c.delaysLittle(e, o, urgent) && !o.leavesRoomFor(urgent)
+	}
+	for _, urgent := range w.preparing {
+		if urgent == e {
+			return true
+		}
+		if urgent.state == prepared && blocks(urgent) {
+			return b.record(verdict{rule: RuleHeld, detail: "room is kept for %v", subject: urgent})
+		}
+	}
+	for _, urgent := range w.inWindows {
+		if compareEntries(urgent, e) >= 0 {
+			break
+		}
+		if blocks(urgent) {
+			return b.record(verdict{rule: RuleHeld, detail: "room is kept for %v", subject: urgent})
+		}
+	}
+	return true
+}
+
+// leavesRoomFor is leavesRoom, kept until the worker is recounted.
+func (o *offer) leavesRoomFor(urgent *entry) bool {
+	if o.roomCheckedFor != urgent {
+		o.roomCheckedFor, o.roomIsLeft = urgent, o.worker.leavesRoom(o, urgent)
+	}
+	return o.roomIsLeft
+}
+
+// leavesRoom reports whether one more task takes only room that the urgent task
+// will not need. The urgent task then waits no longer than it did before.
+func (w *worker) leavesRoom(o *offer, urgent *entry) bool {
+	wanted := w.offerFor(urgent)
+	// The newest tasks are the ones that may stay, since they will be the last to end.
+	staying := w.idle.clone()
+	keep := func(granted usage) {
+		if !staying.fits(wanted) {
+			staying.remove(&granted)
+		}
+	}
+	if urgent.state == assigned {
+		for _, e := range w.preparing {
+			keep(staying.add(w.offerFor(e)))
+		}
+	}
+	for i := len(w.running) - 1; i >= 0; i-- {
+		staying.put(&w.running[i].usage)
+		keep(w.running[i].usage)
+	}
+	staying.add(o)
+	return staying.fits(wanted)
+}
+
+// delaysLittle lets a task of known length fill in if it will be over by the time
+// that the urgent task could start. An urgent task of no higher priority also gives way
+// for a while, if holding the room would leave it empty for long and the urgent
+// task's own queue is short.
+func (c *Core) delaysLittle(e *entry, o *offer, urgent *entry) bool {
+	duration := o.duration()
+	if duration == 0 || urgent.state == prepared {
+		return false
+	}
+	idle := c.openingOf(o.worker.offerFor(urgent)).at - c.now
+	patient := urgent.Priority <= e.Priority && c.now-urgent.since < duration/5 && urgent.kind.backlogTime() < duration/4
+	return duration <= idle || patient && idle > duration/10
+}
+
+// backlogTime is how long a kind's queue would last with all of its slots at work.
+func (k *kind) backlogTime() time.Duration {
+	return min(k.typical.duration(), maxEstimate) / time.Duration(max(1, k.slots)) * time.Duration(min(k.ready(), 1000))
+}
+
+// fetchMayOvertake applies mayOvertake to a fetch that would pass a more urgent task. A prepared
+// task goes first, so a steady stream of fetches would starve a task that needs no files.
+func (c *Core) fetchMayOvertake(b *bid) bool {
+	e, o := b.entry, b.offer
+	overdue := func(urgent *entry) bool {
+		return urgent.rank().compare(e.rank()) < 0 && c.now-urgent.since > 2*(b.transfer+o.duration())
+	}
+	if c.openingOf(o).overtakes || slices.ContainsFunc(o.worker.inWindows, overdue) {
+		return c.mayOvertake(b)
+	}
+	return true
+}
