@@ -50,6 +50,18 @@ func (c timeColumn) Scan(value any) error {
 	return err
 }
 
+// blobColumn stores a string that need not be UTF-8.
+type blobColumn struct{ target *string }
+
+func (c blobColumn) Value() (driver.Value, error) { return []byte(*c.target), nil }
+
+func (c blobColumn) Scan(value any) error {
+	var text sql.NullString
+	err := text.Scan(value)
+	*c.target = text.String
+	return err
+}
+
 // anyColumn carries a value from one database to another, until the next Scan.
 type anyColumn struct{ value any }
 

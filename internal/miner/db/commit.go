@@ -57,7 +57,7 @@ func (c *committer) run() {
 	for {
 		select {
 		case first := <-c.queue:
-			c.settle(c.gather(first))
+			c.commitGroup(c.gather(first))
 		case <-c.stopping:
 			return
 		}
@@ -77,9 +77,9 @@ func (c *committer) gather(first write) []write {
 	return group
 }
 
-// settle halves a group that fails, until the write at fault fails alone.
+// commitGroup halves a group that fails, until the write at fault fails alone.
 // Savepoints would do that too, but at a cost to every write that succeeds.
-func (c *committer) settle(group []write) {
+func (c *committer) commitGroup(group []write) {
 	err := c.commit(func(tx *sql.Tx) error {
 		for _, w := range group {
 			if err := w.body(tx); err != nil {
@@ -89,8 +89,8 @@ func (c *committer) settle(group []write) {
 		return nil
 	})
 	if err != nil && len(group) > 1 {
-		c.settle(group[:len(group)/2])
-		c.settle(group[len(group)/2:])
+		c.commitGroup(group[:len(group)/2])
+		c.commitGroup(group[len(group)/2:])
 		return
 	}
 	for _, w := range group {

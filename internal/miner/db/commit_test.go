@@ -53,7 +53,7 @@ func TestAWriteFailsAloneAndWhole(t *testing.T) {
 				return nil
 			}})
 		}
-		s.db.writes.settle(group)
+		s.db.writes.commitGroup(group)
 		for i, wantFailure := range []bool{false, true, false, false, true} {
 			if err := <-group[i].outcome; (err != nil) != wantFailure {
 				t.Errorf("write %d: got %v", i, err)

@@ -3,8 +3,9 @@ package db
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
+
+	"github.com/huandu/go-sqlbuilder"
 
 	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/storiface"
@@ -15,29 +16,31 @@ func (s *Store) RecentAttempts(ctx context.Context, workers []string, since time
 	if len(workers) == 0 {
 		return nil, nil
 	}
-	args := []any{since.UnixNano(), limit}
-	var places []string
-	for _, worker := range workers {
-		args = append(args, worker)
-		places = append(places, fmt.Sprintf("$%d", len(args)))
-	}
-	return queryWith(ctx, s, attemptFields, `SELECT `+attemptColumns+` FROM attempts
-		WHERE (ended = 0 OR ended > $1) AND worker IN (`+strings.Join(places, ", ")+`) ORDER BY started DESC LIMIT $2`, args...)
+	q := attemptTable.all()
+	q.Where(q.Or("ended = 0", q.GreaterThan("ended", since.UnixNano())), q.In("worker", sqlbuilder.List(workers)))
+	return attemptTable.load(ctx, s, q.OrderByDesc("started").Limit(limit))
 }
 
-type hourRow struct{ hoursAgo, count int }
+type hourCount struct{ hoursAgo, sectors int }
 
-func (r *hourRow) fields() []any { return []any{&r.hoursAgo, &r.count} }
+var hourTable = newTable("attempts", func(h *hourCount) []column {
+	return []column{
+		{"hours_ago", &h.hoursAgo},
+		{"sectors", &h.sectors},
+	}
+})
 
 // DoneByHour counts the sectors for which a task was done in each of the last hours, oldest first.
 func (s *Store) DoneByHour(ctx context.Context, task storiface.TaskType, hours int) ([]int, error) {
 	now := time.Now()
-	rows, err := query[hourRow](ctx, s, `SELECT ($1 - ended) / $2, COUNT(DISTINCT sector) FROM attempts
-		WHERE ended > $3 AND ended <= $1 AND task = $4 AND outcome = $5 GROUP BY 1`,
-		now.UnixNano(), int64(time.Hour), now.Add(-time.Duration(hours)*time.Hour).UnixNano(), task, sector.OutcomeDone)
+	q := hourTable.all()
+	q.Select(q.As(fmt.Sprintf("(%s - ended) / %d", q.Var(now.UnixNano()), time.Hour), "hours_ago"), q.As("COUNT(DISTINCT sector)", "sectors"))
+	q.Where(q.GreaterThan("ended", now.Add(-time.Duration(hours)*time.Hour).UnixNano()), q.LessEqualThan("ended", now.UnixNano()))
+	q.Where(q.Equal("task", task), q.Equal("outcome", sector.OutcomeDone))
+	rows, err := hourTable.load(ctx, s, q.GroupBy("hours_ago"))
 	counts := make([]int, hours)
 	for _, row := range rows {
-		counts[hours-1-row.hoursAgo] = row.count
+		counts[hours-1-row.hoursAgo] = row.sectors
 	}
 	return counts, err
 }

@@ -1,9 +1,11 @@
 package db
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"database/sql"
 	"encoding/hex"
 
 	"github.com/filecoin-project/go-state-types/abi"
@@ -32,19 +34,29 @@ func (i *Identity) Fingerprint() string {
 	return hex.EncodeToString(sum[:8])
 }
 
-const selectIdentity = `SELECT actor, sector_size, secret FROM identity`
-
-func (i *Identity) fields() []any { return []any{&i.Actor, &i.SectorSize, &i.Secret} }
+var identityTable = newTable("identity", func(i *Identity) []column {
+	return []column{
+		{"only_row", new(1)},
+		{"actor", &i.Actor},
+		{"sector_size", &i.SectorSize},
+		{"secret", &i.Secret},
+	}
+})
 
 // Identify returns the stored identity, after storing this one if there is none.
 func (s *Store) Identify(ctx context.Context, first Identity) (Identity, error) {
-	_, err := s.db.ExecContext(ctx, `
-		INSERT INTO identity (only_row, actor, sector_size, secret) VALUES (1, $1, $2, $3)
-		ON CONFLICT DO NOTHING`, first.fields()...)
-	if err != nil {
+	if err := identityTable.save(ctx, s, identityTable.insert+" ON CONFLICT DO NOTHING", first); err != nil {
 		return Identity{}, err
 	}
-	var stored Identity
-	err = s.db.QueryRowContext(ctx, selectIdentity).Scan(stored.fields()...)
-	return stored, err
+	stored, err := identityTable.load(ctx, s, identityTable.all())
+	if len(stored) == 0 {
+		return Identity{}, cmp.Or(err, sql.ErrNoRows)
+	}
+	return stored[0], err
+}
+
+// HasIdentity reports whether a first run has fixed the identity.
+func (s *Store) HasIdentity(ctx context.Context) (bool, error) {
+	stored, err := identityTable.load(ctx, s, identityTable.all())
+	return len(stored) > 0, err
 }

@@ -5,20 +5,17 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"strings"
 )
 
 var errNotEmpty = errors.New("the database has a miner's state already")
 
-type tableName string
-
-func (t *tableName) fields() []any { return []any{t} }
+var schemaTable = newTable("sqlite_schema", func(name *string) []column { return []column{{"name", name}} })
 
 // Import copies all of a SQLite store that nobody writes to into this one, in one transaction.
 func (s *Store) Import(ctx context.Context, from *Store) error {
 	// In the order of their creation, each table follows those that it refers to.
-	tables, err := query[tableName](ctx, from, `SELECT name FROM sqlite_schema
-		WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name <> 'goose_db_version' ORDER BY rowid`)
+	ours := schemaTable.all().Where("type = 'table'", "name NOT LIKE 'sqlite%'", "name <> 'goose_db_version'")
+	tables, err := schemaTable.load(ctx, from, ours.OrderByAsc("rowid"))
 	if err != nil {
 		return err
 	}
@@ -31,7 +28,7 @@ func (s *Store) Import(ctx context.Context, from *Store) error {
 			return errNotEmpty
 		}
 		for _, table := range tables {
-			if err := copyTable(ctx, from.db.readers, tx, string(table)); err != nil {
+			if err := copyTable(ctx, from.db.readers, tx, table); err != nil {
 				return fmt.Errorf("copying %s: %w", table, err)
 			}
 		}
@@ -49,10 +46,10 @@ func copyTable(ctx context.Context, from *sql.DB, to *sql.Tx, table string) erro
 	if err != nil {
 		return err
 	}
-	var names, placeholders []string
+	var names []string
 	var values []any
-	for i, column := range columns {
-		names, placeholders = append(names, column.Name()), append(placeholders, fmt.Sprintf("$%d", i+1))
+	for _, column := range columns {
+		names = append(names, column.Name())
 		// SQLite keeps a boolean as a number, which PostgreSQL does not take for one.
 		if column.DatabaseTypeName() == "BOOLEAN" {
 			values = append(values, new(sql.NullBool))
@@ -60,7 +57,7 @@ func copyTable(ctx context.Context, from *sql.DB, to *sql.Tx, table string) erro
 			values = append(values, new(anyColumn))
 		}
 	}
-	insert := fmt.Sprintf(`INSERT INTO %s (%s) VALUES (%s)`, table, strings.Join(names, ", "), strings.Join(placeholders, ", "))
+	insert := dialect.NewInsertBuilder().InsertInto(table).Cols(names...).Values(values...).String()
 	for rows.Next() {
 		if err := rows.Scan(values...); err != nil {
 			return err

@@ -22,13 +22,17 @@ type Place struct {
 	Dir  string
 }
 
-const selectPlaces = `SELECT id, kind, dir FROM places ORDER BY dir`
-
-func (p *Place) fields() []any { return []any{&p.ID, &p.Kind, &p.Dir} }
+var placeTable = newTable("places", func(p *Place) []column {
+	return []column{
+		{"id", &p.ID},
+		{"kind", &p.Kind},
+		{"dir", blobColumn{&p.Dir}},
+	}
+})
 
 // Places returns them all, by directory.
 func (s *Store) Places(ctx context.Context) ([]Place, error) {
-	return query[Place](ctx, s, selectPlaces)
+	return placeTable.load(ctx, s, placeTable.all().OrderByAsc("dir"))
 }
 
 // SetPlaces replaces them all.
@@ -37,11 +41,6 @@ func (s *Store) SetPlaces(ctx context.Context, places []Place) error {
 		if _, err := tx.ExecContext(ctx, `DELETE FROM places`); err != nil {
 			return err
 		}
-		for _, p := range places {
-			if _, err := tx.ExecContext(ctx, `INSERT INTO places (id, kind, dir) VALUES ($1, $2, $3)`, p.ID, p.Kind, []byte(p.Dir)); err != nil {
-				return err
-			}
-		}
-		return nil
+		return placeTable.write(ctx, tx, placeTable.insert, places...)
 	})
 }

@@ -40,13 +40,17 @@ type UnfinishedSector struct {
 	Visited []storiface.PathID
 }
 
-func (s *UnfinishedSector) fields() []any {
-	return []any{&s.Number, &s.Step, jsonColumn{&s.Pieces}, jsonColumn{&s.Visited}}
-}
+// Every version of the schema has these columns.
+var unfinishedTable = newTable("sectors", func(s *UnfinishedSector) []column {
+	return []column{
+		{"number", &s.Number},
+		{"step", &s.Step},
+		{"pieces", jsonColumn{&s.Pieces}},
+		{"visited", jsonColumn{&s.Visited}},
+	}
+})
 
-type numberRow uint64
-
-func (n *numberRow) fields() []any { return []any{n} }
+var numberTable = newTable("sectors", func(number *uint64) []column { return []column{{"number", number}} })
 
 // Preview reads one of a database that is open.
 func (s *Store) Preview(ctx context.Context) (preview Preview, err error) {
@@ -69,12 +73,12 @@ func readPreview(ctx context.Context, db *sql.DB) (p Preview, err error) {
 		return p, err
 	}
 	if version >= tokensVersion {
-		if p.Tokens, err = scanAll[Token](ctx, db, `SELECT id, name, role, created_at, expires_at, revoked_at FROM tokens`); err != nil {
+		if p.Tokens, err = tokenTable.scan(ctx, db, tokenTable.all()); err != nil {
 			return p, err
 		}
 	}
 	if version >= placesVersion {
-		if p.Places, err = scanAll[Place](ctx, db, selectPlaces); err != nil {
+		if p.Places, err = placeTable.scan(ctx, db, placeTable.all().OrderByAsc("dir")); err != nil {
 			return p, err
 		}
 	}
@@ -82,14 +86,14 @@ func readPreview(ctx context.Context, db *sql.DB) (p Preview, err error) {
 }
 
 func (p *Preview) readOwner(ctx context.Context, db *sql.DB, version int64) error {
-	identities, err := scanAll[Identity](ctx, db, selectIdentity)
+	identities, err := identityTable.scan(ctx, db, identityTable.all())
 	if len(identities) > 0 {
 		p.Identity, p.Revision.Miner = &identities[0], identities[0].Fingerprint()
 	}
 	if err != nil || version < revisionVersion {
 		return err
 	}
-	revisions, err := scanAll[Revision](ctx, db, `SELECT miner, revision, lost_numbers FROM revision`)
+	revisions, err := revisionTable.scan(ctx, db, revisionTable.all())
 	if len(revisions) > 0 {
 		p.Revision = revisions[0]
 	}
@@ -97,17 +101,17 @@ func (p *Preview) readOwner(ctx context.Context, db *sql.DB, version int64) erro
 }
 
 func (p *Preview) readSectors(ctx context.Context, db *sql.DB) error {
-	rows, err := scanAll[numberRow](ctx, db, `SELECT number FROM sectors`)
+	rows, err := numberTable.scan(ctx, db, numberTable.all())
 	if err != nil {
 		return err
 	}
 	numbers := bitfield.New()
 	for _, number := range rows {
-		numbers.Set(uint64(number))
+		numbers.Set(number)
 	}
 	if p.Numbers, err = bitfield.MergeBitFields(numbers, p.Revision.Lost); err != nil {
 		return err
 	}
-	p.Unfinished, err = scanAll[UnfinishedSector](ctx, db, `SELECT number, step, pieces, visited FROM sectors WHERE `+isUnfinished+` ORDER BY number`)
+	p.Unfinished, err = unfinishedTable.scan(ctx, db, unfinishedTable.all().Where(isUnfinished).OrderByAsc("number"))
 	return err
 }

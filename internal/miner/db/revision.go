@@ -17,14 +17,19 @@ type Revision struct {
 	Lost bitfield.BitField
 }
 
-func (r *Revision) fields() []any { return []any{&r.Miner, &r.Number, jsonColumn{&r.Lost}} }
+var revisionTable = newTable("revision", func(r *Revision) []column {
+	return []column{
+		{"only_row", new(1)},
+		{"miner", &r.Miner},
+		{"revision", &r.Number},
+		{"lost_numbers", jsonColumn{&r.Lost}},
+	}
+})
 
 // SetRevision replaces the revision. Calls must take turns.
 func (s *Store) SetRevision(ctx context.Context, revision Revision) error {
 	return s.transact(ctx, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `
-			INSERT INTO revision (only_row, miner, revision, lost_numbers) VALUES (1, $1, $2, $3)
-			ON CONFLICT (only_row) DO UPDATE SET miner = $1, revision = $2, lost_numbers = $3`, revision.fields()...)
+		err := revisionTable.write(ctx, tx, revisionTable.upsert(), revision)
 		if _, isFile := s.db.engine.(sqliteEngine); isFile && err == nil {
 			err = raiseStamp(ctx, tx)
 		}

@@ -7,44 +7,44 @@ import (
 	"github.com/sealyard/sealyard/internal/decide/sector"
 )
 
-const sectorColumns = `number, proof_type, priority, step, failures, error, pieces,
-	ticket, seed, precommit1, comm_d, comm_r, proof, insecure_params, homes, visited,
-	rewinds, stored, checksums, snap, download, checkpoints, outdated, unstopped, resting, chain, custody`
-
-func sectorFields(s *sector.Record) []any {
-	return []any{
-		&s.Number, &s.ProofType, &s.Priority, &s.Step, &s.Failures, &s.Error, jsonColumn{&s.Pieces},
-		&s.Ticket, &s.Seed, &s.PreCommit1, &s.CommD, &s.CommR, &s.Proof, &s.InsecureParams,
-		jsonColumn{&s.Locations}, jsonColumn{&s.UsedPaths}, &s.Rewinds, &s.Stored, jsonColumn{&s.Checksums},
-		jsonColumn{&s.Update}, jsonColumn{&s.Download}, jsonColumn{&s.Checkpoints}, jsonColumn{&s.DirtyPaths},
-		jsonColumn{&s.GivenUp}, jsonColumn{&s.StoredAt}, jsonColumn{&s.Chain}, jsonColumn{&s.Custody},
+var sectorTable = newTable("sectors", func(r *sector.Record) []column {
+	return []column{
+		{"number", &r.Number},
+		{"proof_type", &r.ProofType},
+		{"priority", &r.Priority},
+		{"step", &r.Step},
+		{"failures", &r.Failures},
+		{"error", &r.Error},
+		{"pieces", jsonColumn{&r.Pieces}},
+		{"ticket", &r.Ticket},
+		{"seed", &r.Seed},
+		{"precommit1", &r.PreCommit1},
+		{"comm_d", &r.CommD},
+		{"comm_r", &r.CommR},
+		{"proof", &r.Proof},
+		{"insecure_params", &r.InsecureParams},
+		{"homes", jsonColumn{&r.Locations}},
+		{"visited", jsonColumn{&r.UsedPaths}},
+		{"rewinds", &r.Rewinds},
+		{"stored", &r.Stored},
+		{"checksums", jsonColumn{&r.Checksums}},
+		{"snap", jsonColumn{&r.Update}},
+		{"download", jsonColumn{&r.Download}},
+		{"checkpoints", jsonColumn{&r.Checkpoints}},
+		{"outdated", jsonColumn{&r.DirtyPaths}},
+		{"unstopped", jsonColumn{&r.GivenUp}},
+		{"resting", jsonColumn{&r.StoredAt}},
+		{"chain", jsonColumn{&r.Chain}},
+		{"custody", jsonColumn{&r.Custody}},
 	}
-}
+})
+
+var updateSector = sectorTable.update()
 
 // AddSectors stores all of the sectors, or none.
 func (s *Store) AddSectors(ctx context.Context, sectors []sector.Record) error {
-	return s.transact(ctx, func(tx *sql.Tx) error {
-		insert, err := tx.PrepareContext(ctx, `INSERT INTO sectors (`+sectorColumns+`)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27)`)
-		if err != nil {
-			return err
-		}
-		defer insert.Close()
-		for i := range sectors {
-			if _, err := insert.ExecContext(ctx, sectorFields(&sectors[i])...); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return sectorTable.save(ctx, s, sectorTable.insert, sectors...)
 }
-
-const updateSector = `
-	UPDATE sectors SET proof_type = $2, priority = $3, step = $4, failures = $5, error = $6, pieces = $7,
-		ticket = $8, seed = $9, precommit1 = $10, comm_d = $11, comm_r = $12, proof = $13, insecure_params = $14,
-		homes = $15, visited = $16, rewinds = $17, stored = $18, checksums = $19, snap = $20,
-		download = $21, checkpoints = $22, outdated = $23, unstopped = $24, resting = $25, chain = $26, custody = $27
-	WHERE number = $1`
 
 // Save stores a sector together with attempts of it. Those that are nil are skipped.
 func (s *Store) Save(ctx context.Context, record sector.Record, attempts ...*sector.Attempt) error {
@@ -61,25 +61,18 @@ func (s *Store) Save(ctx context.Context, record sector.Record, attempts ...*sec
 func (s *Store) SaveBatch(ctx context.Context, batch sector.Batch) error {
 	return s.transact(ctx, func(tx *sql.Tx) error {
 		for _, record := range batch.Records {
-			if _, err := tx.ExecContext(ctx, updateSector, sectorFields(record)...); err != nil {
+			if _, err := tx.ExecContext(ctx, updateSector, sectorTable.fields(record)...); err != nil {
 				return err
 			}
 		}
-		for i := range batch.Attempts {
-			if _, err := tx.ExecContext(ctx, saveAttempt, attemptFields(&batch.Attempts[i])...); err != nil {
-				return err
-			}
+		if err := attemptTable.write(ctx, tx, saveAttempt, batch.Attempts...); err != nil {
+			return err
 		}
-		for _, number := range batch.Foreign {
-			if _, err := tx.ExecContext(ctx, saveForeignNumber, number.Path, number.Highest); err != nil {
-				return err
-			}
-		}
-		return nil
+		return foreignNumberTable.write(ctx, tx, saveForeignNumber, batch.Foreign...)
 	})
 }
 
 // Sectors returns every sector, removed ones too, by number.
 func (s *Store) Sectors(ctx context.Context) ([]sector.Record, error) {
-	return queryWith(ctx, s, sectorFields, `SELECT `+sectorColumns+` FROM sectors ORDER BY number`)
+	return sectorTable.load(ctx, s, sectorTable.all().OrderByAsc("number"))
 }

@@ -2,39 +2,24 @@ package db
 
 import (
 	"context"
-	"database/sql"
 
 	"github.com/sealyard/sealyard/scheduler"
 )
 
-type speedsRow scheduler.Speeds
-
-const speedsColumns = `machine, link, tasks`
-
-func (r *speedsRow) fields() []any { return []any{&r.Machine, &r.Link, jsonColumn{&r.Tasks}} }
+var speedsTable = newTable("speeds", func(s *scheduler.Speeds) []column {
+	return []column{
+		{"machine", &s.Machine},
+		{"link", &s.Link},
+		{"tasks", jsonColumn{&s.Tasks}},
+	}
+})
 
 // SaveSpeeds stores what has been learned of these machines, and leaves all others alone.
 func (s *Store) SaveSpeeds(ctx context.Context, speeds []scheduler.Speeds) error {
-	return s.transact(ctx, func(tx *sql.Tx) error {
-		for i := range speeds {
-			_, err := tx.ExecContext(ctx, `
-				INSERT INTO speeds (`+speedsColumns+`) VALUES ($1, $2, $3)
-				ON CONFLICT (machine) DO UPDATE SET link = $2, tasks = $3`,
-				(*speedsRow)(&speeds[i]).fields()...)
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return speedsTable.save(ctx, s, speedsTable.upsert(), speeds...)
 }
 
 // Speeds returns those of the machines that have not been forgotten.
 func (s *Store) Speeds(ctx context.Context) ([]scheduler.Speeds, error) {
-	rows, err := query[speedsRow](ctx, s, `SELECT `+speedsColumns+` FROM speeds WHERE machine IN (SELECT id FROM machines) ORDER BY machine`)
-	speeds := make([]scheduler.Speeds, len(rows))
-	for i, row := range rows {
-		speeds[i] = scheduler.Speeds(row)
-	}
-	return speeds, err
+	return speedsTable.load(ctx, s, speedsTable.all().Where("machine IN (SELECT id FROM machines)").OrderByAsc("machine"))
 }

@@ -3,6 +3,9 @@
 //
 // Writes take turns on one connection, and those that wait together are
 // committed together. Reads have connections of their own.
+//
+// Each table's file pairs the names of its columns with the fields of a Go type,
+// once. The statements are built from that list: see table.go.
 package db
 
 import (
@@ -79,15 +82,6 @@ func (d *database) ExecContext(ctx context.Context, statement string, args ...an
 	return result, err
 }
 
-// QueryRowContext is a read of one row.
-func (d *database) QueryRowContext(ctx context.Context, statement string, args ...any) (row *sql.Row) {
-	_ = d.read(ctx, func() error { // the row carries the error
-		row = d.readers.QueryRowContext(ctx, statement, args...)
-		return row.Err()
-	})
-	return row
-}
-
 // read tries again for as long as the miner can sit out an outage.
 func (d *database) read(ctx context.Context, try func() error) error {
 	for {
@@ -96,46 +90,6 @@ func (d *database) read(ctx context.Context, try func() error) error {
 			return err
 		}
 	}
-}
-
-// A row lists pointers to its fields in the order of its table's columns. They
-// serve as scan targets and as arguments alike.
-type row[T any] interface {
-	*T
-	fields() []any
-}
-
-func query[T any, R row[T]](ctx context.Context, s *Store, statement string, args ...any) ([]T, error) {
-	return queryWith(ctx, s, func(t *T) []any { return R(t).fields() }, statement, args...)
-}
-
-func queryWith[T any](ctx context.Context, s *Store, fields func(*T) []any, statement string, args ...any) (all []T, err error) {
-	err = s.db.read(ctx, func() (err error) {
-		all, err = scanWith(ctx, s.db.readers, fields, statement, args...)
-		return err
-	})
-	return all, err
-}
-
-func scanAll[T any, R row[T]](ctx context.Context, db *sql.DB, statement string, args ...any) ([]T, error) {
-	return scanWith(ctx, db, func(t *T) []any { return R(t).fields() }, statement, args...)
-}
-
-func scanWith[T any](ctx context.Context, db *sql.DB, fields func(*T) []any, statement string, args ...any) ([]T, error) {
-	rows, err := db.QueryContext(ctx, statement, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var all []T
-	for rows.Next() {
-		var next T
-		if err := rows.Scan(fields(&next)...); err != nil {
-			return nil, err
-		}
-		all = append(all, next)
-	}
-	return all, rows.Err()
 }
 
 // pause reports whether the time passed before ctx ended.

@@ -6,12 +6,18 @@ import (
 	"github.com/sealyard/sealyard/internal/decide/sector"
 )
 
-const saveForeignNumber = `INSERT INTO foreign_numbers (path, highest) VALUES ($1, $2) ON CONFLICT (path) DO UPDATE SET highest = $2`
+var foreignNumberTable = newTable("foreign_numbers", func(n *sector.ForeignNumber) []column {
+	return []column{
+		{"path", &n.Path},
+		{"highest", &n.Highest},
+	}
+})
+
+var saveForeignNumber = foreignNumberTable.upsert()
 
 // ForeignNumbers returns those of all paths.
 func (s *Store) ForeignNumbers(ctx context.Context) ([]sector.ForeignNumber, error) {
-	fields := func(n *sector.ForeignNumber) []any { return []any{&n.Path, &n.Highest} }
-	return queryWith(ctx, s, fields, `SELECT path, highest FROM foreign_numbers`)
+	return foreignNumberTable.load(ctx, s, foreignNumberTable.all())
 }
 
 // SaveForeignNumber replaces that of one path.
