@@ -35,6 +35,7 @@ var sections = []section{
 	{"dispatch", "Dispatch: 100 fake workers, 10 ms tasks, state in memory", measureDispatch},
 	{"core", "The core: 1,000 workers", measureCore},
 	{"miner", "A real miner on SQLite: 1,000 light workers, 100,000 queued sectors", measureMiner},
+	{"sealed", "A real miner and worker: 100,000 sealed sectors, with empty files", measureSealedSectors},
 	{"hung", "A real miner: 19 light workers with 100 ms tasks, beside one that hangs", measureHungWorker},
 	{"transfer", "Transfer between two workers, over loopback", measureTransfers},
 	{"piece", "AddPiece and data-cid: 512 MiB through Lotus's manager", measurePieces},

@@ -46,6 +46,24 @@ func measureMiner(t *testing.T, results *table) {
 	results.notef("The workers share the miner's cores.")
 }
 
+func measureSealedSectors(t *testing.T, results *table) {
+	metric := goBenchmark(t, "./test/scale", "SealedSectors", "-benchtime=1x")
+	for _, figure := range []struct {
+		measure, unit, format string
+		limit                 float64
+	}{
+		{"the miner's peak memory", "peak-MiB", "%.0f MiB", 400},
+		{"CPU time of one drain status", "drain-cpu-ms", "%.0f ms", 50},
+		{"CPU time of `sectors list`", "list-cpu-s", "%.1f s", 4.7},
+		{"CPU time of the worker's attach", "attach-cpu-s", "%.1f s", 15.7},
+	} {
+		value := metric("SealedSectors", figure.unit)
+		target := "< " + fmt.Sprintf(figure.format, figure.limit)
+		results.add(row{measure: figure.measure, ours: fmt.Sprintf(figure.format, value), target: target, verdict: verdictOf(value < figure.limit)})
+	}
+	results.notef("Each CPU time is that of the miner and of the other program together.")
+}
+
 func measureHungWorker(t *testing.T, results *table) {
 	metric := goBenchmark(t, "./test/scale", "HungWorker", "-benchtime=1x")
 	describe := func(hangs string) (string, float64) {

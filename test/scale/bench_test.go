@@ -14,7 +14,7 @@ const warmUp = 3 * time.Second
 
 var (
 	fleetSize   = flag.Int("workers", 1000, "the size of BenchmarkLargeFleet's fleet")
-	queueLength = flag.Int("sectors", 100_000, "the length of its queue")
+	sectorCount = flag.Int("sectors", 100_000, "the length of its queue, and the sectors of BenchmarkSealedSectors")
 )
 
 var workerState = regexp.MustCompile(`(?m)^Worker (box-\d+) .* (enabled|disabled)$`)
@@ -24,8 +24,8 @@ var workerState = regexp.MustCompile(`(?m)^Worker (box-\d+) .* (enabled|disabled
 func BenchmarkLargeFleet(b *testing.B) {
 	// A disabled worker stays so until its next heartbeat, 10 s later, and so cannot slip between two looks.
 	const looks, lookInterval = 4, 5 * time.Second
-	workers, sectors := *fleetSize, *queueLength
-	m := startMiner(b, buildMiner(b))
+	workers, sectors := *fleetSize, *sectorCount
+	m := startMiner(b, buildProgram(b, "miner"))
 	f := m.attachFleet(workers, 1, 0)
 	b.ReportMetric(m.pledge(sectors).Seconds(), "pledge-s")
 	time.Sleep(warmUp)
@@ -80,7 +80,7 @@ func BenchmarkHungWorker(b *testing.B) {
 		taskTime         = 100 * time.Millisecond
 		window           = 6 * time.Second
 	)
-	program := buildMiner(b)
+	program := buildProgram(b, "miner")
 	for _, hang := range []string{"nothing", "starts", "everything"} {
 		b.Run("hangs="+hang, func(b *testing.B) {
 			m := startMiner(b, program, "--heartbeat", "1s")

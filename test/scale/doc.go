@@ -1,6 +1,7 @@
-// Package scale measures a real miner process under a large fleet. Its workers
-// live in the benchmark's process: they speak the real protocol, but have no
-// files and compute nothing.
+// Package scale measures a real miner process under a large fleet, and with many
+// sealed sectors. The fleet's workers live in the benchmark's process: they speak
+// the real protocol, but have no files and compute nothing. The sealed sectors are
+// made-up records and empty files, on the path of a real worker.
 //
 //	go test -run=NONE -bench=. -benchtime=1x ./test/scale
 //

@@ -11,20 +11,17 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
-
-	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/host/repo"
 )
 
 const (
-	startTimeout = time.Minute
-	// lifetime ends a benchmark whose miner is stuck, which go test's -timeout does not.
-	lifetime = 4 * time.Minute
+	pollInterval = 20 * time.Millisecond
+	// lifetime ends a benchmark whose daemon is stuck, which go test's -timeout does not.
+	lifetime = 8 * time.Minute
 )
 
 var profileDir = os.Getenv("SEALYARD_BENCH_PROFILES")
@@ -36,57 +33,38 @@ func must(b *testing.B, err error) {
 	}
 }
 
-// buildMiner takes its build tags from GOFLAGS, which make sets.
-func buildMiner(b *testing.B) (program string) {
-	program = filepath.Join(b.TempDir(), "miner")
-	if output, err := exec.Command("go", "build", "-o", program, "../../cmd/miner").CombinedOutput(); err != nil {
-		b.Fatalf("building the miner: %v\n%s", err, output)
+// buildProgram takes its build tags from GOFLAGS, which make sets.
+func buildProgram(b *testing.B, name string) (program string) {
+	program = filepath.Join(b.TempDir(), name)
+	if output, err := exec.Command("go", "build", "-o", program, "../../cmd/"+name).CombinedOutput(); err != nil {
+		b.Fatalf("building the %s: %v\n%s", name, err, output)
 	}
 	return program
 }
 
-// A miner is a process on SQLite, which lasts as long as the benchmark.
+// A miner is a daemon on SQLite.
 type miner struct {
 	*api.Miner
-	b            *testing.B
+	daemon
 	program, dir string
-	pid          int
 	endpoint     api.Endpoint
 }
 
 func startMiner(b *testing.B, program string, flags ...string) *miner {
-	m := &miner{b: b, program: program, dir: b.TempDir()}
-	logDir := m.dir
-	if profileDir != "" {
-		logDir = profileDir
-	}
-	log, err := os.Create(filepath.Join(logDir, "miner.log"))
-	must(b, err)
-	defer log.Close()
-	daemon := m.command(append([]string{"run", "--listen", "127.0.0.1:0"}, flags...)...)
-	daemon.Stderr, daemon.SysProcAttr = log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	must(b, daemon.Start())
-	m.pid = daemon.Process.Pid
-	watchdog := time.AfterFunc(lifetime, func() { _ = daemon.Process.Signal(syscall.SIGQUIT) })
-	b.Cleanup(func() {
-		watchdog.Stop()
-		_ = daemon.Process.Kill() // it may have crashed
-		_ = daemon.Wait()
-	})
+	m := &miner{program: program, dir: b.TempDir()}
+	m.start(b, flags...)
+	return m
+}
 
-	for deadline := time.Now().Add(startTimeout); ; time.Sleep(10 * time.Millisecond) {
-		if m.endpoint, err = repo.Endpoint(m.dir); err == nil {
-			break
-		}
-		if time.Now().After(deadline) {
-			output, _ := os.ReadFile(log.Name())
-			b.Fatalf("the miner did not start:\n%s", output)
-		}
-	}
+func (m *miner) start(b *testing.B, flags ...string) {
+	m.daemon = startDaemon(b, m.command(append([]string{"run", "--listen", "127.0.0.1:0"}, flags...)...), m.dir)
+	m.awaitLog("listening")
+	var err error
+	m.endpoint, err = repo.Endpoint(m.dir)
+	must(b, err)
 	var hangUp func()
 	m.Miner, hangUp = api.DialMiner(m.endpoint)
 	b.Cleanup(hangUp)
-	return m
 }
 
 func (m *miner) command(args ...string) *exec.Cmd {
@@ -97,14 +75,21 @@ func (m *miner) command(args ...string) *exec.Cmd {
 
 // run returns a command's output, and how long it took.
 func (m *miner) run(line string) (string, time.Duration) {
+	began := time.Now()
+	output, _ := m.runForCPU(line)
+	return output, time.Since(began)
+}
+
+// runForCPU returns a command's output, and the CPU time of the command itself.
+func (m *miner) runForCPU(line string) (string, time.Duration) {
 	var problem strings.Builder
-	cmd, began := m.command(strings.Fields(line)...), time.Now()
+	cmd := m.command(strings.Fields(line)...)
 	cmd.Stderr = &problem
 	output, err := cmd.Output()
 	if err != nil {
 		m.b.Fatalf("miner %s: %v\n%s", line, err, &problem)
 	}
-	return string(output), time.Since(began)
+	return string(output), cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 }
 
 // pledge queues sectors that stop after PC2, since no light worker could prove them.
@@ -113,15 +98,9 @@ func (m *miner) pledge(count int) time.Duration {
 	return took
 }
 
-func (m *miner) cpuTime() time.Duration {
-	times, err := (&process.Process{Pid: int32(m.pid)}).Times()
-	must(m.b, err)
-	return time.Duration((times.User + times.System) * float64(time.Second))
-}
-
 // peakMiB is the most memory that the process has had resident.
 func (m *miner) peakMiB() float64 {
-	status, err := os.Open(fmt.Sprintf("/proc/%d/status", m.pid))
+	status, err := os.Open(fmt.Sprintf("/proc/%d/status", m.cmd.Process.Pid))
 	must(m.b, err)
 	defer status.Close()
 	for lines := bufio.NewScanner(status); lines.Scan(); {
