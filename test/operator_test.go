@@ -186,3 +186,48 @@ func TestACancelledReleaseKeepsTheCopy(t *testing.T) {
 	c.expectUnchanged(stored)
 	c.miner.shows("sectors status 1", "unsealed, sealed, cache")
 }
+
+func TestTheTrashGivesWayToANewSector(t *testing.T) {
+	c := startCluster(t)
+	c.dropMinersPath()
+	box := c.startWorker("box", c.stamp(sealCircuit))
+	box.ok("storage", "attach", "--init", "--store", "--max-storage", "16KiB", "vault")
+	c.miner.ok("sectors", "pledge", "--wait")
+	c.miner.ok("sectors", "remove", "1")
+	// A replica as large as the path stands for a trash that has filled it.
+	must(t, os.WriteFile(c.inTrash("vault", "sealed"), make([]byte, 16<<10), 0o644))
+	c.renameInTrash("vault", "sealed", time.Now().Add(-time.Hour), 16<<10)
+
+	c.miner.ok("sectors", "pledge", "--wait")
+	expectList(t, c.trash(), "1 cache")
+	expectIn(t, box.output(), "its room is needed")
+}
+
+func TestTheTrashIsKeptForADay(t *testing.T) {
+	c := startCluster(t)
+	c.startWorker("box", c.stamp(sealCircuit))
+	c.miner.ok("sectors", "pledge", "--wait")
+	c.miner.ok("sectors", "remove", "1")
+	c.renameInTrash("miner", "cache", time.Now().Add(-23*time.Hour), 0)
+	c.renameInTrash("miner", "sealed", time.Now().Add(-25*time.Hour), 0)
+
+	c.daemon.awaitLog("it has been there for a day")
+	expectList(t, c.trash(), "1 cache")
+}
+
+// inTrash names the one file of a type in a path's trash.
+func (c *cluster) inTrash(dir, fileType string) string {
+	c.t.Helper()
+	names, _ := filepath.Glob(c.path(dir, fileType, "fetching", "trash", "*")) // the pattern is valid
+	if len(names) != 1 {
+		c.t.Fatalf("the trash has %q", names)
+	}
+	return names[0]
+}
+
+// renameInTrash gives sector 1's file another time of deletion and size, which only its name records.
+func (c *cluster) renameInTrash(dir, fileType string, deleted time.Time, size int) {
+	c.t.Helper()
+	name := c.inTrash(dir, fileType)
+	must(c.t, os.Rename(name, filepath.Join(filepath.Dir(name), fmt.Sprintf("s-t01000-1.%d.%d", deleted.UnixNano(), size))))
+}

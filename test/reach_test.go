@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -108,6 +109,30 @@ func TestFilesThatAreNotDeclaredYetAreNotMadeAgain(t *testing.T) {
 		copies, err := c.api.StorageFindSector(t.Context(), firstSector, storiface.FTCache, 0, false)
 		return err == nil && len(copies) > 0
 	})
+	box.ok("tasks", "enable", "PC2")
+	expectAttempts(t, c.awaitState(1, api.StateWaitSeed), "PC1 box done", "PC2 box done")
+	c.expectUnchanged(layers)
+}
+
+func TestAFinishedPC1OutlivesAnUnmountOfItsPath(t *testing.T) {
+	c := startCluster(t)
+	box := c.startWorker("box", "--no-local-storage", "--precommit2=false")
+	box.ok("storage", "attach", "--init", "--seal", "scratch")
+	path := storiface.PathID(c.pathID("scratch"))
+	c.pledge("1")
+	c.awaitState(1, api.StatePreCommit2)
+	layers := c.contentsUnder("scratch/cache")
+
+	// The new miner has not heard of the files, and does not while their path is away.
+	must(t, os.Rename(c.path("scratch"), c.path("unmounted")))
+	c.daemon.stop(syscall.SIGTERM)
+	c.startMiner()
+	c.eventually("the path fail", func() bool {
+		_, err := c.api.StorageStat(t.Context(), path)
+		return err != nil && strings.Contains(err.Error(), "not mounted")
+	})
+	must(t, os.Rename(c.path("unmounted"), c.path("scratch")))
+
 	box.ok("tasks", "enable", "PC2")
 	expectAttempts(t, c.awaitState(1, api.StateWaitSeed), "PC1 box done", "PC2 box done")
 	c.expectUnchanged(layers)
