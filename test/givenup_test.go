@@ -5,6 +5,7 @@ package test
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -119,4 +120,24 @@ func TestALateDeleteSparesTheFilesOfARunningTask(t *testing.T) {
 		task.pass()
 	}
 	expectAttempts(t, c.awaitState(1, api.StateWaitSeed), "AP box done", "PC1 box done", "PC2 box done")
+}
+
+// The test stands in for a PC1 and a PC2 that made the cache again while the first FIN was frozen.
+func TestALateFINSparesLayersThatWereMadeAgain(t *testing.T) {
+	c, gate := startCluster(t), newGate(t)
+	c.startWorker("box", c.stamp(sealCircuit), gate.on("FIN"))
+	c.miner.ok("sectors", "pledge")
+	late := gate.next()
+	cache := c.path("box", "cache", "s-t01000-1")
+	must(t, os.Rename(cache, c.path("old-cache")))
+	must(t, os.CopyFS(cache, os.DirFS(c.path("old-cache"))))
+	madeAgain := c.contentsUnder("box/cache/s-t01000-1")
+
+	late.pass()
+	c.awaitEnd(late)
+	c.expectUnchanged(madeAgain)
+	if !t.Failed() {
+		gate.next().pass()
+		c.awaitState(1, api.StateSealed)
+	}
 }

@@ -65,7 +65,7 @@ func (w *worker) startTask(ctx context.Context, request child.Request) (storifac
 
 func computationOf(request child.Request) computation {
 	files := request.Task.Files()
-	needs := paths.Needs{Copy: files.Borrows, Create: files.Writes, Change: files.Changes, Grow: files.Grows, Scratch: files.Scratch}
+	needs := paths.Needs{Copy: files.Borrows, Create: files.Writes, Change: files.Changes, Grow: files.Grows, Trim: files.Trims, Scratch: files.Scratch}
 	if reads := files.Reads &^ files.StockOnly; files.CopiesReads {
 		needs.Copy |= reads
 	} else {

@@ -25,7 +25,10 @@ func callLibrary(req Request, sector ffi.Sector) (result Result, err error) {
 	case TaskVerify:
 		err = ffi.Verify(sector, req.Ticket, req.Seed, req.Cids, req.Input)
 	case storiface.TTFinalize:
-		err = ffi.Finalize(sector)
+		err = withPinnedCache(sector.Cache, req.TrimVersion, func(cache string) error {
+			sector.Cache = cache
+			return ffi.Finalize(sector)
+		})
 	case storiface.TTUnseal:
 		err = ffi.Unseal(sector, req.Range, req.Ticket, req.Cids.Unsealed)
 	case storiface.TTReplicaUpdate:
@@ -37,7 +40,10 @@ func callLibrary(req Request, sector ffi.Sector) (result Result, err error) {
 	case TaskVerifyUpdate:
 		err = ffi.VerifyUpdate(sector, req.SectorKey, req.Cids, req.Input)
 	case storiface.TTFinalizeReplicaUpdate:
-		err = ffi.FinalizeUpdate(sector)
+		err = withPinnedCache(sector.UpdateCache, req.TrimVersion, func(cache string) error {
+			sector.UpdateCache = cache
+			return ffi.FinalizeUpdate(sector)
+		})
 	case storiface.TTRegenSectorKey:
 		err = ffi.RecoverKey(sector, req.Cids.Unsealed)
 	case TaskChallenge:

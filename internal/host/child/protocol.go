@@ -14,6 +14,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/ipfs/go-cid"
 
+	"github.com/sealyard/sealyard/internal/host/sectorfile"
 	"github.com/sealyard/sealyard/internal/proof/ffi"
 	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
@@ -65,6 +66,8 @@ type Request struct {
 	UpdateCache string `json:",omitzero"`
 	// Scratch is a directory with room for a cache. The default is TMPDIR.
 	Scratch string `json:",omitzero"`
+	// TrimVersion, unless zero, is the only version of its cache that FIN or FRU may trim.
+	TrimVersion sectorfile.Version `json:",omitzero"`
 
 	Existing  []abi.UnpaddedPieceSize       `json:",omitzero"` // the pieces before the one to add
 	PieceSize abi.UnpaddedPieceSize         `json:",omitzero"`

@@ -31,6 +31,9 @@ type Needs struct {
 	// Grow are those of Move that the task adds to, as PC2 does to the cache.
 	// Other work is kept out of the rest of their room.
 	Grow storiface.SectorFileType
+	// Trim is the cache, if any among Move, from which the task deletes layers. It gets no
+	// fence, which a full disk has no room for: the task must check Files.TrimVersion instead.
+	Trim storiface.SectorFileType
 	// Scratch asks for a directory with the room of a cache, which Release deletes.
 	Scratch bool
 }
@@ -76,10 +79,26 @@ func (f *Files) ready(ctx context.Context, needs Needs, size abi.SectorSize) err
 			return err
 		}
 	}
+	for _, fileType := range (needs.Trim & needs.Move & (storiface.FTCache | storiface.FTUpdateCache)).Each() {
+		if err := f.noteTrimVersion(ctx, fileType); err != nil {
+			return err
+		}
+	}
 	if needs.Scratch {
 		return f.makeScratch(size)
 	}
 	return nil
+}
+
+// noteTrimVersion reads the version, and only then asks whether the miner waits for the
+// call. A yes proves that no successor had made the cache again when it was read.
+func (f *Files) noteTrimVersion(ctx context.Context, fileType storiface.SectorFileType) error {
+	dir, version, err := sectorfile.OpenCache(f.Path(fileType))
+	if err != nil {
+		return err
+	}
+	f.trimVersion = version
+	return cmp.Or(dir.Close(), f.local.checkWanted(ctx, storiface.CallID{Sector: f.ref.ID, ID: f.call}))
 }
 
 // scratchSource stands for the source in the name of a scratch directory. It is

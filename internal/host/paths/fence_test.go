@@ -192,3 +192,15 @@ func TestADeleteThatArrivesLateSparesANewerFile(t *testing.T) {
 	wantError(t, err, "has changed since")
 	c.wantDisk("a/sealed/s-t01000-1=new")
 }
+
+func TestOnlyACallThatCountsIsToldWhichCacheToTrim(t *testing.T) {
+	c := newCluster(t)
+	states, late := c.judgeCalls(), uuid.New()
+	h, trim := c.host(sealing("a")), Needs{Move: cache, Trim: cache}
+	c.put("a", cache, "layers", true)
+	equal(t, true, h.hold(t, trim).TrimVersion() != 0)
+
+	states.Store(late, api.CallReinstatable)
+	_, err := h.Hold(t.Context(), late, ref, trim)
+	equal(t, true, errors.Is(err, ErrGivenUp))
+}

@@ -27,6 +27,8 @@ type Files struct {
 	scratch *reservation
 	unlock  func()
 
+	trimVersion sectorfile.Version
+
 	committed bool
 	released  sync.Once
 }
@@ -87,6 +89,9 @@ func (f *Files) Scratch() string {
 	}
 	return f.scratch.target
 }
+
+// TrimVersion is the only version of the cache in Needs.Trim that the task may trim, or zero without one.
+func (f *Files) TrimVersion() sectorfile.Version { return f.trimVersion }
 
 // KeptChecksums reads some of the files for the checksums that Peers.KeptChecksum will give.
 func (f *Files) KeptChecksums(ctx context.Context, types storiface.SectorFileType) (sums map[storiface.SectorFileType]string, err error) {

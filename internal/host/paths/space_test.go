@@ -117,3 +117,18 @@ func TestPoolOf(t *testing.T) {
 		equal(t, id == "24", networked)
 	}
 }
+
+func TestACacheIsHeldForTrimmingOnADiskWithoutAFreeInode(t *testing.T) {
+	c := newCluster(t)
+	disk := c.smallDisk("1m,nr_inodes=32", sealing("a"))
+	h := c.host(sealing("a"))
+	c.put("a", cache, "layers", true)
+	var err error
+	for err == nil {
+		_, err = os.MkdirTemp(disk, "")
+	}
+	equal(t, true, sectorfile.IsFull(err))
+	files := h.hold(t, Needs{Move: cache, Trim: cache})
+	equal(t, true, files.TrimVersion() != 0)
+	must(t, files.Commit(t.Context()))
+}
