@@ -168,3 +168,19 @@ func TestAFinishedReplicaOutlivesARepoFromTheMiddleOfSealing(t *testing.T) {
 		})
 	}
 }
+
+func TestACopyOfAPathIsAPathOfItsOwn(t *testing.T) {
+	c := startCluster(t)
+	c.startWorker("original", c.stamp(sealCircuit))
+	c.miner.ok("sectors", "pledge", "--wait")
+	c.awaitFiles(1, "miner/cache", "miner/sealed")
+	for _, dir := range []string{"sealed", "cache"} {
+		must(t, os.CopyFS(c.path("copy", dir), os.DirFS(c.path("original", dir))))
+	}
+	c.startWorker("copy")
+
+	stat, err := c.api.StorageStat(t.Context(), storiface.PathID(c.pathID("copy")))
+	if err != nil || stat.SharedWith != "" {
+		t.Errorf("the copy is taken to share a directory with %q: %v", stat.SharedWith, err)
+	}
+}

@@ -42,6 +42,8 @@ func (l *Local) announce(ctx context.Context, p *localPath) error {
 	if err := l.checkNotClone(ctx, p, earlier); err != nil {
 		return err
 	}
+	p.confirmedSignatures.Clear()
+	l.dropCopiedSignatures(ctx, p)
 	p.withdrawn.Store(false)
 	p.markUnscanned()
 	if err := l.attach(ctx, p); err != nil {

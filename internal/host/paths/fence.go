@@ -90,7 +90,10 @@ func (l *Local) raiseFence(ctx context.Context, call uuid.UUID, p *localPath, fi
 // miner deletes its own old copies before it sends a call, so this one is another's.
 // In a directory that two paths share, the file may be listed for the other.
 func (p *localPath) hasForeign(file sectorfile.ID, copies []storiface.SectorStorageInfo) bool {
-	return !transfer.IsListed(copies, p.id) && !absent(file.In(p.dir)) && p.cosigners(file.Type) == nil
+	if transfer.IsListed(copies, p.id) || absent(file.In(p.dir)) {
+		return false
+	}
+	return !slices.ContainsFunc(copies, func(c storiface.SectorStorageInfo) bool { return p.isSignedBy(file.Type, c.ID) })
 }
 
 // revoke leaves the directory as a fence of no call, so that it still warns of

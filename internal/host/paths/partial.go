@@ -83,4 +83,5 @@ func (l *Local) sweep(ctx context.Context, p *localPath) {
 	})
 	l.sweepFences(ctx, p)
 	l.expireTrash(ctx, p)
+	l.dropCopiedSignatures(ctx, p) // last, since a silent signer uses up the time
 }

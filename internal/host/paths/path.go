@@ -31,6 +31,8 @@ type localPath struct {
 	withdrawn atomic.Bool
 	// users counts the tasks and transfers that have files here.
 	users atomic.Int64
+	// confirmedSignatures has the names of those that a probe has shown to be true.
+	confirmedSignatures sync.Map
 	// filesystem is as last measured.
 	filesystem atomic.Pointer[filesystem]
 

@@ -29,6 +29,7 @@ func (l *Local) Handler() http.Handler {
 	router := mux.NewRouter()
 	router.HandleFunc("/remote/stat/{id}", l.serveStat).Methods(http.MethodGet)
 	router.HandleFunc("/remote"+transfer.ProbeRoute+"{id}/{nonce:[0-9a-f-]{36}}", l.serveProbe).Methods(http.MethodGet)
+	router.HandleFunc("/remote"+transfer.ProbeRoute+"{id}/{nonce:[0-9a-f-]{36}}/{type}", l.serveProbe).Methods(http.MethodGet)
 	router.Handle("/remote/{type:unsealed}/{sector}/{proof}/allocated/{offset}/{size}", fileHandler(l.serveAllocated)).Methods(http.MethodGet)
 	router.Handle("/remote"+postRoute, serveProof[PoStRequest](l)).Methods(http.MethodPost)
 	router.Handle("/remote"+porepRoute, serveProof[PoRepRequest](l)).Methods(http.MethodPost)

@@ -1,12 +1,14 @@
 package paths
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/sealyard/sealyard/internal/host/sectorfile"
+	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -14,10 +16,19 @@ import (
 // each other's. Each would take its file for a second copy, and delete the only
 // one. So a path signs a directory before it declares a file there, with an
 // empty directory in fetching/, where Lotus does not look.
+//
+// A copy of a path has its original's signatures too. So a signature is checked with
+// a probe, and deleted if its signer denies the directory. Until then it holds.
 const signaturePrefix = "path."
 
 func signature(p *localPath, fileType storiface.SectorFileType, signer storiface.PathID) string {
 	return filepath.Join(p.dir, fileType.String(), sectorfile.StagingDir, signaturePrefix+string(signer))
+}
+
+// isSignedBy is false in doubt.
+func (p *localPath) isSignedBy(fileType storiface.SectorFileType, signer storiface.PathID) bool {
+	_, err := os.Lstat(signature(p, fileType, signer))
+	return err == nil
 }
 
 // sign also makes a long-term path's trash, for which a full disk would have no room.
@@ -51,16 +62,45 @@ func oneDirectory(file sectorfile.ID, a, b *localPath) bool {
 	return sameDir(filepath.Dir(file.In(a.dir)), filepath.Dir(file.In(b.dir)))
 }
 
-// cosigners lists the IDs of the other paths that have signed the directory of any of some types.
-func (p *localPath) cosigners(types storiface.SectorFileType) (ids []string) {
+// cosigners lists the other paths that have signed the directory of any of some types.
+func (p *localPath) cosigners(types storiface.SectorFileType) (ids []storiface.PathID) {
 	for _, fileType := range types.Each() {
 		signatures, _ := filepath.Glob(signature(p, fileType, "*")) // paths have no glob characters
 		for _, name := range signatures {
-			id := strings.TrimPrefix(filepath.Base(name), signaturePrefix)
-			if id != string(p.id) && sectorfile.CheckPathID(storiface.PathID(id)) == nil && !slices.Contains(ids, id) {
+			id := storiface.PathID(strings.TrimPrefix(filepath.Base(name), signaturePrefix))
+			if id != p.id && sectorfile.CheckPathID(id) == nil && !slices.Contains(ids, id) {
 				ids = append(ids, id)
 			}
 		}
 	}
 	return ids
+}
+
+// dropCopiedSignatures deletes the signatures of paths that turn out not to share the directory.
+func (l *Local) dropCopiedSignatures(ctx context.Context, p *localPath) {
+	ctx, cancel := context.WithTimeout(ctx, transfer.ProbeLimit)
+	defer cancel()
+	for _, fileType := range storiface.FTAll.Each() {
+		for _, signer := range p.cosigners(fileType) {
+			name := signature(p, fileType, signer)
+			if _, confirmed := p.confirmedSignatures.Load(name); confirmed || ctx.Err() != nil {
+				continue
+			}
+			switch shares, known := l.askSigner(ctx, p, fileType, signer); {
+			case known && shares:
+				p.confirmedSignatures.Store(name, true)
+			case known && l.permit() == nil:
+				log.Infow("a directory is a copy of another path's, and not shared with it", "path", p.id, "type", fileType.String(), "other path", signer)
+				discard(name)
+				p.markUnscanned() // the miner has taken its files for the other path's
+			}
+		}
+	}
+}
+
+// askSigner finds out whether another path has the very directory that p has for a type.
+func (l *Local) askSigner(ctx context.Context, p *localPath, fileType storiface.SectorFileType, signer storiface.PathID) (shares, known bool) {
+	info, _ := l.peers.Index.StorageInfo(ctx, signer) // a path that is not attached has no hosts
+	answer, answered := l.probe(ctx, p, fileType, signer, info.URLs)
+	return answer.seen, answered
 }

@@ -3,6 +3,7 @@ package paths
 import (
 	"errors"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"testing"
@@ -109,4 +110,87 @@ func TestMakingAFileAnewSparesLongTermStorage(t *testing.T) {
 	files.Release()
 	c.wantCopies(sealed, "store*")
 	c.wantDisk("store/sealed/s-t01000-1=stored")
+}
+
+// copyPath makes a second path of the first, with all that is in fetching/.
+func (c *cluster) copyPath(from storiface.PathID, to storiface.PathConfig) {
+	c.dirs[to.ID] = filepath.Join(c.TempDir(), "copy")
+	must(c.T, os.CopyFS(c.dirs[to.ID], os.DirFS(c.dirs[from])))
+	must(c.T, writeJSON(filepath.Join(c.dirs[to.ID], pathConfigName), to))
+}
+
+func TestACopyOfAPathIsNotTakenForItsOriginal(t *testing.T) {
+	for name, attach := range map[string]func(c *cluster, original host){
+		"on another host":  func(c *cluster, _ host) { c.host(sealing("copy")) },
+		"on the same host": func(c *cluster, original host) { must(c.T, original.Attach(c.Context(), c.dirs["copy"])) },
+		"before the original": func(c *cluster, original host) {
+			must(c.T, original.DetachAll(c.Context()))
+			first := c.host(sealing("copy"))
+			equal(c.T, "a", c.stat("copy").SharedWith)
+			must(c.T, original.Announce(c.Context()))
+			must(c.T, first.ReportHealth(c.Context()))
+			must(c.T, first.ReportHealth(c.Context()))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t)
+			original := c.host(sealing("a"))
+			c.put("a", sealed, "x", true)
+			must(t, original.Announce(t.Context()))
+			c.copyPath("a", sealing("copy"))
+			attach(c, original)
+
+			equal(t, "", c.stat("copy").SharedWith)
+			must(t, c.peers().RemoveAt(t.Context(), "copy", sector, sealed, transfer.Removal{}))
+			c.wantDisk("a/sealed/s-t01000-1=x")
+		})
+	}
+}
+
+func TestAForeignFileStaysOnACopyWhoseOriginalIsGone(t *testing.T) {
+	c := newCluster(t)
+	h := c.host(sealing("copy"))
+	must(t, os.MkdirAll(signature(h.path("copy"), sealed, "gone"), 0o755))
+	write(t, filepath.Join(c.dirs["copy"], "sealed/s-t01000-1"), "foreign")
+	_, err := h.Hold(t.Context(), uuid.New(), ref, Needs{Create: sealed})
+	wantError(t, err, "not a file that the miner knows")
+	c.wantDisk("copy/sealed/s-t01000-1=foreign")
+}
+
+func TestASignatureStaysUnlessItsSignerDeniesTheDirectory(t *testing.T) {
+	for name, upset := range map[string]func(c *cluster, signer host){
+		"it shares the directory": func(*cluster, host) {},
+		"it is silent":            func(_ *cluster, signer host) { signer.server.Close() },
+		"it is of an earlier release": func(c *cluster, signer host) {
+			signer.server.Close()
+			server := httptest.NewServer(http.NotFoundHandler())
+			c.Cleanup(server.Close)
+			c.attach(sealing("b"), 0, server.URL+"/remote")
+		},
+		"its mount of the directory is away": func(c *cluster, _ host) { must(c.T, os.Remove(filepath.Join(c.dirs["b"], "sealed"))) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t)
+			a, b := c.host(sealing("a")), c.host(sealing("b"))
+			c.put("a", sealed, "x", true)
+			must(t, os.Symlink(filepath.Join(c.dirs["a"], "sealed"), filepath.Join(c.dirs["b"], "sealed")))
+			must(t, b.Announce(t.Context()))
+			upset(c, b)
+
+			must(t, a.Announce(t.Context()))
+			must(t, a.ReportHealth(t.Context()))
+			equal(t, "b", c.stat("a").SharedWith)
+			c.wantDisk("a/sealed/s-t01000-1=x")
+		})
+	}
+}
+
+func TestAFileThatIsListedForAPathOnTheSameDirectoryIsNotForeign(t *testing.T) {
+	c := newCluster(t)
+	a, b := c.host(sealing("a")), c.host(sealing("b"))
+	c.put("a", sealed, "old", true)
+	must(t, a.Announce(t.Context()))
+	must(t, os.Symlink(filepath.Join(c.dirs["a"], "sealed"), filepath.Join(c.dirs["b"], "sealed")))
+	b.hold(t, Needs{Create: sealed})
+	c.wantDisk()
 }

@@ -3,7 +3,6 @@ package paths
 import (
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/sealyard/sealyard/internal/host/hardware"
 	"github.com/sealyard/sealyard/internal/host/sectorfile"
@@ -89,7 +88,7 @@ func (l *Local) health(p *localPath) (report storiface.HealthReport) {
 		report = storiface.HealthReport{Stat: storiface.FsStat{Capacity: 1}, Err: err.Error()}
 	} else {
 		others := p.cosigners(storiface.FTAll)
-		report.Stat.SharedWith = strings.Join(others[:min(len(others), sectorfile.MaxSharers)], ".")
+		report.Stat.SharedWith = sectorfile.JoinPathIDs(others[:min(len(others), sectorfile.MaxSharers)])
 	}
 	report.Stat.Unscanned = p.unscanned.Load()
 	return report

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"strings"
 	"syscall"
 
 	"github.com/sealyard/sealyard/storiface"
@@ -45,3 +46,12 @@ func IsHTTP(address string) bool {
 }
 
 func IsFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+
+// JoinPathIDs writes a list of paths as Lotus does in a URL, with dots between them.
+func JoinPathIDs(ids []storiface.PathID) string {
+	names := make([]string, len(ids))
+	for i, id := range ids {
+		names[i] = string(id)
+	}
+	return strings.Join(names, ".")
+}

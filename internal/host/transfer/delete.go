@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
@@ -141,16 +140,12 @@ func (p Peers) demote(ctx context.Context, file sectorfile.ID, id storiface.Path
 }
 
 func (why Removal) query(keep []storiface.PathID) url.Values {
-	ids := make([]string, len(keep))
-	for i, id := range keep {
-		ids[i] = string(id)
-	}
 	query := url.Values{"reason": {why.Reason}, "survivor": {why.Outliving()}}
 	if why.SkipTrash {
 		query.Set("now", "1")
 	}
-	if len(ids) > 0 {
-		query.Set("keep", strings.Join(ids, "."))
+	if len(keep) > 0 {
+		query.Set("keep", sectorfile.JoinPathIDs(keep))
 	}
 	return query
 }

@@ -17,8 +17,14 @@ const (
 	ProbeLimit = 3 * time.Second
 )
 
-func (p Peers) SeesProbe(ctx context.Context, host string, id storiface.PathID, nonce string) (seen bool, err error) {
-	body, err := p.request(ctx, http.MethodGet, strings.TrimSuffix(host, "/")+ProbeRoute+string(id)+"/"+nonce, "")
+// SeesProbe asks a host for a probe on one of its paths: in a type's directory, or with FTNone in the root.
+// The type is part of the route, so that a host which knows only probes of the root cannot answer for the wrong place.
+func (p Peers) SeesProbe(ctx context.Context, host string, id storiface.PathID, fileType storiface.SectorFileType, nonce string) (seen bool, err error) {
+	url := strings.TrimSuffix(host, "/") + ProbeRoute + string(id) + "/" + nonce
+	if fileType != storiface.FTNone {
+		url += "/" + fileType.String()
+	}
+	body, err := p.request(ctx, http.MethodGet, url, "")
 	if err != nil {
 		return false, err
 	}
