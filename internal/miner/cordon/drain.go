@@ -1,13 +1,9 @@
 package cordon
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
-
-	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/scheduler"
@@ -38,37 +34,29 @@ func (o operator) drainStatus(ctx context.Context, name string) (api.DrainStatus
 			status.Tasks = append(status.Tasks, jobs[view.Session]...)
 		}
 	}
-	held, err := o.heldAlone(ctx, worker, views)
-	for _, sector := range held {
-		switch state, ours := o.StateOf(ctx, sector); {
-		case !ours || state == api.StateSealed:
-			status.Stored++
-		default:
-			status.Unfinished = append(status.Unfinished, api.HeldSector{Number: sector.Number, State: state})
-		}
+	held := o.SectorsOn(o.pathsServedAlone(worker, views))
+	if status.Unfinished, err = o.Unfinished(ctx, held); err != nil {
+		return status, err
 	}
+	status.Stored = len(held) - len(status.Unfinished)
 	status.Safe = o.book.Of(worker).Cordoned && len(status.Tasks) == 0 && len(status.Unfinished) == 0
-	return status, err
+	return status, nil
 }
 
-// heldAlone lists the sectors with a file on a path that only this worker serves.
-// Workers that drain too do not count, or two on one mount would each be called safe to stop.
-func (o operator) heldAlone(ctx context.Context, worker string, views []scheduler.WorkerView) ([]abi.SectorID, error) {
-	own, others := map[storiface.PathID]bool{}, map[storiface.PathID]bool{}
+// pathsServedAlone lists the paths that only this worker serves. Workers that drain
+// too do not count, or two on one mount would each be called safe to stop.
+func (o operator) pathsServedAlone(worker string, views []scheduler.WorkerView) []storiface.PathID {
+	var own []storiface.PathID
+	servedByOthers := map[storiface.PathID]bool{}
 	for _, view := range views {
-		for _, id := range o.PathsOf(view.Session) {
-			own[id] = own[id] || nameOf(view) == worker
-			others[id] = others[id] || nameOf(view) != worker && view.Stats.Enabled && !view.Draining
-		}
-	}
-	files, err := o.Files(ctx)
-	held := map[abi.SectorID]bool{}
-	for id, declared := range files {
-		for _, file := range declared {
-			if own[id] && !others[id] {
-				held[file.SectorID] = true
+		switch {
+		case nameOf(view) == worker:
+			own = append(own, o.PathsOf(view.Session)...)
+		case view.Stats.Enabled && !view.Draining:
+			for _, id := range o.PathsOf(view.Session) {
+				servedByOthers[id] = true
 			}
 		}
 	}
-	return slices.SortedFunc(maps.Keys(held), func(a, b abi.SectorID) int { return cmp.Compare(a.Number, b.Number) }), err
+	return slices.DeleteFunc(own, func(id storiface.PathID) bool { return servedByOthers[id] })
 }

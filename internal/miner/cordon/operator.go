@@ -30,11 +30,12 @@ type Cluster struct {
 	Workers  func(context.Context) ([]scheduler.WorkerView, error)
 	Jobs     func(context.Context) (map[uuid.UUID][]storiface.WorkerJob, error)
 	Machines func(context.Context) ([]api.Machine, error)
-	Files    func(context.Context) (map[storiface.PathID][]storiface.Decl, error)
+	// SectorsOn lists the sectors that have a file on any of some paths.
+	SectorsOn func([]storiface.PathID) []abi.SectorID
 	// PathsOf gives a session's paths.
 	PathsOf func(session uuid.UUID) []storiface.PathID
-	// StateOf is false for a sector that is not this miner's.
-	StateOf func(context.Context, abi.SectorID) (api.SectorState, bool)
+	// Unfinished picks out, by number, those of some sectors that are this miner's and are not Sealed.
+	Unfinished func(context.Context, []abi.SectorID) ([]api.HeldSector, error)
 }
 
 type operator struct {

@@ -52,13 +52,6 @@ type indexedPath struct {
 	sectors map[abi.SectorID]struct{}
 }
 
-// holdings says which of one sector's files each path has.
-type holdings map[storiface.PathID]holding
-
-type holding struct {
-	types, primary storiface.SectorFileType
-}
-
 // New returns an empty index.
 func New(observer Observer) *Index {
 	return &Index{observer: observer, paths: map[storiface.PathID]*indexedPath{}, sectors: map[abi.SectorID]holdings{}}
@@ -161,7 +154,7 @@ func (x *Index) detach(_ context.Context, id storiface.PathID, address string) e
 		return nil
 	}
 	for sector := range p.sectors {
-		x.setHolding(sector, id, holding{})
+		x.setHolding(sector, holding{path: p})
 	}
 	delete(x.paths, id)
 	x.observer.PathRemoved(id)
@@ -196,10 +189,11 @@ func (x *Index) declare(_ context.Context, id storiface.PathID, sector abi.Secto
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if _, err := x.path(id); err != nil {
+	p, err := x.path(id)
+	if err != nil {
 		return err
 	}
-	held := x.sectors[sector][id]
+	held := x.sectors[sector].on(p)
 	if held.types == storiface.FTNone && x.entries >= maxIndexEntries {
 		return fmt.Errorf("the index is at its limit of %d sector copies", maxIndexEntries)
 	}
@@ -207,7 +201,7 @@ func (x *Index) declare(_ context.Context, id storiface.PathID, sector abi.Secto
 	if primary {
 		held.primary |= types
 	}
-	x.setHolding(sector, id, held)
+	x.setHolding(sector, held)
 	return nil
 }
 
@@ -217,49 +211,11 @@ func (x *Index) drop(_ context.Context, id storiface.PathID, sector abi.SectorID
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	held := x.sectors[sector][id]
-	x.setHolding(sector, id, holding{types: held.types &^ types, primary: held.primary &^ types})
+	if p := x.paths[id]; p != nil {
+		held := x.sectors[sector].on(p)
+		x.setHolding(sector, holding{path: p, types: held.types &^ types, primary: held.primary &^ types})
+	}
 	return nil
-}
-
-func (x *Index) setHolding(sector abi.SectorID, id storiface.PathID, held holding) {
-	all := x.sectors[sector]
-	if all[id] == held {
-		return
-	}
-	if all == nil {
-		all = holdings{}
-		x.sectors[sector] = all
-	}
-	x.entries -= len(all)
-	all[id], x.paths[id].sectors[sector] = held, struct{}{}
-	if held.types == storiface.FTNone {
-		delete(all, id)
-		delete(x.paths[id].sectors, sector)
-	}
-	x.entries += len(all)
-	if len(all) == 0 {
-		delete(x.sectors, sector)
-	}
-	x.observer.FilesChanged(sector, all.current())
-}
-
-// current lists the copies that count.
-func (h holdings) current() map[storiface.SectorFileType][]storiface.PathID {
-	var withPrimary storiface.SectorFileType
-	for _, held := range h {
-		withPrimary |= held.primary
-	}
-	files := map[storiface.SectorFileType][]storiface.PathID{}
-	for id, held := range h {
-		for _, file := range (held.primary | held.types&^withPrimary).Each() {
-			files[file] = append(files[file], id)
-		}
-	}
-	for _, ids := range files {
-		slices.Sort(ids)
-	}
-	return files
 }
 
 func (x *Index) path(id storiface.PathID) (*indexedPath, error) {

@@ -56,10 +56,31 @@ func (x *Index) Holders(sector abi.SectorID) map[storiface.PathID]storiface.Sect
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	holders := make(map[storiface.PathID]storiface.SectorFileType, len(x.sectors[sector]))
-	for id, held := range x.sectors[sector] {
-		holders[id] = held.types
+	for _, held := range x.sectors[sector] {
+		holders[held.path.ID] = held.types
 	}
 	return holders
+}
+
+// SectorsOn lists, once each and in no order, the sectors that have a file on any of some paths.
+func (x *Index) SectorsOn(ids []storiface.PathID) (sectors []abi.SectorID) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	var listed []*indexedPath
+	for _, id := range ids {
+		p := x.paths[id]
+		if p == nil {
+			continue
+		}
+		sectors = slices.Grow(sectors, len(p.sectors))
+		for sector := range p.sectors {
+			if len(listed) == 0 || !x.sectors[sector].areOnAny(listed) {
+				sectors = append(sectors, sector)
+			}
+		}
+		listed = append(listed, p)
+	}
+	return sectors
 }
 
 func (p *indexedPath) problem() error {
@@ -110,7 +131,7 @@ func (x *Index) declared(id storiface.PathID) (decls []storiface.Decl, attached 
 	}
 	decls = make([]storiface.Decl, 0, len(p.sectors))
 	for sector := range p.sectors {
-		decls = append(decls, storiface.Decl{SectorID: sector, SectorFileType: x.sectors[sector][id].types})
+		decls = append(decls, storiface.Decl{SectorID: sector, SectorFileType: x.sectors[sector].on(p).types})
 	}
 	return decls, true
 }
@@ -123,12 +144,12 @@ func (x *Index) find(_ context.Context, sector abi.SectorID, types storiface.Sec
 	defer x.mu.Unlock()
 	found := []storiface.SectorStorageInfo{}
 	var holders []*indexedPath
-	for _, id := range slices.Sorted(maps.Keys(x.sectors[sector])) {
-		if held := x.sectors[sector][id]; held.types.Has(types) {
-			info := x.paths[id].describe(sector, types)
-			info.Weight = x.paths[id].Weight * uint64(len((held.types & types).Each()))
+	for _, held := range x.sectors[sector] {
+		if held.types.Has(types) {
+			info := held.path.describe(sector, types)
+			info.Weight = held.path.Weight * uint64(len((held.types & types).Each()))
 			info.Primary = held.primary.Has(types)
-			found, holders = append(found, info), append(holders, x.paths[id])
+			found, holders = append(found, info), append(holders, held.path)
 		}
 	}
 	if allowFetch {
