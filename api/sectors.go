@@ -18,7 +18,10 @@ type Sectors struct {
 	SectorSubmit func(ctx context.Context, request SealRequest, data io.Reader) ([]abi.SectorNumber, error)
 	// SectorList returns up to limit sectors, from the given number upwards.
 	SectorList func(ctx context.Context, from abi.SectorNumber, limit int) ([]Sector, error) `roles:"read"`
-	SectorInfo func(ctx context.Context, number abi.SectorNumber) (Sector, error)            `roles:"read"`
+	// SectorListBrief is SectorList without tickets, seeds, CommD, CommR, proofs, the
+	// pieces' names and CIDs, and the attempts that have ended. Those are most of a sealed sector.
+	SectorListBrief func(ctx context.Context, from abi.SectorNumber, limit int) ([]Sector, error) `roles:"read"`
+	SectorInfo      func(ctx context.Context, number abi.SectorNumber) (Sector, error)            `roles:"read"`
 	// SectorWatch returns a sector once its Revision differs from the one
 	// given, or after a second or so, since Waiting can change by itself.
 	SectorWatch func(ctx context.Context, number abi.SectorNumber, revision uint64) (Sector, error) `roles:"read"`

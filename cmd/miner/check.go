@@ -73,7 +73,7 @@ func sectorsToCheck(c *urfave.Context, miner *api.Miner) (numbers []abi.SectorNu
 	if c.Args().Present() {
 		return sectorNumbers(c)
 	}
-	sectors, err := allSectors(c, miner)
+	sectors, err := briefSectors(c.Context, miner)
 	for _, sector := range sectors {
 		if len(sector.Stored) > 0 {
 			numbers = append(numbers, sector.Number)

@@ -2,6 +2,8 @@ package main
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -18,18 +20,33 @@ const (
 	neverFits      = "fits no known worker"
 )
 
-func listSectors(c *urfave.Context, miner *api.Miner) error {
-	sectors, err := allSectors(c, miner)
+func listSectors(c *urfave.Context, miner *api.Miner) (err error) {
+	var sectors []api.Sector
+	if c.Bool("json") {
+		sectors, err = allPages(c.Context, miner.SectorList)
+	} else {
+		sectors, err = briefSectors(c.Context, miner)
+	}
 	if err != nil {
 		return err
 	}
 	return cli.Show(c, sectors, printSectors)
 }
 
-func allSectors(c *urfave.Context, miner *api.Miner) (sectors []api.Sector, err error) {
+// briefSectors lists all sectors, with at least what SectorListBrief gives.
+func briefSectors(ctx context.Context, miner *api.Miner) ([]api.Sector, error) {
+	sectors, err := allPages(ctx, miner.SectorListBrief)
+	if errors.Is(err, api.ErrUnsupported) { // by a miner of an older release
+		return allPages(ctx, miner.SectorList)
+	}
+	return sectors, err
+}
+
+func allPages(ctx context.Context, list func(context.Context, abi.SectorNumber, int) ([]api.Sector, error)) (sectors []api.Sector, err error) {
 	for from := abi.SectorNumber(0); ; {
-		page, err := miner.SectorList(c.Context, from, sectorsPerPage)
-		if sectors = append(sectors, page...); err != nil || len(page) < sectorsPerPage {
+		page, err := list(ctx, from, sectorsPerPage)
+		sectors = append(sectors, page...)
+		if err != nil || len(page) < sectorsPerPage {
 			return sectors, err
 		}
 		from = page[len(page)-1].Number + 1
