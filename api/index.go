@@ -32,7 +32,13 @@ type Index struct {
 
 	// StorageCallState, an extension, tells a host what a call may still do to files.
 	StorageCallState func(ctx context.Context, call storiface.CallID) (CallState, error) `roles:"worker"`
+	// StorageDeclareSectors, an extension, is StorageDeclareSector for up to MaxDeclarations sectors.
+	// It tries them all, and returns the error of one that failed.
+	StorageDeclareSectors func(ctx context.Context, id storiface.PathID, batch []storiface.Decl, primary bool) error `roles:"worker"`
 }
+
+// MaxDeclarations is the most sectors in one call of StorageDeclareSectors.
+const MaxDeclarations = 4096
 
 // CallState is how a call stands with the miner.
 type CallState string

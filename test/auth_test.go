@@ -23,10 +23,10 @@ import (
 const (
 	basicsOfMiner = "Version Session ActorAddress ActorSectorSize AuthVerify StorageInfo StorageList StorageFindSector StorageBestAlloc "
 	readOfMiner   = basicsOfMiner + "MinerInfo ChainStatus WorkerStats WorkerJobs MachineList SealingSchedDiag SealingWhy " +
-		"StorageLocal StorageStat StorageGetLocks SectorList SectorInfo SectorWatch SectorExpectedFinish WorkerStandings WorkerDrainStatus " +
+		"StorageLocal StorageStat StorageGetLocks SectorList SectorListBrief SectorInfo SectorWatch SectorExpectedFinish WorkerStandings WorkerDrainStatus " +
 		"WorkerLoads WorkerProfiles StorageOnlyCopies TrashList GET/debug/metrics /dashboard/ "
 	workerOfMiner = basicsOfMiner + "WorkerConnect WorkerChanged CallWanted CallWarning CallChecksums StorageCallState StorageAttach StorageDetach StorageReportHealth " +
-		"StorageDeclareSector StorageDropSector StorageLock StorageTryLock ReturnDataCid ReturnAddPiece ReturnSealPreCommit1 " +
+		"StorageDeclareSector StorageDeclareSectors StorageDropSector StorageLock StorageTryLock ReturnDataCid ReturnAddPiece ReturnSealPreCommit1 " +
 		"ReturnSealPreCommit2 ReturnSealCommit1 ReturnSealCommit2 ReturnFinalizeSector ReturnReleaseUnsealed ReturnMoveStorage ReturnFetch " +
 		"ReturnUnsealPiece ReturnDownloadSector ReturnReplicaUpdate ReturnProveReplicaUpdate1 ReturnProveReplicaUpdate2 " +
 		"ReturnFinalizeReplicaUpdate ReturnGenerateSectorKeyFromData /remote/ "

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/build"
+	"github.com/sealyard/sealyard/internal/miner/index"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -77,9 +78,9 @@ func (m *miner) api() *api.Miner {
 
 // vettedIndex is the index as hosts see it: the pipeline vets what they declare.
 func (m *miner) vettedIndex() api.Index {
-	index := m.index.API()
-	index.StorageDeclareSector, index.StorageCallState = m.pipeline.Declare, m.pipeline.CallState
-	return index
+	vetted := index.WithDeclare(m.index.API(), m.pipeline.Declare)
+	vetted.StorageCallState = m.pipeline.CallState
+	return vetted
 }
 
 func (m *miner) actorAddress(context.Context) (address.Address, error) {

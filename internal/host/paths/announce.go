@@ -7,21 +7,13 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/sealyard/sealyard/internal/host/sectorfile"
 	"github.com/sealyard/sealyard/internal/oneline"
 	"github.com/sealyard/sealyard/storiface"
 )
 
-const (
-	// tidyLimit bounds the calls to the index that follow work which has already ended.
-	tidyLimit = 5 * time.Second
-	// parallelDeclarations hides the round trips of a path with 100,000 sectors.
-	parallelDeclarations = 16
-	// scanBatch is the most declarations that are repeated when a scan is cut short.
-	scanBatch = 512
-)
+// tidyLimit bounds the calls to the index that follow work which has already ended.
+const tidyLimit = 5 * time.Second
 
 // Announce attaches every path to the index and declares its files. It can be
 // repeated. A path that cannot be read is attached as failing, and ReportHealth
@@ -29,7 +21,9 @@ const (
 func (l *Local) Announce(ctx context.Context) error {
 	l.editing.Lock()
 	defer l.editing.Unlock()
-	l.lacksCallState.Store(false) // this may be another miner
+	// This may be another miner, of another release.
+	l.lacksCallState.Store(false)
+	l.lacksBatches.Store(false)
 	var errs []error
 	for _, p := range l.mounted() {
 		errs = append(errs, l.announce(ctx, p))
@@ -72,60 +66,6 @@ func (l *Local) attach(ctx context.Context, p *localPath) error {
 func (l *Local) withdraw(ctx context.Context, p *localPath) error {
 	p.withdrawn.Store(true)
 	return l.peers.Index.StorageDetach(ctx, p.id, l.url)
-}
-
-// declareAll declares a path's finished files. Only long-term copies are
-// primary: one in scratch space may have been overtaken while this host was away.
-// A scan that is cut short goes on where it stopped, since a large one outlasts a heartbeat.
-func (l *Local) declareAll(ctx context.Context, p *localPath) error {
-	left := p.undeclared.Load()
-	if left == nil {
-		files, err := scan(p.dir)
-		if err = oneline.Join(p.checkMounted(), err); err != nil {
-			log.Warnw("cannot list a path's files", "error", err)
-			return nil
-		}
-		left = &files
-		p.undeclared.Store(left)
-	}
-	var signed storiface.SectorFileType
-	for batch := range slices.Chunk(*left, scanBatch) {
-		var group errgroup.Group
-		group.SetLimit(parallelDeclarations)
-		for _, file := range batch {
-			if !signed.Has(file.Type) {
-				p.trySign(file.Type)
-				signed |= file.Type
-			}
-			group.Go(func() error { return l.declareScanned(ctx, p, file) })
-		}
-		if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
-			return err
-		}
-		rest := (*left)[len(batch):]
-		if !p.undeclared.CompareAndSwap(left, &rest) {
-			return l.declareAll(ctx, p) // a file has appeared that the listing may lack
-		}
-		left = &rest
-	}
-	if p.undeclared.CompareAndSwap(left, nil) {
-		p.unscanned.Store(false)
-	}
-	return nil
-}
-
-func (l *Local) declareScanned(ctx context.Context, p *localPath, file sectorfile.ID) error {
-	if p.isWriting(file.In(p.dir)) {
-		return nil
-	}
-	err := l.peers.Index.StorageDeclareSector(ctx, p.id, file.Sector, file.Type, p.config().CanStore)
-	if err == nil {
-		err = l.dropIfGone(ctx, p, file) // it may have been deleted since the scan
-	}
-	if err != nil {
-		return fmt.Errorf("declaring %s: %w", file.In(p.dir), err)
-	}
-	return nil
 }
 
 func (l *Local) dropIfGone(ctx context.Context, p *localPath, file sectorfile.ID) error {
@@ -187,14 +127,7 @@ func (l *Local) redeclare(ctx context.Context, p *localPath, dropMissing bool) e
 	if err != nil {
 		return err
 	}
-	for _, decl := range declared[p.id] {
-		for _, fileType := range decl.SectorFileType.Each() {
-			if err := l.dropIfGone(ctx, p, sectorfile.ID{Sector: decl.SectorID, Type: fileType}); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return forEachFile(declared[p.id], func(file sectorfile.ID) error { return l.dropIfGone(ctx, p, file) })
 }
 
 // ReportHealth sends every path's space, or its failure, to the index, and sweeps

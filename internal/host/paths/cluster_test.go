@@ -79,6 +79,7 @@ func newCluster(t *testing.T) *cluster {
 func (c *cluster) restartMiner() {
 	c.index = index.New(&c.seen)
 	c.api = c.index.API()
+	c.api = index.WithDeclare(c.api, c.api.StorageDeclareSector)
 }
 
 func (c *cluster) peers() transfer.Peers {

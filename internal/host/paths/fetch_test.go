@@ -50,6 +50,7 @@ func TestACopyWhoseDeclarationWasCutOffIsDeclaredLater(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	declare := c.api.StorageDeclareSector
+	c.api.StorageDeclareSectors = nil
 	c.api.StorageDeclareSector = func(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType, bool) error {
 		cancel()
 		return ctx.Err()

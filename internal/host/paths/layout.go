@@ -6,27 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
-
-	"github.com/sealyard/sealyard/internal/host/sectorfile"
-	"github.com/sealyard/sealyard/storiface"
 )
-
-// scan lists the sector files in a path, skipping whatever else is there.
-func scan(dir string) ([]sectorfile.ID, error) {
-	var files []sectorfile.ID
-	for _, fileType := range storiface.FTAll.Each() {
-		entries, err := os.ReadDir(filepath.Join(dir, fileType.String()))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-		for _, entry := range entries {
-			if sector, err := storiface.ParseSectorName(entry.Name()); err == nil {
-				files = append(files, sectorfile.ID{Sector: sector, Type: fileType})
-			}
-		}
-	}
-	return files, nil
-}
 
 // discard deletes something whose survival would cost only space.
 func discard(name string) {

@@ -50,6 +50,8 @@ type Local struct {
 	fetched, served atomic.Int64
 	// lacksCallState is set once the miner has shown that it cannot tell which calls count.
 	lacksCallState atomic.Bool
+	// lacksBatches is set once the miner has shown that it takes declarations only one by one.
+	lacksBatches atomic.Bool
 
 	fetchSlots *semaphore.Weighted
 	// writers keeps two tasks of this host from fetching or creating one file.

@@ -26,7 +26,7 @@ type localPath struct {
 	// unscanned is set while the index may lack some of the path's files.
 	unscanned atomic.Bool
 	// undeclared, unless nil, is the rest of a scan that was cut short.
-	undeclared atomic.Pointer[[]sectorfile.ID]
+	undeclared atomic.Pointer[[]storiface.Decl]
 	// withdrawn is set once the path has been taken out of the index.
 	withdrawn atomic.Bool
 	// users counts the tasks and transfers that have files here.

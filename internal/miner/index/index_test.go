@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 
+	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/host/sectorfile"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -221,4 +223,37 @@ func TestAPathWhoseHostDiesInItsScanIsNotAwaitedForEver(t *testing.T) {
 			t.Errorf("it is awaited at first: %t, and after its silence: %t", before, after)
 		}
 	})
+}
+
+func TestSectorsOnListsEachSectorOnce(t *testing.T) {
+	c := newCluster(t)
+	for id, numbers := range map[storiface.PathID][]abi.SectorNumber{"a": {1, 2}, "b": {2, 3}, "other": {3, 4}} {
+		c.attach(storing(id), 0, urlA)
+		for _, number := range numbers {
+			must(t, c.api.StorageDeclareSector(t.Context(), id, abi.SectorID{Number: number}, sealed, true))
+		}
+	}
+	got := c.index.SectorsOn([]storiface.PathID{"a", "detached", "b", "a"})
+	slices.SortFunc(got, sectorfile.CompareSectors)
+	equal(t, []abi.SectorID{{Number: 1}, {Number: 2}, {Number: 3}}, got)
+}
+
+func TestEachDeclarationOfABatchIsVetted(t *testing.T) {
+	c, ctx := newCluster(t), t.Context()
+	c.attach(storing("a"), 0, urlA)
+	vetted := WithDeclare(c.api, func(ctx context.Context, id storiface.PathID, sector abi.SectorID, types storiface.SectorFileType, primary bool) error {
+		if sector.Number == 7 {
+			return errors.New("refused")
+		}
+		return c.api.StorageDeclareSector(ctx, id, sector, types, primary)
+	})
+	batch := make([]storiface.Decl, api.MaxDeclarations+1)
+	for i := range batch {
+		batch[i] = storiface.Decl{SectorID: abi.SectorID{Miner: 1000, Number: abi.SectorNumber(i)}, SectorFileType: sealed | cache}
+	}
+	wantError(t, vetted.StorageDeclareSectors(ctx, "a", batch, true), "the limit is 4096")
+	must(t, vetted.StorageDeclareSectors(ctx, "a", nil, true))
+	wantError(t, vetted.StorageDeclareSectors(ctx, "a", batch[:100], true), "s-t01000-7: refused")
+	equal(t, 99, len(c.index.SectorsOn([]storiface.PathID{"a"})))
+	c.wantCopies(cache, "a*")
 }
