@@ -1,27 +1,30 @@
 package api
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/sealyard/sealyard/internal/rpc"
 )
 
 // A Permission is one entry of a token's Allow list.
 type Permission string
 
 // A Role is what a token's permissions amount to.
-type Role string
+type Role = rpc.Role
 
 // The roles. An admin may do everything, and the others what names them.
 const (
 	// RoleAnyone is that of a caller without a token.
-	RoleAnyone Role = "anyone"
+	RoleAnyone Role = rpc.RoleAnyone
 	RoleRead   Role = "read"
 	// RoleWorker does a worker's job at the miner, and fetches files from peers.
 	RoleWorker Role = "worker"
 	// RoleDispatch is the miner's when it calls a worker. At the miner it opens only /remote.
 	RoleDispatch Role = "dispatch"
-	RoleAdmin    Role = "admin"
+	RoleAdmin    Role = rpc.RoleAdmin
 )
 
 // lotusLadder has Lotus's permissions. A token for one of them has those before it too.
@@ -50,6 +53,14 @@ func roleOf(permissions []Permission) Role {
 	return RoleAnyone
 }
 
-func (r Role) mayActAs(roles []Role) bool {
-	return r == RoleAdmin || slices.Contains(roles, r) || slices.Contains(roles, RoleAnyone)
+// A Verifier returns a token's permissions. If it cannot tell, its error wraps
+// ErrUnreachable. It is asked for every call, and must be quick for a token that it knows.
+type Verifier func(ctx context.Context, token string) ([]Permission, error)
+
+func (verify Verifier) role(ctx context.Context, token string) (Role, error) {
+	permissions, err := verify(ctx, token)
+	return roleOf(permissions), err
 }
+
+// Caller returns the role of whoever made the call or request that ctx belongs to.
+func Caller(ctx context.Context) Role { return rpc.Caller(ctx) }

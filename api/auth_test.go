@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/sealyard/sealyard/internal/rpc"
 )
 
 func TestTokenIsByteForByteThatOfLotus(t *testing.T) {
@@ -35,9 +37,9 @@ func TestForgedTokensAreRefused(t *testing.T) {
 }
 
 func TestOnlyVersionIsOpen(t *testing.T) {
-	for _, m := range slices.Concat(methodsOf(&Miner{}), methodsOf(&Worker{})) {
-		if open := RoleAnyone.mayActAs(m.roles); open != (m.name == "Version") {
-			t.Errorf("%s: open is %v", m.name, open)
+	for _, m := range slices.Concat(rpc.MethodsOf(&Miner{}), rpc.MethodsOf(&Worker{})) {
+		if open := slices.Contains(m.Roles, RoleAnyone); open != (m.Name == "Version") {
+			t.Errorf("%s: open is %v", m.Name, open)
 		}
 	}
 }

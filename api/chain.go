@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/internal/rpc"
 )
 
 // HandOverRoute begins the URLs that a lotus-miner is given for a sector. They
@@ -52,4 +54,4 @@ func Dial[Table any](e Endpoint) (*Table, func()) { return dial[Table](e) }
 
 // Vouch tells the server that a request without a token has shown another
 // secret, so that its connection is not among those that strangers can crowd out.
-func Vouch(ctx context.Context) { leaveLobby(ctx) }
+func Vouch(ctx context.Context) { rpc.Vouch(ctx) }

@@ -3,12 +3,16 @@ package api
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 )
 
@@ -33,93 +37,74 @@ func tokenFor(t *testing.T, role string) string {
 	return token
 }
 
-func serveAt[Table Miner | Worker](t *testing.T, address string, table *Table) (hostPort string, stop func()) {
+func verifyTestToken(_ context.Context, token string) ([]Permission, error) {
+	return testSecret.Verify(token)
+}
+
+// listen serves on loopback until the test ends, and returns the address.
+func listen(t *testing.T, server *Server, certificate *Certificate) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", address)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	ctx, cancel := context.WithCancel(t.Context())
-	server := NewServer(table, func(_ context.Context, token string) ([]Permission, error) { return testSecret.Verify(token) })
 	var serving sync.WaitGroup
 	serving.Go(func() {
-		if err := server.Serve(ctx, listener, time.Minute); err != nil {
+		if err := server.Serve(t.Context(), certificate.Secure(listener), time.Minute); err != nil {
 			t.Error(err)
 		}
 	})
-	stop = func() { cancel(); serving.Wait() }
-	t.Cleanup(stop)
-	return listener.Addr().String(), stop
+	t.Cleanup(serving.Wait)
+	return listener.Addr().String()
 }
 
 func serve[Table Miner | Worker](t *testing.T, table *Table, role string) Endpoint {
 	t.Helper()
-	address, _ := serveAt(t, "127.0.0.1:0", table)
-	return EndpointAt(address, tokenFor(t, role))
-}
-
-func dialWorker(t *testing.T, e Endpoint) *Worker {
-	client, hangUp := DialWorker(e)
-	t.Cleanup(hangUp)
-	return client
+	return EndpointAt(listen(t, NewServer(table, verifyTestToken), nil), tokenFor(t, role))
 }
 
 func sessionWorker() *Worker {
 	return &Worker{Session: func(context.Context) (uuid.UUID, error) { return testSession, nil }}
 }
 
-func TestACallEndsWithItsContext(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
-	table := sessionWorker()
-	table.WaitQuiet = func(context.Context) error {
-		cancel()
-		<-t.Context().Done() // deaf to the cancellation, as a hung peer is
-		return nil
+// streamingMiner takes a stream, and serves each piece's path as its content.
+func streamingMiner() *Server {
+	table := &Miner{}
+	table.ComputeDataCid = func(_ context.Context, _ abi.UnpaddedPieceSize, data io.Reader) (abi.PieceInfo, error) {
+		text, err := io.ReadAll(data)
+		return abi.PieceInfo{Size: abi.PaddedPieceSize(len(text))}, err
 	}
-	client := dialWorker(t, serve(t, table, "admin"))
-	if err := client.WaitQuiet(ctx); !errors.Is(err, ErrUnreachable) || !errors.Is(err, context.Canceled) {
-		t.Errorf("got %v", err)
+	server := NewServer(table, verifyTestToken)
+	server.Handle(PieceRoute, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.URL.Path) }))
+	return server
+}
+
+func TestAStandbyIsAskedWithItsOwnToken(t *testing.T) {
+	e := EndpointAt(listen(t, streamingMiner(), nil), "forged")
+	e.Standbys = []Endpoint{EndpointAt(listen(t, streamingMiner(), nil), tokenFor(t, "admin"))}
+	client, hangUp := DialMiner(e)
+	defer hangUp()
+	if info, err := client.ComputeDataCid(t.Context(), 127, strings.NewReader("hello")); err != nil || info.Size != 5 {
+		t.Errorf("a stream got %v, %v", info, err)
 	}
-	if session, err := client.Session(t.Context()); err != nil || session != testSession {
-		t.Errorf("the next call got %v, %v", session, err)
+	content, err := e.ReadPiece(t.Context(), 7, 2)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer content.Close()
+	if text, err := io.ReadAll(content); err != nil || string(text) != "/sectors/7/pieces/2" {
+		t.Errorf("a piece read got %q, %v", text, err)
 	}
 }
 
-func TestClientOutlastsARestartAndRepeatsNothing(t *testing.T) {
-	entered := make(chan struct{}, 2)
-	table := sessionWorker()
-	table.WaitQuiet = func(context.Context) error {
-		entered <- struct{}{}
-		<-t.Context().Done()
-		return nil
-	}
-	address, stop := serveAt(t, "127.0.0.1:0", table)
-	client := dialWorker(t, EndpointAt(address, tokenFor(t, "admin")))
-
-	go func() { <-entered; stop() }()
-	if err := client.WaitQuiet(t.Context()); !errors.Is(err, ErrUnreachable) {
-		t.Fatalf("a call that was cut off got %v", err)
-	}
-	stop()
-	if _, err := client.Session(t.Context()); !errors.Is(err, ErrUnreachable) {
-		t.Fatalf("a call while it was down got %v", err)
-	}
-	serveAt(t, address, table)
-	if _, err := client.Session(t.Context()); err != nil || len(entered) != 0 {
-		t.Errorf("after the restart: %v, with %d calls repeated", err, len(entered))
-	}
-}
-
-func TestClientTellsFailuresApart(t *testing.T) {
-	e := serve(t, &Worker{Shutdown: func(context.Context) error { return errors.New("not now") }}, "admin")
-	if err := dialWorker(t, e).Shutdown(t.Context()); err == nil || err.Error() != "not now" {
-		t.Errorf("a handler's error came back as %v", err)
-	}
-	if _, err := dialWorker(t, e).Report(t.Context()); !errors.Is(err, ErrUnsupported) {
-		t.Errorf("a missing method gave %v", err)
-	}
-	e.Token += "x"
-	if err := dialWorker(t, e).Shutdown(t.Context()); !errors.Is(err, ErrUnauthorized) || strings.Contains(err.Error(), e.Token) {
-		t.Errorf("a wrong token gave %v", err)
+func TestAServerIsReadyUnlessItSaysWhyNot(t *testing.T) {
+	server := NewServer(sessionWorker(), verifyTestToken)
+	for _, want := range []int{http.StatusOK, http.StatusServiceUnavailable} {
+		reply := httptest.NewRecorder()
+		server.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/health/readyz", nil))
+		if reply.Code != want {
+			t.Errorf("got %d, want %d", reply.Code, want)
+		}
+		server.Ready = func(context.Context) error { return errors.New("not attached") }
 	}
 }

@@ -5,8 +5,5 @@
 // fills one with remote calls, and [NewServer] serves one that holds handlers.
 // A method's roles tag says who besides an admin may call it.
 //
-// go-jsonrpc decodes and dispatches calls. The websockets at both ends are this
-// package's own, for the sake of TLS, fail-over, limits and revocation.
-//
 // An io.Reader parameter is streamed beside the call, and never held in memory.
 package api

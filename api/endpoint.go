@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sealyard/sealyard/internal/rpc"
 	"github.com/sealyard/sealyard/internal/units"
 )
 
@@ -130,18 +131,13 @@ func (e Endpoint) Host() string {
 }
 
 // Header returns the headers that present the token.
-func (e Endpoint) Header() http.Header {
-	if e.Token == "" {
-		return http.Header{}
-	}
-	return http.Header{"Authorization": {"Bearer " + e.Token}}
-}
+func (e Endpoint) Header() http.Header { return rpc.Header(e.Token) }
 
 var errAddress = errors.New("not of the form TOKEN:/ip4/ADDRESS/tcp/PORT/http, which `miner auth api-info` prints")
 
 func (e Endpoint) base() (url.URL, error) {
 	if !strings.HasPrefix(e.Address, "/") {
-		base, err := url.Parse(strings.TrimSuffix(strings.TrimRight(e.Address, "/"), rpcRoute))
+		base, err := url.Parse(strings.TrimSuffix(strings.TrimRight(e.Address, "/"), rpc.Route))
 		if err != nil || base.Host == "" || !slices.Contains([]string{"http", "https", "ws", "wss"}, base.Scheme) {
 			return url.URL{}, errAddress
 		}

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -11,15 +10,10 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
+
+	"github.com/sealyard/sealyard/internal/rpc"
 )
-
-// dialTimeout bounds a connection's set-up, TLS included.
-const dialTimeout = 10 * time.Second
-
-// clusterCA is nil while the system's authorities are trusted.
-var clusterCA atomic.Pointer[x509.CertPool]
 
 // TrustCA has this process accept only daemons whose certificates come from the
 // authorities in a PEM file. Without it, the system's authorities are trusted.
@@ -32,7 +26,7 @@ func TrustCA(file string) error {
 	if !pool.AppendCertsFromPEM(text) {
 		return fmt.Errorf("%s holds no certificate in PEM form", file)
 	}
-	clusterCA.Store(pool)
+	rpc.Trust(pool)
 	return nil
 }
 
@@ -43,31 +37,7 @@ func readPEM(file string) ([]byte, error) {
 
 // Transport reaches other daemons, with TLS where the URL says so. It uses no
 // proxy, whatever the environment says: tokens and sectors stay on the LAN.
-func Transport() http.RoundTripper { return direct.Transport }
-
-var direct = &http.Client{
-	Transport:     &http.Transport{DialContext: dialPlain, DialTLSContext: dialTLS, DisableCompression: true, DisableKeepAlives: true},
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
-
-// dialTCP is a variable so that tests can run on a network in memory.
-var dialTCP = (&net.Dialer{Timeout: dialTimeout}).DialContext
-
-func dialPlain(ctx context.Context, network, address string) (net.Conn, error) {
-	return dialTCP(ctx, network, address)
-}
-
-func dialTLS(ctx context.Context, network, address string) (net.Conn, error) {
-	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: &tls.Config{RootCAs: clusterCA.Load()}}
-	conn, err := dialer.DialContext(ctx, network, address)
-	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
-		return nil, errors.New("it does not use TLS: run it with --tls-cert and --tls-key, or take tls out of its address")
-	}
-	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
-		return nil, errors.New("its certificate comes from an unknown authority: name the cluster's CA file in SEALYARD_TLS_CA")
-	}
-	return conn, err
-}
+func Transport() http.RoundTripper { return rpc.Transport() }
 
 // A Certificate is what a daemon serves TLS with. A nil one stands for plain text.
 type Certificate struct {

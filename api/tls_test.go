@@ -1,28 +1,22 @@
 package api
 
 import (
-	"net"
 	"strings"
 	"testing"
-	"time"
 
+	"github.com/sealyard/sealyard/internal/rpc"
 	"github.com/sealyard/sealyard/internal/testkit/tlstest"
 )
 
 func TestTLSNeverFallsBack(t *testing.T) {
-	t.Cleanup(func() { clusterCA.Store(nil) })
+	t.Cleanup(func() { rpc.Trust(nil) })
 	certFile, keyFile := tlstest.SelfSigned(t, "127.0.0.1")
 	otherCA, _ := tlstest.SelfSigned(t, "127.0.0.1")
 	certificate, err := LoadCertificate(certFile, keyFile)
 	if err != nil {
 		t.Fatal(err)
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	go func() { _ = namedMiner("secure").Serve(t.Context(), certificate.Secure(listener), time.Minute) }()
-	address, token := listener.Addr().String(), tokenFor(t, "admin")
+	address, token := listen(t, streamingMiner(), certificate), tokenFor(t, "admin")
 
 	for _, c := range []struct {
 		ca   string

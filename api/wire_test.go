@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/sealyard/sealyard/internal/rpc"
 )
 
 type capturedCall struct {
@@ -19,16 +21,16 @@ type capturedCall struct {
 
 func post(t *testing.T, e Endpoint, name string, params any) (status int, reply map[string]any) {
 	t.Helper()
-	body, err := json.Marshal(map[string]any{"jsonrpc": "2.0", "id": 1, "method": namespace + name, "params": params})
+	body, err := json.Marshal(map[string]any{"jsonrpc": "2.0", "id": 1, "method": "Filecoin." + name, "params": params})
 	if err != nil {
 		t.Fatal(err)
 	}
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, e.URL(rpcRoute), bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, e.URL(rpc.Route), bytes.NewReader(body))
 	if err != nil {
 		t.Fatal(err)
 	}
 	request.Header = e.Header()
-	response, err := direct.Do(request)
+	response, err := Transport().RoundTrip(request)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -111,8 +113,8 @@ func TestErrorCodesAreThoseOfLotus(t *testing.T) {
 		params        []any
 		want          float64
 	}{
-		{e.Token, "NoSuchMethod", nil, codeUnknownMethod},
-		{e.Token, "Session", []any{1}, codeInvalidParams},
+		{e.Token, "NoSuchMethod", nil, -32601},
+		{e.Token, "Session", []any{1}, -32602},
 		{"", "Session", nil, 1},
 	} {
 		_, reply := post(t, Endpoint{Token: c.token, Address: e.Address}, c.method, c.params)

@@ -1,4 +1,4 @@
-package api
+package rpc
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	logging "github.com/ipfs/go-log/v2"
 
 	"github.com/sealyard/sealyard/internal/proof/piece"
+	"github.com/sealyard/sealyard/internal/timing"
 )
 
 var log = logging.Logger("api")
@@ -44,7 +45,7 @@ func refTo(data io.Reader) streamRef {
 }
 
 // push offers data to a peer, until it is taken, stop is called or ctx ends.
-func push(ctx context.Context, peer Endpoint, ref streamRef, data io.Reader) (stop func()) {
+func push(ctx context.Context, peer Peer, ref streamRef, data io.Reader) (stop func()) {
 	if ref.Type != streamPushed {
 		return func() {}
 	}
@@ -52,8 +53,8 @@ func push(ctx context.Context, peer Endpoint, ref streamRef, data io.Reader) (st
 	go func() {
 		defer stop()
 		// The receiver fails its call over a missing stream, so this is only a detail.
-		if err := offer(ctx, peer.URL(pushRoute+ref.Info), data); err != nil {
-			log.Debugw("stream not delivered", "peer", peer.Host(), "error", innermost(err))
+		if err := offer(ctx, peer.url(pushRoute+ref.Info), data); err != nil {
+			log.Debugw("stream not delivered", "peer", peer.Host, "error", innermost(err))
 		}
 	}()
 	return stop
@@ -78,7 +79,9 @@ func offer(ctx context.Context, url string, data io.Reader) error {
 			url = next.String()
 		case http.StatusTooManyRequests:
 			// Strangers fill the places for early senders. Once our call is there, we need none.
-			time.Sleep(crowdedPause)
+			if !timing.Pause(ctx, crowdedPause) {
+				return ctx.Err()
+			}
 		case http.StatusNoContent:
 			return nil
 		case http.StatusOK:

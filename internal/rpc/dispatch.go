@@ -1,4 +1,4 @@
-package api
+package rpc
 
 import (
 	"bytes"
@@ -13,41 +13,41 @@ import (
 	"github.com/gorilla/websocket"
 )
 
-// An rpc serves /rpc/v0. It holds each message to the limits, and hands it to go-jsonrpc.
-type rpc struct {
+// A dispatcher serves Route. It holds each message to the limits, and hands it to go-jsonrpc.
+type dispatcher struct {
 	methods *jsonrpc.RPCServer
 	verify  Verifier
 	// anonymous counts the websockets without a token.
 	anonymous atomic.Int32
 }
 
-func newRPC(table any, streams *streams, verify Verifier) *rpc {
+func newDispatcher(table any, streams *streams, verify Verifier) *dispatcher {
 	codes := jsonrpc.NewErrors()
 	codes.Register(codeInvalidParams, new(paramsError))
 	// Each method is a receiver of its own, registered under its full name.
 	methods := jsonrpc.NewServer(jsonrpc.WithMaxRequestSize(maxMessage), jsonrpc.WithServerErrors(codes),
 		jsonrpc.WithServerMethodNameFormatter(func(fullName, _ string) string { return fullName }))
-	for _, m := range methodsOf(table) {
-		if !m.fn.IsNil() {
-			methods.Register(namespace+m.name, &handler{m, streams})
+	for _, m := range MethodsOf(table) {
+		if !m.Func.IsNil() {
+			methods.Register(namespace+m.Name, &handler{m, streams})
 		}
 	}
-	return &rpc{methods: methods, verify: verify}
+	return &dispatcher{methods: methods, verify: verify}
 }
 
-func (p *rpc) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (d *dispatcher) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	limit := maxMessage
 	if Caller(r.Context()) == RoleAnyone {
 		limit = maxAnonymousMessage
 	}
 	if websocket.IsWebSocketUpgrade(r) {
-		p.serveSocket(w, r, limit)
+		d.serveSocket(w, r, limit)
 	} else {
-		p.servePost(w, r, limit)
+		d.servePost(w, r, limit)
 	}
 }
 
-func (p *rpc) servePost(w http.ResponseWriter, r *http.Request, limit int) {
+func (d *dispatcher) servePost(w http.ResponseWriter, r *http.Request, limit int) {
 	body := io.Reader(r.Body)
 	if r.ContentLength > int64(limit) {
 		body = io.LimitReader(body, 2*maxName) // enough to find the ID for the refusal
@@ -65,18 +65,19 @@ func (p *rpc) servePost(w http.ResponseWriter, r *http.Request, limit int) {
 		_, _ = w.Write(refusalOf(o, err)) // the caller may have gone
 		return
 	}
-	p.run(r.Context(), o, message, w)
+	d.run(r.Context(), o, message, w)
 }
 
 type paramsKey struct{}
 
 // run passes a call's parameters around go-jsonrpc, which would scan and copy them three times.
-func (p *rpc) run(ctx context.Context, o outline, message []byte, reply io.Writer) {
-	if params := o.params; params != nil {
-		message = slices.Concat(message[:o.paramsAt], []byte("null"), message[o.paramsAt+len(params):])
+func (d *dispatcher) run(ctx context.Context, o outline, message []byte, reply io.Writer) {
+	if o.paramsEnd > 0 {
+		params := o.params
+		message = slices.Concat(message[:o.paramsStart], []byte("null"), message[o.paramsEnd:])
 		ctx = context.WithValue(ctx, paramsKey{}, &params)
 	}
-	p.methods.HandleRequest(ctx, bytes.NewReader(message), reply)
+	d.methods.HandleRequest(ctx, bytes.NewReader(message), reply)
 }
 
 // refusalOf is the reply to a call that was not run.

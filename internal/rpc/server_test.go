@@ -1,4 +1,4 @@
-package api
+package rpc
 
 import (
 	"context"
@@ -9,14 +9,14 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/uuid"
 )
 
 func TestHealthAndOrigins(t *testing.T) {
-	server := NewServer(sessionWorker(), verifyTestToken)
-	server.Ready = func(context.Context) error { return errors.New("not attached") }
+	server := NewServer(sessionWorker(), verifyTestToken, func(context.Context) error { return errors.New("not attached") })
 	for _, c := range []struct {
 		path, origin string
 		status       int
@@ -25,26 +25,27 @@ func TestHealthAndOrigins(t *testing.T) {
 		{"/health/livez", "", http.StatusOK, "ok"},
 		{"/health/readyz", "", http.StatusServiceUnavailable, "not attached"},
 		{"/debug/pprof/goroutine?debug=1", "", http.StatusOK, "goroutine profile"},
-		{rpcRoute, "http://box:1", http.StatusOK, testSession.String()},
-		{rpcRoute, "http://box:2", http.StatusForbidden, "another origin"},
-		{rpcRoute, "null", http.StatusForbidden, "another origin"},
+		{Route, "http://box:1", http.StatusOK, testSession.String()},
+		{Route, "http://box:2", http.StatusForbidden, "another origin"},
+		{Route, "null", http.StatusForbidden, "another origin"},
 	} {
 		request, reply := httptest.NewRequest(http.MethodGet, "http://box:1"+c.path, strings.NewReader(callText(1, "Session", ""))), httptest.NewRecorder()
-		request.Header = http.Header{"Origin": {c.origin}, "Authorization": {"bearer " + tokenFor(t, "admin")}}
-		if server.ServeHTTP(reply, request); reply.Code != c.status || !strings.Contains(reply.Body.String(), c.text) {
+		request.Header = http.Header{"Origin": {c.origin}, "Authorization": {"bearer " + tokenFor("admin")}}
+		server.ServeHTTP(reply, request)
+		if reply.Code != c.status || !strings.Contains(reply.Body.String(), c.text) {
 			t.Errorf("%+v: got %d %.200s", c, reply.Code, reply.Body)
 		}
 	}
 }
 
-func TestAFullLobbyClosesTheOldestStranger(t *testing.T) {
-	strangers := newLobby(2)
+func TestOneStrangerTooManyClosesTheOldest(t *testing.T) {
+	strangers := newStrangers(2)
 	var peers []net.Conn
 	for i := range 4 {
 		peer, conn := net.Pipe()
 		peers = append(peers, peer)
-		if ctx := strangers.enter(t.Context(), conn); i == 0 {
-			leaveLobby(ctx)
+		if ctx := strangers.add(t.Context(), conn); i == 0 {
+			Vouch(ctx)
 		}
 	}
 	if _, err := peers[1].Read(nil); !errors.Is(err, io.EOF) {
@@ -83,5 +84,26 @@ func TestAStreamsErrorKeepsItsURLSecret(t *testing.T) {
 		if err := newStream().download(url); err == nil || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("got %v", err)
 		}
+	}
+}
+
+func TestServeWaitsForItsHandlersButNotForEver(t *testing.T) {
+	for _, windingUp := range []time.Duration{time.Second, time.Hour} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, stop := context.WithCancel(t.Context())
+			server := testServer(&testAPI{WaitQuiet: func(ctx context.Context) error {
+				stop()
+				<-ctx.Done()
+				time.Sleep(windingUp)
+				return nil
+			}})
+			listener, client, start := newLAN(t).listen("box:1"), dialWorker(t, peerAt("box:1", tokenFor("admin"))), time.Now()
+			go func() { _ = client.WaitQuiet(t.Context()) }()
+			err := server.Serve(ctx, listener, time.Minute)
+			if took, want := time.Since(start), min(windingUp, stopGrace); err != nil || took != want {
+				t.Errorf("got %v after %s, want nil after %s", err, took, want)
+			}
+			time.Sleep(windingUp)
+		})
 	}
 }

@@ -1,4 +1,4 @@
-package api
+package rpc
 
 import (
 	"context"
@@ -214,7 +214,7 @@ func (r *streams) await(ctx context.Context, name string) (uuid.UUID, *stream, e
 func (r *streams) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	id, s, err := r.await(request.Context(), mux.Vars(request)["id"])
 	if err == nil {
-		leaveLobby(request.Context())
+		Vouch(request.Context())
 	}
 	switch {
 	case errors.Is(err, errEarlySenders):

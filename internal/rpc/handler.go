@@ -1,7 +1,8 @@
-package api
+package rpc
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"reflect"
@@ -14,7 +15,7 @@ import (
 // A handler is one method as go-jsonrpc sees it. It takes raw parameters, so
 // that nothing is decoded and no stream is opened for a caller without the right.
 type handler struct {
-	method  method
+	method  Method
 	streams *streams
 }
 
@@ -25,15 +26,12 @@ func (e paramsError) Error() string { return string(e) }
 // Call checks the caller, decodes the parameters and runs the method.
 func (h *handler) Call(ctx context.Context, raw jsonrpc.RawParams) (value any, err error) {
 	m := h.method
-	if !Caller(ctx).mayActAs(m.roles) {
-		weakest := append(m.roles[:len(m.roles):len(m.roles)], RoleAdmin)[0]
-		return nil, fmt.Errorf("missing permission to invoke '%s' (need '%s')", m.name, weakest)
+	if !Caller(ctx).mayActAs(m.Roles) {
+		weakest := append(m.Roles[:len(m.Roles):len(m.Roles)], RoleAdmin)[0]
+		return nil, fmt.Errorf("missing permission to invoke '%s' (need '%s')", m.Name, weakest)
 	}
 
-	if aside, ok := ctx.Value(paramsKey{}).(*[]byte); ok {
-		raw, *aside = *aside, nil // ctx may outlive the call
-	}
-	args, err := h.decode(raw)
+	args, err := h.decode(ctx, raw)
 	// A call that was started owns its stream, and closes it.
 	defer func() {
 		if _, started := value.(storiface.CallID); !started {
@@ -41,25 +39,35 @@ func (h *handler) Call(ctx context.Context, raw jsonrpc.RawParams) (value any, e
 		}
 	}()
 	if err != nil {
-		return nil, paramsError(fmt.Sprintf("parameters of %s: %s", m.name, err))
+		return nil, paramsError(fmt.Sprintf("parameters of %s: %s", m.Name, err))
 	}
 
-	results := m.fn.Call(append([]reflect.Value{reflect.ValueOf(ctx)}, args...))
+	results := m.Func.Call(append([]reflect.Value{reflect.ValueOf(ctx)}, args...))
 	if err, _ := results[len(results)-1].Interface().(error); err != nil {
 		return nil, err
 	}
-	if m.returnsValue() {
+	if m.ReturnsValue() {
 		value = results[0].Interface()
 	}
 	return value, nil
 }
 
-func (h *handler) decode(raw []byte) (args []reflect.Value, err error) {
-	params, err := elementsOf(raw)
+// paramsOf returns the parameters that the dispatcher has set aside, or else splits those that came through go-jsonrpc.
+func paramsOf(ctx context.Context, raw []byte) (params []json.RawMessage, err error) {
+	aside, ok := ctx.Value(paramsKey{}).(*[]json.RawMessage)
+	if !ok {
+		return elementsOf(raw)
+	}
+	params, *aside = *aside, nil // ctx may outlive the call
+	return params, nil
+}
+
+func (h *handler) decode(ctx context.Context, raw []byte) (args []reflect.Value, err error) {
+	params, err := paramsOf(ctx, raw)
 	if err != nil {
 		return nil, err
 	}
-	signature := h.method.fn.Type()
+	signature := h.method.Func.Type()
 	if want := signature.NumIn() - 1; len(params) != want {
 		return nil, fmt.Errorf("got %d, want %d", len(params), want)
 	}
@@ -68,7 +76,7 @@ func (h *handler) decode(raw []byte) (args []reflect.Value, err error) {
 		if reader, ok := arg.Interface().(*io.Reader); ok {
 			*reader, err = h.streams.open(param)
 		} else {
-			err = decodeValue(param, arg.Interface())
+			err = DecodeValue(param, arg.Interface())
 		}
 		if err != nil {
 			return args, fmt.Errorf("number %d: %w", i+1, err)

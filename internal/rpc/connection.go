@@ -1,4 +1,4 @@
-package api
+package rpc
 
 import (
 	"context"
@@ -12,12 +12,13 @@ import (
 // headStart is how long an address may stay silent before the next is tried beside it.
 const headStart = 300 * time.Millisecond
 
-// A connection keeps a socket to whichever address of an endpoint answers.
+// A connection keeps a socket to whichever of its peers answers.
 type connection struct {
-	endpoint Endpoint
-	lifetime context.Context
-	close    func()
-	lastID   atomic.Uint64
+	peers      []Peer
+	lifetime   context.Context
+	end        func()
+	goroutines goroutines
+	lastID     atomic.Uint64
 
 	mu     sync.Mutex
 	latest *search
@@ -30,34 +31,48 @@ type search struct {
 	err    error
 }
 
-func newConnection(ctx context.Context, e Endpoint) *connection {
-	c := &connection{endpoint: e}
-	c.lifetime, c.close = context.WithCancel(ctx)
+func newConnection(ctx context.Context, peers []Peer) *connection {
+	c := &connection{peers: peers}
+	c.lifetime, c.end = context.WithCancel(ctx)
 	return c
+}
+
+func (c *connection) close() {
+	c.end()
+	c.goroutines.closeAndWait()
 }
 
 // socket returns the open socket, or dials one. Callers that come meanwhile share the dial.
 func (c *connection) socket(ctx context.Context) (*socket, error) {
-	c.mu.Lock()
-	if c.latest == nil || c.latest.spent() {
-		next := &search{done: make(chan struct{})}
-		go func() {
-			defer close(next.done)
-			next.socket, next.err = dialAny(c.lifetime, c.endpoint)
-		}()
-		c.latest = next
-	}
-	current := c.latest
-	c.mu.Unlock()
-
+	current := c.currentSearch()
 	select {
 	case <-current.done:
 		return current.socket, current.err
 	case <-ctx.Done():
-		return nil, c.endpoint.unreachable(ctx.Err())
+		return nil, c.peers[0].unreachable(ctx.Err())
 	}
 }
 
+func (c *connection) currentSearch() *search {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.latest != nil && !c.latest.spent() {
+		return c.latest
+	}
+	next := &search{done: make(chan struct{})}
+	started := c.goroutines.start(func() {
+		defer close(next.done)
+		next.socket, next.err = c.dialAny()
+	})
+	if !started {
+		next.err = c.peers[0].unreachable(c.lifetime.Err())
+		close(next.done)
+	}
+	c.latest = next
+	return next
+}
+
+// spent reports whether the search has failed, or its socket has ended.
 func (s *search) spent() bool {
 	select {
 	case <-s.done:
@@ -68,11 +83,11 @@ func (s *search) spent() bool {
 }
 
 // dialAny tries the addresses in turn, and keeps the first socket that opens.
-func dialAny(ctx context.Context, e Endpoint) (*socket, error) {
-	if len(e.Standbys) == 0 {
-		return dialSocket(ctx, e, silentPulses)
+func (c *connection) dialAny() (*socket, error) {
+	peers := c.peers
+	if len(peers) == 1 {
+		return c.dialSocket(c.lifetime, peers[0], silentPulses)
 	}
-	peers := append([]Endpoint{e}, e.Standbys...)
 	type outcome struct {
 		peer   int
 		socket *socket
@@ -84,12 +99,13 @@ func dialAny(ctx context.Context, e Endpoint) (*socket, error) {
 	for ended := 0; ended < len(peers); {
 		var impatience <-chan time.Time
 		if next := len(cancels); next < len(peers) {
-			attempt, cancel := context.WithCancel(ctx)
+			attempt, cancel := context.WithCancel(c.lifetime)
 			cancels, impatience = append(cancels, cancel), time.After(headStart)
-			go func() {
-				s, err := dialSocket(attempt, peers[next], silentPulsesStandby)
+			// This goroutine is counted, so it may add to the count even while close waits.
+			c.goroutines.running.Go(func() {
+				s, err := c.dialSocket(attempt, peers[next], silentPulsesStandby)
 				outcomes <- outcome{next, s, err}
-			}()
+			})
 		}
 		select {
 		case <-impatience:

@@ -1,4 +1,4 @@
-package api
+package rpc
 
 import (
 	"context"
@@ -6,15 +6,29 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 )
 
 // maxToken is several times the length of any real token.
 const maxToken = 4 << 10
 
-// A Verifier returns a token's permissions. If it cannot tell, its error wraps
-// ErrUnreachable. It is asked for every call, and must be quick for a token that it knows.
-type Verifier func(ctx context.Context, token string) ([]Permission, error)
+// A Role is what a caller's token allows. The API names the roles other than these two.
+type Role string
+
+const (
+	// RoleAnyone is that of a caller without a token.
+	RoleAnyone Role = "anyone"
+	// RoleAdmin may do everything.
+	RoleAdmin Role = "admin"
+)
+
+func (r Role) mayActAs(roles []Role) bool {
+	return r == RoleAdmin || slices.Contains(roles, r) || slices.Contains(roles, RoleAnyone)
+}
+
+// A Verifier returns a token's role. If it cannot tell, its error wraps ErrUnreachable.
+type Verifier func(ctx context.Context, token string) (Role, error)
 
 type callerKey struct{}
 
@@ -40,7 +54,7 @@ func (s *Server) admit(roles []Role, next http.Handler) http.Handler {
 			WriteError(w, http.StatusUnauthorized, err)
 		default:
 			if caller != RoleAnyone {
-				leaveLobby(r.Context())
+				Vouch(r.Context())
 			}
 			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)))
 		}
@@ -52,8 +66,7 @@ func (s *Server) identify(r *http.Request) (Role, error) {
 	if err != nil || token == "" {
 		return RoleAnyone, err
 	}
-	permissions, err := s.verify(r.Context(), token)
-	return roleOf(permissions), err
+	return s.verify(r.Context(), token)
 }
 
 func tokenOf(r *http.Request) (string, error) {

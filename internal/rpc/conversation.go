@@ -1,17 +1,19 @@
-package api
+package rpc
 
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/gorilla/websocket"
+
+	"github.com/sealyard/sealyard/internal/units"
 )
 
 const (
@@ -34,12 +36,13 @@ var upgrader = websocket.Upgrader{WriteBufferSize: writeBuffer, WriteBufferPool:
 // A conversation is the server's end of a websocket. go-jsonrpc's own bounds no
 // calls, never looks at the token again, and hangs up on a message that is too large.
 type conversation struct {
-	*rpc
+	*dispatcher
 	conn  *websocket.Conn
 	token string
 	limit int
 	// slots has a value for each running call.
 	slots chan struct{}
+	calls sync.WaitGroup
 	open  context.Context
 	end   func()
 
@@ -48,11 +51,11 @@ type conversation struct {
 	cancels sync.Map
 }
 
-func (p *rpc) serveSocket(w http.ResponseWriter, r *http.Request, limit int) {
+func (d *dispatcher) serveSocket(w http.ResponseWriter, r *http.Request, limit int) {
 	ctx, calls := r.Context(), maxCalls
 	if Caller(ctx) == RoleAnyone {
-		defer p.anonymous.Add(-1)
-		if p.anonymous.Add(1) > maxAnonymousSockets {
+		defer d.anonymous.Add(-1)
+		if d.anonymous.Add(1) > maxAnonymousSockets {
 			WriteError(w, http.StatusTooManyRequests, fmt.Errorf("%d websockets without a token are open, which is the limit", maxAnonymousSockets))
 			return
 		}
@@ -65,11 +68,12 @@ func (p *rpc) serveSocket(w http.ResponseWriter, r *http.Request, limit int) {
 	if err != nil {
 		return // Upgrade has answered
 	}
-	defer leaveLobby(ctx) // net/http reports no end of a connection that it has handed over
+	defer Vouch(ctx) // net/http reports no end of a connection that it has handed over
 
-	c := &conversation{rpc: p, conn: conn, limit: limit, slots: make(chan struct{}, calls)}
+	c := &conversation{dispatcher: d, conn: conn, limit: limit, slots: make(chan struct{}, calls)}
 	c.token, _ = tokenOf(r) // it was admitted
 	c.open, c.end = context.WithCancel(ctx)
+	defer c.calls.Wait()
 	defer c.end()
 	context.AfterFunc(c.open, func() { _ = conn.Close() })
 	c.keepChecking()
@@ -95,9 +99,7 @@ func (c *conversation) tokenHolds() bool {
 	if err == nil || errors.Is(err, ErrUnreachable) {
 		return true
 	}
-	reason := err.Error()
-	reason = strings.ToValidUTF8(reason[:min(len(reason), maxCloseText)], "")
-	goodbye := websocket.FormatCloseMessage(websocket.ClosePolicyViolation, reason)
+	goodbye := websocket.FormatCloseMessage(websocket.ClosePolicyViolation, units.Clip(err.Error(), maxCloseText))
 	_ = c.conn.WriteControl(websocket.CloseMessage, goodbye, time.Now().Add(closeTimeout)) // it ends either way
 	c.end()
 	return false
@@ -113,7 +115,8 @@ func (c *conversation) receive() error {
 		return err
 	}
 	o := outlineOf(message)
-	if err = o.check(len(message), c.limit); err == nil {
+	err = o.check(len(message), c.limit)
+	if err == nil {
 		err = c.start(o, message)
 	}
 	if err != nil {
@@ -136,7 +139,7 @@ func (c *conversation) start(o outline, message []byte) error {
 	id := string(o.id)
 	ctx, cancel := context.WithCancel(c.open)
 	c.cancels.Store(id, cancel)
-	go func() {
+	c.calls.Go(func() {
 		var reply bytes.Buffer
 		if c.tokenHolds() {
 			c.run(ctx, o, message, &reply)
@@ -145,12 +148,11 @@ func (c *conversation) start(o outline, message []byte) error {
 		cancel()
 		c.send(reply.Bytes())
 		<-c.slots // only now, so that a caller who reads no replies cannot pile them up
-	}()
+	})
 	return nil
 }
 
-func (c *conversation) cancel(params []byte) {
-	ids, _ := elementsOf(params) // a notice gets no reply, even a malformed one
+func (c *conversation) cancel(ids []json.RawMessage) {
 	for _, id := range ids {
 		if cancel, ok := c.cancels.Load(string(id)); ok {
 			cancel.(context.CancelFunc)()

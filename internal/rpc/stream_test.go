@@ -1,4 +1,4 @@
-package api
+package rpc
 
 import (
 	"bytes"
@@ -21,9 +21,12 @@ import (
 )
 
 // streamWorker answers DataCid at once and leaves the stream to the test, as a real call does.
-func streamWorker(t *testing.T) (Endpoint, <-chan io.Reader) {
+func streamWorker(t *testing.T) (Peer, <-chan io.Reader) {
 	streams := make(chan io.Reader, 1)
-	return serve(t, &Worker{DataCid: func(_ context.Context, _ abi.UnpaddedPieceSize, data io.Reader) (storiface.CallID, error) {
+	return serve(t, &testAPI{DataCid: func(_ context.Context, _ abi.UnpaddedPieceSize, data io.Reader) (storiface.CallID, error) {
+		if stream, ok := data.(io.Closer); ok {
+			t.Cleanup(func() { _ = stream.Close() })
+		}
 		streams <- data
 		return storiface.CallID{}, nil
 	}}, "dispatch"), streams
@@ -58,11 +61,22 @@ func TestACutStreamIsNotAShortOne(t *testing.T) {
 	}
 }
 
+func callWithStream(t *testing.T, peer Peer, ref streamRef) {
+	t.Helper()
+	var client struct {
+		DataCid func(context.Context, int, streamRef) (storiface.CallID, error)
+	}
+	defer Dial(&client, []Peer{peer})()
+	if _, err := client.DataCid(t.Context(), 127, ref); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func TestStreamAtURL(t *testing.T) {
 	source := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "hello") }))
 	defer source.Close()
 	e, streams := streamWorker(t)
-	post(t, e, "DataCid", []any{127, streamRef{streamAtURL, source.URL}})
+	callWithStream(t, e, streamRef{streamAtURL, source.URL})
 	if got, err := io.ReadAll(<-streams); err != nil || string(got) != "hello" {
 		t.Errorf("got %q, %v", got, err)
 	}
@@ -71,8 +85,8 @@ func TestStreamAtURL(t *testing.T) {
 func TestASenderFollowsAStreamThatIsHandedOn(t *testing.T) {
 	e, streams := streamWorker(t)
 	id := uuid.NewString()
-	post(t, e, "DataCid", []any{127, streamRef{streamPushed, id}})
-	relay := httptest.NewServer(http.RedirectHandler(e.URL(pushRoute+id), http.StatusFound))
+	callWithStream(t, e, streamRef{streamPushed, id})
+	relay := httptest.NewServer(http.RedirectHandler(e.url(pushRoute+id), http.StatusFound))
 	defer relay.Close()
 
 	offered := make(chan error, 1)

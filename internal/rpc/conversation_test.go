@@ -1,4 +1,4 @@
-package api
+package rpc
 
 import (
 	"context"
@@ -19,7 +19,7 @@ import (
 )
 
 // waitingWorker's WaitQuiet says when it has begun and when its context has ended.
-func waitingWorker() (table *Worker, events chan string) {
+func waitingWorker() (table *testAPI, events chan string) {
 	table, events = sessionWorker(), make(chan string, 2*maxCalls)
 	table.WaitQuiet = func(ctx context.Context) error {
 		events <- "begun"
@@ -33,10 +33,14 @@ func waitingWorker() (table *Worker, events chan string) {
 func TestExpiryEndsAnOpenSocketAndItsCalls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		table, events := waitingWorker()
-		newLAN(t).serve("box:1", NewServer(table, verifyTestToken))
 		expiry := time.Now().Add(time.Hour + time.Second)
-		token, _ := testSecret.SignTerms(Terms{Allow: lotusLadder, Expires: expiry})
-		err := dialWorker(t, EndpointAt("box:1", token)).WaitQuiet(t.Context())
+		newLAN(t).serve("box:1", NewServer(table, func(context.Context, string) (Role, error) {
+			if time.Now().After(expiry) {
+				return RoleAnyone, errors.New("the token expired")
+			}
+			return RoleAdmin, nil
+		}, alwaysReady))
+		err := dialWorker(t, peerAt("box:1", "token")).WaitQuiet(t.Context())
 		if late := time.Since(expiry); !errors.Is(err, ErrUnauthorized) || !strings.Contains(err.Error(), "expired") || late < 0 || late > recheckInterval {
 			t.Errorf("got %v, %s after the expiry", err, late)
 		}
@@ -45,9 +49,9 @@ func TestExpiryEndsAnOpenSocketAndItsCalls(t *testing.T) {
 	})
 }
 
-func rawSocket(t *testing.T, e Endpoint) *websocket.Conn {
+func rawSocket(t *testing.T, e Peer) *websocket.Conn {
 	t.Helper()
-	conn, response, err := websocket.DefaultDialer.DialContext(t.Context(), "ws://"+e.Host()+rpcRoute, e.Header())
+	conn, response, err := websocket.DefaultDialer.DialContext(t.Context(), "ws://"+e.Host+Route, e.header())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -69,7 +73,7 @@ func sendText(t *testing.T, conn *websocket.Conn, text string) {
 func expectReply(t *testing.T, conn *websocket.Conn, id int, want string) {
 	t.Helper()
 	_, reply, err := conn.ReadMessage()
-	if err != nil || string(outlineOf(reply).id) != fmt.Sprint(id) || !strings.Contains(string(reply), want) {
+	if err != nil || string(idOf(reply)) != fmt.Sprint(id) || !strings.Contains(string(reply), want) {
 		t.Errorf("got %.200s, %v; want ID %d and %q", reply, err, id, want)
 	}
 }
@@ -83,18 +87,34 @@ func TestACallOverALimitIsRefusedAlone(t *testing.T) {
 		{e.Token, callText(7, "Session", strings.Repeat("0,", maxValues)+"0"), "limit of 1048576 values"},
 		{e.Token, callText(7, strings.Repeat("x", 300), ""), "limit of 256 bytes"},
 	} {
-		caller := Endpoint{Token: c.token, Address: e.Address}
+		caller := peerAt(e.Host, c.token)
 		conn := rawSocket(t, caller)
 		sendText(t, conn, c.call)
 		expectReply(t, conn, 7, c.want)
 		sendText(t, conn, callText(8, "NoSuchMethod", ""))
 		expectReply(t, conn, 8, "not found")
 
-		request, reply := httptest.NewRequest(http.MethodPost, rpcRoute, strings.NewReader(c.call)), httptest.NewRecorder()
-		request.Header = caller.Header()
-		NewServer(table, verifyTestToken).ServeHTTP(reply, request)
+		request, reply := httptest.NewRequest(http.MethodPost, Route, strings.NewReader(c.call)), httptest.NewRecorder()
+		request.Header = caller.header()
+		testServer(table).ServeHTTP(reply, request)
 		if reply.Code != http.StatusBadRequest || !strings.Contains(reply.Body.String(), c.want) {
 			t.Errorf("POST got %d %.200s, want %q", reply.Code, reply.Body, c.want)
+		}
+	}
+}
+
+func TestMalformedCallsRunNothing(t *testing.T) {
+	for call, want := range map[string]string{
+		callText(1, "Session", "1,"):                                       "-32700",
+		callText(1, "Session", "")[:40]:                                    "-32700",
+		`{"jsonrpc":"2.0","id":1,"method":"Filecoin.Session","params":{}}`: "not a list",
+		callText(1, "Session", strings.Repeat("[", 20_000)):                "limit of 64 levels",
+	} {
+		request, reply := httptest.NewRequest(http.MethodPost, Route, strings.NewReader(call)), httptest.NewRecorder()
+		request.Header = Header(tokenFor("admin"))
+		testServer(sessionWorker()).ServeHTTP(reply, request)
+		if !strings.Contains(reply.Body.String(), want) {
+			t.Errorf("%.80s got %.200s, want %q", call, reply.Body, want)
 		}
 	}
 }
@@ -118,9 +138,9 @@ func TestCallsOnOneSocketAreBounded(t *testing.T) {
 
 func TestSocketsWithoutATokenAreBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		newLAN(t).serve("box:1", NewServer(sessionWorker(), verifyTestToken))
+		newLAN(t).serve("box:1", testServer(sessionWorker()))
 		call := func(token string) error {
-			_, err := dialWorker(t, EndpointAt("box:1", token)).Session(t.Context())
+			_, err := dialWorker(t, peerAt("box:1", token)).Session(t.Context())
 			return err
 		}
 		for range maxAnonymousSockets {
@@ -129,7 +149,7 @@ func TestSocketsWithoutATokenAreBounded(t *testing.T) {
 		if err := call(""); err == nil || !strings.Contains(err.Error(), "which is the limit") {
 			t.Errorf("one too many got %v", err)
 		}
-		if err := call(tokenFor(t, "admin")); err != nil {
+		if err := call(tokenFor("admin")); err != nil {
 			t.Errorf("an admin got %v", err)
 		}
 		time.Sleep(anonymousLifetime + time.Second)
@@ -141,7 +161,7 @@ func TestSocketsWithoutATokenAreBounded(t *testing.T) {
 
 func TestTheOutputOfA32GiBCommit1Passes(t *testing.T) {
 	const size = 50_000_000
-	client := dialWorker(t, serve(t, &Worker{SealCommit2: func(_ context.Context, _ storiface.SectorRef, commit1 []byte) (storiface.CallID, error) {
+	client := dialWorker(t, serve(t, &testAPI{SealCommit2: func(_ context.Context, _ storiface.SectorRef, commit1 []byte) (storiface.CallID, error) {
 		if len(commit1) != size {
 			t.Errorf("got %d bytes", len(commit1))
 		}
@@ -160,7 +180,7 @@ func TestStockClientsAreServed(t *testing.T) {
 			Session   func(context.Context) (uuid.UUID, error)
 			WaitQuiet func(context.Context) error
 		}
-		hangUp, err := jsonrpc.NewClient(t.Context(), scheme+"://"+e.Host()+rpcRoute, "Filecoin", &client, e.Header())
+		hangUp, err := jsonrpc.NewClient(t.Context(), scheme+"://"+e.Host+Route, "Filecoin", &client, e.header())
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -176,10 +196,10 @@ func TestStockClientsAreServed(t *testing.T) {
 	}
 }
 
-type stockWorker struct{ *Worker }
+type stockWorker struct{ *testAPI }
 
-func (w stockWorker) Session(ctx context.Context) (uuid.UUID, error) { return w.Worker.Session(ctx) }
-func (w stockWorker) WaitQuiet(ctx context.Context) error            { return w.Worker.WaitQuiet(ctx) }
+func (w stockWorker) Session(ctx context.Context) (uuid.UUID, error) { return w.testAPI.Session(ctx) }
+func (w stockWorker) WaitQuiet(ctx context.Context) error            { return w.testAPI.WaitQuiet(ctx) }
 
 func TestAStockServerIsCalled(t *testing.T) {
 	table, events := waitingWorker()
@@ -187,7 +207,7 @@ func TestAStockServerIsCalled(t *testing.T) {
 	methods.Register("Filecoin", stockWorker{table})
 	server := httptest.NewServer(methods)
 	defer server.Close()
-	client := dialWorker(t, Endpoint{Address: server.URL})
+	client := dialWorker(t, Peer{URL: server.URL})
 
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() { <-events; cancel() }()

@@ -1,4 +1,4 @@
-package api
+package rpc
 
 import (
 	"context"
@@ -36,8 +36,9 @@ var errClosed = errors.New("the connection was closed")
 // A socket is a client's websocket, on which calls wait for their replies.
 // go-jsonrpc's own takes no TLS settings, and its dial and calls outlive their contexts.
 type socket struct {
-	peer Endpoint
-	conn *websocket.Conn
+	peer       Peer
+	conn       *websocket.Conn
+	goroutines *goroutines
 	// open ends with the socket. Its cause is what the waiting calls return.
 	open  context.Context
 	end   context.CancelCauseFunc
@@ -62,11 +63,11 @@ func (c listeningConn) Read(p []byte) (int, error) {
 }
 
 // dialSocket returns a socket that lasts until ctx ends at the latest.
-func dialSocket(ctx context.Context, peer Endpoint, patience int) (*socket, error) {
-	s := &socket{peer: peer, waiting: map[uint64]chan<- []byte{}}
+func (c *connection) dialSocket(ctx context.Context, peer Peer, patience int) (*socket, error) {
+	s := &socket{peer: peer, goroutines: &c.goroutines, waiting: map[uint64]chan<- []byte{}}
 	s.open, s.end = context.WithCancelCause(ctx)
 	dial := dialPlain
-	if peer.UsesTLS() {
+	if peer.usesTLS() {
 		dial = dialTLS
 	}
 	connect := func(ctx context.Context, network, address string) (net.Conn, error) {
@@ -81,25 +82,25 @@ func dialSocket(ctx context.Context, peer Endpoint, patience int) (*socket, erro
 		NetDialContext: connect, NetDialTLSContext: connect, HandshakeTimeout: dialTimeout,
 		ReadBufferSize: readBuffer, WriteBufferSize: writeBuffer, WriteBufferPool: &writeBuffers,
 	}
-	conn, response, err := dialer.DialContext(s.open, strings.Replace(peer.URL(rpcRoute), "http", "ws", 1), peer.Header())
+	conn, response, err := dialer.DialContext(s.open, strings.Replace(peer.url(Route), "http", "ws", 1), peer.header())
 	if err != nil {
 		s.end(err)
 		return nil, peer.explainDial(response, err)
 	}
 	s.conn = conn
-	go s.receive()
+	s.goroutines.start(s.receive) // refused only once the socket has ended
 	s.watch(0, patience)
 	return s, nil
 }
 
-func (e Endpoint) explainDial(response *http.Response, err error) error {
-	if response == nil {
-		return e.unreachable(err)
+func (p Peer) explainDial(response *http.Response, err error) error {
+	if response != nil {
+		err = p.refusal(response)
 	}
-	if err = e.refusal(response); errors.Is(err, ErrUnauthorized) {
+	if response != nil && errors.Is(err, ErrUnauthorized) {
 		return err
 	}
-	return e.unreachable(err)
+	return p.unreachable(err)
 }
 
 // watch counts pulses and not time, so that a pause of our own is not held against the peer.
@@ -124,7 +125,7 @@ func (s *socket) receive() {
 		err = s.receiveOne()
 	}
 	if closed, ok := errors.AsType[*websocket.CloseError](err); ok && closed.Code == websocket.ClosePolicyViolation {
-		s.end(fmt.Errorf("%w by %s: %s", ErrUnauthorized, s.peer.Host(), closed.Text))
+		s.end(fmt.Errorf("%w by %s: %s", ErrUnauthorized, s.peer.Host, closed.Text))
 	}
 	s.end(s.peer.unreachable(errClosed))
 }
@@ -138,7 +139,7 @@ func (s *socket) receiveOne() error {
 	if err != nil {
 		return err
 	}
-	id, _ := strconv.ParseUint(string(outlineOf(reply).id), 10, 64) // no call has the ID 0
+	id, _ := strconv.ParseUint(string(idOf(reply)), 10, 64) // no call has the ID 0
 	if caller := s.forget(id); caller != nil {
 		caller <- reply
 	}
@@ -160,14 +161,14 @@ func (s *socket) roundTrip(ctx context.Context, id uint64, call []byte) ([]byte,
 	s.mu.Lock()
 	s.waiting[id] = replies
 	s.mu.Unlock()
-	go s.send(ctx, call)
+	s.goroutines.start(func() { s.send(ctx, call) })
 
 	select {
 	case reply := <-replies:
 		return reply, nil
 	case <-ctx.Done():
 		s.forget(id)
-		go s.send(s.open, fmt.Appendf(nil, `{"jsonrpc":"2.0","method":%q,"params":[%d]}`, cancelMethod, id))
+		s.goroutines.start(func() { s.send(s.open, encodeCancel(id)) })
 		return nil, s.peer.unreachable(ctx.Err())
 	case <-s.open.Done():
 		if len(replies) > 0 {

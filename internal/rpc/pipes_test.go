@@ -1,4 +1,4 @@
-package api
+package rpc
 
 import (
 	"context"
@@ -41,10 +41,15 @@ func newLAN(t *testing.T) *lan {
 	return l
 }
 
-func (l *lan) serve(address string, server *Server) *box {
+func (l *lan) listen(address string) *box {
 	b := &box{conns: make(chan net.Conn, maxAnonymousSockets)}
 	b.closed, b.close = context.WithCancel(l.t.Context())
 	l.boxes.Store(address, b)
+	return b
+}
+
+func (l *lan) serve(address string, server *Server) *box {
+	b := l.listen(address)
 	go func() { _ = server.Serve(l.t.Context(), b, time.Minute) }()
 	return b
 }
@@ -71,8 +76,4 @@ func (c boxConn) Read(p []byte) (int, error) {
 			return n, err
 		}
 	}
-}
-
-func verifyTestToken(_ context.Context, token string) ([]Permission, error) {
-	return testSecret.Verify(token)
 }
