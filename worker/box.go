@@ -15,6 +15,7 @@ import (
 	"github.com/sealyard/sealyard/internal/host/hardware"
 	"github.com/sealyard/sealyard/internal/host/slots"
 	"github.com/sealyard/sealyard/internal/proof/flavour"
+	"github.com/sealyard/sealyard/internal/timing"
 	"github.com/sealyard/sealyard/internal/units"
 )
 
@@ -74,6 +75,7 @@ func openBox(config Config, miner *minerLink) (*box, error) {
 }
 
 func (b *box) close() {
+	_ = b.slots.Doubt(nil) // otherwise the record goes with this process
 	b.gpus.Close()
 	b.registration.Close()
 }
@@ -116,7 +118,7 @@ func (b *box) watch(ctx context.Context) {
 			b.miner.nudge()
 		})
 	})
-	for pause(ctx, hostInterval) {
+	for timing.Pause(ctx, hostInterval) {
 		b.refresh()
 	}
 }

@@ -63,25 +63,26 @@ func (w *worker) needsCard(task storiface.TaskType) string {
 	return ""
 }
 
-// gpuUtilization is how much of the box's cards a task takes, where its row of the table asks for so much.
-func (w *worker) gpuUtilization(task storiface.TaskType, asked float64) float64 {
+// gpuUtilization returns how much of the box's cards a task takes, as a function of what its row of the table asks for.
+func (w *worker) gpuUtilization(task storiface.TaskType) func(asked float64) float64 {
 	usable, barred := w.cardsFor(task)
 	switch {
 	case len(usable) == 0 && len(barred) > 0:
-		return 0
+		return func(float64) float64 { return 0 }
 	case w.runsOnSupraSeal(task):
-		return math.Ceil(asked) // no lock makes two of these take turns
+		return math.Ceil // no lock makes two of these take turns
 	}
-	return asked
+	return func(asked float64) float64 { return asked }
 }
 
-// resourceTable is the one for the miner, which must count a task that gets no card as one on the CPU.
+// resourceTable is the table for the miner, which must count a task that gets no card as a task on the CPU.
 func (w *worker) resourceTable() storiface.ResourceTable {
 	table := storiface.ResourceTable{}
 	for task, rows := range w.overrides.Table {
+		utilization := w.gpuUtilization(task)
 		table[task] = maps.Clone(rows)
 		for proof, row := range rows {
-			row.GPUUtilization = w.gpuUtilization(task, row.GPUUtilization)
+			row.GPUUtilization = utilization(row.GPUUtilization)
 			table[task][proof] = row
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/sealyard/sealyard/build"
 	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/proof/params"
+	"github.com/sealyard/sealyard/internal/timing"
 	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -112,10 +113,8 @@ func (w *worker) shutdown(context.Context) error {
 }
 
 func (w *worker) waitQuiet(ctx context.Context) error {
-	for w.posts.Load() > 0 {
-		if !pause(ctx, retryDelay) {
-			return ctx.Err()
-		}
+	if !timing.Await(ctx, retryDelay, func() bool { return w.posts.Load() == 0 }) {
+		return ctx.Err()
 	}
 	return w.calls.WaitQuiet(ctx)
 }

@@ -28,7 +28,7 @@ func (w *worker) wants(request child.Request) (slots.Request, error) {
 	}
 	_, barred := w.cardsFor(task)
 	want := slots.Request{
-		GPUShare:  gpushare.Of(w.gpuUtilization(task, need.GPUUtilization)),
+		GPUShare:  gpushare.Of(w.gpuUtilization(task)(need.GPUUtilization)),
 		GPUMemory: need.GPUMemory,
 		Urgent:    task.IsPoSt(),
 		Foremost:  task == storiface.TTWinningPoSt,

@@ -18,6 +18,7 @@ import (
 	"github.com/sealyard/sealyard/internal/host/journal"
 	"github.com/sealyard/sealyard/internal/host/lan"
 	"github.com/sealyard/sealyard/internal/host/paths"
+	"github.com/sealyard/sealyard/internal/timing"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -76,7 +77,7 @@ func findMiner(ctx context.Context, config Config, listener net.Listener) (*mine
 			}
 		}
 		waiting.about(err)
-		if !pause(ctx, retryDelay) {
+		if !timing.Pause(ctx, retryDelay) {
 			return nil, nil
 		}
 	}
@@ -190,7 +191,7 @@ func (m *minerLink) patiently(ctx context.Context, step func() error) error {
 				return err
 			}
 		}
-		if !pause(ctx, retryDelay) {
+		if !timing.Pause(ctx, retryDelay) {
 			return ctx.Err()
 		}
 	}
@@ -227,16 +228,6 @@ func (m *minerLink) deliver(ctx context.Context, method journal.Method, id stori
 		}
 	}
 	return journal.Send(ctx, &m.results.Returns, method, id, result)
-}
-
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // A complaint logs a problem with the miner once, not at every try.

@@ -2,25 +2,18 @@ package worker
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
 
+	"github.com/sealyard/sealyard/internal/decide/strikes"
 	"github.com/sealyard/sealyard/storiface"
 )
 
-const (
-	// maxStrikes is how many tasks in a row a card may fail that are then done without it.
-	// This is our miner's rule, which the worker applies itself under a stock one.
-	maxStrikes = 3
-	// doubtFor is how long a card is passed over, or set aside, before it gets another chance.
-	doubtFor = time.Hour
-	// A failure that has not been made good here in this time was retried elsewhere.
-	failureMemory = 48 * time.Hour
-)
+// doubtFor is how long a card that has failed is passed over, before it gets another chance.
+const doubtFor = time.Hour
 
 // A work is one task of one sector, over all of its attempts.
 type work struct {
@@ -28,113 +21,80 @@ type work struct {
 	task   storiface.TaskType
 }
 
-// A failure is a work's last on one card.
-type failure struct {
-	at time.Time
-	// excused is set if the cause is known to lie elsewhere, such as in a full disk.
-	excused bool
-}
-
-// A cardRecord is what stands against a card. A task that it does well wipes it.
-type cardRecord struct {
-	strikes                           int
-	failedAt, fellBackAt, struckOutAt time.Time
-}
-
-// suspects tells a bad card from a bad sector. It is safe for concurrent use.
+// suspects holds what stands against the box's cards. A task that a card does
+// well wipes its record. It is safe for concurrent use.
 type suspects struct {
-	mu       sync.Mutex
-	failures map[work]map[string]failure
-	records  map[string]cardRecord
+	mu    sync.Mutex
+	tally *strikes.Tally[work, string]
+	// These hold, for each card, when it last did so.
+	failedAt, fellBackAt, struckOutAt map[string]time.Time
 }
 
 func newSuspects() *suspects {
-	return &suspects{failures: map[work]map[string]failure{}, records: map[string]cardRecord{}}
+	return &suspects{
+		tally:    strikes.New[work, string](),
+		failedAt: map[string]time.Time{}, fellBackAt: map[string]time.Time{}, struckOutAt: map[string]time.Time{},
+	}
 }
 
 // failedOn lists the cards that a retry should avoid.
 func (s *suspects) failedOn(w work) []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Collect(maps.Keys(s.failures[w]))
+	return s.tally.FailedOn(w)
 }
 
+// noteFailure excuses a failure whose cause is known to lie elsewhere, such as in a full disk.
 func (s *suspects) noteFailure(w work, cards []string, excused bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	maps.DeleteFunc(s.failures, func(_ work, byCard map[string]failure) bool {
-		maps.DeleteFunc(byCard, func(_ string, f failure) bool { return time.Since(f.at) > failureMemory })
-		return len(byCard) == 0
-	})
-	for _, card := range cards {
-		if s.failures[w] == nil {
-			s.failures[w] = map[string]failure{}
-		}
-		s.failures[w][card] = failure{time.Now(), excused}
-		if !excused {
-			s.edit(card, func(r *cardRecord) { r.failedAt = time.Now() })
-		}
+	s.tally.NoteFailure(time.Now(), w, cards, excused)
+	if !excused {
+		stamp(s.failedAt, cards)
 	}
 }
 
 func (s *suspects) noteFallback(cards []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, card := range cards {
-		s.edit(card, func(r *cardRecord) { r.failedAt, r.fellBackAt = time.Now(), time.Now() })
-	}
+	stamp(s.failedAt, cards)
+	stamp(s.fellBackAt, cards)
 }
 
 // noteSuccess counts a strike against each other card on which the work has failed.
 func (s *suspects) noteSuccess(w work, cards []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	stamp(s.struckOutAt, s.tally.NoteSuccess(time.Now(), w, func(card string) bool { return slices.Contains(cards, card) }))
+	s.tally.Clear(cards...)
 	for _, card := range cards {
-		delete(s.failures[w], card)
-		delete(s.records, card)
+		delete(s.failedAt, card)
+		delete(s.fellBackAt, card)
+		delete(s.struckOutAt, card)
 	}
-	for card, f := range s.failures[w] {
-		if f.excused {
-			continue
-		}
-		s.edit(card, func(r *cardRecord) {
-			if r.strikes++; r.strikes >= maxStrikes {
-				r.struckOutAt = time.Now()
-			}
-		})
-	}
-	delete(s.failures, w)
 }
 
-func (s *suspects) edit(card string, change func(*cardRecord)) {
-	record := s.records[card]
-	change(&record)
-	s.records[card] = record
+func stamp(times map[string]time.Time, cards []string) {
+	for _, card := range cards {
+		times[card] = time.Now()
+	}
 }
 
-// recently lists the cards for which a time in their record is within doubtFor.
-func (s *suspects) recently(when func(cardRecord) time.Time) (cards []string) {
+func (s *suspects) failed() []string    { return s.within(doubtFor, s.failedAt) }
+func (s *suspects) fellBack() []string  { return s.within(doubtFor, s.fellBackAt) }
+func (s *suspects) struckOut() []string { return s.within(strikes.AsideFor, s.struckOutAt) }
+
+// within lists the cards whose time is less than period ago.
+func (s *suspects) within(period time.Duration, times map[string]time.Time) (cards []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for card, record := range s.records {
-		if time.Since(when(record)) < doubtFor {
+	for card, at := range times {
+		if time.Since(at) < period {
 			cards = append(cards, card)
 		}
 	}
 	slices.Sort(cards)
 	return cards
-}
-
-func (s *suspects) failed() []string {
-	return s.recently(func(r cardRecord) time.Time { return r.failedAt })
-}
-
-func (s *suspects) fellBack() []string {
-	return s.recently(func(r cardRecord) time.Time { return r.fellBackAt })
-}
-
-func (s *suspects) struckOut() []string {
-	return s.recently(func(r cardRecord) time.Time { return r.struckOutAt })
 }
 
 // applySuspicions tells the slots which cards are set aside or in doubt, and returns
@@ -147,7 +107,7 @@ func (b *box) applySuspicions() (warnings []string) {
 		aside = b.suspects.struckOut()
 		for _, card := range aside {
 			warnings = append(warnings, fmt.Sprintf("%s is set aside for an hour, or until the worker restarts: %d tasks in a row failed on it and were then done without it",
-				card, maxStrikes))
+				card, strikes.Limit))
 		}
 	}
 	b.slots.SetAside(aside)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 
+	"github.com/sealyard/sealyard/internal/decide/strikes"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -42,7 +43,7 @@ func TestACardIsSetAsideForWhatOthersThenDo(t *testing.T) {
 		s.failThenSucceed(3, "a", "b")
 		s.wantAside(t, "a")
 
-		time.Sleep(doubtFor)
+		time.Sleep(strikes.AsideFor)
 		s.wantAside(t)
 		s.failThenSucceed(4, "a", "b")
 		s.wantAside(t, "a")

@@ -11,6 +11,7 @@ import (
 	urfave "github.com/urfave/cli/v2"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/timing"
 	"github.com/sealyard/sealyard/internal/tool/cli"
 )
 
@@ -85,7 +86,7 @@ func drain(c *urfave.Context, miner *api.Miner) error {
 			cli.Notef(c, "%s", line)
 			shown = line
 		}
-		_ = cli.Pause(c.Context, drainPoll) // the next round reports an interrupt
+		timing.Pause(c.Context, drainPoll) // the next round reports an interrupt
 	}
 }
 

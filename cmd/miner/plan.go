@@ -10,6 +10,7 @@ import (
 	urfave "github.com/urfave/cli/v2"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/osfile"
 	"github.com/sealyard/sealyard/internal/tool/cli"
 	"github.com/sealyard/sealyard/internal/tool/plan"
 	"github.com/sealyard/sealyard/internal/tool/plan/fleetfile"
@@ -52,7 +53,7 @@ func planFile(c *urfave.Context) error {
 	if err != nil {
 		return err
 	}
-	if svg := c.Path("svg"); svg != "" && sameFile(svg, path) {
+	if svg := c.Path("svg"); svg != "" && osfile.Same(svg, path) {
 		return errors.New("--svg names the fleet file itself: give the picture a name of its own")
 	}
 	fleet, err := fleetfile.Read(path)
@@ -72,12 +73,6 @@ func planFile(c *urfave.Context) error {
 		}
 	}
 	return cli.Show(c, report, printPlan)
-}
-
-func sameFile(a, b string) bool {
-	first, firstErr := os.Stat(a)
-	second, secondErr := os.Stat(b)
-	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }
 
 func planCluster(c *urfave.Context, miner *api.Miner) error {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/timing"
 	"github.com/sealyard/sealyard/internal/tool/cli"
 )
 
@@ -85,8 +86,8 @@ func nextRevision(c *urfave.Context, miner *api.Miner, known api.Sector) (api.Se
 	}
 	cli.Notef(c, "sector %d: the miner is away; waiting up to %s for it", known.Number, minerPatience)
 	for deadline := time.Now().Add(minerPatience); cli.IsGone(err) && time.Now().Before(deadline); {
-		if err := cli.Pause(c.Context, time.Second); err != nil {
-			return known, err
+		if !timing.Pause(c.Context, time.Second) {
+			return known, c.Context.Err()
 		}
 		sector, err = miner.SectorInfo(c.Context, known.Number)
 	}

@@ -93,7 +93,7 @@ func settleTasks(c *urfave.Context, abort bool, gone error) error {
 	switch {
 	case err != nil:
 		return err
-	case abort && (running > 0 || gone != nil && exists(repo)):
+	case abort && (running > 0 || gone != nil && namedPathExists(repo)):
 		if err := worker.AbortTasks(repo); err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	urfave "github.com/urfave/cli/v2"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/osfile"
 	"github.com/sealyard/sealyard/internal/tool/cli"
 	"github.com/sealyard/sealyard/internal/units"
 )
@@ -33,19 +34,17 @@ func checkLotusDefaults(c *urfave.Context) error {
 		defaults = append(defaults, [2]string{"miner-repo", "~/.lotusminer"})
 	}
 	for _, entry := range defaults {
-		if flag, theirs := entry[0], entry[1]; !c.IsSet(flag) && !exists(c.Path(flag)) && exists(theirs) {
+		if flag, theirs := entry[0], entry[1]; !c.IsSet(flag) && !namedPathExists(c.Path(flag)) && namedPathExists(theirs) {
 			return fmt.Errorf("there is Lotus's %s, and no %s yet: say which to use with --%s", theirs, c.Path(flag), flag)
 		}
 	}
 	return nil
 }
 
-func exists(name string) bool {
+// namedPathExists takes a path as the user wrote it.
+func namedPathExists(name string) bool {
 	path, err := cli.Path(name)
-	if err == nil {
-		_, err = os.Stat(path)
-	}
-	return err == nil
+	return err == nil && osfile.Exists(path)
 }
 
 // keepCrashReports appends the report of a crash to a file in dir, if one is named.

@@ -66,7 +66,11 @@ func (m *miner) openChain(ctx context.Context, peers transfer.Peers) (*pipeline.
 	}
 	node, closeNode := api.Dial[lotus.FullNode](config.FullNode)
 	double, closeLotus := api.Dial[lotus.LotusMiner](config.LotusMiner)
-	context.AfterFunc(ctx, func() { closeNode(); closeLotus() })
+	m.closing.Go(func() {
+		<-ctx.Done()
+		closeNode()
+		closeLotus()
+	})
 	client, err := lotus.NewClient(node, double, m.identity.Actor, m.identity.SectorSize, config.MaxLag)
 	if config.URL == "" && m.address.Addr().IsLoopback() {
 		log.Warn("the miner listens on loopback only, so lotus-miner and its workers must run on this machine: see --listen")

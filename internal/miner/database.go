@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/host/repo"
 	"github.com/sealyard/sealyard/internal/miner/db"
+	"github.com/sealyard/sealyard/internal/osfile"
 )
 
 // A repo has at most one of sqliteFile and repo.PostgresFile, so that a flag that is
@@ -20,11 +20,6 @@ import (
 const sqliteFile = "miner.db"
 
 const importedSuffix = ".imported"
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return !errors.Is(err, fs.ErrNotExist)
-}
 
 func openSQLite(ctx context.Context, config Config, repoDir string) (*db.Store, error) {
 	source, err := config.source(repoDir)
@@ -49,9 +44,9 @@ func notePostgres(repoDir string, database *db.Postgres) error {
 func checkImport(ctx context.Context, config Config, repoDir string, target db.Preview) error {
 	path, databaseIsNew := filepath.Join(repoDir, sqliteFile), target.Identity == nil
 	switch {
-	case !exists(path) && config.Import && databaseIsNew:
+	case !osfile.Exists(path) && config.Import && databaseIsNew:
 		return fmt.Errorf("--db-import: there is no %s to copy; check --repo", path)
-	case !exists(path):
+	case !osfile.Exists(path):
 		return nil
 	case !databaseIsNew && config.Import && importWasCutOff(ctx, repoDir, target):
 		return nil
@@ -67,14 +62,14 @@ func checkImport(ctx context.Context, config Config, repoDir string, target db.P
 func importWasCutOff(ctx context.Context, repoDir string, target db.Preview) bool {
 	path := filepath.Join(repoDir, sqliteFile)
 	file, err := db.PreviewFile(ctx, path)
-	return err == nil && target.Identity != nil && !exists(path+importedSuffix) &&
+	return err == nil && target.Identity != nil && !osfile.Exists(path+importedSuffix) &&
 		file.Revision.Miner == target.Revision.Miner && file.Revision.Number <= target.Revision.Number
 }
 
 // importSQLite copies the repo's state, if it has any, and keeps the file under another name.
 func importSQLite(ctx context.Context, repoDir string, into *db.Store) error {
 	path := filepath.Join(repoDir, sqliteFile)
-	if !exists(path) {
+	if !osfile.Exists(path) {
 		return nil
 	}
 	target, err := into.Preview(ctx)

@@ -10,6 +10,7 @@ import (
 	"github.com/sealyard/sealyard/internal/host/repo"
 	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/miner/watermark"
+	"github.com/sealyard/sealyard/internal/osfile"
 	"github.com/sealyard/sealyard/internal/units"
 )
 
@@ -34,7 +35,7 @@ func (c *Config) source(repoDir string) (source, error) {
 		return c.postgresSource(repoDir), nil
 	}
 	sqlite := c.sqliteSource(repoDir)
-	if last := lastPostgres(repoDir); last != "" && !exists(sqlite.name) {
+	if last := lastPostgres(repoDir); last != "" && !osfile.Exists(sqlite.name) {
 		return sqlite, fmt.Errorf("this repo's state is in PostgreSQL, at %s: give --db or set SEALYARD_DB; to start empty instead, delete %s and run `miner database accept`",
 			last, filepath.Join(repoDir, repo.PostgresFile))
 	}

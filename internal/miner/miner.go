@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net/netip"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -51,6 +52,8 @@ type miner struct {
 	// self is address as other boxes are to dial it.
 	self     api.Endpoint
 	shutDown func()
+	// closing counts the goroutines that close a client once the term ends.
+	closing sync.WaitGroup
 	// permit is asked before each call in or out, since a miner that is thawed
 	// runs on for a moment before its context ends. It is nil on SQLite.
 	permit func() error
@@ -78,6 +81,7 @@ func serveTerm(ctx context.Context, config Config, home *repo.Repo, database *db
 		m.permit = database.Held
 	}
 	ctx, m.shutDown = context.WithCancel(ctx)
+	defer m.closing.Wait()
 	defer m.shutDown()
 	defer context.AfterFunc(database.Term(), m.shutDown)()
 
@@ -201,7 +205,8 @@ func (m *miner) sweep(ctx context.Context) {
 		}
 		health, cancel := context.WithTimeout(ctx, sweepInterval)
 		err := errors.Join(m.local.ReportHealth(health), m.fleet.Sweep(ctx), m.saveSpeeds(ctx), m.pipeline.Sweep(ctx))
-		if cancel(); err != nil && ctx.Err() == nil && m.db.Held() == nil {
+		cancel()
+		if err != nil && ctx.Err() == nil && m.db.Held() == nil {
 			log.Warnw("housekeeping failed", "error", err)
 		}
 	}

@@ -15,3 +15,13 @@ func Pause(ctx context.Context, duration time.Duration) bool {
 		return false
 	}
 }
+
+// Await tests a condition at once and then after each interval, and reports whether it came to hold before ctx ended.
+func Await(ctx context.Context, interval time.Duration, holds func() bool) bool {
+	for !holds() {
+		if !Pause(ctx, interval) {
+			return false
+		}
+	}
+	return true
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/sealyard/sealyard/internal/host/slots"
 	"github.com/sealyard/sealyard/internal/host/trial"
 	"github.com/sealyard/sealyard/internal/proof/flavour"
+	"github.com/sealyard/sealyard/internal/timing"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -70,29 +71,17 @@ func (b *bench) interrupt(ctx context.Context, sealing, proving *slots.Lease) (c
 		return err
 	})
 	watch := child.Watch{Dir: process.Dir}
-	if await(ctx, func() bool { return watch.Look().TriedGPU }) {
+	if timing.Await(ctx, time.Millisecond, func() bool { return watch.Look().TriedGPU }) {
 		group := <-started
 		_ = syscall.Kill(-group, syscall.SIGSTOP) // without it, the C2 ends without having yielded
 		tasks.Go(func() (err error) {
 			post, err = b.sector.Run(ctx, b.winning, proving)
 			return err
 		})
-		if await(ctx, sealing.Preempted) {
+		if timing.Await(ctx, time.Millisecond, sealing.Preempted) {
 			_ = syscall.Kill(-group, syscall.SIGCONT)
 		}
 	}
 	err = tasks.Wait()
 	return c2, post, err
-}
-
-// await reports whether a condition came to hold before ctx ended.
-func await(ctx context.Context, holds func() bool) bool {
-	for looks := time.Tick(time.Millisecond); !holds(); {
-		select {
-		case <-ctx.Done():
-			return false
-		case <-looks:
-		}
-	}
-	return true
 }

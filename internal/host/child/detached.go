@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -20,9 +21,10 @@ const endingRoom = 8 << 10
 
 // A Detached task runs under a supervisor, and outlives the process that started it.
 type Detached struct {
-	dir   string
-	alive *os.File
-	done  chan struct{}
+	dir      string
+	alive    *os.File
+	done     chan struct{}
+	follower sync.WaitGroup
 }
 
 // Detach starts a task that takes no data. All that Adopt needs is in Dir from
@@ -70,7 +72,8 @@ func (j job) startSupervisor(req Request) error {
 	if err := j.startCommand(cmd); err != nil {
 		return fmt.Errorf("starting the supervisor: %w", err)
 	}
-	go func() { _ = cmd.Wait() }() // only to reap it: the ending is on disk
+	// This only reaps the supervisor, whose ending is on disk. Nobody waits for it, since the task may outlive this process.
+	go func() { _ = cmd.Wait() }()
 	return nil
 }
 
@@ -105,11 +108,11 @@ func Adopt(dir string) *Detached {
 		close(d.done)
 		return d
 	}
-	go func() {
+	d.follower.Go(func() {
 		if _, err := io.Copy(io.Discard, d.alive); err == nil {
 			close(d.done)
 		}
-	}()
+	})
 	return d
 }
 
@@ -177,4 +180,5 @@ func (d *Detached) Close() {
 	if d.alive != nil {
 		_ = d.alive.Close()
 	}
+	d.follower.Wait()
 }

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sealyard/sealyard/internal/osfile"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -200,7 +201,7 @@ func TestATaskKeepsItsClaimAndSeesSharedLocks(t *testing.T) {
 	if _, err := lock(claim.Name()); !errors.Is(err, unix.EWOULDBLOCK) {
 		t.Errorf("the claim ended with the worker's file: %v", err)
 	}
-	if !sameFile(filepath.Join(task.dir, tempDir, "gpu.lock"), priority.Name()) {
+	if !osfile.Same(filepath.Join(task.dir, tempDir, "gpu.lock"), priority.Name()) {
 		t.Error("the shared lock is not in TMPDIR")
 	}
 }

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/sealyard/sealyard/internal/host/hardware"
+	"github.com/sealyard/sealyard/internal/timing"
 )
 
 // ErrInterrupted means that a task was stopped from outside, through no fault of its own.
@@ -107,20 +109,15 @@ func endedBy(state *os.ProcessState, signal syscall.Signal) bool {
 // watchOOM returns a test, valid until ctx ends, that tells the kernel's SIGKILL
 // from anyone else's. Only root may read whom the kernel killed, so it goes by
 // whether the kernel has killed anyone in the last window or two.
-func watchOOM(ctx context.Context) (struck func() bool) {
+func watchOOM(ctx context.Context, watchers *sync.WaitGroup) (struck func() bool) {
 	var baseline atomic.Uint64
 	latest := hardware.OOMKills()
 	baseline.Store(latest)
-	go func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(oomWindow):
-				baseline.Store(latest)
-				latest = hardware.OOMKills()
-			}
+	watchers.Go(func() {
+		for timing.Pause(ctx, oomWindow) {
+			baseline.Store(latest)
+			latest = hardware.OOMKills()
 		}
-	}()
+	})
 	return func() bool { return hardware.OOMKills() > baseline.Load() }
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/sealyard/sealyard/internal/osfile"
 )
 
 func (c Child) environment(req Request) []string {
@@ -56,14 +58,8 @@ func lookup(env []string, name string) string {
 // removed its file, that is the kernel's link to the old one.
 func ownBinary() string {
 	link := fmt.Sprintf("/proc/%d/exe", os.Getpid())
-	if path, err := os.Executable(); err == nil && sameFile(path, link) {
+	if path, err := os.Executable(); err == nil && osfile.Same(path, link) {
 		return path
 	}
 	return link
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/sealyard/sealyard/internal/timing"
 )
 
 // shutdownLag is how much later than its child a process may hear of a shutdown.
@@ -47,10 +49,10 @@ func (j job) run(ctx context.Context, started func(pgid int)) (ending, error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	ctx, done := context.WithCancel(ctx)
-	var yielder sync.WaitGroup
-	defer yielder.Wait()
+	var watchers sync.WaitGroup
+	defer watchers.Wait()
 	defer done()
-	outOfMemory := watchOOM(ctx)
+	outOfMemory := watchOOM(ctx, &watchers)
 
 	cmd := j.command()
 	if err := j.launch(cmd); err != nil {
@@ -62,16 +64,13 @@ func (j job) run(ctx context.Context, started func(pgid int)) (ending, error) {
 		defer cancel()
 	}
 	if j.YieldTo != "" {
-		yielder.Go(func() { j.yield(ctx) })
+		watchers.Go(func() { j.yield(ctx) })
 	}
 	started(cmd.Process.Pid)
 	exitErr := waitForGroup(ctx, cmd)
 	if endedBy(cmd.ProcessState, syscall.SIGTERM) {
 		// A machine that shuts down signals every process, and the child may be quicker to go.
-		select {
-		case <-ctx.Done():
-		case <-time.After(shutdownLag):
-		}
+		timing.Pause(ctx, shutdownLag)
 	}
 
 	var end ending

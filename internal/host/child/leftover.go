@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sealyard/sealyard/internal/osfile"
 )
 
 // A killed worker takes its child with it, but not the processes that the
@@ -80,6 +82,6 @@ func KillLeftover(dir string) error {
 // holds tells the recorded group from a stranger that has since got its ID.
 func (g group) holds(record string) bool {
 	return slices.ContainsFunc(g.members(), func(pid int) bool {
-		return sameFile(fmt.Sprintf("/proc/%d/fd/%d", pid, recordDescriptor), record)
+		return osfile.Same(fmt.Sprintf("/proc/%d/fd/%d", pid, recordDescriptor), record)
 	})
 }

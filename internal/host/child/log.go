@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/sealyard/sealyard/internal/units"
 )
 
 // Limits on how much of a child's words an error or a warning quotes.
@@ -87,7 +89,7 @@ func readTail(path, knownError string) []string {
 // oneLine makes a child's words short, and safe for a terminal.
 func oneLine(text string) string {
 	text, _, _ = strings.Cut(text, "Stack backtrace:") // the library's, under RUST_BACKTRACE
-	return strings.Join(printableLines(text[:min(len(text), maxQuoteSize)]), " | ")
+	return strings.Join(printableLines(units.Clip(text, maxQuoteSize)), " | ")
 }
 
 func printableLines(text string) []string {

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/sealyard/sealyard/internal/timing"
 )
 
 // Entries of a supervised Child's Dir. The two FIFOs stand in for a process ID,
@@ -162,13 +164,8 @@ func (j job) store(wanted context.Context, end ending) error {
 		if _, err = file.WriteAt(encoded, 0); err == nil {
 			err = file.Sync()
 		}
-		if !isFull(err) {
+		if !isFull(err) || !timing.Pause(wanted, lookInterval) {
 			return err
-		}
-		select {
-		case <-wanted.Done():
-			return err
-		case <-time.After(lookInterval):
 		}
 	}
 }

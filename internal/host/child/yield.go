@@ -2,12 +2,14 @@ package child
 
 import (
 	"context"
-	"errors"
+	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/gofrs/flock"
 	"golang.org/x/sys/unix"
+
+	"github.com/sealyard/sealyard/internal/osfile"
 )
 
 // yieldInterval is small beside the time that the library takes to reach its next kernel.
@@ -21,8 +23,8 @@ func (j job) yield(ctx context.Context) {
 	defer func() { _ = own.Close() }()
 	yielding := false
 	for looks := time.Tick(yieldInterval); ; {
-		switch locked := isLocked(j.YieldTo); {
-		case locked:
+		switch {
+		case j.mustYield():
 			_, _ = own.TryLock() // which fails while a PoSt, or another task on the card, does the same job
 			if !yielding {
 				sayWaiting(j.Dir, "it leaves the GPU to a PoSt of Lotus's on this box")
@@ -41,12 +43,12 @@ func (j job) yield(ctx context.Context) {
 	}
 }
 
-// isLocked follows no link and creates nothing, since any user can write to the directory.
-func isLocked(path string) bool {
-	file, err := unix.Open(path, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+// mustYield follows no link and creates nothing, since any user can write to the lock's directory.
+func (j job) mustYield() bool {
+	lock, err := os.OpenFile(j.YieldTo, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return false
 	}
-	defer func() { _ = unix.Close(file) }()
-	return errors.Is(unix.Flock(file, unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
+	defer func() { _ = lock.Close() }()
+	return osfile.IsLocked(lock)
 }

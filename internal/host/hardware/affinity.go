@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sealyard/sealyard/internal/cpuset"
 )
 
 // GroupAffinity returns the CPUs on which each thread of a process group may
@@ -25,7 +27,7 @@ func GroupAffinity(processGroup int) (map[int][]int, error) {
 			continue
 		}
 		for _, thread := range numberedChildren(root, fmt.Sprintf("proc/%d/task", p.pid), "") {
-			cpus, err := allowedCPUs(thread)
+			cpus, err := cpuset.Of(thread)
 			if errors.Is(err, unix.ESRCH) {
 				continue // The thread has ended since it was listed.
 			}
@@ -40,39 +42,19 @@ func GroupAffinity(processGroup int) (map[int][]int, error) {
 
 // MoveProcess moves all threads of this process to other CPUs, provided that it is on exactly those of from.
 func MoveProcess(from, to []int) (moved bool, err error) {
-	if now, err := allowedCPUs(os.Getpid()); !slices.Equal(now, from) {
+	if now, err := cpuset.Of(os.Getpid()); !slices.Equal(now, from) {
 		return false, err
-	}
-	var mask unix.CPUSet
-	for _, cpu := range to {
-		mask.Set(cpu)
 	}
 	// A thread that has not been moved yet may start another meanwhile.
 	done := map[int]bool{}
 	for before := -1; len(done) > before; {
 		before = len(done)
 		for _, thread := range numberedChildren(os.DirFS("/proc/self"), "task", "") {
-			if err := unix.SchedSetaffinity(thread, &mask); err != nil && !errors.Is(err, unix.ESRCH) {
-				return false, fmt.Errorf("moving to CPUs %v: %w", to, err)
+			if err := cpuset.Pin(thread, to); err != nil && !errors.Is(err, unix.ESRCH) {
+				return false, err
 			}
 			done[thread] = true
 		}
 	}
 	return true, nil
-}
-
-// allowedCPUs returns a thread's affinity mask in ascending order.
-func allowedCPUs(thread int) ([]int, error) {
-	var mask unix.CPUSet
-	if err := unix.SchedGetaffinity(thread, &mask); err != nil {
-		return nil, fmt.Errorf("reading the CPU affinity of thread %d: %w", thread, err)
-	}
-	count := mask.Count()
-	cpus := make([]int, 0, count)
-	for cpu := 0; len(cpus) < count; cpu++ {
-		if mask.IsSet(cpu) {
-			cpus = append(cpus, cpu)
-		}
-	}
-	return cpus, nil
 }

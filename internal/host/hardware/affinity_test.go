@@ -8,10 +8,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sys/unix"
+
+	"github.com/sealyard/sealyard/internal/cpuset"
 )
 
 func TestGroupAffinity(t *testing.T) {
-	ours, err := allowedCPUs(os.Getpid())
+	ours, err := cpuset.Of(os.Getpid())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/shirou/gopsutil/v4/mem"
+
+	"github.com/sealyard/sealyard/internal/cpuset"
 )
 
 // Host is the CPU and memory that this process may use. Amounts are in bytes.
@@ -29,7 +31,7 @@ type Host struct {
 // ReadHost measures the host. It is cheap enough to call every few seconds.
 // Adopted processes, and their descendants, count as this one's.
 func ReadHost(adopted ...int) (Host, error) {
-	cpus, err := allowedCPUs(os.Getpid())
+	cpus, err := cpuset.Of(os.Getpid())
 	if err != nil {
 		return Host{}, err
 	}

@@ -80,7 +80,9 @@ func lowestFactoryAddress(root fs.FS) string {
 func factoryAddress(root fs.FS, card string) string {
 	const ethernet, permanent = "1", "0"
 
-	if !exists(root, card+"/device") || exists(root, card+"/device/physfn") ||
+	_, deviceErr := fs.Stat(root, card+"/device")
+	_, parentErr := fs.Stat(root, card+"/device/physfn") // only an SR-IOV function has one
+	if deviceErr != nil || parentErr == nil ||
 		strings.HasPrefix(readText(root, card+"/device/modalias"), "usb:") ||
 		readText(root, card+"/type") != ethernet {
 		return ""
@@ -93,9 +95,4 @@ func factoryAddress(root fs.FS, card string) string {
 		return ""
 	}
 	return readText(root, card+"/address")
-}
-
-func exists(root fs.FS, name string) bool {
-	_, err := fs.Stat(root, name)
-	return err == nil
 }

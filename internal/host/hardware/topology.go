@@ -7,6 +7,8 @@ import (
 	"path"
 	"strconv"
 	"strings"
+
+	"github.com/sealyard/sealyard/internal/cpuset"
 )
 
 // A Topology lists logical CPUs in ascending order of ID.
@@ -29,7 +31,7 @@ type CPU struct {
 // is silent, as in some sandboxes, each CPU is a core, and all share one cache
 // and one node.
 func ReadTopology() (Topology, error) {
-	cpus, err := allowedCPUs(os.Getpid())
+	cpus, err := cpuset.Of(os.Getpid())
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sealyard/sealyard/internal/timing"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -125,9 +126,7 @@ func (c *Call) handBack() {
 			return
 		}
 		log.Debugw("result not delivered", "call", rec.ID.ID, "error", err)
-		select {
-		case <-time.After(resendDelay):
-		case <-r.working.Done():
+		if !timing.Pause(r.working, resendDelay) {
 			return
 		}
 	}

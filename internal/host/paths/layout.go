@@ -21,12 +21,6 @@ func absent(name string) bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-func sameDir(a, b string) bool {
-	first, firstErr := os.Stat(a)
-	second, secondErr := os.Stat(b)
-	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
-}
-
 // diskUsage is the bytes written to a file or under a directory. Holes do not
 // count, nor does what vanishes while it is being measured.
 func diskUsage(name string) (bytes int64) {

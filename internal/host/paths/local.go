@@ -18,6 +18,7 @@ import (
 	"github.com/sealyard/sealyard/internal/host/sectorfile"
 	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/oneline"
+	"github.com/sealyard/sealyard/internal/osfile"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -110,7 +111,7 @@ func (l *Local) openNew(dir string) (*localPath, error) {
 		switch {
 		case other.dir == dir:
 			return nil, fmt.Errorf("%s is attached already", dir)
-		case other.id == p.id || sameDir(other.dir, dir):
+		case other.id == p.id || osfile.Same(other.dir, dir):
 			return nil, fmt.Errorf("%s is path %s, which is attached already as %s", dir, p.id, other.dir)
 		}
 	}
@@ -188,7 +189,7 @@ func (l *Local) pathIn(dir string) (*localPath, error) {
 	paths := l.mounted()
 	at := slices.IndexFunc(paths, func(p *localPath) bool { return p.dir == dir })
 	if at < 0 {
-		at = slices.IndexFunc(paths, func(p *localPath) bool { return sameDir(p.dir, dir) })
+		at = slices.IndexFunc(paths, func(p *localPath) bool { return osfile.Same(p.dir, dir) })
 	}
 	if at < 0 {
 		return nil, fmt.Errorf("%s is not attached", dir)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sealyard/sealyard/internal/host/sectorfile"
 	"github.com/sealyard/sealyard/internal/host/transfer"
+	"github.com/sealyard/sealyard/internal/osfile"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -59,7 +60,7 @@ func (l *Local) sharesDirectory(p *localPath, file sectorfile.ID, others []stori
 }
 
 func oneDirectory(file sectorfile.ID, a, b *localPath) bool {
-	return sameDir(filepath.Dir(file.In(a.dir)), filepath.Dir(file.In(b.dir)))
+	return osfile.Same(filepath.Dir(file.In(a.dir)), filepath.Dir(file.In(b.dir)))
 }
 
 // cosigners lists the other paths that have signed the directory of any of some types.

@@ -11,10 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/sealyard/sealyard/internal/decide/gpushare"
 	"github.com/sealyard/sealyard/internal/host/hardware"
+	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -71,7 +70,7 @@ func (r Request) rank() int {
 func (r Request) describeGPUs() string {
 	text := fmt.Sprintf("%g GPU", r.GPUShare.Devices())
 	if r.GPUMemory > 0 {
-		text += " with " + humanize.IBytes(r.GPUMemory) + " of memory"
+		text += " with " + units.Bytes(r.GPUMemory) + " of memory"
 	}
 	return text
 }
@@ -215,7 +214,7 @@ func (a *Allocator) checkFit(request Request) error {
 	}
 	offer := fmt.Sprintf("%d of %d GPUs are in service", healthy, len(a.gpus))
 	if request.GPUMemory > 0 && largest > 0 {
-		offer += ", the largest with " + humanize.IBytes(largest)
+		offer += ", the largest with " + units.Bytes(largest)
 	}
 	return fmt.Errorf("%w: it needs %s, and %s", ErrCannotFit, request.describeGPUs(), offer)
 }

@@ -6,8 +6,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/sealyard/sealyard/internal/decide/gpushare"
+	"github.com/sealyard/sealyard/internal/osfile"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -25,6 +27,8 @@ type Lease struct {
 	// unlisted are the GPUs of a resumed lease that this process could not find. After an
 	// upgrade of the driver, NVML fails in a new process while running tasks go on unharmed.
 	unlisted []string
+	// forkers are the goroutines of Start, which last until released is closed.
+	forkers  sync.WaitGroup
 	released chan struct{}
 	lost     chan struct{}
 	err      error
@@ -98,7 +102,7 @@ func (l *Lease) GPULocks() map[string]*os.File { return l.gpuLocks }
 // Preempted reports whether a PoSt has asked for the lease's GPUs, and not yet ended.
 func (l *Lease) Preempted() bool {
 	lock := l.gpuLocks[priorityLock]
-	return lock != nil && isLocked(lock)
+	return lock != nil && osfile.IsLocked(lock)
 }
 
 // Env returns the variables that show a child the leased GPUs and no others.
@@ -134,10 +138,16 @@ func (l *Lease) Err() error {
 
 // Release frees the GPUs and cores. Call it once the child has ended; further
 // calls do nothing.
-func (l *Lease) Release() { l.allocator.release(l, true) }
+func (l *Lease) Release() {
+	l.allocator.release(l, true)
+	l.forkers.Wait()
+}
 
 // Leave gives the lease up to a task that goes on without this process.
-func (l *Lease) Leave() { l.allocator.release(l, false) }
+func (l *Lease) Leave() {
+	l.allocator.release(l, false)
+	l.forkers.Wait()
+}
 
 func (l *Lease) checkDevices(gpus []storiface.GPU) {
 	for _, leased := range l.GPUs {

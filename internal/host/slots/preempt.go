@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sealyard/sealyard/internal/decide/gpushare"
+	"github.com/sealyard/sealyard/internal/osfile"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -91,16 +92,11 @@ func (d lockDir) openGPULocks(c claim) map[string]*os.File {
 		}
 	}
 	// A task that yields to a stock Lotus holds this for as long as Lotus's PoSt lasts.
-	if priority := locks[priorityLock]; c.Foremost && priority != nil && isLocked(priority) {
+	if priority := locks[priorityLock]; c.Foremost && priority != nil && osfile.IsLocked(priority) {
 		_ = priority.Close()
 		delete(locks, priorityLock)
 	}
 	return locks
-}
-
-func isLocked(file *os.File) bool {
-	defer func() { _ = unix.Flock(int(file.Fd()), unix.LOCK_UN) }()
-	return unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil
 }
 
 // openForAll opens an empty file that every user may open for writing, as the library does.

@@ -2,11 +2,12 @@ package slots
 
 import (
 	"errors"
-	"fmt"
 	"os/exec"
 	"runtime"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sealyard/sealyard/internal/cpuset"
 )
 
 // Start starts cmd, pinned from its first instruction to the lease's CPUs, if
@@ -19,7 +20,9 @@ func (l *Lease) Start(cmd *exec.Cmd) error {
 	default:
 	}
 	started := make(chan error)
+	l.forkers.Add(1)
 	go onSideThread(func() {
+		defer l.forkers.Done()
 		started <- startPinned(cmd, l.CPUs)
 		<-l.released
 	})
@@ -50,17 +53,14 @@ func startPinned(cmd *exec.Cmd, cpus []int) error {
 	if len(cpus) == 0 {
 		return cmd.Start()
 	}
-	var original, pinned unix.CPUSet
-	if err := unix.SchedGetaffinity(0, &original); err != nil {
-		return fmt.Errorf("reading the CPU affinity: %w", err)
+	original, err := cpuset.Of(cpuset.CallingThread)
+	if err != nil {
+		return err
 	}
-	for _, cpu := range cpus {
-		pinned.Set(cpu)
+	if err := cpuset.Pin(cpuset.CallingThread, cpus); err != nil {
+		return err
 	}
-	if err := unix.SchedSetaffinity(0, &pinned); err != nil {
-		return fmt.Errorf("pinning a task to CPUs %v: %w", cpus, err)
-	}
-	// This fails only if the cpuset was replaced meanwhile, which resets the mask anyway.
-	defer func() { _ = unix.SchedSetaffinity(0, &original) }()
+	// This fails only if the cgroup's CPUs were replaced meanwhile, which resets the mask anyway.
+	defer func() { _ = cpuset.Pin(cpuset.CallingThread, original) }()
 	return cmd.Start()
 }

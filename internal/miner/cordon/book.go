@@ -14,6 +14,7 @@ import (
 	logging "github.com/ipfs/go-log/v2"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/decide/strikes"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -35,7 +36,7 @@ type Book struct {
 
 	mu        sync.Mutex
 	standings map[string]api.Standing
-	evidence  evidence
+	tally     *strikes.Tally[work, suspect]
 }
 
 // Open loads the standings. changed is told of each worker that must be described anew.
@@ -44,7 +45,7 @@ func Open(ctx context.Context, store Store, changed func(worker string)) (*Book,
 	if err != nil {
 		return nil, err
 	}
-	b := &Book{store: store, changed: changed, standings: map[string]api.Standing{}, evidence: newEvidence()}
+	b := &Book{store: store, changed: changed, standings: map[string]api.Standing{}, tally: strikes.New[work, suspect]()}
 	for _, standing := range stored {
 		b.standings[standing.Worker] = standing
 	}
@@ -109,7 +110,7 @@ func (b *Book) cordon(ctx context.Context, worker string, drain bool) error {
 // uncordon lifts every restriction on a worker, and gives it a clean record.
 func (b *Book) uncordon(ctx context.Context, worker string) error {
 	b.mu.Lock()
-	b.evidence.pardon(worker)
+	b.tally.Pardon(func(s suspect) bool { return s.worker == worker })
 	b.mu.Unlock()
 	return b.change(ctx, worker, func(standing *api.Standing) { *standing = api.Standing{} })
 }

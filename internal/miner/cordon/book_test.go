@@ -13,6 +13,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/decide/strikes"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -114,10 +115,10 @@ func TestABadSectorIsHeldAgainstNobody(t *testing.T) {
 func TestAnotherTryComesAfterAnHour(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t)
-		for range maxStrikes {
+		for range strikes.Limit {
 			f.seal("a", "b")
 		}
-		time.Sleep(asideFor - time.Second)
+		time.Sleep(strikes.AsideFor - time.Second)
 		f.expectAside("a")
 		time.Sleep(time.Second)
 		f.expectAside()
@@ -134,7 +135,7 @@ func TestAnotherTryComesAfterAnHour(t *testing.T) {
 
 func TestApplyLeavesTheReportAlone(t *testing.T) {
 	f := newFixture(t)
-	for range maxStrikes {
+	for range strikes.Limit {
 		f.seal("a/0", "a", "b")
 	}
 	if err := f.cordon(t.Context(), "a", true); err != nil {

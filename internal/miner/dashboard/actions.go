@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
+	"github.com/gorilla/mux"
 )
 
 const maxForm = 16 << 10
@@ -21,7 +22,7 @@ func (d *dashboard) act(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, maxForm)
 	err := r.ParseForm()
 	if err == nil {
-		err = d.carryOut(r.Context(), r.PathValue("action"), r.PostFormValue("target"))
+		err = d.carryOut(r.Context(), mux.Vars(r)["action"], r.PostFormValue("target"))
 	}
 	if err != nil {
 		d.render(w, r, http.StatusConflict, "problem", err)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
+	"github.com/gorilla/mux"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/decide/sector"
@@ -60,15 +61,19 @@ type dashboard struct {
 // Handler serves Root. It admits nobody who has not signed in or shown a token.
 func Handler(cluster Cluster, secret []byte, verify api.Verifier) http.Handler {
 	d := &dashboard{cluster, template.Must(template.New("").Funcs(formats).ParseFS(templateFiles, "templates/*"))}
-	inside := http.NewServeMux()
-	inside.Handle("GET "+Root+"static/", http.StripPrefix(Root, http.FileServerFS(static)))
-	inside.Handle("GET "+Root+"{$}", d.page("overview", d.overview))
-	inside.Handle("GET "+Root+"workers", d.page("workers", d.workers))
-	inside.Handle("GET "+Root+"queue", d.page("queue", d.queue))
-	inside.Handle("GET "+Root+"timeline", d.page("timeline", d.timeline))
-	inside.Handle("GET "+Root+"sectors", d.page("sectors", d.sectors))
-	inside.Handle("GET "+Root+"sectors/{number}", d.page("sector", d.sector))
-	inside.HandleFunc("POST "+Root+"do/{action}", d.act)
+	inside, reading := mux.NewRouter(), []string{http.MethodGet, http.MethodHead}
+	inside.PathPrefix(Root + "static/").Methods(reading...).Handler(http.StripPrefix(Root, http.FileServerFS(static)))
+	for path, page := range map[string]http.Handler{
+		"":                 d.page("overview", d.overview),
+		"workers":          d.page("workers", d.workers),
+		"queue":            d.page("queue", d.queue),
+		"timeline":         d.page("timeline", d.timeline),
+		"sectors":          d.page("sectors", d.sectors),
+		"sectors/{number}": d.page("sector", d.sector),
+	} {
+		inside.Handle(Root+path, page).Methods(reading...)
+	}
+	inside.HandleFunc(Root+"do/{action}", d.act).Methods(http.MethodPost)
 
 	guarded := http.NewCrossOriginProtection().Handler(newDoor(secret, verify).guard(inside))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

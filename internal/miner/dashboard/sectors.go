@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/gorilla/mux"
 
 	"github.com/sealyard/sealyard/api"
 )
@@ -63,7 +64,7 @@ type sectorPage struct {
 }
 
 func (d *dashboard) sector(r *http.Request) (any, error) {
-	number, err := parseSector(r.PathValue("number"))
+	number, err := parseSector(mux.Vars(r)["number"])
 	if err != nil {
 		return nil, err
 	}

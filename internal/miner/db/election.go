@@ -11,6 +11,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
+
+	"github.com/sealyard/sealyard/internal/timing"
 )
 
 // Of the miners on one database, the one in charge holds an advisory lock.
@@ -57,7 +59,7 @@ func (p *Postgres) Lead(ctx context.Context, waiting func(reason string)) (*Stor
 			tell(p.explain(err).Error())
 		}
 		// After a restart of the server, the miner that was in charge should be back first.
-		if !pause(ctx, p.lease/5) {
+		if !timing.Pause(ctx, p.lease/5) {
 			return nil, ctx.Err()
 		}
 	}
@@ -154,7 +156,7 @@ func (s session) awaitLock(ctx context.Context, tell func(string)) error {
 		if !errors.Is(err, errLockTaken) {
 			return err
 		}
-		if tell(err.Error()); !pause(ctx, lockPoll) {
+		if tell(err.Error()); !timing.Pause(ctx, lockPoll) {
 			return ctx.Err()
 		}
 	}
@@ -174,7 +176,7 @@ func (s session) succeed(ctx context.Context, tell func(string)) (proved time.Du
 	if grace := time.Duration(lease + lease/5); grace > 0 {
 		tell(fmt.Sprintf("the last miner did not resign, and has %s to stop", grace))
 		for end := uptime() + grace; uptime() < end; {
-			pause(ctx, lockPoll)
+			timing.Pause(ctx, lockPoll)
 			if err := s.ask(ctx, `SELECT 1`, nil); err != nil {
 				return 0, err
 			}

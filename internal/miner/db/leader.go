@@ -11,6 +11,8 @@ import (
 	"time"
 
 	logging "github.com/ipfs/go-log/v2"
+
+	"github.com/sealyard/sealyard/internal/timing"
 )
 
 var log = logging.Logger("miner")
@@ -95,9 +97,9 @@ func (l *leader) renew() {
 			log.Warnw("writes wait for the database", "error", l.postgres.explain(err))
 		}
 		if failing = err != nil; failing {
-			pause(l.lease.ctx, retryPause)
+			timing.Pause(l.lease.ctx, retryPause)
 		} else {
-			pause(l.lease.ctx, l.lease.length/renewalsPerLease)
+			timing.Pause(l.lease.ctx, l.lease.length/renewalsPerLease)
 		}
 	}
 }
@@ -124,7 +126,7 @@ func (l *leader) commit(body func(*sql.Tx) error) error {
 		case time.Since(brokenSince) > 2*l.lease.length:
 			return l.lease.depose("a write breaks its connection every time: " + err.Error())
 		}
-		pause(l.lease.ctx, retryPause)
+		timing.Pause(l.lease.ctx, retryPause)
 	}
 	return l.held()
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sealyard/sealyard/internal/timing"
 )
 
 // errDeposed means that another miner may be in charge. It never passes: the
@@ -71,6 +73,6 @@ func (l *lease) depose(reason string) error {
 // watch ends the lease on time, even if nobody checks it.
 func (l *lease) watch() {
 	for l.check() == nil {
-		pause(l.ctx, l.left())
+		timing.Pause(l.ctx, l.left())
 	}
 }

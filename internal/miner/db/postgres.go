@@ -21,6 +21,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/sealyard/sealyard/internal/timing"
 	"github.com/sealyard/sealyard/internal/units"
 )
 
@@ -93,7 +94,7 @@ func (p *Postgres) Preview(ctx context.Context) (Preview, error) {
 		if err == nil || codeOf(err) == codeUndefinedTable {
 			return preview, nil
 		}
-		if codeOf(err) != codeStartingUp || !pause(ctx, retryPause) {
+		if codeOf(err) != codeStartingUp || !timing.Pause(ctx, retryPause) {
 			return preview, p.explain(err)
 		}
 	}

@@ -13,6 +13,8 @@ import (
 	"database/sql"
 	"sync"
 	"time"
+
+	"github.com/sealyard/sealyard/internal/timing"
 )
 
 const (
@@ -86,18 +88,8 @@ func (d *database) ExecContext(ctx context.Context, statement string, args ...an
 func (d *database) read(ctx context.Context, try func() error) error {
 	for {
 		err := try()
-		if !isOutage(err) || d.engine.held() != nil || !pause(ctx, retryPause) {
+		if !isOutage(err) || d.engine.held() != nil || !timing.Pause(ctx, retryPause) {
 			return err
 		}
-	}
-}
-
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

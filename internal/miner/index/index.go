@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/host/sectorfile"
+	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -165,7 +165,7 @@ func (x *Index) reportHealth(_ context.Context, id storiface.PathID, report stor
 	if err := checkStat(report.Stat); err != nil {
 		return err
 	}
-	report.Err = strings.ToValidUTF8(report.Err[:min(len(report.Err), maxHealthText)], "")
+	report.Err = units.Clip(report.Err, maxHealthText)
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	p, err := x.path(id)

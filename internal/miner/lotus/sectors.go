@@ -11,6 +11,7 @@ import (
 	"github.com/filecoin-project/go-state-types/builtin"
 	"github.com/google/uuid"
 
+	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -145,7 +146,7 @@ func summarize(trace string) string {
 	}
 	// The secret goes first, so that a cut cannot leave a part of it.
 	text := secretInURL.ReplaceAllString(strings.Join(messages, " "), "${1}SECRET")
-	return strings.ToValidUTF8(text[:min(len(text), maxProblemLength)], "")
+	return units.Clip(text, maxProblemLength)
 }
 
 // Room is how many more empty sectors fit into lotus-miner's long-term paths.

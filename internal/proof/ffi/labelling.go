@@ -4,13 +4,12 @@ package ffi
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"runtime"
 
 	ffi "github.com/filecoin-project/filecoin-ffi"
-	"golang.org/x/sys/unix"
 
+	"github.com/sealyard/sealyard/internal/cpuset"
 	"github.com/sealyard/sealyard/internal/proof/parents"
 )
 
@@ -58,12 +57,8 @@ func pinned(cores []int, call func() error) error {
 	done := make(chan error)
 	go func() {
 		runtime.LockOSThread() // never unlocked, so that the pinned thread ends with this goroutine
-		var mask unix.CPUSet
-		for _, cpu := range cores {
-			mask.Set(cpu)
-		}
-		if err := unix.SchedSetaffinity(0, &mask); err != nil {
-			done <- fmt.Errorf("pinning to CPUs %v: %w", cores, err)
+		if err := cpuset.Pin(cpuset.CallingThread, cores); err != nil {
+			done <- err
 			return
 		}
 		done <- call()

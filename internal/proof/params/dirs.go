@@ -49,10 +49,3 @@ func isMarkedInsecure(dir string) bool {
 	_, err := os.Stat(filepath.Join(dir, markerName))
 	return err == nil
 }
-
-// sameDir compares absolute paths, which need not exist.
-func sameDir(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return a == b || errA == nil && errB == nil && os.SameFile(infoA, infoB)
-}

@@ -10,6 +10,8 @@ import (
 	"os"
 
 	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/internal/osfile"
 )
 
 func (s supply) fetchSet(ctx context.Context, circuit Circuit, size abi.SectorSize, use Use, progress io.Writer) (Set, error) {
@@ -40,7 +42,7 @@ func dirToFetchInto() (string, error) {
 		return "", err
 	}
 	insecure, err := insecureDir()
-	if isMarkedInsecure(dir) || err == nil && sameDir(dir, insecure) {
+	if isMarkedInsecure(dir) || err == nil && (dir == insecure || osfile.Same(dir, insecure)) {
 		return "", fmt.Errorf("%s is for insecure parameters: set %s to another directory", dir, officialDirEnv)
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {

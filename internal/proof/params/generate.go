@@ -11,6 +11,8 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/gofrs/flock"
+
+	"github.com/sealyard/sealyard/internal/osfile"
 )
 
 const (
@@ -66,7 +68,8 @@ func (c subject) dirToGenerateIn() (string, error) {
 	}
 	present, err := c.inspect(dir, Verifying)
 	holdsOfficialKey := err == nil && !present.Insecure
-	if holdsOfficialKey || sameDir(dir, official) || sameDir(dir, defaultOfficialDir) {
+	isDir := func(other string) bool { return dir == other || osfile.Same(dir, other) } // neither need exist yet
+	if holdsOfficialKey || isDir(official) || isDir(defaultOfficialDir) {
 		return "", fmt.Errorf("%s is for official parameters: set %s to another directory", dir, insecureDirEnv)
 	}
 	return dir, nil

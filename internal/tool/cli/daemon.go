@@ -11,6 +11,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/host/repo"
+	"github.com/sealyard/sealyard/internal/timing"
 	"github.com/sealyard/sealyard/internal/units"
 )
 
@@ -111,19 +112,9 @@ func (d Daemon) AwaitStop(c *urfave.Context, probe func(context.Context) error) 
 		if IsGone(err) {
 			return Donef(c, "The %s has stopped.", d.name)
 		}
-		if err := Pause(c.Context, stopPoll); err != nil {
-			return err
+		if !timing.Pause(c.Context, stopPoll) {
+			return c.Context.Err()
 		}
 	}
 	return fmt.Errorf("the %s is still running after %s", d.name, stopTimeout)
-}
-
-// Pause waits for a while, unless ctx ends first.
-func Pause(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-time.After(duration):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

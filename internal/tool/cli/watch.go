@@ -6,6 +6,8 @@ import (
 	"time"
 
 	urfave "github.com/urfave/cli/v2"
+
+	"github.com/sealyard/sealyard/internal/timing"
 )
 
 const (
@@ -49,7 +51,7 @@ func watch(c *urfave.Context, show urfave.ActionFunc) error {
 		if err != nil {
 			Notef(c, "%s", err)
 		}
-		_ = Pause(c.Context, watchInterval)
+		timing.Pause(c.Context, watchInterval)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/host/repo"
+	"github.com/sealyard/sealyard/internal/timing"
 	"github.com/sealyard/sealyard/internal/tool/cli"
 )
 
@@ -124,7 +126,7 @@ func (c *cluster) startMiner(ctx context.Context) (endpoint api.Endpoint, err er
 	if err := c.startDaemon(ctx, minerName, nil, c.minerBinary, "run", "--listen", loopback); err != nil {
 		return endpoint, err
 	}
-	err = await(ctx, "the miner to listen", func() (bool, error) {
+	err = awaitStart(ctx, "the miner to listen", func() (bool, error) {
 		found, err := repo.Endpoint(c.path(minerName))
 		if errors.Is(err, repo.ErrNotRunning) {
 			return false, nil
@@ -150,20 +152,22 @@ func (c *cluster) startWorkers(ctx context.Context) error {
 			return err
 		}
 	}
-	return await(ctx, "the workers to attach", func() (bool, error) {
+	return awaitStart(ctx, "the workers to attach", func() (bool, error) {
 		attached, err := c.api.WorkerStats(ctx)
 		return len(attached) > len(workers), err // the miner has a built-in one
 	})
 }
 
-func await(ctx context.Context, what string, done func() (bool, error)) error {
-	for deadline := time.Now().Add(startLimit); time.Now().Before(deadline); {
-		if ok, err := done(); ok || err != nil {
-			return err
-		}
-		if err := cli.Pause(ctx, startPoll); err != nil {
-			return err
-		}
+// awaitStart polls until done says so or fails, for startLimit at most.
+func awaitStart(ctx context.Context, what string, done func() (bool, error)) (err error) {
+	limited, cancel := context.WithTimeout(ctx, startLimit)
+	defer cancel()
+	ended := timing.Await(limited, startPoll, func() (ok bool) {
+		ok, err = done()
+		return ok || err != nil
+	})
+	if ended || ctx.Err() != nil {
+		return cmp.Or(err, ctx.Err())
 	}
 	return fmt.Errorf("waited %s for %s", startLimit, what)
 }
