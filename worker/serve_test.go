@@ -78,10 +78,10 @@ func TestTasksMoveOnlyFilesThatAreNotStored(t *testing.T) {
 		storiface.TTPreCommit2:            {Move: replicaFiles, Change: replicaFiles, Grow: cache},
 		storiface.TTCommit1:               {Move: replicaFiles},
 		storiface.TTCommit2:               {},
-		storiface.TTFinalize:              {Move: cache},
+		storiface.TTFinalize:              {Move: cache, Trim: cache},
 		storiface.TTReplicaUpdate:         {Copy: unsealed | replicaFiles, Create: updateFiles},
 		storiface.TTProveReplicaUpdate1:   {Copy: replicaFiles | updateFiles},
-		storiface.TTFinalizeReplicaUpdate: {Copy: cache, Move: storiface.FTUpdateCache},
+		storiface.TTFinalizeReplicaUpdate: {Copy: cache, Move: storiface.FTUpdateCache, Trim: storiface.FTUpdateCache},
 		storiface.TTRegenSectorKey:        {Copy: unsealed | storiface.FTUpdate | cache, Create: storiface.FTSealed, Scratch: true},
 	} {
 		if got := computationOf(child.Request{Task: task}).needs; got != want {

@@ -144,11 +144,12 @@ func TestBrokenDataIsNotTakenForShortData(t *testing.T) {
 
 func TestStalledDataDoesNotHoldRun(t *testing.T) {
 	stalled, source := io.Pipe()
-	defer func() { _ = source.Close() }()
+	defer source.Close()
 	_, err := run(t, "read -r request; exit 4", dataCid(stalled, 127))
 	wantError(t, err, "exit status 4")
 
 	stalled, source = io.Pipe()
+	defer source.Close()
 	ctx, cancel := context.WithCancelCause(t.Context())
 	aborted := errors.New("aborted")
 	go func(source io.Writer) {

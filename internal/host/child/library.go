@@ -12,7 +12,7 @@ import (
 
 // callLibrary performs the tasks that need the proofs library. Each must be safe to run again after being killed.
 func callLibrary(req Request, sector ffi.Sector) (result Result, err error) {
-	post := ffi.PoSt{Proof: req.PoStProof, SealProof: req.Sector.ProofType, Miner: req.Sector.ID.Miner, Randomness: req.Randomness}
+	post := postOf(req)
 	switch req.Task {
 	case storiface.TTPreCommit1:
 		result.Output, err = ffi.PreCommit1(sector, req.Ticket, req.Pieces)
@@ -48,8 +48,6 @@ func callLibrary(req Request, sector ffi.Sector) (result Result, err error) {
 		err = ffi.RecoverKey(sector, req.Cids.Unsealed)
 	case TaskChallenge:
 		result.Replicas, err = post.Challenge(req.Replicas)
-	case TaskVanilla:
-		result.Readings = answerAll(req, post.Answer)
 	case storiface.TTWindowPoSt, storiface.TTWinningPoSt:
 		result, err = provePoSt(post, req)
 	case TaskVerifyPoSt:

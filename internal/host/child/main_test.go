@@ -7,6 +7,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"go.uber.org/goleak"
 )
 
 // TestMain lets the test binary play the executor, and a worker that runs one.
@@ -21,7 +23,7 @@ func TestMain(m *testing.M) {
 	default:
 		// Otherwise every child that is built with -race lingers for a second.
 		_ = os.Setenv("GORACE", "atexit_sleep_ms=0")
-		m.Run()
+		goleak.VerifyTestMain(m, goleak.IgnoreCurrent())
 		return
 	}
 	if err != nil {

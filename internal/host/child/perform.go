@@ -28,8 +28,14 @@ func perform(req Request, dir string) (result Result, err error) {
 		result.Piece, err = piece.Add(req.Unsealed, size, req.Existing, req.PieceSize, req.Data)
 	case storiface.TTFinalizeUnsealed:
 		err = piece.Trim(req.Unsealed, size, req.Keep)
+	case TaskVanilla: // each replica fails alone, also for want of the library
+		result.Readings = answerAll(req, postOf(req).Answer)
 	default:
 		result, err = callLibrary(req, sector)
 	}
 	return result, err
+}
+
+func postOf(req Request) ffi.PoSt {
+	return ffi.PoSt{Proof: req.PoStProof, SealProof: req.Sector.ProofType, Miner: req.Sector.ID.Miner, Randomness: req.Randomness}
 }

@@ -15,3 +15,6 @@ func Check() error {
 
 // GenerateParams needs the proofs library.
 func GenerateParams(_ string, _ abi.SectorSize, _, _ string) error { return Check() }
+
+// Answer needs the proofs library.
+func (PoSt) Answer(Replica) ([]byte, error) { return nil, Check() }
