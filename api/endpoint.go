@@ -40,7 +40,8 @@ var (
 func ParseEndpoint(info string) (Endpoint, error) {
 	var all []Endpoint
 	for entry := range strings.SplitSeq(assignment.ReplaceAllString(units.Trim(info), ""), ",") {
-		if entry = units.Trim(entry); entry == "" {
+		entry = units.Trim(entry)
+		if entry == "" {
 			continue
 		}
 		e, err := parseEntry(entry)

@@ -105,7 +105,7 @@ type Returns struct {
 	ReturnSealPreCommit1  func(ctx context.Context, call storiface.CallID, output []byte, failure *storiface.CallError) error             `roles:"worker"`
 	ReturnSealPreCommit2  func(ctx context.Context, call storiface.CallID, cids storiface.SectorCids, failure *storiface.CallError) error `roles:"worker"`
 	ReturnSealCommit1     func(ctx context.Context, call storiface.CallID, output []byte, failure *storiface.CallError) error             `roles:"worker"`
-	ReturnSealCommit2     func(ctx context.Context, call storiface.CallID, proof []byte, failure *storiface.CallError) error              `roles:"worker"`
+	ReturnSealCommit2     func(ctx context.Context, call storiface.CallID, snark []byte, failure *storiface.CallError) error              `roles:"worker"`
 	ReturnFinalizeSector  func(ctx context.Context, call storiface.CallID, failure *storiface.CallError) error                            `roles:"worker"`
 	ReturnReleaseUnsealed func(ctx context.Context, call storiface.CallID, failure *storiface.CallError) error                            `roles:"worker"`
 	ReturnMoveStorage     func(ctx context.Context, call storiface.CallID, failure *storiface.CallError) error                            `roles:"worker"`
@@ -115,7 +115,7 @@ type Returns struct {
 	ReturnDownloadSector            func(ctx context.Context, call storiface.CallID, failure *storiface.CallError) error                                    `roles:"worker"`
 	ReturnReplicaUpdate             func(ctx context.Context, call storiface.CallID, update storiface.ReplicaUpdateOut, failure *storiface.CallError) error `roles:"worker"`
 	ReturnProveReplicaUpdate1       func(ctx context.Context, call storiface.CallID, vanilla [][]byte, failure *storiface.CallError) error                  `roles:"worker"`
-	ReturnProveReplicaUpdate2       func(ctx context.Context, call storiface.CallID, proof []byte, failure *storiface.CallError) error                      `roles:"worker"`
+	ReturnProveReplicaUpdate2       func(ctx context.Context, call storiface.CallID, snark []byte, failure *storiface.CallError) error                      `roles:"worker"`
 	ReturnFinalizeReplicaUpdate     func(ctx context.Context, call storiface.CallID, failure *storiface.CallError) error                                    `roles:"worker"`
 	ReturnGenerateSectorKeyFromData func(ctx context.Context, call storiface.CallID, failure *storiface.CallError) error                                    `roles:"worker"`
 }

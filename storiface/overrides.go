@@ -122,7 +122,8 @@ func environmentOf(environ []string) environment {
 	env := environment{}
 	for _, entry := range environ {
 		name, value, _ := strings.Cut(entry, "=")
-		if value = units.Trim(value); value != "" {
+		value = units.Trim(value)
+		if value != "" {
 			env[name] = value
 		}
 	}

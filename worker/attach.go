@@ -18,8 +18,8 @@ const (
 	healthInterval = 10 * time.Second
 	// leaveTimeout bounds the goodbye to a miner that may not be there.
 	leaveTimeout = 2 * time.Second
-	// vetTimeout bounds how long a silent miner delays the start.
-	vetTimeout = 3 * time.Second
+	// earlyCheckTimeout bounds how long a silent miner delays the start.
+	earlyCheckTimeout = 3 * time.Second
 )
 
 // An attachment is the worker's standing with one miner process.
@@ -33,7 +33,7 @@ type attachment struct {
 // after that it may hold hours of work.
 func (w *worker) stayAttached(ctx context.Context) error {
 	var current attachment
-	var waiting complaint
+	var waiting waitLog
 	for {
 		err := w.checkIn(ctx, &current)
 		if ctx.Err() != nil {
@@ -45,7 +45,7 @@ func (w *worker) stayAttached(ctx context.Context) error {
 		if waiting != "" && err == nil {
 			w.miner.nudge() // it may have given us up, and be checking only now and then
 		}
-		waiting.about(err)
+		waiting.note(err)
 		w.attached.Store(err == nil)
 
 		select {
@@ -58,9 +58,9 @@ func (w *worker) stayAttached(ctx context.Context) error {
 	}
 }
 
-// vetMiner hears a refusal before the worker has created anything. A miner
-// that is not there yet passes, and is vetted when the worker attaches.
-func vetMiner(ctx context.Context, locate func() (api.Endpoint, error)) error {
+// checkMinerEarly hears a refusal before the worker has created anything. A miner
+// that is not there yet passes, and is checked when the worker attaches.
+func checkMinerEarly(ctx context.Context, locate func() (api.Endpoint, error)) error {
 	endpoint, err := locate()
 	if err != nil {
 		return nil
@@ -68,7 +68,7 @@ func vetMiner(ctx context.Context, locate func() (api.Endpoint, error)) error {
 	if endpoint.Token == "" {
 		return errNoToken
 	}
-	ctx, cancel := context.WithTimeout(ctx, vetTimeout)
+	ctx, cancel := context.WithTimeout(ctx, earlyCheckTimeout)
 	defer cancel()
 	link := newMinerLink(endpoint, api.Endpoint{})
 	defer link.close()
@@ -92,7 +92,8 @@ func (w *worker) checkIn(ctx context.Context, current *attachment) error {
 		return err
 	}
 	if session != current.session {
-		if err = w.attach(ctx); err == nil {
+		err = w.attach(ctx)
+		if err == nil {
 			*current = attachment{session: session, reportedAt: time.Now()}
 		}
 	}

@@ -75,7 +75,7 @@ func openBox(config Config, miner *minerLink) (*box, error) {
 }
 
 func (b *box) close() {
-	_ = b.slots.Doubt(nil) // otherwise the record goes with this process
+	_ = b.slots.Distrust(nil) // otherwise the record goes with this process
 	b.gpus.Close()
 	b.registration.Close()
 }

@@ -36,7 +36,7 @@ func temporary(err error) error {
 }
 
 func (w *worker) childFor(dir string, request child.Request, lease *slots.Lease) child.Child {
-	child := child.Child{
+	executor := child.Child{
 		Command: w.config.Executors[request.Task],
 		Dir:     dir,
 		Env:     w.childEnv(request.Task, lease),
@@ -46,9 +46,9 @@ func (w *worker) childFor(dir string, request child.Request, lease *slots.Lease)
 		Start:   lease.Start,
 	}
 	if w.yields(request.Task) && len(lease.GPUs) > 0 {
-		child.YieldTo = slots.LotusPriorityLock()
+		executor.YieldTo = slots.LotusPriorityLock()
 	}
-	return child
+	return executor
 }
 
 func (w *worker) childEnv(task storiface.TaskType, lease *slots.Lease) []string {
@@ -83,15 +83,15 @@ func (o *overseer) runInScratch(ctx context.Context) (child.Result, error) {
 func (o *overseer) runAttached(ctx context.Context) (child.Result, error) {
 	running, stop := context.WithCancel(ctx)
 	var follower sync.WaitGroup
-	child := o.childFor(o.watch.Dir, o.request, o.lease)
-	child.Started = func(group int) {
+	executor := o.childFor(o.watch.Dir, o.request, o.lease)
+	executor.Started = func(group int) {
 		follower.Go(func() {
 			o.follow(running, func() int { return group }, nil)
 			stop()
 		})
 	}
-	result, err := child.Run(running, o.request)
+	result, err := executor.Run(running, o.request)
 	stop()
 	follower.Wait()
-	return o.judge(ctx, result, err)
+	return o.assignBlame(ctx, result, err)
 }

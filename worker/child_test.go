@@ -30,10 +30,10 @@ func TestGPUBuildersAreSwitchedOnUnlessTheOperatorChose(t *testing.T) {
 
 func TestAThreadOutsideItsCoresIsFound(t *testing.T) {
 	cores := child.Cores{Own: []int{4, 5}, Box: []int{0, 4, 5}}
-	if cpu, strayed := strayCPU(map[int][]int{10: {4, 5}, 11: {5}, 12: cores.Box}, cores); strayed {
+	if cpu, strayed := foreignCPU(map[int][]int{10: {4, 5}, 11: {5}, 12: cores.Box}, cores); strayed {
 		t.Errorf("CPU %d was taken for a stray", cpu)
 	}
-	if cpu, strayed := strayCPU(map[int][]int{10: {4, 5}, 11: {0}}, cores); !strayed || cpu != 0 {
+	if cpu, strayed := foreignCPU(map[int][]int{10: {4, 5}, 11: {0}}, cores); !strayed || cpu != 0 {
 		t.Errorf("got %d, %v", cpu, strayed)
 	}
 }

@@ -17,7 +17,8 @@ func (a *attempt) compute(ctx context.Context, freesSpace bool) (result child.Re
 	if err != nil {
 		return result, err
 	}
-	if a.lease, err = a.acquire(ctx, want, a.showWaiting); errors.Is(err, slots.ErrCannotFit) {
+	a.lease, err = a.acquire(ctx, want, a.showWaiting)
+	if errors.Is(err, slots.ErrCannotFit) {
 		err = temporary(err)
 	}
 	if err != nil {
@@ -37,7 +38,8 @@ func (a *attempt) compute(ctx context.Context, freesSpace bool) (result child.Re
 	case err == nil && a.request.Data != nil: // its stream ends with this process anyway
 		return a.overseer().runAttached(ctx)
 	case err == nil:
-		if a.child, err = a.childFor(a.call.Scratch, a.request, a.lease).Detach(a.request); err == nil {
+		a.child, err = a.childFor(a.call.Scratch, a.request, a.lease).Detach(a.request)
+		if err == nil {
 			return a.follow(ctx)
 		}
 	}
@@ -79,5 +81,5 @@ func (a *attempt) follow(ctx context.Context) (child.Result, error) {
 	if err != nil && a.worthRestarting(ctx) {
 		return a.runAgain(ctx, err)
 	}
-	return overseer.judge(ctx, result, err)
+	return overseer.assignBlame(ctx, result, err)
 }

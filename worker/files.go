@@ -14,7 +14,7 @@ func (a *attempt) holdFiles(ctx context.Context, c computation) error {
 	}
 	sector := c.request.Sector
 	a.showWaiting("waiting for its files")
-	err := a.miner.patiently(ctx, func() (err error) {
+	err := a.miner.retryWhileAway(ctx, func() (err error) {
 		if err := a.miner.checkWanted(ctx, a.call); err != nil {
 			return err
 		}
@@ -54,7 +54,7 @@ func (a *attempt) commit(ctx context.Context) (sums map[storiface.SectorFileType
 			return nil, err
 		}
 	}
-	return sums, a.miner.patiently(ctx, func() error { return a.files.Commit(ctx) })
+	return sums, a.miner.retryWhileAway(ctx, func() error { return a.files.Commit(ctx) })
 }
 
 func (a *attempt) dropCopies(ctx context.Context) {

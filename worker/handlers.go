@@ -62,7 +62,7 @@ func (w *worker) api() *api.Worker {
 	}
 	serveTasks(table, w.startTask)
 	w.servePoSt(table)
-	w.calls.ServeTransfers(table, w.local, w.miner.patiently)
+	w.calls.ServeTransfers(table, w.local, w.miner.retryWhileAway)
 	return table
 }
 

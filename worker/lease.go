@@ -28,13 +28,13 @@ func (w *worker) wants(request child.Request) (slots.Request, error) {
 	}
 	_, barred := w.cardsFor(task)
 	want := slots.Request{
-		GPUShare:  gpushare.Of(w.gpuUtilization(task)(need.GPUUtilization)),
-		GPUMemory: need.GPUMemory,
-		Urgent:    task.IsPoSt(),
-		Foremost:  task == storiface.TTWinningPoSt,
-		Yields:    w.yields(task),
-		Barred:    barred,
-		Doubted:   w.box.suspects.fellBack(),
+		GPUShare:   gpushare.Of(w.gpuUtilization(task)(need.GPUUtilization)),
+		GPUMemory:  need.GPUMemory,
+		Urgent:     task.IsPoSt(),
+		Foremost:   task == storiface.TTWinningPoSt,
+		Yields:     w.yields(task),
+		Barred:     barred,
+		Distrusted: w.box.suspects.fellBack(),
 	}
 	if !task.IsPoSt() { // which must not wait for a better card
 		want.Avoided = w.box.suspects.failedOn(work{request.Sector.ID, task})

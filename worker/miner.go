@@ -59,7 +59,7 @@ type minerLink struct {
 
 // findMiner waits until the miner's address is known and routed. It returns nil if ctx ends first.
 func findMiner(ctx context.Context, config Config, listener net.Listener) (*minerLink, error) {
-	var waiting complaint
+	var waiting waitLog
 	for {
 		endpoint, err := config.Miner()
 		if err == nil && endpoint.Token == "" {
@@ -67,7 +67,8 @@ func findMiner(ctx context.Context, config Config, listener net.Listener) (*mine
 		}
 		if err == nil {
 			self, routeErr := ownAddress(listener, endpoint)
-			if err = routeErr; err == nil {
+			err = routeErr
+			if err == nil {
 				if endpoint.UsesTLS() && config.TLS == nil {
 					log.Warn("the miner uses TLS and this worker does not, so calls and sectors reach it in plain text: give it --tls-cert and --tls-key")
 				}
@@ -76,7 +77,7 @@ func findMiner(ctx context.Context, config Config, listener net.Listener) (*mine
 				return link, nil
 			}
 		}
-		waiting.about(err)
+		waiting.note(err)
 		if !timing.Pause(ctx, retryDelay) {
 			return nil, nil
 		}
@@ -87,7 +88,8 @@ func findMiner(ctx context.Context, config Config, listener net.Listener) (*mine
 // name of a machine that was lost may no longer resolve.
 func ownAddress(listener net.Listener, miner api.Endpoint) (self fmt.Stringer, err error) {
 	for _, candidate := range append([]api.Endpoint{miner}, miner.Standbys...) {
-		if self, err = lan.SeenFrom(listener, candidate.Host()); err == nil {
+		self, err = lan.SeenFrom(listener, candidate.Host())
+		if err == nil {
 			break
 		}
 	}
@@ -113,6 +115,7 @@ func newMinerLink(endpoint, self api.Endpoint) *minerLink {
 	}
 }
 
+// nudge has the miner told that our state has changed, so that it need not wait for its next heartbeat.
 func (m *minerLink) nudge() {
 	select {
 	case m.changed <- struct{}{}:
@@ -178,12 +181,13 @@ func (m *minerLink) greet(ctx context.Context) error {
 // size is the miner's sector size, or zero before we have met it.
 func (m *minerLink) size() abi.SectorSize { return abi.SectorSize(m.sectorSize.Load()) }
 
-// patiently runs a step that uses the miner's index, and runs it again if the
+// retryWhileAway runs a step that uses the miner's index, and runs it again if the
 // miner was away or restarted meanwhile. Hours of work must not fail for that.
-func (m *minerLink) patiently(ctx context.Context, step func() error) error {
+func (m *minerLink) retryWhileAway(ctx context.Context, step func() error) error {
 	for {
 		if before, err := m.sync(ctx); err == nil {
-			if err = step(); err == nil {
+			err = step()
+			if err == nil {
 				return nil
 			}
 			after, syncErr := m.sync(ctx)
@@ -197,7 +201,7 @@ func (m *minerLink) patiently(ctx context.Context, step func() error) error {
 	}
 }
 
-// checkWanted comes before a call touches any file. One that was held up, as on a
+// checkWanted comes before a call touches any file. A call that was delayed, as on a
 // frozen box, may find its sector finished by others on a mount that they share.
 func (m *minerLink) checkWanted(ctx context.Context, call *journal.Call) error {
 	if m.stock.Load() {
@@ -230,13 +234,13 @@ func (m *minerLink) deliver(ctx context.Context, method journal.Method, id stori
 	return journal.Send(ctx, &m.results.Returns, method, id, result)
 }
 
-// A complaint logs a problem with the miner once, not at every try.
-type complaint string
+// A waitLog logs a problem with the miner once, not at every try.
+type waitLog string
 
-func (c *complaint) about(err error) {
-	var text complaint
+func (c *waitLog) note(err error) {
+	var text waitLog
 	if err != nil {
-		text = complaint(err.Error())
+		text = waitLog(err.Error())
 	}
 	if text != "" && text != *c {
 		log.Warnw("waiting for the miner", "reason", string(text))

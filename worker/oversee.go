@@ -53,7 +53,7 @@ func (o *overseer) follow(ctx context.Context, group func() int, done <-chan str
 		case <-statuses:
 			o.look()
 		case <-affinities:
-			if o.strayed(group()) {
+			if o.reportForeignCPU(group()) {
 				affinities = nil
 			}
 		}
@@ -87,20 +87,20 @@ func (o *overseer) look() {
 
 func (o *overseer) cardNames() string { return strings.Join(o.lease.Held().GPUs, " and ") }
 
-// strayed reports a thread that is pinned to another task's CPU.
-func (o *overseer) strayed(group int) bool {
+// reportForeignCPU warns of a thread that is pinned to another task's CPU.
+func (o *overseer) reportForeignCPU(group int) bool {
 	if group == 0 {
 		return false
 	}
 	threads, _ := hardware.GroupAffinity(group) // the child may just have ended
-	cpu, strayed := strayCPU(threads, child.Cores{Own: o.lease.CPUs, Box: o.box.slots.CPUs()})
-	if strayed {
+	cpu, found := foreignCPU(threads, child.Cores{Own: o.lease.CPUs, Box: o.box.slots.CPUs()})
+	if found {
 		o.box.noteIncident(fmt.Sprintf("%s was given CPUs %v, but has a thread on CPU %d", describe(o.request), o.lease.CPUs, cpu))
 	}
-	return strayed
+	return found
 }
 
-func strayCPU(threads map[int][]int, cores child.Cores) (int, bool) {
+func foreignCPU(threads map[int][]int, cores child.Cores) (int, bool) {
 	for _, cpus := range threads {
 		if slices.Equal(cpus, cores.Box) {
 			continue // it is not pinned
@@ -114,8 +114,8 @@ func strayCPU(threads map[int][]int, cores child.Cores) (int, bool) {
 	return 0, false
 }
 
-// judge decides whose fault a failure is: the card's, or nobody's, if not the sector's.
-func (o *overseer) judge(ctx context.Context, result child.Result, err error) (child.Result, error) {
+// assignBlame notes what the task's end says of its cards, and marks a failure as temporary if the sector is not at fault.
+func (o *overseer) assignBlame(ctx context.Context, result child.Result, err error) (child.Result, error) {
 	o.look()
 	for _, warning := range result.Warnings {
 		o.box.noteIncident(describe(o.request) + ": " + warning)

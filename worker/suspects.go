@@ -12,8 +12,8 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
-// doubtFor is how long a card that has failed is passed over, before it gets another chance.
-const doubtFor = time.Hour
+// distrustFor is how long a card that has failed is passed over, before it gets another chance.
+const distrustFor = time.Hour
 
 // A work is one task of one sector, over all of its attempts.
 type work struct {
@@ -80,8 +80,8 @@ func stamp(times map[string]time.Time, cards []string) {
 	}
 }
 
-func (s *suspects) failed() []string    { return s.within(doubtFor, s.failedAt) }
-func (s *suspects) fellBack() []string  { return s.within(doubtFor, s.fellBackAt) }
+func (s *suspects) failed() []string    { return s.within(distrustFor, s.failedAt) }
+func (s *suspects) fellBack() []string  { return s.within(distrustFor, s.fellBackAt) }
 func (s *suspects) struckOut() []string { return s.within(strikes.AsideFor, s.struckOutAt) }
 
 // within lists the cards whose time is less than period ago.
@@ -97,7 +97,7 @@ func (s *suspects) within(period time.Duration, times map[string]time.Time) (car
 	return cards
 }
 
-// applySuspicions tells the slots which cards are set aside or in doubt, and returns
+// applySuspicions tells the slots which cards are set aside or distrusted, and returns
 // a warning for each that no miner shows.
 func (b *box) applySuspicions() (warnings []string) {
 	b.applying.Lock()
@@ -111,7 +111,7 @@ func (b *box) applySuspicions() (warnings []string) {
 		}
 	}
 	b.slots.SetAside(aside)
-	if err := b.slots.Doubt(slices.Concat(aside, b.suspects.failed())); err != nil {
+	if err := b.slots.Distrust(slices.Concat(aside, b.suspects.failed())); err != nil {
 		warnings = append(warnings, "cannot tell other workers on this machine of a failing GPU: "+err.Error())
 	}
 	return warnings

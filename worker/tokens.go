@@ -74,7 +74,8 @@ func (c *tokenCache) recall(token string) (last verdict, seen, due bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	last, seen = c.known[token]
-	if due = !time.Now().Before(last.renewAt); due && seen {
+	due = !time.Now().Before(last.renewAt)
+	if due && seen {
 		last.renewAt = time.Now().Add(renewPause)
 		c.known[token] = last
 	}

@@ -58,8 +58,8 @@ func (w *worker) checkSpare(r *http.Request) error {
 		return fmt.Errorf("%w: %w", errLastCopy, err)
 	}
 	own, kept := w.local.Dirs(), strings.Split(r.URL.Query().Get("keep"), ".")
-	for _, held := range copies {
-		if _, here := own[held.ID]; !here || slices.Contains(kept, string(held.ID)) {
+	for _, location := range copies {
+		if _, here := own[location.ID]; !here || slices.Contains(kept, string(location.ID)) {
 			return nil
 		}
 	}

@@ -58,7 +58,8 @@ func TestTokenCacheHoldsATokenToItsTerms(t *testing.T) {
 			t.Error(err)
 		}
 		answer = api.ErrUnreachable
-		if time.Sleep(time.Hour); verify(ours) == nil {
+		time.Sleep(time.Hour)
+		if verify(ours) == nil {
 			t.Error("a token outlived its expiry while the miner was away")
 		}
 	})

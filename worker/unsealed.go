@@ -47,7 +47,7 @@ func fillsSector(sector storiface.SectorRef, existing []abi.UnpaddedPieceSize, l
 func (w *worker) deleteUnsealed(ctx context.Context, sector storiface.SectorRef) (storiface.CallID, error) {
 	return w.calls.Start(ctx, journal.ReleaseUnsealed, storiface.TTFinalizeUnsealed, sector.ID, func(ctx context.Context, call *journal.Call) (journal.Result, error) {
 		call.Begin()
-		return journal.Result{}, w.miner.patiently(ctx, func() error {
+		return journal.Result{}, w.miner.retryWhileAway(ctx, func() error {
 			if err := w.miner.checkWanted(ctx, call); err != nil {
 				return err
 			}

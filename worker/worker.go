@@ -2,6 +2,11 @@
 // reports what the box has, and runs the miner's calls: compute in child
 // processes, each with its own GPUs and cores, and transfers straight from
 // other workers.
+//
+// A call is written to the journal and answered at once. Then an attempt holds the
+// sector's files (package paths), takes a lease on GPUs and cores (package slots),
+// runs the child (package child) and commits what it made. The journal sends the
+// result until the miner has it. Which files a task needs comes from storiface's table.
 package worker
 
 import (
@@ -134,17 +139,18 @@ func Run(ctx context.Context, config Config) (err error) {
 	ctx, w.shutDown = context.WithCancel(ctx)
 	defer w.shutDown()
 
-	if err := vetMiner(ctx, config.Miner); err != nil {
+	if err := checkMinerEarly(ctx, config.Miner); err != nil {
 		return err
 	}
-	home, err := repo.Open(config.Repo, config.Listen)
+	ownRepo, err := repo.Open(config.Repo, config.Listen)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, home.Close()) }()
-	w.config.Repo = home.Dir
+	defer func() { err = errors.Join(err, ownRepo.Close()) }()
+	w.config.Repo = ownRepo.Dir
 
-	if w.miner, err = findMiner(ctx, config, home.Listener); w.miner == nil {
+	w.miner, err = findMiner(ctx, config, ownRepo.Listener)
+	if w.miner == nil {
 		return err
 	}
 	defer w.miner.close()
@@ -152,17 +158,17 @@ func Run(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	defer w.box.close()
-	if w.scratch, err = child.OpenScratch(filepath.Join(home.Dir, "tmp")); err != nil {
+	if w.scratch, err = child.OpenScratch(filepath.Join(ownRepo.Dir, "tmp")); err != nil {
 		return err
 	}
-	if err := w.openStorage(home.Dir); err != nil {
+	if err := w.openStorage(ownRepo.Dir); err != nil {
 		return err
 	}
-	if w.calls, err = journal.OpenWith(journalIn(home.Dir), journal.Hooks{Deliver: w.miner.deliver, Resume: w.resume, Ended: w.metrics.CallEnded}); err != nil {
+	if w.calls, err = journal.OpenWith(journalIn(ownRepo.Dir), journal.Hooks{Deliver: w.miner.deliver, Resume: w.resume, Ended: w.metrics.CallEnded}); err != nil {
 		return err
 	}
 	w.box.refresh() // the memory of adopted tasks is ours
-	return w.serve(ctx, home)
+	return w.serve(ctx, ownRepo)
 }
 
 func newWorker(config Config) (*worker, error) {
@@ -219,7 +225,7 @@ func (w *worker) openStorage(dir string) (err error) {
 	return err
 }
 
-func (w *worker) serve(ctx context.Context, home *repo.Repo) error {
+func (w *worker) serve(ctx context.Context, ownRepo *repo.Repo) error {
 	// The repo's token is the worker's own, so its commands work while the miner is down.
 	owner, advertised := w.miner.direct, w.miner.self
 	owner.Token = rand.Text()
@@ -231,13 +237,13 @@ func (w *worker) serve(ctx context.Context, home *repo.Repo) error {
 	serverCtx, stopServer := context.WithCancel(context.WithoutCancel(ctx))
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		return server.Serve(serverCtx, w.config.TLS.Secure(home.Listener), cmp.Or(w.config.HeaderTimeout, defaultHeaderTimeout))
+		return server.Serve(serverCtx, w.config.TLS.Secure(ownRepo.Listener), cmp.Or(w.config.HeaderTimeout, defaultHeaderTimeout))
 	})
 	group.Go(func() error { w.box.watch(ctx); return nil })
 	group.Go(func() error {
 		defer stopServer()
 		defer w.leave()
-		if err := home.Publish(owner); err != nil {
+		if err := ownRepo.Publish(owner); err != nil {
 			return err
 		}
 		log.Infow("listening", "address", owner.Host(), "name", w.config.Name, "session", w.session)

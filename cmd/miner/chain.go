@@ -85,8 +85,8 @@ func chainCommand() *urfave.Command {
 		Usage:       "Show how the miner stands with its full node and lotus-miner",
 		Description: cli.Examples("miner chain"),
 		Flags:       []urfave.Flag{cli.JSONFlag()},
-		Action: cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {
-			status, err := miner.ChainStatus(c.Context)
+		Action: cli.OnMiner(func(c *urfave.Context, client *api.Miner) error {
+			status, err := client.ChainStatus(c.Context)
 			if err != nil {
 				return err
 			}

@@ -82,12 +82,12 @@ func stopCommand() *urfave.Command {
 		Usage:       "Stop the miner; workers finish their tasks and wait for it",
 		Description: cli.Examples("miner stop"),
 		Flags:       []urfave.Flag{cli.JSONFlag()},
-		Action: cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {
-			if err := miner.Shutdown(c.Context); err != nil {
+		Action: cli.OnMiner(func(c *urfave.Context, client *api.Miner) error {
+			if err := client.Shutdown(c.Context); err != nil {
 				return err
 			}
 			return cli.Miner.AwaitStop(c, func(ctx context.Context) error {
-				_, err := miner.Version(ctx)
+				_, err := client.Version(ctx)
 				return err
 			})
 		}),

@@ -111,7 +111,8 @@ func TestEveryLotusSettingTakesEffect(t *testing.T) {
 			if s.variable == "" {
 				return
 			}
-			if t.Setenv(s.variable, s.value); effect(t) == plain {
+			t.Setenv(s.variable, s.value)
+			if effect(t) == plain {
 				t.Error("the variable has no effect")
 			}
 		})

@@ -64,7 +64,8 @@ func parsePerTask[T any](flag, form string, entries []string, parse func(string)
 	values := map[storiface.TaskType]T{}
 	for _, entry := range entries {
 		name, text, _ := strings.Cut(entry, "=")
-		if text = strings.TrimSpace(text); text == "" {
+		text = strings.TrimSpace(text)
+		if text == "" {
 			return nil, fmt.Errorf("--%s %q: write %s", flag, entry, form)
 		}
 		task, err := parseTask(name, inChildren)

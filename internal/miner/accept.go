@@ -41,7 +41,8 @@ func AcceptDatabase(ctx context.Context, config Config) (a Acceptance, err error
 	}
 	finding, err := source.examine(ctx)
 	if config.DB == nil && errors.Is(err, db.ErrStrayWAL) {
-		if a.MovedWAL, err = moveWAL(source.name); err == nil {
+		a.MovedWAL, err = moveWAL(source.name)
+		if err == nil {
 			finding, err = source.examine(ctx)
 		}
 	}

@@ -65,7 +65,8 @@ func (a *access) revoke(ctx context.Context, tokenOrID string) (api.TokenInfo, e
 	if err != nil || api.TokenID(published.Token) != record.ID {
 		return record, nil //nolint:nilerr // a repo without a token has none to replace
 	}
-	if published.Token, err = a.tokens.ForRepo(ctx); err == nil {
+	published.Token, err = a.tokens.ForRepo(ctx)
+	if err == nil {
 		err = a.home.Publish(published)
 	}
 	if err != nil {

@@ -128,7 +128,8 @@ func (p *places) begin(repoDir string) error {
 	}
 	dirs, err := paths.ReadRepoConfig(repoDir)
 	if errors.Is(err, fs.ErrNotExist) {
-		if dirs, err = []string{p.dataDir}, nil; idIn(p.dataDir, db.PlacePath) == "" {
+		dirs, err = []string{p.dataDir}, nil
+		if idIn(p.dataDir, db.PlacePath) == "" {
 			err = paths.InitPath(p.dataDir, firstPath)
 		}
 	}

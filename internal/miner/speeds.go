@@ -30,7 +30,8 @@ func (m *miner) keepSpeeds(ctx context.Context) (save func(context.Context) erro
 		if len(changed) == 0 {
 			return err
 		}
-		if err = m.db.SaveSpeeds(ctx, changed); err == nil {
+		err = m.db.SaveSpeeds(ctx, changed)
+		if err == nil {
 			saved = speedsByMachine(learned)
 		}
 		return err

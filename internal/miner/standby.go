@@ -27,7 +27,8 @@ func runOnPostgres(ctx context.Context, config Config, home *repo.Repo) error {
 			return unlessEnded(ctx, err)
 		}
 		log.Infow("in charge", "database", config.DB.String())
-		if err = takeCharge(ctx, config, home.Dir, database); err == nil {
+		err = takeCharge(ctx, config, home.Dir, database)
+		if err == nil {
 			err = serveTerm(ctx, config, home, database)
 		}
 		deposed := database.Held()

@@ -1,4 +1,5 @@
-// Package units reads values as people type them, and prints them for people.
+// Package units reads values as people type them, and prints them for people:
+// sizes, durations, rates and text. It does no I/O, so the pure packages may use it.
 package units
 
 import (

@@ -164,11 +164,13 @@ func TestACrashOnAFullDiskIsBlamedOnIt(t *testing.T) {
 	t.Cleanup(func() { must(t, unix.Unmount(disk, unix.MNT_DETACH)) })
 	const crash = "kill -BUS $$"
 	_, err := detach(t, Child{Dir: filepath.Join(disk, "roomy"), Command: crash}).Result(preCommit1)
-	if wantError(t, err, "bus error"); errors.Is(err, syscall.ENOSPC) {
+	wantError(t, err, "bus error")
+	if errors.Is(err, syscall.ENOSPC) {
 		t.Errorf("with room: got %v", err)
 	}
 	_, err = detach(t, Child{Dir: filepath.Join(disk, "full"), Command: `cat /dev/zero >"$TMPDIR/layer"; ` + crash}).Result(preCommit1)
-	if wantError(t, err, "bus error"); !errors.Is(err, syscall.ENOSPC) {
+	wantError(t, err, "bus error")
+	if !errors.Is(err, syscall.ENOSPC) {
 		t.Errorf("when it fills up: got %v", err)
 	}
 	if _, err := (Child{Dir: filepath.Join(disk, "late")}).Detach(preCommit1); !errors.Is(err, syscall.ENOSPC) {

@@ -61,7 +61,7 @@ func callLibrary(req Request, sector ffi.Sector) (result Result, err error) {
 var errUnknownTask = errors.New("this executor cannot perform the task")
 
 // provePoSt verifies the SNARK that it makes, if it is told the partition's replicas. The
-// library does not, and a GPU's error can spoil one in silence.
+// library does not, and a GPU's error can corrupt a proof in silence.
 func provePoSt(post ffi.PoSt, req Request) (result Result, err error) {
 	result.Output, err = post.Prove(req.Proofs, req.Partition)
 	if err != nil || len(req.Replicas) != len(req.Proofs) || !post.VerifiableAlone(req.Partition) {

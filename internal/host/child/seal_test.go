@@ -129,14 +129,16 @@ func TestFirstPreCommit1sRunTogether(t *testing.T) {
 	for _, s := range sectors {
 		running.Go(func() {
 			result, err := s.try(storiface.TTPreCommit1)
-			if s.Input = result.Output; err != nil {
+			s.Input = result.Output
+			if err != nil {
 				t.Error(err)
 			}
 		})
 	}
 	running.Wait()
 	for _, s := range sectors {
-		if s.Cids = s.do(storiface.TTPreCommit2).Cids; s.Cids != sectors[0].Cids {
+		s.Cids = s.do(storiface.TTPreCommit2).Cids
+		if s.Cids != sectors[0].Cids {
 			t.Errorf("got %v, want %v", s.Cids, sectors[0].Cids)
 		}
 	}

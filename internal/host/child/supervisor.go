@@ -161,7 +161,8 @@ func (j job) store(wanted context.Context, end ending) error {
 	}
 	defer func() { _ = file.Close() }()
 	for {
-		if _, err = file.WriteAt(encoded, 0); err == nil {
+		_, err = file.WriteAt(encoded, 0)
+		if err == nil {
 			err = file.Sync()
 		}
 		if !isFull(err) || !timing.Pause(wanted, lookInterval) {

@@ -59,7 +59,8 @@ func (c *Call) Begin() {
 
 // Checkpoint stores what a later process needs to resume the call.
 func (c *Call) Checkpoint(state any) (err error) {
-	if c.record.Checkpoint, err = json.Marshal(state); err == nil {
+	c.record.Checkpoint, err = json.Marshal(state)
+	if err == nil {
 		err = c.runner.journal.write(c.record)
 	}
 	if err != nil {
@@ -84,7 +85,8 @@ func (c *Call) run(ctx context.Context, earlier []*Call, work Work) {
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	if c.cancel(nil); err != nil {
+	c.cancel(nil)
+	if err != nil {
 		log.Warnw("call failed", "method", c.record.Method, "sector", c.record.ID.Sector.Number, "call", c.record.ID.ID, "error", err)
 		result = failed(err)
 	}

@@ -100,7 +100,8 @@ func (j journal) read() ([]record, error) {
 			return nil, err
 		}
 		if errors.Is(err, fs.ErrNotExist) { // half made, or half forgotten
-			if err = os.RemoveAll(dir); err == nil {
+			err = os.RemoveAll(dir)
+			if err == nil {
 				continue
 			}
 		}
@@ -111,9 +112,9 @@ func (j journal) read() ([]record, error) {
 }
 
 func abortChild(scratch string) error {
-	child := child.Adopt(scratch)
-	defer child.Close()
-	return child.Abort()
+	task := child.Adopt(scratch)
+	defer task.Close()
+	return task.Abort()
 }
 
 // CountChildren tells how many of the calls in dir have a running child.

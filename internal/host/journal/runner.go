@@ -1,6 +1,9 @@
 // Package journal runs a worker's asynchronous calls. Each is recorded on disk,
 // answered at once, run in the background, and its result is sent until the
 // miner acknowledges it.
+//
+// A call's record holds nothing at first, then a checkpoint, and last the result.
+// After a restart, the call accordingly fails, is resumed, or has its result sent again.
 package journal
 
 import (

@@ -75,7 +75,8 @@ func TestAResultIsSentUntilItIsAcknowledged(t *testing.T) {
 		runner, m := open(t, dir)
 		m.down.Store(true)
 		start(t, runner, 1, produce("layers"))
-		if synctest.Wait(); len(runner.Live()) != 1 {
+		synctest.Wait()
+		if len(runner.Live()) != 1 {
 			t.Fatal("the call was forgotten before the miner had its result")
 		}
 		m.down.Store(false)
@@ -123,7 +124,8 @@ func TestCallsOnOneSectorTakeTurns(t *testing.T) {
 		if err := runner.Cancel(t.Context(), first); err != nil {
 			t.Fatal(err)
 		}
-		if synctest.Wait(); len(m.results) != 2 {
+		synctest.Wait()
+		if len(m.results) != 2 {
 			t.Errorf("%d results followed the cancellation, want 2", len(m.results))
 		}
 	})
@@ -170,7 +172,8 @@ func TestARepeatedStartStartsNothing(t *testing.T) {
 		runner, _ := open(t, dir)
 		send := func(when string, id uuid.UUID) {
 			got, err := keyed(runner, id, work)(t.Context(), sector)
-			if synctest.Wait(); err != nil || got != (storiface.CallID{Sector: sector.ID, ID: id}) || runs.Load() != 1 {
+			synctest.Wait()
+			if err != nil || got != (storiface.CallID{Sector: sector.ID, ID: id}) || runs.Load() != 1 {
 				t.Errorf("%s: got %v, %v after %d runs", when, got, err, runs.Load())
 			}
 		}

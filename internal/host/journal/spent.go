@@ -37,7 +37,8 @@ func (s *spentKeys) add(id uuid.UUID) {
 		return
 	}
 	var err error
-	if s.keys = append(s.keys, id); len(s.keys) < 2*maxSpent {
+	s.keys = append(s.keys, id)
+	if len(s.keys) < 2*maxSpent {
 		err = s.storeLast()
 	} else {
 		s.keys = slices.Delete(s.keys, 0, len(s.keys)-maxSpent)

@@ -1,4 +1,7 @@
 // Package lan opens a daemon's port, and finds the address at which other boxes reach it.
+//
+// A daemon that listens on 0.0.0.0 has many addresses, and must name one. Which
+// is right depends on who asks: this box, one known peer, or any peer.
 package lan
 
 import (

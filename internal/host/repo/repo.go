@@ -1,4 +1,7 @@
 // Package repo is a daemon's directory: its lock, and the files by which clients find it.
+//
+// One process at a time holds a repo, together with its port. While it serves, it
+// publishes its address and a token there, under the names that Lotus's commands read.
 package repo
 
 import (
@@ -83,7 +86,8 @@ func (r *Repo) takeLock() (err error) {
 	if r.lock, err = os.OpenFile(filepath.Join(r.Dir, lockFile), os.O_CREATE|os.O_RDWR, 0o600); err != nil {
 		return fmt.Errorf("locking the repo: %w", err)
 	}
-	if err = unix.Flock(int(r.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+	err = unix.Flock(int(r.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+	if err == nil {
 		err = unix.FcntlFlock(r.lock.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
 	}
 	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) {

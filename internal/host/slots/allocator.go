@@ -50,8 +50,8 @@ type Request struct {
 	Barred []string
 	// Avoided are those that it gets only if no others could serve it, even when idle.
 	Avoided []string
-	// Doubted are those that it gets only if no others are to be had at once.
-	Doubted []string
+	// Distrusted are those that it gets only if no others are to be had at once.
+	Distrusted []string
 	// Waiting, if set, is called from within Acquire with each new reason to wait.
 	Waiting func(reason string)
 }
@@ -83,11 +83,11 @@ type Allocator struct {
 	mu       sync.Mutex
 	gpus     []storiface.GPU
 	setAside []string
-	// doubt publishes doubted, unless that is empty.
-	doubted []string
-	doubt   record
-	queue   []*waiter
-	leases  map[*Lease]struct{}
+	// distrustRecord publishes distrusted, unless that is empty.
+	distrusted     []string
+	distrustRecord record
+	queue          []*waiter
+	leases         map[*Lease]struct{}
 }
 
 // New returns an allocator without GPUs, after checking that it can make claims.
@@ -223,7 +223,7 @@ func (a *Allocator) checkFit(request Request) error {
 func (a *Allocator) release(lease *Lease, withdraw bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if _, held := a.leases[lease]; !held {
+	if _, live := a.leases[lease]; !live {
 		return
 	}
 	delete(a.leases, lease)

@@ -30,8 +30,8 @@ type usage struct {
 	gpus   map[string]gpushare.Slice
 	cpus   map[int]bool
 	claims []claim
-	// doubted are the GPUs that any worker distrusts.
-	doubted []string
+	// distrusted are the GPUs that any worker distrusts.
+	distrusted []string
 }
 
 func newUsage() usage { return usage{gpus: map[string]gpushare.Slice{}, cpus: map[int]bool{}} }
@@ -42,9 +42,9 @@ func readUsage(dir lockDir) (usage, error) {
 	for _, path := range slices.Sorted(maps.Keys(claims)) {
 		used.add(claims[path])
 	}
-	doubts, doubtErr := liveRecords[[]string](dir, doubtPrefix)
-	used.doubted = slices.Concat(slices.Collect(maps.Values(doubts))...)
-	return used, cmp.Or(err, doubtErr)
+	lists, listsErr := liveRecords[[]string](dir, distrustPrefix)
+	used.distrusted = slices.Concat(slices.Collect(maps.Values(lists))...)
+	return used, cmp.Or(err, listsErr)
 }
 
 func (u *usage) add(c claim) {

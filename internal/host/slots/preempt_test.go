@@ -103,17 +103,17 @@ func TestAnAvoidedGPUIsALastResort(t *testing.T) {
 	})
 }
 
-func TestAPoStPassesOverACardThatAnyWorkerDoubts(t *testing.T) {
+func TestAPoStPassesOverACardThatAnyWorkerDistrusts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
 		sealer, prover := newAllocator(t, dir, gpuA, gpuB), newAllocator(t, dir, gpuA, gpuB)
 		doubt := func(gpus ...string) {
-			if err := sealer.Doubt(gpus); err != nil {
+			if err := sealer.Distrust(gpus); err != nil {
 				t.Fatal(err)
 			}
 		}
 		post := Request{GPUShare: whole, Urgent: true}
-		acquire(t, sealer, Request{GPUShare: whole, Yields: true, Doubted: []string{"GPU-a"}}).wantGranted(t, "GPU-b")
+		acquire(t, sealer, Request{GPUShare: whole, Yields: true, Distrusted: []string{"GPU-a"}}).wantGranted(t, "GPU-b")
 		doubt("GPU-a")
 		first := acquire(t, prover, post).wantGranted(t, "GPU-b")
 		acquire(t, prover, post).wantGranted(t, "GPU-a").Release() // rather than wait

@@ -20,7 +20,7 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
-// A Sector is one that has passed PC2 on the CPU.
+// A Sector is a trial sector that has passed PC2 on the CPU.
 type Sector struct {
 	// Request has the sector's files and commitments. Its Input is PC1's output.
 	Request child.Request
@@ -70,7 +70,7 @@ func (s *Sector) Task(task storiface.TaskType) child.Request {
 	return request
 }
 
-// OnCPU is a place to run a task that hides every card.
+// OnCPU returns a lease without cards, under which a task sees none.
 func OnCPU() *slots.Lease { return &slots.Lease{} }
 
 // An Outcome is a task that has succeeded.

@@ -127,7 +127,8 @@ func (p *prover) together(ctx context.Context, req child.Request) (child.Reading
 func (p *prover) join(req child.Request) (b *batch, place int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if b = p.open[req.PoStProof]; b == nil || len(b.request.Replicas) == batchSize {
+	b = p.open[req.PoStProof]
+	if b == nil || len(b.request.Replicas) == batchSize {
 		b = &batch{request: req, done: make(chan struct{})}
 		p.open[req.PoStProof] = b
 		return b, 0

@@ -27,7 +27,7 @@ type Store interface {
 	SaveStanding(ctx context.Context, standing api.Standing) error
 }
 
-// A Book is safe for concurrent use.
+// A Book holds each worker's standing: the restrictions in force for it. It is safe for concurrent use.
 type Book struct {
 	store   Store
 	changed func(worker string)

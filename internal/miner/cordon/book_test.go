@@ -156,7 +156,8 @@ func TestTheFleetsOwnCordonStandsAndHoldsUpNoCommand(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t)
 		offer := scheduler.Description{Cordoned: true}
-		if f.Apply("a", &offer); !offer.Cordoned {
+		f.Apply("a", &offer)
+		if !offer.Cordoned {
 			t.Error("it was lifted")
 		}
 		view := scheduler.WorkerView{Cordoned: true}

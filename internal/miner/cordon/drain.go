@@ -34,11 +34,11 @@ func (o operator) drainStatus(ctx context.Context, name string) (api.DrainStatus
 			status.Tasks = append(status.Tasks, jobs[view.Session]...)
 		}
 	}
-	held := o.SectorsOn(o.pathsServedAlone(worker, views))
-	if status.Unfinished, err = o.Unfinished(ctx, held); err != nil {
+	onWorker := o.SectorsOn(o.pathsServedAlone(worker, views))
+	if status.Unfinished, err = o.Unfinished(ctx, onWorker); err != nil {
 		return status, err
 	}
-	status.Stored = len(held) - len(status.Unfinished)
+	status.Stored = len(onWorker) - len(status.Unfinished)
 	status.Safe = o.book.Of(worker).Cordoned && len(status.Tasks) == 0 && len(status.Unfinished) == 0
 	return status, nil
 }

@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	// forcePoll is how often a command looks whether the scheduler has taken its change.
+	// forcePoll is how often a command checks whether the scheduler has taken its change.
 	forcePoll = 20 * time.Millisecond
-	// liftLimit ends the wait for a cordon to lift, since the fleet may have one of its own there.
+	// liftLimit ends the wait for a cordon to lift, since package workers may have cordoned the worker for a reason of its own.
 	liftLimit = 5 * time.Second
 	// namesShown bounds the list in the error for an unknown name.
 	namesShown = 10

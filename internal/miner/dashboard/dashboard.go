@@ -75,7 +75,7 @@ func Handler(cluster Cluster, secret []byte, verify api.Verifier) http.Handler {
 	}
 	inside.HandleFunc(Root+"do/{action}", d.act).Methods(http.MethodPost)
 
-	guarded := http.NewCrossOriginProtection().Handler(newDoor(secret, verify).guard(inside))
+	guarded := http.NewCrossOriginProtection().Handler(newAuthenticator(secret, verify).guard(inside))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", contentPolicy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -94,7 +94,7 @@ type frame struct {
 	Data any
 }
 
-// A requestError is the visitor's to mend, as opposed to a fault of the miner's.
+// A requestError is a mistake in the request, as opposed to a fault of the miner's.
 type requestError struct{ error }
 
 func (d *dashboard) page(name string, load func(*http.Request) (any, error)) http.Handler {

@@ -20,7 +20,7 @@ func TestNothingIsOpenWithoutSigningIn(t *testing.T) {
 	for _, page := range append(pages, "static/style.css", "link", "sign-in", "sign-in?code=guess") {
 		stranger.expect(http.StatusUnauthorized, http.MethodGet, Root+page, "")
 		stranger.expect(http.StatusUnauthorized, http.MethodGet, Root+page, "", "Authorization", "Bearer worker")
-		stranger.expect(http.StatusUnauthorized, http.MethodGet, Root+page, "", "Cookie", newDoor([]byte("secret"), nil).cookie+"=forged")
+		stranger.expect(http.StatusUnauthorized, http.MethodGet, Root+page, "", "Cookie", newAuthenticator([]byte("secret"), nil).cookie+"=forged")
 	}
 
 	link := stranger.link("admin", "")
@@ -38,12 +38,13 @@ func TestNothingIsOpenWithoutSigningIn(t *testing.T) {
 func TestLinksAndSessionsExpire(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var door http.Handler
-		restart := func() { door = newDoor([]byte("secret"), new(madeUp).verify).guard(http.NotFoundHandler()) }
+		restart := func() { door = newAuthenticator([]byte("secret"), new(madeUp).verify).guard(http.NotFoundHandler()) }
 		ask := func(want int, path, header, value string) *httptest.ResponseRecorder {
 			t.Helper()
 			r, w := httptest.NewRequest(http.MethodGet, path, nil), httptest.NewRecorder()
 			r.Header.Set(header, value)
-			if door.ServeHTTP(w, r); w.Code != want {
+			door.ServeHTTP(w, r)
+			if w.Code != want {
 				t.Fatalf("%s: got %d, want %d", path, w.Code, want)
 			}
 			return w

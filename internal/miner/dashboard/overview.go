@@ -56,7 +56,7 @@ func (d *dashboard) overview(r *http.Request) (any, error) {
 		return nil, err
 	}
 	o.Queue, o.Bottleneck = queue[:min(len(queue), waitsShown)], bottleneck(queue)
-	fleet, err := d.fleet(r.Context(), "")
+	fleet, err := d.workersNamed(r.Context(), "")
 	o.sumLoad(fleet)
 	return o, err
 }
@@ -80,7 +80,8 @@ func (o *overview) sumLoad(fleet []worker) {
 	var threads, cpus, memory, physical uint64
 	var shares, gpus float64
 	for _, w := range fleet {
-		if o.Workers++; w.Troubled() {
+		o.Workers++
+		if w.Troubled() {
 			o.Troubled++
 		}
 		if w.Enabled {

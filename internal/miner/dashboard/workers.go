@@ -41,7 +41,7 @@ func (w worker) Troubled() bool {
 	return !w.Enabled || len(w.Standing.SetAside) > 0 || slices.ContainsFunc(w.devices(), func(g storiface.GPU) bool { return g.Fault != "" })
 }
 
-// devices makes do with the models for a stock worker.
+// devices lists a worker's GPUs. Of a stock worker's, only the models are known.
 func (w worker) devices() (all []storiface.GPU) {
 	if w.Report != nil {
 		return w.Report.GPUs
@@ -53,7 +53,7 @@ func (w worker) devices() (all []storiface.GPU) {
 }
 
 // fleet returns the workers whose names have the text in them.
-func (d *dashboard) fleet(ctx context.Context, text string) ([]worker, error) {
+func (d *dashboard) workersNamed(ctx context.Context, text string) ([]worker, error) {
 	stats, err := d.Miner.WorkerLoads(ctx)
 	if err != nil {
 		return nil, err
@@ -86,7 +86,7 @@ type listing struct {
 
 func (d *dashboard) list(r *http.Request) (listing, error) {
 	query := r.URL.Query()
-	fleet, err := d.fleet(r.Context(), query.Get("name"))
+	fleet, err := d.workersNamed(r.Context(), query.Get("name"))
 	page, _ := strconv.Atoi(query.Get("page")) // anything else is the first
 	page = max(0, min(page, (len(fleet)-1)/workersPerPage))
 	start, end := page*workersPerPage, min(len(fleet), (page+1)*workersPerPage)

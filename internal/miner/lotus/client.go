@@ -49,7 +49,7 @@ type Identity struct {
 	Proof      abi.RegisteredSealProof
 }
 
-// NewClient is for the given actor and size, and takes nodes of any other to be at fault.
+// NewClient is for the given actor and size, and treats a node of any other actor or size as misconfigured.
 func NewClient(node *FullNode, miner *LotusMiner, actor abi.ActorID, size abi.SectorSize, maxLag time.Duration) (*Client, error) {
 	own, err := address.NewIDAddress(uint64(actor))
 	return &Client{

@@ -30,7 +30,7 @@ type Health struct {
 	Node, Miner error
 }
 
-// Health makes no call.
+// Health returns what was last learned, and makes no call.
 func (c *Client) Health() Health {
 	c.mu.Lock()
 	defer c.mu.Unlock()

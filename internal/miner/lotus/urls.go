@@ -16,12 +16,12 @@ const (
 	DonePart    = "done"
 )
 
-// URLPattern matches what URL makes, for an http.ServeMux.
+// URLPattern matches what URL makes, for a router.
 const URLPattern = api.HandOverRoute + "{number}/{secret}/"
 
 var secretInURL = regexp.MustCompile(`(` + api.HandOverRoute + `\d+/)\w+`)
 
-// URL is one of those that lotus-miner is given for a sector.
+// URL returns a callback URL that lotus-miner is given for a sector.
 func URL(base string, number abi.SectorNumber, secret, part string) string {
 	return fmt.Sprintf("%s%s%d/%s/%s", base, api.HandOverRoute, number, secret, part)
 }

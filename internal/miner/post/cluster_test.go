@@ -179,10 +179,10 @@ func (c *cluster) window(options api.PoStOptions) api.PoSt {
 	return post
 }
 
-func wantProof(t *testing.T, post api.PoSt, proof string, within time.Duration) {
+func wantProof(t *testing.T, post api.PoSt, want string, within time.Duration) {
 	t.Helper()
-	if !post.Verified || string(post.Proof) != proof || post.Took > within {
-		t.Errorf("got %q after %s, want %q within %s: %+v", post.Proof, post.Took, proof, within, post)
+	if !post.Verified || string(post.Proof) != want || post.Took > within {
+		t.Errorf("got %q after %s, want %q within %s: %+v", post.Proof, post.Took, want, within, post)
 	}
 }
 
@@ -192,7 +192,8 @@ func wantAttempts(t *testing.T, post api.PoSt, want ...string) {
 	for _, attempt := range post.Attempts {
 		got = append(got, fmt.Sprintf("%d %s %s", attempt.Partition, attempt.Worker, attempt.Outcome))
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		t.Errorf("got the attempts %q, want %q", got, want)
 	}
 }

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	lookInterval = time.Second
+	checkInterval = time.Second
 	// absenceLimit is how long a partition waits while no worker is enabled,
 	// which outlasts a missed heartbeat or a restart.
 	absenceLimit = 30 * time.Second
@@ -38,8 +38,8 @@ type race struct {
 	live     []*attempt
 	tried    []uuid.UUID
 	failures []error
-	// absent is since when no worker has been in reach of the waiting attempt.
-	absent time.Time
+	// noWorkerSince is zero while some worker is in reach of the waiting attempt.
+	noWorkerSince time.Time
 
 	started chan start
 	ended   chan end
@@ -51,37 +51,37 @@ func (part *partition) prove(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 	r := &race{partition: part, started: make(chan start), ended: make(chan end), over: make(chan struct{})}
-	defer r.callOff()
-	r.enter()
-	looks := time.NewTicker(lookInterval)
-	defer looks.Stop()
+	defer r.cancelAttempts()
+	r.submitAttempt()
+	checks := time.NewTicker(checkInterval)
+	defer checks.Stop()
 	for {
-		if err := r.look(ctx); err != nil {
+		if err := r.submitIfDue(ctx); err != nil {
 			return err
 		}
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-looks.C:
+		case <-checks.C:
 		case s := <-r.started:
 			s.attempt.session, s.attempt.worker, s.attempt.began = s.session, s.worker, time.Now()
 			r.tried = append(r.tried, s.session)
 		case e := <-r.ended:
-			if done, err := r.settle(e); done {
+			if done, err := r.noteEnd(e); done {
 				return err
 			}
 		}
 	}
 }
 
-func (r *race) enter() {
+func (r *race) submitAttempt() {
 	a := &attempt{race: r, id: uuid.New()}
-	r.live, r.absent = append(r.live, a), time.Time{}
+	r.live, r.noWorkerSince = append(r.live, a), time.Time{}
 	r.Scheduler.Submit(scheduler.Task{ID: a.id, Type: r.task, Sector: r.sector, Exclude: slices.Clone(r.tried)}, a)
 }
 
-// settle takes note of an attempt's end, and says whether that ends the race.
-func (r *race) settle(e end) (done bool, err error) {
+// noteEnd records an attempt's end, and says whether that ends the race.
+func (r *race) noteEnd(e end) (done bool, err error) {
 	a := e.attempt
 	r.live = slices.DeleteFunc(r.live, func(other *attempt) bool { return other == a })
 	switch {
@@ -100,10 +100,10 @@ func (r *race) settle(e end) (done bool, err error) {
 	return false, nil
 }
 
-// look starts another attempt if one is due. It fails once there is nothing left to hope for.
-func (r *race) look(ctx context.Context) error {
+// submitIfDue starts another attempt if one is due. It fails once no worker is left that could take one.
+func (r *race) submitIfDue(ctx context.Context) error {
 	if len(r.live) == 0 {
-		r.enter()
+		r.submitAttempt()
 	}
 	last := r.live[len(r.live)-1]
 	if last.began.IsZero() {
@@ -118,12 +118,12 @@ func (r *race) look(ctx context.Context) error {
 	}
 	answers := slices.ContainsFunc(workers, func(w scheduler.WorkerView) bool { return w.Session == last.session && w.Stats.Enabled })
 	if !answers || time.Since(last.began) >= r.patience {
-		r.enter()
+		r.submitAttempt()
 	}
 	return nil
 }
 
-// checkWait tells waiting for a busy worker from waiting in vain.
+// checkWait fails if no worker could ever take the attempt, or none has been in reach for absenceLimit.
 func (r *race) checkWait(ctx context.Context, a *attempt) error {
 	wait, err := r.Scheduler.Why(ctx, a.id)
 	if err != nil {
@@ -137,12 +137,12 @@ func (r *race) checkWait(ctx context.Context, a *attempt) error {
 	switch {
 	case wait.NeverFits || refusedBy(scheduler.RuleTask, scheduler.RuleCordoned):
 	case !refusedBy(scheduler.RuleTask, scheduler.RuleCordoned, scheduler.RuleDisabled):
-		r.absent = time.Time{}
+		r.noWorkerSince = time.Time{}
 		return nil
-	case r.absent.IsZero():
-		r.absent = time.Now()
+	case r.noWorkerSince.IsZero():
+		r.noWorkerSince = time.Now()
 		return nil
-	case time.Since(r.absent) < absenceLimit:
+	case time.Since(r.noWorkerSince) < absenceLimit:
 		return nil
 	}
 	if len(r.failures) > 0 {
@@ -151,7 +151,7 @@ func (r *race) checkWait(ctx context.Context, a *attempt) error {
 	return fmt.Errorf("no worker can take it: %s", wait.Summary)
 }
 
-func (r *race) callOff() {
+func (r *race) cancelAttempts() {
 	close(r.over)
 	for _, a := range r.live {
 		r.Scheduler.Cancel(a.id, context.Canceled)

@@ -75,7 +75,7 @@ func (p *Prover) API() api.Proving {
 	}
 }
 
-// A post is one proof in the making.
+// A post is one PoSt that is being made.
 type post struct {
 	*Prover
 	kind
@@ -156,7 +156,8 @@ func (p *Prover) prepare(ctx context.Context, k kind, options api.PoStOptions, s
 		return nil, fmt.Errorf("no attached worker does %s: start one with `worker run %s`", k.task.Short(), k.flag)
 	}
 	circuit, _ := params.CircuitOf(k.task)
-	if post.key = p.Key(circuit); post.key.Problem != "" {
+	post.key = p.Key(circuit)
+	if post.key.Problem != "" {
 		return nil, errors.New("the miner could not verify the proof: " + post.key.Problem)
 	}
 	post.proof, err = k.proofFor(seal)

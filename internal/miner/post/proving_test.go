@@ -173,7 +173,7 @@ func TestNoProofWaitsInVain(t *testing.T) {
 	}{
 		"a: out of memory":            {&box{name: "a", fault: erring}, 0},
 		"it has no parameters":        {&box{name: "a", description: unready}, 0},
-		"no worker can take it":       {away, absenceLimit + 2*lookInterval},
+		"no worker can take it":       {away, absenceLimit + 2*checkInterval},
 		"within the timeout of 30m0s": {&box{name: "a", fault: hanging}, window.timeout},
 	} {
 		withCluster(t, 3, func(t *testing.T, c *cluster) {

@@ -25,7 +25,7 @@ const (
 	readLimit = 3 * time.Minute
 )
 
-// A Sector is one that can be proven.
+// A Sector is a sealed sector that can be proven.
 type Sector struct {
 	storiface.PostSectorChallenge
 	// Cache, a directory of the miner's, gives the CommR of a sector that has no SealedCID.

@@ -75,7 +75,7 @@ func proveAll(ctx context.Context, partitions []*partition) error {
 		group.Go(func() error {
 			err := part.prove(ctx)
 			if unread, ok := errors.AsType[unreadError](err); ok {
-				// No worker does better, and the other sectors still need their proof.
+				// No other worker could read these sectors either, and the other sectors still need their proof.
 				for _, number := range unread.sectors.numbers() {
 					part.skip(number, "the miner can read it, but no PoSt worker could: see their logs")
 				}

@@ -1,4 +1,7 @@
 // Package tokens is the miner's registry of tokens: it issues, lists, revokes and verifies them.
+//
+// A token is signed with the miner's secret and carries its own terms, so the
+// registry needs a record only to list it and to remember that it was revoked.
 package tokens
 
 import (
@@ -41,7 +44,7 @@ type Store interface {
 type Registry struct {
 	store  Store
 	secret api.Secret
-	// term is the serial of dispatch tokens, which end with this registry.
+	// term is the serial of dispatch tokens. It is random, so the next registry accepts none of them.
 	term string
 
 	mu      sync.RWMutex
@@ -68,7 +71,7 @@ func Open(ctx context.Context, database Store, secret api.Secret) (*Registry, er
 	return r, nil
 }
 
-// Issue makes a token that is like no other.
+// Issue makes a token with a serial of its own, so that it can be revoked alone.
 func (r *Registry) Issue(ctx context.Context, request api.TokenRequest) (string, error) {
 	if len(request.Name) > maxNameLength {
 		return "", fmt.Errorf("the token's name is longer than %d bytes", maxNameLength)
@@ -129,7 +132,7 @@ func (r *Registry) List() []api.TokenInfo {
 	})
 }
 
-// Revoke ends a token for good. One that is not listed yet must be given whole.
+// Revoke ends a token for good. It takes an ID, or the token itself if that is not listed yet.
 func (r *Registry) Revoke(ctx context.Context, tokenOrID string) (api.TokenInfo, error) {
 	record, listed := r.record(strings.ToLower(tokenOrID))
 	if !listed {
@@ -137,7 +140,8 @@ func (r *Registry) Revoke(ctx context.Context, tokenOrID string) (api.TokenInfo,
 		if err != nil {
 			return record, errors.New("that is neither a token of this miner nor the ID of one: `miner auth list` shows the IDs")
 		}
-		if record, listed = r.record(g.id); !listed {
+		record, listed = r.record(g.id)
+		if !listed {
 			record = newRecord(g, sharedName)
 		}
 	}
@@ -181,7 +185,7 @@ func (r *Registry) record(id string) (api.TokenInfo, bool) {
 }
 
 func (r *Registry) put(ctx context.Context, record api.TokenInfo) error {
-	// A caller who leaves must not part memory from the store.
+	// A cancelled write might be stored all the same, and then memory and the database would differ.
 	if err := r.store.PutToken(context.WithoutCancel(ctx), db.Token(record)); err != nil {
 		return err
 	}

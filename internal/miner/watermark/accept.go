@@ -34,7 +34,7 @@ type Acceptance struct {
 }
 
 // Accept makes the database of a finding the miner's own. It deletes nothing. No
-// miner may be running, and if it is cut off, the database is found wanting again.
+// miner may be running, and if Accept is cut off, Examine reports the same problem again.
 func (f *Finding) Accept(ctx context.Context, database *db.Store) (a Acceptance, err error) {
 	a = Acceptance{Lost: f.Numbers, Stopped: bitfield.New(), NewSecret: f.Database.Identity == nil}
 	if a.Kept, err = f.keepUploads(); err != nil {
@@ -48,8 +48,8 @@ func (f *Finding) Accept(ctx context.Context, database *db.Store) (a Acceptance,
 	if err := database.ForgetVisited(ctx); err != nil {
 		return a, err
 	}
-	for _, sector := range f.Database.Unfinished {
-		a.Stopped.Set(uint64(sector.Number))
+	for _, record := range f.Database.Unfinished {
+		a.Stopped.Set(uint64(record.Number))
 	}
 	for _, token := range f.Revoked {
 		if err := database.PutToken(ctx, token); err != nil {
@@ -66,10 +66,10 @@ func (f *Finding) Accept(ctx context.Context, database *db.Store) (a Acceptance,
 		return a, err
 	}
 	a.NewIdentity = accepted.Identity == nil
-	// The repo comes last, since only its watermark may name the other home.
-	for _, home := range slices.Backward(f.evidence.homes) {
-		if f.dirs.isMounted(home) {
-			if err := watermarkOf(accepted, f.Shared()).write(filepath.Join(home, homeFile)); err != nil {
+	// The repo comes last, since only its watermark may name the other own directory.
+	for _, ownDir := range slices.Backward(f.evidence.ownDirs) {
+		if f.dirs.isMounted(ownDir) {
+			if err := watermarkOf(accepted, f.Shared()).write(filepath.Join(ownDir, ownDirFile)); err != nil {
 				return a, err
 			}
 		}
@@ -113,12 +113,12 @@ func (f *Finding) overtake(ctx context.Context, database *db.Store) error {
 // keepUploads saves the uploads of the sectors that the database knows. The miner deletes
 // those when it takes the sector for finished, and they may be of an update that it has lost.
 func (f *Finding) keepUploads() (kept []string, err error) {
-	for _, home := range f.evidence.homes {
-		uploads := slices.DeleteFunc(uploadsIn(home), func(u upload) bool { return !has(f.Database.Numbers, uint64(u.number)) })
+	for _, ownDir := range f.evidence.ownDirs {
+		uploads := slices.DeleteFunc(uploadsIn(ownDir), func(u upload) bool { return !has(f.Database.Numbers, uint64(u.number)) })
 		if len(uploads) == 0 {
 			continue
 		}
-		dir, err := os.MkdirTemp(home, "kept-uploads-"+time.Now().Format(time.DateOnly)+"-")
+		dir, err := os.MkdirTemp(ownDir, "kept-uploads-"+time.Now().Format(time.DateOnly)+"-")
 		if err != nil {
 			return nil, err
 		}
@@ -127,7 +127,7 @@ func (f *Finding) keepUploads() (kept []string, err error) {
 				return nil, err
 			}
 		}
-		if err := errors.Join(paths.Sync(dir), paths.Sync(home)); err != nil {
+		if err := errors.Join(paths.Sync(dir), paths.Sync(ownDir)); err != nil {
 			return nil, err
 		}
 		kept = append(kept, dir)

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// homeFile is the watermark in a home: a directory that belongs to one miner, as its repo and its --shared do.
-	homeFile = "watermark.json"
-	// stagingDir, in a home, has a directory of uploads for each sector that is not sealed yet.
+	// ownDirFile is the watermark in an own directory: the miner's repo or its --shared, which no other miner uses.
+	ownDirFile = "watermark.json"
+	// stagingDir, in an own directory, has a directory of uploads for each sector that is not sealed yet.
 	stagingDir = "staging"
 )
 
@@ -36,15 +36,15 @@ func (d Dirs) sharedDir(database db.Preview) string {
 	return d.Shared
 }
 
-// homes lists the repo, and then each other directory once.
-func (d Dirs) homes(others ...string) []string {
-	homes := []string{d.Repo}
+// ownDirs lists the repo, and then each other directory once.
+func (d Dirs) ownDirs(others ...string) []string {
+	ownDirs := []string{d.Repo}
 	for _, dir := range others {
-		if dir != "" && !slices.Contains(homes, dir) {
-			homes = append(homes, dir)
+		if dir != "" && !slices.Contains(ownDirs, dir) {
+			ownDirs = append(ownDirs, dir)
 		}
 	}
-	return homes
+	return ownDirs
 }
 
 // paths lists the miner's own paths, by the repo's word and the database's.
@@ -58,12 +58,12 @@ func (d Dirs) paths(places []db.Place) []string {
 	return dirs
 }
 
-// isMounted tells a home from its empty mount point.
-func (d Dirs) isMounted(home string) bool {
-	if home == d.Repo {
+// isMounted tells an own directory from its empty mount point.
+func (d Dirs) isMounted(ownDir string) bool {
+	if ownDir == d.Repo {
 		return true
 	}
-	_, err := os.Stat(filepath.Join(home, stagingDir))
+	_, err := os.Stat(filepath.Join(ownDir, stagingDir))
 	return err == nil
 }
 

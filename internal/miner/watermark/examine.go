@@ -40,10 +40,10 @@ type Finding struct {
 
 // evidence is what the miner's directories say of its database.
 type evidence struct {
-	homes []string
-	// inHomes has the repo's watermark first, if there is one.
-	inHomes, onPaths []storedWatermark
-	// traces is nil if a home has a watermark.
+	ownDirs []string
+	// inOwnDirs has the repo's watermark first, if there is one.
+	inOwnDirs, onPaths []storedWatermark
+	// traces is nil if an own directory has a watermark.
 	traces *traces
 }
 
@@ -62,7 +62,7 @@ func Examine(ctx context.Context, dirs Dirs, preview func(context.Context) (db.P
 	if err != nil || finding.Problem == "" {
 		return finding, err
 	}
-	// The files are rightly ahead of a preview that was read before them.
+	// The miner in charge may have written the files after the preview was read, so being ahead of it proves nothing.
 	if database, err = preview(ctx); err != nil {
 		return nil, err
 	}
@@ -70,25 +70,25 @@ func Examine(ctx context.Context, dirs Dirs, preview func(context.Context) (db.P
 }
 
 func gather(dirs Dirs, database db.Preview) (e evidence, err error) {
-	inRepo, err := read(filepath.Join(dirs.Repo, homeFile))
+	inRepo, err := read(filepath.Join(dirs.Repo, ownDirFile))
 	switch {
 	case err == nil:
-		e.inHomes = append(e.inHomes, inRepo)
+		e.inOwnDirs = append(e.inOwnDirs, inRepo)
 	case errors.Is(err, errDamaged):
 		return e, fmt.Errorf("%w, so the database cannot be checked: delete the file if you know that the database is the latest", err)
 	case !errors.Is(err, fs.ErrNotExist):
 		return e, err
 	}
-	e.homes = dirs.homes(dirs.sharedDir(database), inRepo.Shared)
-	for _, home := range e.homes[1:] {
-		e.inHomes = appendIfReadable(e.inHomes, filepath.Join(home, homeFile))
+	e.ownDirs = dirs.ownDirs(dirs.sharedDir(database), inRepo.Shared)
+	for _, ownDir := range e.ownDirs[1:] {
+		e.inOwnDirs = appendIfReadable(e.inOwnDirs, filepath.Join(ownDir, ownDirFile))
 	}
 
 	miner, paths := database.Revision.Miner, dirs.paths(database.Places)
-	if len(e.inHomes) > 0 {
-		miner = e.inHomes[0].Miner
+	if len(e.inOwnDirs) > 0 {
+		miner = e.inOwnDirs[0].Miner
 	} else {
-		e.traces = findTraces(e.homes, paths)
+		e.traces = findTraces(e.ownDirs, paths)
 	}
 	for _, path := range paths {
 		e.onPaths = appendIfReadable(e.onPaths, pathFile(path, miner))
@@ -108,7 +108,7 @@ func appendIfReadable(all []storedWatermark, file string) []storedWatermark {
 	return all
 }
 
-func (e evidence) watermarks() []storedWatermark { return slices.Concat(e.inHomes, e.onPaths) }
+func (e evidence) watermarks() []storedWatermark { return slices.Concat(e.inOwnDirs, e.onPaths) }
 
 func compare(dirs Dirs, e evidence, database db.Preview) (*Finding, error) {
 	f := &Finding{Database: database, dirs: dirs, evidence: e}
@@ -189,7 +189,7 @@ func (f *Finding) Note() {
 	if f.Database.Revision.Number == 0 {
 		return
 	}
-	file := filepath.Join(f.dirs.Repo, homeFile)
+	file := filepath.Join(f.dirs.Repo, ownDirFile)
 	if err := watermarkOf(f.Database, f.dirs.sharedDir(f.Database)).raise(file); err != nil {
 		log.Warnw("watermark not written", "file", file, "error", err)
 	}

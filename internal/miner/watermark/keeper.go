@@ -17,23 +17,23 @@ import (
 const (
 	// revisionInterval is the shortest time between two revisions, so that their cost does not grow with the miner's load.
 	revisionInterval = time.Second
-	// pathInterval is how often the paths get the watermark, and a home whose write has failed.
+	// pathInterval is how often the paths get the watermark, and an own directory whose write has failed.
 	pathInterval = time.Minute
 	// writeTimeout is how long anyone waits for a directory, which may be a dead mount.
 	writeTimeout = 5 * time.Second
 )
 
-// A Keeper is a store that keeps the watermarks up with its writes of sectors and
-// tokens. New sector numbers and revocations are in the homes' watermarks before
+// A Keeper wraps the database, and keeps the watermarks up with its writes of sectors and
+// tokens. New sector numbers and revocations are in the own directories' watermarks before
 // their write returns. Any other write is followed by a revision within a second.
 //
 // A watermark that cannot be written stops nothing, since it may take a running
 // miner to make room. It only makes an old database harder to notice.
 type Keeper struct {
 	*db.Store
-	dirs  Dirs
-	homes []string
-	lost  bitfield.BitField
+	dirs    Dirs
+	ownDirs []string
+	lost    bitfield.BitField
 
 	// changed has a value while the database has a write that no revision has followed.
 	changed           chan struct{}
@@ -62,7 +62,7 @@ func Keep(ctx context.Context, database *db.Store, dirs Dirs) (*Keeper, error) {
 	}
 	shared := dirs.sharedDir(finding.Database)
 	k := &Keeper{
-		Store: database, dirs: dirs, homes: dirs.homes(shared), lost: finding.Database.Revision.Lost,
+		Store: database, dirs: dirs, ownDirs: dirs.ownDirs(shared), lost: finding.Database.Revision.Lost,
 		changed: make(chan struct{}, 1), stopping: make(chan struct{}), stopped: make(chan struct{}),
 		current: watermarkOf(finding.Database, shared), files: map[string]*file{},
 	}
@@ -92,7 +92,7 @@ func (f *Finding) retireUnknownUploads(ctx context.Context, database *db.Store) 
 	return database.SetRevision(ctx, *revision)
 }
 
-// Stop writes the last watermarks. The store stays open.
+// Stop writes the last watermarks. The database stays open.
 func (k *Keeper) Stop() {
 	close(k.stopping)
 	<-k.stopped
@@ -101,7 +101,7 @@ func (k *Keeper) Stop() {
 // WasLost reports whether a number was given to a sector that the database has since lost.
 func (k *Keeper) WasLost(number abi.SectorNumber) bool { return has(k.lost, uint64(number)) }
 
-// AddSectors is the store's.
+// AddSectors stores new sectors, and puts their numbers into the watermarks before it returns.
 func (k *Keeper) AddSectors(ctx context.Context, sectors []sector.Record) error {
 	if err := k.Store.AddSectors(ctx, sectors); err != nil {
 		return err
@@ -116,7 +116,7 @@ func (k *Keeper) AddSectors(ctx context.Context, sectors []sector.Record) error 
 	return nil
 }
 
-// PutToken is the store's.
+// PutToken stores a token, and puts a revocation into the watermarks before it returns.
 func (k *Keeper) PutToken(ctx context.Context, token db.Token) error {
 	if err := k.Store.PutToken(ctx, token); err != nil {
 		return err
@@ -129,16 +129,16 @@ func (k *Keeper) PutToken(ctx context.Context, token db.Token) error {
 	return nil
 }
 
-// Save is the store's.
-func (k *Keeper) Save(ctx context.Context, sector sector.Record, attempts ...*sector.Attempt) error {
-	err := k.Store.Save(ctx, sector, attempts...)
+// Save stores a sector, and has a new revision follow.
+func (k *Keeper) Save(ctx context.Context, record sector.Record, attempts ...*sector.Attempt) error {
+	err := k.Store.Save(ctx, record, attempts...)
 	if err == nil {
 		k.noteChange()
 	}
 	return err
 }
 
-// record puts what the database has just stored into the homes' watermarks.
+// record puts what the database has just stored into the own directories' watermarks.
 func (k *Keeper) record(edit func(*watermark)) {
 	k.mu.Lock()
 	edit(&k.current)
@@ -163,7 +163,7 @@ func (k *Keeper) watermark() watermark {
 func (k *Keeper) run() {
 	defer close(k.stopped)
 	pathsDue := time.Tick(pathInterval)
-	// One of these two is nil, so that changes wait during the pause after a revision.
+	// One of the two channels is nil, so that changes wait during the pause after a revision.
 	changed, paused := k.changed, (<-chan time.Time)(nil)
 	for {
 		select {
@@ -198,18 +198,18 @@ func (k *Keeper) revise() {
 	k.current.Revision++
 }
 
-// write brings the homes and some paths up to date, all at once so that a dead mount holds up no other.
+// write brings the own directories and some paths up to date, all at once so that a dead mount holds up no other.
 func (k *Keeper) write(paths []string) {
 	ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
 	defer cancel()
 	var writing sync.WaitGroup
-	for _, home := range k.homes {
+	for _, ownDir := range k.ownDirs {
 		writing.Go(func() {
-			k.writeFile(ctx, filepath.Join(home, homeFile), func() bool { return k.dirs.isMounted(home) })
+			k.writeFile(ctx, filepath.Join(ownDir, ownDirFile), func() bool { return k.dirs.isMounted(ownDir) })
 		})
 	}
 	for _, path := range paths {
-		if !slices.Contains(k.homes, path) {
+		if !slices.Contains(k.ownDirs, path) {
 			writing.Go(func() {
 				k.writeFile(ctx, pathFile(path, k.watermark().Miner), func() bool { return isWritable(path) })
 			})

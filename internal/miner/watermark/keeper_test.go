@@ -55,7 +55,7 @@ func pass(duration time.Duration) {
 func TestRevisionsFollowWritesOnceASecond(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dirs := Dirs{Repo: t.TempDir()}
-		k, file := keep(t, dirs), filepath.Join(dirs.Repo, homeFile)
+		k, file := keep(t, dirs), filepath.Join(dirs.Repo, ownDirFile)
 		pass(10 * revisionInterval)
 		idle := mustRead(t, file).Revision
 		for range 50 {
@@ -96,17 +96,17 @@ func TestADeadMountOnlyDelaysAWrite(t *testing.T) {
 		dirs := Dirs{Repo: t.TempDir(), Shared: t.TempDir()}
 		k := keep(t, dirs)
 		pass(10 * revisionInterval)
-		k.file(filepath.Join(dirs.Shared, homeFile)).turn <- struct{}{} // as a write that hangs has it
+		k.file(filepath.Join(dirs.Shared, ownDirFile)).turn <- struct{}{} // as a write that hangs has it
 		must(t, k.AddSectors(t.Context(), []sector.Record{{Number: 2}}))
-		if got := Describe(mustRead(t, filepath.Join(dirs.Repo, homeFile)).Numbers); got != "1-2" {
+		if got := Describe(mustRead(t, filepath.Join(dirs.Repo, ownDirFile)).Numbers); got != "1-2" {
 			t.Errorf("the repo has the numbers %q", got)
 		}
-		t.Cleanup(func() { <-k.file(filepath.Join(dirs.Shared, homeFile)).turn })
+		t.Cleanup(func() { <-k.file(filepath.Join(dirs.Shared, ownDirFile)).turn })
 	})
 }
 
 func TestAWatermarkThatIsAheadIsNotLowered(t *testing.T) {
-	file := filepath.Join(t.TempDir(), homeFile)
+	file := filepath.Join(t.TempDir(), ownDirFile)
 	must(t, watermark{Miner: "ours", Revision: 9}.write(file))
 	for _, w := range []watermark{{Miner: "ours", Revision: 8}, {Miner: "theirs", Revision: 10}} {
 		if w.raise(file) == nil || mustRead(t, file).Revision != 9 {
@@ -122,7 +122,8 @@ func TestAStandbyIsNotAlarmedByWritesDuringItsCheck(t *testing.T) {
 		defer func() { must(t, k.AddSectors(ctx, []sector.Record{{Number: next}})); next++ }()
 		return k.Preview(ctx)
 	})
-	if must(t, err); finding.Problem != "" {
+	must(t, err)
+	if finding.Problem != "" {
 		t.Error(finding)
 	}
 }
@@ -130,9 +131,9 @@ func TestAStandbyIsNotAlarmedByWritesDuringItsCheck(t *testing.T) {
 func TestADamagedWatermarkIsNamed(t *testing.T) {
 	dirs := Dirs{Repo: t.TempDir()}
 	for _, text := range []string{"", "{}", `{"Miner": "ours", "Numbers": [1, -1]}`} {
-		must(t, os.WriteFile(filepath.Join(dirs.Repo, homeFile), []byte(text), 0o600))
+		must(t, os.WriteFile(filepath.Join(dirs.Repo, ownDirFile), []byte(text), 0o600))
 		_, err := Examine(t.Context(), dirs, func(context.Context) (db.Preview, error) { return db.Preview{}, nil })
-		if err == nil || !strings.Contains(err.Error(), homeFile+" is damaged") {
+		if err == nil || !strings.Contains(err.Error(), ownDirFile+" is damaged") {
 			t.Errorf("%q: got %v", text, err)
 		}
 	}

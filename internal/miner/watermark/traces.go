@@ -31,7 +31,7 @@ type traces struct {
 	replicas []replica
 }
 
-// An upload is a sector's directory in a home's stagingDir.
+// An upload is a sector's directory in an own directory's stagingDir.
 type upload struct {
 	number abi.SectorNumber
 	dir    string
@@ -44,8 +44,8 @@ type replica struct {
 	sector abi.SectorID
 	file   string
 	path   storiface.PathID
-	// inHome is set for a path that the miner made itself. Others may have come with Lotus's sectors.
-	inHome bool
+	// inOwnDir is set for a path that the miner made itself. Others may have come with Lotus's sectors.
+	inOwnDir bool
 }
 
 // pieceFiles matches what was uploaded, in a sector's directory.
@@ -57,14 +57,14 @@ var sealingSteps = []sector.Step{
 	sector.StepFinalize, sector.StepReleaseUnsealed, sector.StepRefill, sector.StepMove,
 }
 
-// findTraces takes what it can read, and the repo as the first home.
-func findTraces(homes, pathDirs []string) *traces {
-	t := &traces{repo: homes[0]}
+// findTraces takes what it can read, and the repo as the first own directory.
+func findTraces(ownDirs, pathDirs []string) *traces {
+	t := &traces{repo: ownDirs[0]}
 	if token := repo.Token(t.repo); tokens.IsForRepo(token) {
 		t.token = token
 	}
-	for _, home := range homes {
-		for _, u := range uploadsIn(home) {
+	for _, ownDir := range ownDirs {
+		for _, u := range uploadsIn(ownDir) {
 			// One directory can have two names.
 			if !t.hasUpload(u.number) {
 				t.uploads = append(t.uploads, u)
@@ -76,22 +76,22 @@ func findTraces(homes, pathDirs []string) *traces {
 		dir := filepath.Join(path, storiface.FTSealed.String())
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
-			if sector, err := storiface.ParseSectorName(entry.Name()); err == nil && config.ID != "" {
-				t.replicas = append(t.replicas, replica{sector, filepath.Join(dir, entry.Name()), config.ID, slices.Contains(homes, path)})
+			if id, err := storiface.ParseSectorName(entry.Name()); err == nil && config.ID != "" {
+				t.replicas = append(t.replicas, replica{id, filepath.Join(dir, entry.Name()), config.ID, slices.Contains(ownDirs, path)})
 			}
 		}
 	}
 	return t
 }
 
-func uploadsIn(home string) (uploads []upload) {
-	entries, _ := os.ReadDir(filepath.Join(home, stagingDir))
+func uploadsIn(ownDir string) (uploads []upload) {
+	entries, _ := os.ReadDir(filepath.Join(ownDir, stagingDir))
 	for _, entry := range entries {
 		number, err := strconv.ParseUint(entry.Name(), 10, 63)
 		if err != nil || !entry.IsDir() {
 			continue
 		}
-		u := upload{number: abi.SectorNumber(number), dir: filepath.Join(home, stagingDir, entry.Name())}
+		u := upload{number: abi.SectorNumber(number), dir: filepath.Join(ownDir, stagingDir, entry.Name())}
 		_, err = os.Stat(filepath.Join(u.dir, "commit1"))
 		u.wasWorkedOn = err == nil
 		uploads = append(uploads, u)
@@ -150,7 +150,7 @@ func (t *traces) replicaProblem(database db.Preview) string {
 		known := database.Unfinished[at]
 		// An upload is deleted only once the database has its sector as sealed.
 		uploadIsGone := !t.hasUpload(known.Number) && slices.ContainsFunc(known.Pieces, func(p sector.Piece) bool { return p.Length > 0 })
-		if slices.Contains(sealingSteps, known.Step) && !slices.Contains(known.Visited, r.path) && (r.inHome || uploadIsGone) {
+		if slices.Contains(sealingSteps, known.Step) && !slices.Contains(known.Visited, r.path) && (r.inOwnDir || uploadIsGone) {
 			return fmt.Sprintf("%s: it has sector %d at the step %s, and %s is there already", isOld, known.Number, known.Step, r.file)
 		}
 	}
@@ -165,7 +165,7 @@ func (t *traces) numbers(withReplicas bool) bitfield.BitField {
 		numbers.Set(uint64(u.number))
 	}
 	for _, r := range t.replicas {
-		if withReplicas && r.inHome {
+		if withReplicas && r.inOwnDir {
 			numbers.Set(uint64(r.sector.Number))
 		}
 	}

@@ -8,6 +8,9 @@
 // is replaced in one step. So no crash can leave a watermark ahead of its
 // database, and one that is ahead proves that the database has gone back.
 //
+// Watermarks are kept in the miner's own directories, which are its repo and its
+// --shared, and on its storage paths.
+//
 // A Keeper writes watermarks while the miner runs, Examine compares them with a
 // database before the miner starts, and Accept carries out the operator's
 // decision to go on regardless.
@@ -79,7 +82,8 @@ func read(file string) (storedWatermark, error) {
 	if info, err := os.Stat(file); err == nil {
 		w.written = info.ModTime()
 	}
-	if err = json.Unmarshal(text, &w.watermark); err == nil {
+	err = json.Unmarshal(text, &w.watermark)
+	if err == nil {
 		_, err = w.Numbers.Count() // which checks the runs
 	}
 	if err != nil || w.Miner == "" {

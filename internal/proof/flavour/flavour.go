@@ -19,7 +19,7 @@ const multicoreVariable = "FIL_PROOFS_USE_MULTICORE_SDR"
 // program that was not built by make, whose features are unknown.
 type Flavour []string
 
-// Own is this program's.
+// Own returns this program's flavour.
 func Own() Flavour { return build.Features() }
 
 // SupraSeal reports whether SNARKs are SupraSeal's. Those cannot run on the

@@ -47,7 +47,8 @@ func TestCircuitsAreMadeAndFoundApart(t *testing.T) {
 	f := newFixture(t)
 	var generated []string
 	f.generate = func(circuit string, size abi.SectorSize, keyPath, paramsPath string) error {
-		if generated = append(generated, circuit); len(generated) == 2 {
+		generated = append(generated, circuit)
+		if len(generated) == 2 {
 			return errors.New("interrupted")
 		}
 		return writeInsecureSample(circuit, size, keyPath, paramsPath)

@@ -38,7 +38,7 @@ func (u Use) String() string {
 	return "proving parameters"
 }
 
-// Program is the one that has this use.
+// Program names the program that has this use.
 func (u Use) Program() string {
 	if u == Verifying {
 		return "miner"

@@ -10,7 +10,7 @@ import (
 )
 
 // A commandLine is sorted out before urfave/cli sees it, since that takes a flag
-// only directly after its own command, and lets stray arguments pass.
+// only directly after its own command, and lets surplus arguments pass.
 type commandLine struct {
 	path      []*level
 	arguments []string
@@ -48,7 +48,7 @@ func sortOut(app *urfave.App, args []string) (line *commandLine, err error) {
 	return line, err
 }
 
-// take files one word, and returns those that are left.
+// take puts one word with its command, and returns the words that are left.
 func (l *commandLine) take(word string, rest []string) ([]string, error) {
 	switch {
 	case word == "-h" || word == "--help" || word == "help" && l.atGroup():

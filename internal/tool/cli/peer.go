@@ -94,7 +94,7 @@ func WarnOfTwoMiners(c *urfave.Context, repoFlag string) {
 	}
 }
 
-// warnOfTwo warns if the variable, which wins, leads to a daemon of ours other than the one in a repo that was asked for.
+// warnOfTwo warns if the API_INFO variable, which beats the flag, leads to a daemon of ours other than that of the named repo.
 func (p protocol[Client]) warnOfTwo(c *urfave.Context, ofVariable Client, repoFlag string) {
 	if p.info() == "" || !c.IsSet(repoFlag) {
 		return
@@ -121,7 +121,8 @@ func (p protocol[Client]) isNotInRepo(ctx context.Context, session uuid.UUID, re
 		client, hangUp := p.dial(endpoint)
 		defer hangUp()
 		var inRepo uuid.UUID
-		if inRepo, err = p.session(ctx, client); err == nil {
+		inRepo, err = p.session(ctx, client)
+		if err == nil {
 			return inRepo != session
 		}
 	}

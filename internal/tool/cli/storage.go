@@ -76,19 +76,19 @@ func pathConfigFlags() []urfave.Flag {
 	}
 }
 
-func attachPath(c *urfave.Context, paths LocalPaths) error {
+func attachPath(c *urfave.Context, daemon LocalPaths) error {
 	dir, err := Path(c.Args().First())
 	if err != nil {
 		return err
 	}
 	// Nothing is written for a daemon that cannot be reached.
-	if _, err := paths.List(c.Context); err != nil {
+	if _, err := daemon.List(c.Context); err != nil {
 		return err
 	}
 	if err := initPath(c, dir); err != nil {
 		return err
 	}
-	if err := paths.Attach(c.Context, dir); err != nil {
+	if err := daemon.Attach(c.Context, dir); err != nil {
 		return err
 	}
 	return Donef(c, "Attached %s.", dir)
@@ -133,19 +133,19 @@ func pathConfig(c *urfave.Context) (config storiface.PathConfig, err error) {
 	return config, nil
 }
 
-func detachPath(c *urfave.Context, paths LocalPaths) error {
+func detachPath(c *urfave.Context, daemon LocalPaths) error {
 	dir, err := Path(c.Args().First())
 	if err != nil {
 		return err
 	}
 	// A path must be detachable while the miner is away, or its disk.
-	losing, unknown := paths.OnlyCopies(c.Context, dir)
+	losing, unknown := daemon.OnlyCopies(c.Context, dir)
 	if len(losing) > 0 {
 		if err := Confirm(c, "%s has the only copy of files of %s. Detach it?", dir, nameSectors(losing)); err != nil {
 			return err
 		}
 	}
-	if err := paths.Detach(c.Context, dir); err != nil {
+	if err := daemon.Detach(c.Context, dir); err != nil {
 		return err
 	}
 	switch {
@@ -174,19 +174,19 @@ func nameSectors(sectors []abi.SectorID) string {
 	}
 }
 
-func redeclarePath(c *urfave.Context, paths LocalPaths) error {
-	id, err := chosenPath(c, paths)
+func redeclarePath(c *urfave.Context, daemon LocalPaths) error {
+	id, err := chosenPath(c, daemon)
 	if err != nil {
 		return err
 	}
-	if err := paths.Redeclare(c.Context, id, c.Bool("drop-missing")); err != nil {
+	if err := daemon.Redeclare(c.Context, id, c.Bool("drop-missing")); err != nil {
 		return err
 	}
 	return Donef(c, "Redeclared.")
 }
 
 // chosenPath returns nil for all paths.
-func chosenPath(c *urfave.Context, paths LocalPaths) (*storiface.PathID, error) {
+func chosenPath(c *urfave.Context, daemon LocalPaths) (*storiface.PathID, error) {
 	byDir, byID, all := c.Args().Present(), c.IsSet("id"), c.Bool("all")
 	switch {
 	case all && !byDir && !byID:
@@ -200,7 +200,7 @@ func chosenPath(c *urfave.Context, paths LocalPaths) (*storiface.PathID, error) 
 	if err != nil {
 		return nil, err
 	}
-	attached, err := paths.List(c.Context)
+	attached, err := daemon.List(c.Context)
 	if err != nil {
 		return nil, err
 	}

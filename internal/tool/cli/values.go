@@ -138,7 +138,8 @@ func ParseActor(text string) (abi.ActorID, error) {
 func List(c *urfave.Context, flag string) []string {
 	var items []string
 	for item := range strings.SplitSeq(strings.Join(c.StringSlice(flag), ","), ",") {
-		if item = units.Trim(item); item != "" {
+		item = units.Trim(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}

@@ -25,7 +25,8 @@ func TestAWatchOutlastsOnlyARestart(t *testing.T) {
 			var out, notes strings.Builder
 			asked := 0
 			show := Watchable(&urfave.Command{Name: "show", Action: func(c *urfave.Context) error {
-				if asked++; test.answers[asked-1] == nil {
+				asked++
+				if test.answers[asked-1] == nil {
 					fmt.Fprint(c.App.Writer, asked, " ")
 				}
 				return test.answers[asked-1]

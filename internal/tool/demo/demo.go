@@ -32,7 +32,7 @@ const (
 
 // Options are what a user can choose.
 type Options struct {
-	// File is the one to seal. Empty means a sample.
+	// File is what to seal. Empty means a sample.
 	File string
 	// RequireGPU refuses a box without a card. One that has a card must use it anyway.
 	RequireGPU bool

@@ -45,7 +45,7 @@ func checkGPUs(report hardware.GPUReport, library flavour.Flavour, prove func(st
 	return findings
 }
 
-// proveCard gives each card a sector of its own, since one that fails may leave its files spoilt.
+// proveCard gives each card a sector of its own, since one that fails may leave its files damaged.
 func proveCard(ctx context.Context, gpu storiface.GPU) (time.Duration, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, trialLimit, fmt.Errorf("it had not ended after %s", trialLimit))
 	defer cancel()

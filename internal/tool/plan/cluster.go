@@ -79,7 +79,8 @@ func usualFigures(size abi.SectorSize, profiles []api.WorkerProfile) (usual flee
 	if len(untimed) > 0 {
 		notes = append(notes, fmt.Sprintf("Not timed on any worker yet, and so assumed: %s.", strings.Join(untimed, ", ")))
 	}
-	if usual.Network = mean(func(p api.WorkerProfile) float64 { return p.Link }); usual.Network == 0 {
+	usual.Network = mean(func(p api.WorkerProfile) float64 { return p.Link })
+	if usual.Network == 0 {
 		usual.Network = assumedLink
 		notes = append(notes, "No large transfer has been timed yet, so the network's speed is assumed.")
 	}

@@ -64,7 +64,8 @@ func Make(ctx context.Context, fleet *fleetfile.Fleet, withAdditions bool) (*Rep
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, v := range variants {
 		group.Go(func() error {
-			if reports[i], errs[i] = simulate(ctx, v.fleet); errs[i] != nil && i > 0 {
+			reports[i], errs[i] = simulate(ctx, v.fleet)
+			if errs[i] != nil && i > 0 {
 				errs[i] = fmt.Errorf("with %s: %w", v.change, errs[i])
 			} else if i > 0 {
 				reports[i].result = nil // only the first is drawn

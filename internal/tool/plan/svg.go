@@ -55,7 +55,8 @@ func (r *Report) SVG() []byte {
 		if i > 0 && box.Kind != boxes[i-1].Kind {
 			drawn = 0
 		}
-		switch drawn++; {
+		drawn++
+		switch {
 		case drawn <= boxesPerKind:
 			y += r.drawBox(&body, box, r.result.Boxes[i], y) + rowGap
 		case drawn == box.Count:

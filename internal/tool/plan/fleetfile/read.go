@@ -87,7 +87,8 @@ func (f *Fleet) readKinds(tables []table) {
 		if slices.ContainsFunc(f.Kinds, func(other Kind) bool { return strings.EqualFold(other.Name, kind.Name) }) {
 			t.fail(t.find("name"), "there is a box called %q already: use count, or another name", kind.Name)
 		}
-		if boxes += kind.Count; boxes > maxBoxes {
+		boxes += kind.Count
+		if boxes > maxBoxes {
 			t.fail(t.find("count"), "a fleet has at most %d boxes", maxBoxes)
 		}
 		f.Kinds = append(f.Kinds, kind)

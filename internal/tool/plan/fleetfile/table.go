@@ -66,7 +66,8 @@ func findLines(text []byte) map[string]int {
 				path += "/" + strconv.Itoa(seen[path]-1)
 			}
 		}
-		if lines[path] = line; expression.Kind != unstable.KeyValue {
+		lines[path] = line
+		if expression.Kind != unstable.KeyValue {
 			current = path
 		}
 	}
@@ -87,7 +88,8 @@ func (t table) fail(key, format string, args ...any) {
 	if t.err != nil {
 		return
 	}
-	if t.err = fmt.Errorf(format, args...); t.line(key) > 0 {
+	t.err = fmt.Errorf(format, args...)
+	if t.line(key) > 0 {
 		t.err = fmt.Errorf("line %d: %w", t.line(key), t.err)
 	}
 }

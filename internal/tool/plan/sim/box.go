@@ -160,7 +160,8 @@ func (s *simulation) report(d *disk) {
 func (s *simulation) take(d *disk, bytes int64) {
 	d.integrate(s.now)
 	d.taken += bytes
-	if d.peak = max(d.peak, d.taken); d.taken > d.capacity && !d.box.dead {
+	d.peak = max(d.peak, d.taken)
+	if d.taken > d.capacity && !d.box.dead {
 		s.err = fmt.Errorf("the scheduler overfilled %s, which is a bug", d.config.ID)
 	}
 }

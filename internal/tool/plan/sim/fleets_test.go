@@ -62,7 +62,8 @@ func randomFleet(seed uint64, rounds int) *fleetfile.Fleet {
 		}
 		gpu := add("gpu", oneOf(1, 2, 5), oneOf(1, 2, 4), proving(durations{}))
 		if shape == 3 { // the GPU boxes add pieces, and may leave C2 to others
-			if gpu.Tasks[ap] = 5 * time.Minute; r.IntN(2) == 0 {
+			gpu.Tasks[ap] = 5 * time.Minute
+			if r.IntN(2) == 0 {
 				delete(gpu.Tasks, c2)
 			}
 			add("c2", oneOf(1, 3), oneOf(1, 2), durations{c2: minutes(6, 12, 40)})

@@ -29,7 +29,8 @@ func (s *simulation) begin(j *job, b *box, fetch bool, reserve files) {
 		return
 	}
 	b.jobs = append(b.jobs, j)
-	if j.reserved = reserve; reserve.bytes > 0 {
+	j.reserved = reserve
+	if reserve.bytes > 0 {
 		s.take(reserve.disk, reserve.bytes)
 	}
 }

@@ -90,7 +90,8 @@ func newModel(f *fleetfile.Fleet, scale float64) *model {
 		}
 		both = both || b.slots[pc1] > 0 && b.slots[pc2] > 0
 	}
-	if m.copy = m.replicaBytes / min(sender, receiver); !both {
+	m.copy = m.replicaBytes / min(sender, receiver)
+	if !both {
 		m.fetch = m.copy
 	}
 	return m
@@ -99,7 +100,8 @@ func newModel(f *fleetfile.Fleet, scale float64) *model {
 func (m *model) newBox(kind *fleetfile.Kind, scale float64) modelBox {
 	b := modelBox{Kind: kind, slots: map[storiface.TaskType]int{}, takes: map[storiface.TaskType]float64{}}
 	for _, task := range Stages {
-		if b.slots[task], _ = Slots(m.Fleet, kind, task); b.slots[task] == 0 {
+		b.slots[task], _ = Slots(m.Fleet, kind, task)
+		if b.slots[task] == 0 {
 			continue
 		}
 		b.takes[task] = kind.Tasks[task].Seconds() * scale
@@ -172,7 +174,8 @@ func (m *model) gpuRate(b modelBox) float64 {
 			return math.Inf(1)
 		}
 		// A box is worth what it does best, compared with the quickest at that.
-		if need += m.leastGPUTime[task]; b.slots[task] > 0 {
+		need += m.leastGPUTime[task]
+		if b.slots[task] > 0 {
 			worth = max(worth, m.leastGPUTime[task]/(b.takes[task]*b.gpuShare(m, task)))
 		}
 	}

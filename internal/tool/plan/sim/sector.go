@@ -122,7 +122,8 @@ func (s *simulation) put(sec *sector, group int, next files) {
 	if old := sec.files[group]; old.disk != nil {
 		s.take(old.disk, -old.bytes)
 	}
-	if sec.files[group] = next; next.disk != nil {
+	sec.files[group] = next
+	if next.disk != nil {
 		s.take(next.disk, next.bytes)
 	}
 	holders := placement.Holders{}

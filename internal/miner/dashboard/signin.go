@@ -41,9 +41,9 @@ type pass struct {
 	Expires  time.Time
 }
 
-// A door keeps the pass in a sealed cookie. That outlasts a restart of the miner, and
+// An authenticator keeps the pass in a sealed cookie. That outlasts a restart of the miner, and
 // gives no token to the other servers on this host, to which browsers send it too.
-type door struct {
+type authenticator struct {
 	verify api.Verifier
 	seal   cipher.AEAD
 	// cookie differs between clusters, so that two on one host do not sign each other out.
@@ -53,20 +53,20 @@ type door struct {
 	links map[string]pass
 }
 
-func newDoor(secret []byte, verify api.Verifier) *door {
+func newAuthenticator(secret []byte, verify api.Verifier) *authenticator {
 	const keyLength, nameLength = 32, 4
 	// None of these fails for a key of that length.
 	key, _ := hkdf.Key(sha256.New, secret, nil, "dashboard cookie", keyLength+nameLength)
 	block, _ := aes.NewCipher(key[:keyLength])
 	seal, _ := cipher.NewGCMWithRandomNonce(block)
-	return &door{verify: verify, seal: seal, cookie: fmt.Sprintf("sealyard-%x", key[keyLength:]), links: map[string]pass{}}
+	return &authenticator{verify: verify, seal: seal, cookie: fmt.Sprintf("sealyard-%x", key[keyLength:]), links: map[string]pass{}}
 }
 
 type roleKey struct{}
 
 func isAdmin(ctx context.Context) bool { return ctx.Value(roleKey{}) == api.RoleAdmin }
 
-func (d *door) guard(inside http.Handler) http.Handler {
+func (d *authenticator) guard(inside http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var err error
 		switch r.Method + " " + r.URL.Path {
@@ -76,7 +76,8 @@ func (d *door) guard(inside http.Handler) http.Handler {
 			err = d.signIn(w, r)
 		default:
 			var role api.Role
-			if role, err = d.roleOf(r.Context(), d.passOf(r)); err == nil {
+			role, err = d.roleOf(r.Context(), d.passOf(r))
+			if err == nil {
 				inside.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), roleKey{}, role)))
 			}
 		}
@@ -91,7 +92,7 @@ func bearerOf(r *http.Request) pass {
 	return pass{Token: strings.TrimSpace(token), Expires: time.Now().Add(LinkLifetime)}
 }
 
-func (d *door) passOf(r *http.Request) (found pass) {
+func (d *authenticator) passOf(r *http.Request) (found pass) {
 	cookie, err := r.Cookie(d.cookie)
 	if err != nil {
 		return bearerOf(r)
@@ -103,7 +104,7 @@ func (d *door) passOf(r *http.Request) (found pass) {
 	return found
 }
 
-func (d *door) roleOf(ctx context.Context, p pass) (api.Role, error) {
+func (d *authenticator) roleOf(ctx context.Context, p pass) (api.Role, error) {
 	if p.Token == "" || time.Now().After(p.Expires) {
 		return "", fmt.Errorf("you are not signed in: %w", errSignIn)
 	}
@@ -120,7 +121,7 @@ func (d *door) roleOf(ctx context.Context, p pass) (api.Role, error) {
 	}
 }
 
-func (d *door) makeLink(w http.ResponseWriter, r *http.Request) error {
+func (d *authenticator) makeLink(w http.ResponseWriter, r *http.Request) error {
 	p := bearerOf(r)
 	if _, err := d.roleOf(r.Context(), p); err != nil {
 		return err
@@ -140,7 +141,7 @@ func (d *door) makeLink(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (d *door) signIn(w http.ResponseWriter, r *http.Request) error {
+func (d *authenticator) signIn(w http.ResponseWriter, r *http.Request) error {
 	code := r.URL.Query().Get("code")
 	d.mu.Lock()
 	p := d.links[code]
