@@ -5,10 +5,12 @@ import "math/bits"
 // chachaBlockSize counts 64-bit numbers.
 const chachaBlockSize = 8
 
+// These words begin every block.
+const c0, c1, c2, c3 uint32 = 0x61707865, 0x3320646e, 0x79622d32, 0x6b206574
+
 // chacha8 computes one block of ChaCha with 8 rounds and a zero nonce. Go's
 // libraries have only 20 rounds, or a generator that is built differently.
 func chacha8(key *[8]uint32, counter uint32, block *[chachaBlockSize]uint64) {
-	const c0, c1, c2, c3 uint32 = 0x61707865, 0x3320646e, 0x79622d32, 0x6b206574
 	x0, x1, x2, x3 := c0, c1, c2, c3
 	x4, x5, x6, x7, x8, x9, x10, x11 := key[0], key[1], key[2], key[3], key[4], key[5], key[6], key[7]
 	x12, x13, x14, x15 := counter, uint32(0), uint32(0), uint32(0)

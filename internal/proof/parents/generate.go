@@ -39,11 +39,3 @@ func (g Graph) Generate(file io.Writer) (digest string, err error) {
 	}
 	return hex.EncodeToString(hash.Sum(nil)), nil
 }
-
-func (e *expander) entries(first, end uint64) []byte {
-	chunk := make([]byte, 0, (end-first)*entrySize)
-	for node := first; node < end; node++ {
-		chunk = e.appendEntry(chunk, node)
-	}
-	return chunk
-}

@@ -96,34 +96,42 @@ func (g Graph) fileName() string {
 
 func (g Graph) fileSize() int64 { return int64(g.nodes) * entrySize }
 
-// baseParents are the node's predecessor, and five that are drawn so that each
-// order of magnitude of distance is as likely as another.
-func (g Graph) baseParents(node uint64) (parents [BaseDegree]uint32) {
-	if node < 2 {
-		return parents
-	}
-	const draws = BaseDegree - 1
-	predecessor, drawn := &parents[0], parents[1:]
-	if g.legacy {
-		predecessor, drawn = &parents[draws], parents[:draws]
-	}
-	*predecessor = uint32(node - 1)
+// drawnParents are the base parents but the predecessor.
+const drawnParents = BaseDegree - 1
 
+// draws are a node's random numbers, two for each drawn parent.
+type draws [2 * drawnParents]uint64
+
+func (g *Graph) draw(node uint64) draws {
 	var key [8]uint32
 	copy(key[:], g.seed[:])
 	key[7] = uint32(node)
 	var random [2 * chachaBlockSize]uint64
 	chacha8(&key, 0, (*[chachaBlockSize]uint64)(random[:]))
 	chacha8(&key, 1, (*[chachaBlockSize]uint64)(random[chachaBlockSize:]))
+	return draws(random[:])
+}
+
+// baseParents are the node's predecessor, and five that are drawn so that each
+// order of magnitude of distance is as likely as another.
+func (g *Graph) baseParents(node uint64, random *draws) (parents [BaseDegree]uint32) {
+	if node < 2 {
+		return parents
+	}
+	predecessor, drawn := &parents[0], parents[1:]
+	if g.legacy {
+		predecessor, drawn = &parents[drawnParents], parents[:drawnParents]
+	}
+	*predecessor = uint32(node - 1)
 
 	// Distances are measured in a graph that has one node for each draw.
-	position := node * draws
+	position := node * drawnParents
 	buckets := uint64(bits.Len64(position - 1))
-	for i := range drawn {
+	for i := range drawnParents {
 		farthest := min(position, 2<<(random[2*i]%buckets))
 		nearest := max(2, farthest/2)
 		distance := nearest + random[2*i+1]%(farthest-nearest+1)
-		drawn[i] = uint32((position - distance) / draws)
+		drawn[i] = uint32((position - distance) / drawnParents)
 	}
 	return parents
 }
@@ -153,18 +161,17 @@ func (g Graph) expander() *expander {
 	return e
 }
 
-func (e *expander) parent(edge uint64) uint32 {
-	// The network permutes a power of four, so a result may have to go through it again.
-	for {
-		left, right := uint32(edge>>e.halfBits), uint32(edge&(1<<e.halfBits-1))
-		for _, table := range e.rounds[:] {
-			left, right = right, left^table[right]
-		}
-		edge = uint64(left)<<e.halfBits | uint64(right)
-		if edge < e.nodes*ExpanderDegree {
-			break
-		}
-	}
+// network permutes a power of four, which may be more than there are edges.
+func (e *expander) network(edge uint64) uint64 {
+	half := e.halfBits & 31 // which spares the shifts a check
+	left, right := uint32(edge>>half), uint32(edge)&(1<<half-1)
+	left ^= e.rounds[0][right]
+	right ^= e.rounds[1][left]
+	left ^= e.rounds[2][right]
+	return uint64(right)<<half | uint64(left)
+}
+
+func (e *expander) nodeOf(edge uint64) uint32 {
 	if e.legacy {
 		return uint32(edge) / ExpanderDegree
 	}
@@ -172,17 +179,13 @@ func (e *expander) parent(edge uint64) uint32 {
 }
 
 func (e *expander) entry(node uint64) (entry Entry) {
-	*(*[BaseDegree]uint32)(entry[:]) = e.baseParents(node)
+	*(*[BaseDegree]uint32)(entry[:]) = e.baseParents(node, new(e.draw(node)))
 	for i := range uint64(ExpanderDegree) {
-		entry[BaseDegree+i] = e.parent(node*ExpanderDegree + i)
+		edge := e.network(node*ExpanderDegree + i)
+		for edge >= e.nodes*ExpanderDegree {
+			edge = e.network(edge)
+		}
+		entry[BaseDegree+i] = e.nodeOf(edge)
 	}
 	return entry
-}
-
-// appendEntry adds a node's part of the file.
-func (e *expander) appendEntry(file []byte, node uint64) []byte {
-	for _, parent := range e.entry(node) {
-		file = binary.LittleEndian.AppendUint32(file, parent)
-	}
-	return file
 }

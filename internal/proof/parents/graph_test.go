@@ -40,12 +40,28 @@ func TestANodeOfTheProductionGraph(t *testing.T) {
 	}
 }
 
+func TestBatchesAgreeWithSingleNodes(t *testing.T) {
+	for _, proof := range []abi.RegisteredSealProof{abi.RegisteredSealProof_StackedDrg32GiBV1, abi.RegisteredSealProof_StackedDrg64GiBV1_1} {
+		g, err := GraphOf(proof)
+		must(t, err)
+		e, entries := g.expander(), make([]Entry, 203)
+		first := g.nodes - uint64(len(entries))
+		_, err = binary.Decode(e.entries(first, g.nodes), binary.LittleEndian, entries)
+		must(t, err)
+		for i, got := range entries {
+			if want := e.entry(first + uint64(i)); got != want {
+				t.Fatalf("proof type %d, node %d: got %d, want %d", proof, first+uint64(i), got, want)
+			}
+		}
+	}
+}
+
 func BenchmarkNode(b *testing.B) {
 	g, _ := GraphOf(abi.RegisteredSealProof_StackedDrg32GiBV1_1)
-	e, entry, node := g.expander(), make([]byte, 0, entrySize), g.nodes/2
-	for b.Loop() {
-		e.appendEntry(entry, node)
-		node++
+	e := g.expander()
+	b.ResetTimer()
+	for node := uint64(0); node < uint64(b.N); node += chunkNodes {
+		e.entries(g.nodes/2+node, g.nodes/2+node+chunkNodes)
 	}
 }
 
