@@ -32,14 +32,18 @@ type layer struct {
 	used tally
 }
 
-// makeLayer gives a layer its name only once it has passed its checks, and is on the disk.
-func (l *labeller) makeLayer(ctx context.Context, before receipt) (_ receipt, err error) {
-	y := &layer{
-		labeller: l, layerID: layerID{l.replica, before.Number + 1}, far: newFarQueues(l.plan, l.arena, &l.checks),
+func (l *labeller) newLayer(number int) *layer {
+	return &layer{
+		labeller: l, layerID: layerID{l.replica, number}, far: newFarQueues(l.plan, l.arena, &l.checks),
 		finished: make(chan int, 1), written: make(chan struct{}, 1),
 	}
+}
+
+// makeLayer gives a layer its name only once it has passed its checks, and is on the disk.
+func (l *labeller) makeLayer(ctx context.Context, before receipt) (_ receipt, err error) {
+	y := l.newLayer(before.Number + 1)
 	partial := filepath.Join(l.dir, partialName(y.Number))
-	if y.file, err = createAnew(partial, l.layerSize()); err != nil {
+	if y.file, err = createReserved(partial, l.layerSize()); err != nil {
 		return receipt{}, err
 	}
 	if err := errors.Join(y.fill(ctx, before), y.file.Close()); err != nil {
@@ -60,9 +64,6 @@ func (l *labeller) makeLayer(ctx context.Context, before receipt) (_ receipt, er
 
 // fill hashes on the caller's goroutine, which may be pinned to a core, and does all else on others.
 func (y *layer) fill(ctx context.Context, before receipt) error {
-	if err := reserve(y.file, y.layerSize()); err != nil {
-		return err
-	}
 	y.bypassCache(y.file)
 
 	ctx, stop := context.WithCancelCause(ctx)

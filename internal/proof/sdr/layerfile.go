@@ -47,12 +47,16 @@ func createAnew(path string, size int64) (*os.File, error) {
 	return file, nil
 }
 
-// reserve takes a file's room at once where the file system can, which keeps it in one piece.
-func reserve(file *os.File, size int64) error {
-	if err := unix.Fallocate(int(file.Fd()), 0, 0, size); err != nil && !errors.Is(err, errors.ErrUnsupported) {
-		return &os.PathError{Op: "allocate", Path: file.Name(), Err: err}
+// createReserved also takes the file's room, where the file system can. That keeps it in one piece.
+func createReserved(path string, size int64) (*os.File, error) {
+	file, err := createAnew(path, size)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	if err := unix.Fallocate(int(file.Fd()), 0, 0, size); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+		return nil, errors.Join(&os.PathError{Op: "allocate", Path: path, Err: err}, file.Close())
+	}
+	return file, nil
 }
 
 func removeIfThere(path string) error {

@@ -44,14 +44,11 @@ func WriteTreeD(ctx context.Context, size abi.SectorSize, unsealed, sealed, cach
 		return root, err
 	}
 	defer func() { _ = w.unsealed.Close() }()
-	if w.sealed, err = createAnew(sealed, w.size); err != nil {
+	// PC2 writes through a mapping, and would crash at a hole that a full disk cannot fill.
+	if w.sealed, err = createReserved(sealed, w.size); err != nil {
 		return root, err
 	}
 	defer func() { err = errors.Join(err, closeUncached(w.sealed)) }()
-	// PC2 writes through a mapping, and would crash at a hole that a full disk cannot fill.
-	if err := reserve(w.sealed, w.size); err != nil {
-		return root, err
-	}
 	if w.tree, err = createAnew(filepath.Join(cache, TreeDName), 2*w.size-labelSize); err != nil {
 		return root, err
 	}

@@ -20,7 +20,7 @@ var fileHandlers = []string{"internal/host/paths", "internal/host/transfer", "in
 var destructive = strings.Fields(`
 	Remove RemoveAll Rename Renameat2 Create Truncate Fallocate WriteFile
 	RemoveAt RemoveCopies RemoveListed deleteAt dispose deleteTrashed discard renameExclusive
-	emptyDir allocate overwrite trim punch removeAll setAside createAnew removeIfThere`)
+	emptyDir allocate overwrite trim punch removeAll setAside createAnew createReserved removeIfThere`)
 
 // destructiveMethods share their names with a builtin and with local variables.
 var destructiveMethods = []string{"clear", "remove"}
