@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -28,7 +29,7 @@ func benchCommand() *urfave.Command {
 			Flags: []urfave.Flag{
 				&urfave.StringFlag{Name: "sector-size", Value: "512MiB", Usage: "label a sector of this `SIZE`"},
 				&urfave.PathFlag{Name: "scratch", DefaultText: "the repo's disk", Usage: "work in a new directory under this `DIR`"},
-				&urfave.IntSliceFlag{Name: "passes", DefaultText: "1, and the best", Usage: "run the native engine with each of these `N`"},
+				&urfave.StringSliceFlag{Name: "passes", DefaultText: "1, and the best", Usage: "run the native engine with each of these `N`"},
 				cli.JSONFlag(),
 			},
 			Action: benchPC1,
@@ -37,11 +38,13 @@ func benchCommand() *urfave.Command {
 }
 
 func benchPC1(c *urfave.Context) (err error) {
-	options := pc1bench.Options{Passes: c.IntSlice("passes"), Say: func(step string) { cli.Notef(c, "%s", step) }}
-	for _, passes := range options.Passes {
-		if err := sdr.CheckPasses(passes); err != nil {
-			return fmt.Errorf("--passes: %w", err)
+	options := pc1bench.Options{Say: func(step string) { cli.Notef(c, "%s", step) }}
+	for _, text := range cli.List(c, "passes") {
+		passes, err := strconv.Atoi(text)
+		if err != nil || sdr.CheckPasses(passes) != nil {
+			return fmt.Errorf("--passes takes 1, 16 or 32, and not %q", text)
 		}
+		options.Passes = append(options.Passes, passes)
 	}
 	if options.SectorSize, err = cli.ParseSectorSize(c.String("sector-size")); err != nil {
 		return err
