@@ -39,8 +39,8 @@ func view[To, From any](from []From) []To {
 	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(from))), size/int(unsafe.Sizeof(*new(To))))
 }
 
-// gather copies labels of a chunk by their offsets. A damaged offset stays inside the chunk.
-func gather(to, chunk []label, offsets []uint32) {
+// portableGather copies labels of a chunk by their offsets. A damaged offset stays inside the chunk.
+func portableGather(to, chunk []label, offsets []uint32) {
 	mask := uint32(len(chunk) - 1)
 	for i, offset := range offsets {
 		to[i] = chunk[offset&mask]

@@ -3,6 +3,7 @@ package sdr
 import (
 	"context"
 
+	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sealyard/sealyard/internal/proof/parents"
@@ -65,8 +66,9 @@ func (w *wholeLayer) resolve(ctx context.Context, entries []parents.Entry) error
 // order of asking. The reader goes round the file, and refills the pages that the hasher has drained.
 type passQueues struct {
 	*labeller
-	buffer  []label
-	offsets []uint32
+	buffer     []label
+	offsets    []uint32
+	offsetSums [maxChunks]xxh3.Hasher
 	// room counts the pages in free, so that the reader wakes only once it can fill a queue.
 	room   *semaphore.Weighted
 	free   chan slot
@@ -110,7 +112,7 @@ func (q *passQueues) refill(ctx context.Context, chunk, firstPage, pages int) er
 		q.offsets = make([]uint32, (pages+1)*q.page)
 	}
 	offsets := q.offsets[:pages*q.page]
-	if err := q.plan.readAsked(chunk, firstPage*q.page, offsets); err != nil {
+	if err := q.plan.readAsked(chunk, firstPage*q.page, offsets, &q.offsetSums[chunk], &q.checks); err != nil {
 		return err
 	}
 	if err := q.room.Acquire(ctx, int64(pages)); err != nil {
@@ -118,7 +120,7 @@ func (q *passQueues) refill(ctx context.Context, chunk, firstPage, pages int) er
 	}
 	for i := range pages {
 		page := <-q.free
-		gatherForLater(q.arena.span(page, q.page), q.buffer, offsets[i*q.page:][:q.page])
+		gather(q.arena.span(page, q.page), q.buffer, offsets[i*q.page:][:q.page])
 		q.filled[chunk] <- page
 	}
 	return nil

@@ -84,7 +84,7 @@ func BenchmarkGather(b *testing.B) {
 	for i := range offsets {
 		offsets[i] = rand.Uint32N(chunk)
 	}
-	for name, copyLabels := range map[string]func(to, chunk []label, offsets []uint32){"plain": gather, "later": gatherForLater} {
+	for name, copyLabels := range map[string]func(to, chunk []label, offsets []uint32){"portable": portableGather, "best": gather} {
 		b.Run(name, func(b *testing.B) {
 			began := cpuTime()
 			for i := 0; b.Loop(); i = (i + page) % len(offsets) {

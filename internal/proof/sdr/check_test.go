@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/sealyard/sealyard/internal/proof/parents"
@@ -177,7 +178,7 @@ func TestTheAuditCatchesWrongParents(t *testing.T) {
 	r.mustCatch("does not follow from its parents", 2)
 }
 
-func TestADamagedGraphOrPlanStopsARunAndIsMadeAgainByTheNext(t *testing.T) {
+func TestADamagedGraphOrPlanIsMadeAgainAndCostsOneLayer(t *testing.T) {
 	want := newRig(t, 16).finish()
 	for name, damage := range map[string]func(r *rig, graph, plan string){
 		"the graph":  func(r *rig, graph, _ string) { r.flip(graph, rigNodes*int(entrySize)/2) },
@@ -187,11 +188,9 @@ func TestADamagedGraphOrPlanStopsARunAndIsMadeAgainByTheNext(t *testing.T) {
 	} {
 		r := newRig(t, 16)
 		graph := r.parents.PathOf(r.graph)
-		r.atLayer(2, func() { damage(r, graph, graph+r.planSuffix()) })
-		if _, err := r.label(t.Context()); !errors.Is(err, parents.ErrDamaged) && !errors.Is(err, ErrSelfCheck) {
-			t.Errorf("%s: got %v", name, err)
-		}
-		r.again().mustMake(want, 1)
+		r.atLayer(2, sync.OnceFunc(func() { damage(r, graph, graph+r.planSuffix()) }))
+		t.Log(name)
+		r.mustMake(want, 1)
 	}
 
 	r := newRig(t, 16)

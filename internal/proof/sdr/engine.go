@@ -3,6 +3,7 @@ package sdr
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"time"
@@ -60,7 +61,7 @@ func (e Engine) Prepare(proof abi.RegisteredSealProof) error {
 	if err != nil {
 		return err
 	}
-	p, err := findPlan(l.parents, l.graph, l.shape, nil, l.waiting)
+	p, err := findPlan(l.parents, l.graph, l.shape, false, l.waiting)
 	if err == nil {
 		p.close()
 	}
@@ -112,7 +113,6 @@ func (e Engine) newLabeller(graph parents.Graph, layers int, replica ReplicaID, 
 	l := &labeller{
 		shape: shapeOf(graph.Nodes(), e.Passes), graph: graph, layers: layers, replica: replica, dir: dir,
 		parents: e.Parents, kernel: bestKernel(), waiting: e.Waiting, progress: e.Progress,
-		emptyBlocks: make(chan []parents.Entry, blocksAhead), fullBlocks: make(chan []parents.Entry, blocksAhead),
 	}
 	if l.waiting == nil {
 		l.waiting = func(string) {}
@@ -120,14 +120,23 @@ func (e Engine) newLabeller(graph parents.Graph, layers int, replica ReplicaID, 
 	return l
 }
 
-func (l *labeller) label(ctx context.Context) (_ Layers, err error) {
-	knownAnswers := l.checks.start()
-	err = checkKnownAnswers(l.kernel)
-	knownAnswers.stop()
+func (l *labeller) label(ctx context.Context) (Layers, error) {
+	checking := l.checks.start()
+	err := checkKnownAnswers(l.kernel)
+	checking.stop()
 	if err != nil {
 		return Layers{}, err
 	}
-	if l.plan, err = findPlan(l.parents, l.graph, l.shape, &l.checks, l.waiting); err != nil {
+	layers, err := l.labelByPlan(ctx, false)
+	if errors.Is(err, parents.ErrDamaged) {
+		// No layer that met the damage has been kept, so this costs one at most.
+		return l.labelByPlan(ctx, true)
+	}
+	return layers, err
+}
+
+func (l *labeller) labelByPlan(ctx context.Context, thorough bool) (_ Layers, err error) {
+	if l.plan, err = findPlan(l.parents, l.graph, l.shape, thorough, l.waiting); err != nil {
 		return Layers{}, err
 	}
 	defer l.plan.close()
@@ -141,6 +150,7 @@ func (l *labeller) label(ctx context.Context) (_ Layers, err error) {
 func (l *labeller) takeMemory() (err error) {
 	debug.FreeOSMemory() // of making tree-d, the graph or the plan
 	l.entryOf = l.graph.Entries()
+	l.emptyBlocks, l.fullBlocks = make(chan []parents.Entry, blocksAhead), make(chan []parents.Entry, blocksAhead)
 	for range blocksAhead {
 		l.emptyBlocks <- make([]parents.Entry, l.block)
 	}
@@ -153,7 +163,7 @@ func (l *labeller) makeLayers(ctx context.Context) (Layers, error) {
 	if err != nil {
 		return Layers{}, err
 	}
-	l.began, l.resumed = time.Now(), len(receipts)
+	l.began, l.resumed, l.stats = time.Now(), len(receipts), Stats{}
 	var last receipt
 	if l.resumed > 0 {
 		last = receipts[l.resumed-1]

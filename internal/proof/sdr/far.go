@@ -67,7 +67,7 @@ func (f *farQueues) release(chunk int) (intact bool) {
 // distribute copies what later chunks will ask of a finished one.
 func (f *farQueues) distribute(chunk int, labels []label) (err error) {
 	for asking := chunk + 2; asking < f.chunks(); asking++ {
-		if f.offsets, err = f.readFar(asking, chunk, f.offsets, f.checks); err != nil {
+		if f.offsets, err = f.readFar(asking, chunk, f.offsets); err != nil {
 			return err
 		}
 		f.push(&f.queues[asking], labels, f.offsets)

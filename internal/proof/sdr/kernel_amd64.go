@@ -32,8 +32,8 @@ func shaKernel(b batch) (made, used tally) {
 	return made, used
 }
 
-// gatherForLater is gather for copies in the arena that will not be read soon. There is at least one.
-func gatherForLater(to, chunk []label, offsets []uint32) {
+// gather is portableGather for at least one label, to a place in the arena.
+func gather(to, chunk []label, offsets []uint32) {
 	gatherSSE(&to[:len(offsets)][0], &chunk[0], &offsets[0], len(offsets), len(chunk)-1)
 }
 

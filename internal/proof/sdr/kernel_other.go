@@ -4,7 +4,7 @@ package sdr
 
 func acceleratedKernel() kernel { return nil }
 
-func gatherForLater(to, chunk []label, offsets []uint32) { gather(to, chunk, offsets) }
+func gather(to, chunk []label, offsets []uint32) { portableGather(to, chunk, offsets) }
 
 // ChainRounds needs Accelerated.
 func ChainRounds(int) { panic("this CPU has no accelerated kernel") }

@@ -47,6 +47,21 @@ func TestTheKernelsAgree(t *testing.T) {
 	}
 }
 
+func TestBothGathersAgreeAndStayInsideTheChunk(t *testing.T) {
+	a, err := newArena(3 * 128)
+	must(t, err)
+	defer a.free()
+	copy(view[byte](a), counted(128))
+	for count := 1; count < 100; count++ {
+		offsets := view[uint32](counted(16))[:count]
+		gather(a[128:], a[:128], offsets)
+		portableGather(a[256:], a[:128], offsets)
+		if !slices.Equal(a[128:256], a[256:]) {
+			t.Fatalf("they differ on %d labels", count)
+		}
+	}
+}
+
 func TestATallyShowsAnyFlippedBitOfALabelThatIsUsedEightTimes(t *testing.T) {
 	right := []label{trimmedHash(nil)}
 	for bit := range 8 * labelSize {

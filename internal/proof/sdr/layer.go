@@ -200,8 +200,6 @@ func (y *layer) hashBatch(ctx context.Context, base *baseResolver, b batch) erro
 	made, used := y.kernel(b)
 	y.made[b.first/y.chunk].add(made)
 	y.used.add(used)
-
-	defer y.checks.start().stop()
 	return b.checkSample()
 }
 

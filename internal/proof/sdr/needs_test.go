@@ -15,7 +15,7 @@ import (
 func checkNeeds(t testing.TB, dir parents.Dir, proof abi.RegisteredSealProof, passes int) {
 	l, err := Engine{Passes: passes, Parents: dir}.labellerFor(proof, ReplicaID{}, "")
 	must(t, err)
-	p, err := findPlan(dir, l.graph, l.shape, nil, l.waiting)
+	p, err := findPlan(dir, l.graph, l.shape, false, l.waiting)
 	must(t, err)
 	defer p.close()
 	needs := NeedsOf(abi.SectorSize(l.layerSize()), passes)

@@ -68,13 +68,15 @@ func (s shape) askedAt(chunk int) int64 {
 	return at
 }
 
-// findPlan returns a plan and a graph that were right just now, and makes whichever of them was not.
-func findPlan(dir parents.Dir, g parents.Graph, s shape, checks *meter, waiting func(reason string)) (p *plan, err error) {
+// findPlan opens a plan and its graph, and makes whichever is missing or damaged. Each part is compared
+// with its checksum as it is used, so only a thorough search, after damage was met, reads them whole.
+func findPlan(dir parents.Dir, g parents.Graph, s shape, thorough bool, waiting func(reason string)) (p *plan, err error) {
 	defer waiting("")
 	usable := func() bool {
-		waiting(whileCheckingPlan)
-		defer checks.start().stop()
-		p, err = openPlan(dir.PathOf(g), s)
+		if thorough {
+			waiting(whileCheckingPlan)
+		}
+		p, err = openPlan(dir.PathOf(g), s, thorough)
 		return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, parents.ErrDamaged)
 	}
 	if usable() {
@@ -98,12 +100,15 @@ func findPlan(dir parents.Dir, g parents.Graph, s shape, checks *meter, waiting 
 	return p, err
 }
 
-func openPlan(graphPath string, s shape) (_ *plan, err error) {
+func openPlan(graphPath string, s shape, thorough bool) (_ *plan, err error) {
 	p := &plan{shape: s, index: new(planIndex)}
 	if p.file, err = os.Open(graphPath + s.planSuffix()); err != nil {
 		return nil, err
 	}
 	if p.graph, err = os.Open(graphPath); err == nil {
+		err = p.readIndex()
+	}
+	if err == nil && thorough {
 		err = p.check()
 	}
 	if err != nil {
@@ -118,11 +123,8 @@ func (p *plan) close() {
 	_ = p.graph.Close()
 }
 
-// check reads all of the plan and of the graph.
+// check reads the rest of the plan, and all of the graph.
 func (p *plan) check() error {
-	if err := p.readIndex(); err != nil {
-		return err
-	}
 	entries := make([]parents.Entry, p.block)
 	for block := range p.nodes / p.block {
 		if err := p.readBlock(block, entries, nil); err != nil {
@@ -133,7 +135,7 @@ func (p *plan) check() error {
 	for chunk := range p.chunks() {
 		for asked := range chunk {
 			var err error
-			if offsets, err = p.readFar(chunk, asked, offsets, nil); err != nil {
+			if offsets, err = p.readFar(chunk, asked, offsets); err != nil {
 				return err
 			}
 		}
@@ -173,7 +175,7 @@ func (p *plan) readBlock(block int, entries []parents.Entry, checks *meter) erro
 }
 
 // readFar returns a far list, in buffer if that is large enough.
-func (p *plan) readFar(asking, asked int, buffer []uint32, checks *meter) ([]uint32, error) {
+func (p *plan) readFar(asking, asked int, buffer []uint32) ([]uint32, error) {
 	list := p.index.Far[asking][asked]
 	if list.Count == 0 {
 		return buffer[:0], nil
@@ -182,12 +184,20 @@ func (p *plan) readFar(asking, asked int, buffer []uint32, checks *meter) ([]uin
 		buffer = make([]uint32, list.Count)
 	}
 	offsets := buffer[:list.Count]
-	return offsets, readChecked(p.file, view[byte](offsets), list.At, list.Sum, checks)
+	return offsets, readChecked(p.file, view[byte](offsets), list.At, list.Sum, nil)
 }
 
-// readAsked reads some of a chunk's offsets for the passes. A wrong one would change the tally of the labels used.
-func (p *plan) readAsked(chunk, first int, offsets []uint32) error {
-	return readAll(p.file, view[byte](offsets), p.askedAt(chunk)+int64(first)*offsetSize)
+// readAsked reads a chunk's next offsets for the passes. hash covers those before them, and is compared after the last.
+func (p *plan) readAsked(chunk, first int, offsets []uint32, hash *xxh3.Hasher, checks *meter) error {
+	if err := readAll(p.file, view[byte](offsets), p.askedAt(chunk)+int64(first)*offsetSize); err != nil {
+		return err
+	}
+	defer checks.start().stop()
+	_, _ = hash.Write(view[byte](offsets)) // never fails
+	if first+len(offsets) == p.asked() && hash.Sum64() != p.index.Asked[chunk] {
+		return damaged(p.file)
+	}
+	return nil
 }
 
 func readChecked(file *os.File, data []byte, at int64, sum uint64, checks *meter) error {

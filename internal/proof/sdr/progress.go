@@ -28,7 +28,8 @@ type Stats struct {
 	WaitedForReads, WaitedForWrites, WaitedForGraph time.Duration
 	// ReadRate and WriteRate are the layers' bytes a second, while the disk was being asked.
 	ReadRate, WriteRate float64
-	// Checking is the CPU time of the self-checks, but for the tallies that are taken while labels are made or copied.
+	// Checking is the CPU time of the self-checks. It leaves out those that take less time than reading the clock:
+	// one node of each batch, the far lists' checksums, and the tallies that are taken as labels are made or copied.
 	Checking time.Duration
 }
 
