@@ -60,8 +60,9 @@ func (s *Store) Save(ctx context.Context, record sector.Record, attempts ...*sec
 // SaveBatch stores all of a batch, or none of it. Storing it twice does no harm.
 func (s *Store) SaveBatch(ctx context.Context, batch sector.Batch) error {
 	return s.transact(ctx, func(tx *sql.Tx) error {
+		update := sectorTable.writer(ctx, tx, updateSector)
 		for _, record := range batch.Records {
-			if _, err := tx.ExecContext(ctx, updateSector, sectorTable.fields(record)...); err != nil {
+			if err := update(record); err != nil {
 				return err
 			}
 		}

@@ -68,10 +68,26 @@ func (t *table[T]) update() string {
 	return text
 }
 
+// writer returns a function that runs one of the table's statements for a row.
+func (t *table[T]) writer(ctx context.Context, tx *sql.Tx, statement string) func(*T) error {
+	// Copying each row here costs less than listing its fields.
+	var current T
+	args := t.fields(&current)
+	return func(row *T) error {
+		current = *row
+		_, err := tx.ExecContext(ctx, statement, args...)
+		return err
+	}
+}
+
 // write runs one of the table's statements for each of the rows.
 func (t *table[T]) write(ctx context.Context, tx *sql.Tx, statement string, rows ...T) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	write := t.writer(ctx, tx, statement)
 	for i := range rows {
-		if _, err := tx.ExecContext(ctx, statement, t.fields(&rows[i])...); err != nil {
+		if err := write(&rows[i]); err != nil {
 			return err
 		}
 	}
