@@ -1,6 +1,7 @@
 package reference
 
 import (
+	"go/ast"
 	"go/parser"
 	"go/token"
 	"os"
@@ -48,8 +49,25 @@ func TestImportsRunAsTheArchitectureSays(t *testing.T) {
 			if dir, ours := strings.CutPrefix(imported, "github.com/sealyard/sealyard/"); ours && place(dir) <= own {
 				t.Errorf("%s imports %s, which is not listed after it", file, dir)
 			}
-			if strings.Contains(imported, "filecoin-ffi") && path.Dir(file) != "internal/proof/ffi" {
-				t.Errorf("%s imports the FFI", file)
+		}
+	}
+}
+
+// The linter checks the rest of import rule 1, but it sees only names, and not syntax.
+func TestDecisionsUseNoGoroutineOrChannel(t *testing.T) {
+	for _, file := range productSources(t) {
+		if !strings.HasPrefix(file, "internal/decide/") {
+			continue
+		}
+		positions := token.NewFileSet()
+		parsed, err := parser.ParseFile(positions, root+file, nil, parser.SkipObjectResolution)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for node := range ast.Preorder(parsed) {
+			switch node.(type) {
+			case *ast.GoStmt, *ast.ChanType, *ast.SelectStmt:
+				t.Errorf("%s:%d has a goroutine or a channel: return an effect", file, positions.Position(node.Pos()).Line)
 			}
 		}
 	}
