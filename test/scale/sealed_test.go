@@ -141,7 +141,7 @@ func sealingAttempts(number abi.SectorNumber) (attempts []*sector.Attempt) {
 	} {
 		id := uuid.Must(uuid.NewV7()) // IDs in order are quicker to insert
 		attempts = append(attempts, &sector.Attempt{
-			ID: id, Call: id, Sector: number, Task: task, Worker: "sealing-box", Outcome: api.OutcomeDone, Started: time.Now(), Ended: time.Now(),
+			ID: id, Call: id, Sector: number, Task: task, Worker: "sealing-box", Outcome: sector.OutcomeDone, Started: time.Now(), Ended: time.Now(),
 		})
 	}
 	return attempts
