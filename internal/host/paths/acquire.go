@@ -61,14 +61,14 @@ func (l *Local) Hold(ctx context.Context, call uuid.UUID, ref storiface.SectorRe
 		return nil, err
 	}
 	files := l.newFiles(call, ref, size, paths, needs.Grow&needs.Move, unlock)
-	if err := files.ready(ctx, needs, size); err != nil {
+	if err := files.prepare(ctx, needs, size); err != nil {
 		files.Release()
 		return nil, noteFull(err)
 	}
 	return files, nil
 }
 
-func (f *Files) ready(ctx context.Context, needs Needs, size abi.SectorSize) error {
+func (f *Files) prepare(ctx context.Context, needs Needs, size abi.SectorSize) error {
 	for _, fileType := range (needs.Change & needs.Move).Each() {
 		if err := f.change(ctx, f.file(fileType)); err != nil {
 			return err
@@ -133,7 +133,7 @@ func (f *Files) create(ctx context.Context, file sectorfile.ID, size abi.SectorS
 	}
 	// What an earlier attempt left may be the very room that is needed. A copy
 	// that cannot be deleted matters only if it is in the way.
-	for _, p := range l.mounted() {
+	for _, p := range l.attachedPaths() {
 		err := f.clearEarlier(ctx, p, file, copies)
 		if _, foreign := errors.AsType[*ForeignError](err); foreign || errors.Is(err, ErrGivenUp) {
 			return err
@@ -248,11 +248,11 @@ func (l *Local) Resume(held Held) (*Files, error) {
 			target = files.fences[fileType].private()
 		}
 		if held.Created.Has(fileType) {
-			files.created[fileType] = p.claim(target, fileType.Space(size, storiface.PathSealing), true)
+			files.created[fileType] = p.addReservation(target, fileType.Space(size, storiface.PathSealing), true)
 		}
 	}
 	if p := l.path(held.ScratchPath); p != nil {
-		files.scratch = p.claim(held.Scratch, storiface.FTCache.Space(size, storiface.PathSealing), true)
+		files.scratch = p.addReservation(held.Scratch, storiface.FTCache.Space(size, storiface.PathSealing), true)
 	}
 	return files, nil
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
-// tidyLimit bounds the calls to the index that follow work which has already ended.
-const tidyLimit = 5 * time.Second
+// tellLimit bounds the calls to the index that follow work which has already ended.
+const tellLimit = 5 * time.Second
 
 // Announce attaches every path to the index and declares its files. It can be
 // repeated. A path that cannot be read is attached as failing, and ReportHealth
@@ -25,7 +25,7 @@ func (l *Local) Announce(ctx context.Context) error {
 	l.lacksCallState.Store(false)
 	l.lacksBatches.Store(false)
 	var errs []error
-	for _, p := range l.mounted() {
+	for _, p := range l.attachedPaths() {
 		errs = append(errs, l.announce(ctx, p))
 	}
 	return oneline.Join(errs...)
@@ -82,7 +82,7 @@ func (l *Local) drop(ctx context.Context, p *localPath, file sectorfile.ID) erro
 	return l.peers.Index.StorageDropSector(ctx, p.id, file.Sector, file.Type)
 }
 
-// declare does not wait for Announce if the miner has restarted and forgotten the path.
+// declare lists one file in the index. If the miner has restarted and forgotten the path, it attaches the path first.
 func (l *Local) declare(ctx context.Context, p *localPath, file sectorfile.ID, primary bool) error {
 	p.trySign(file.Type)
 	declare := func() error {
@@ -103,9 +103,10 @@ func (l *Local) declare(ctx context.Context, p *localPath, file sectorfile.ID, p
 func (l *Local) Redeclare(ctx context.Context, id *storiface.PathID, dropMissing bool) error {
 	l.editing.Lock()
 	defer l.editing.Unlock()
-	paths := l.mounted()
+	paths := l.attachedPaths()
 	if id != nil {
-		if paths = []*localPath{l.path(cleanID(*id))}; paths[0] == nil {
+		paths = []*localPath{l.path(cleanID(*id))}
+		if paths[0] == nil {
 			return fmt.Errorf("no path %q is attached to this host", *id)
 		}
 	}
@@ -134,11 +135,11 @@ func (l *Local) redeclare(ctx context.Context, p *localPath, dropMissing bool) e
 // the path. A mount that hangs holds up neither the other paths nor, past ctx, the caller.
 func (l *Local) ReportHealth(ctx context.Context) error { return l.reportAll(ctx, true) }
 
-// reportSpace follows work that has taken or freed space.
+// reportSpace is ReportHealth without the sweep. Call it after work that has taken or freed space.
 func (l *Local) reportSpace(ctx context.Context) error { return l.reportAll(ctx, false) }
 
 func (l *Local) reportAll(ctx context.Context, sweep bool) error {
-	paths := l.mounted()
+	paths := l.attachedPaths()
 	results := make(chan error, len(paths))
 	for _, p := range paths {
 		go func() { results <- l.report(ctx, p, sweep) }()
@@ -178,10 +179,10 @@ func (l *Local) report(ctx context.Context, p *localPath, sweep bool) error {
 	return nil
 }
 
-// tidy tells the index of something that has happened, even if ctx has ended.
+// tellIndex tells the index of something that has happened, even if ctx has ended.
 // A failure is only logged: the next heartbeat or Announce makes up for it.
-func (l *Local) tidy(ctx context.Context, tell func(context.Context) error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyLimit)
+func (l *Local) tellIndex(ctx context.Context, tell func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tellLimit)
 	defer cancel()
 	if err := tell(ctx); err != nil {
 		log.Debugw("cannot update the index", "error", err)

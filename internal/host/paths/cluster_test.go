@@ -210,14 +210,14 @@ func wantError(t *testing.T, err error, text string) {
 
 // These are part of the protocol, so the tests spell them out.
 const (
-	blockSize         = 512 << 10
-	digestSize        = 16
-	fileMediaType     = "application/octet-stream"
-	archiveMediaType  = "application/x-tar"
-	checksumField     = "Sealyard-Xxh3"
-	maxArchiveEntries = 256
-	maxFruitlessTries = 5
-	unknownSize       = -1
+	blockSize               = 512 << 10
+	digestSize              = 16
+	fileMediaType           = "application/octet-stream"
+	archiveMediaType        = "application/x-tar"
+	checksumField           = "Sealyard-Xxh3"
+	maxArchiveEntries       = 256
+	maxTriesWithoutProgress = 5
+	unknownSize             = -1
 )
 
 // listed gives the sectors that the index has on each path.

@@ -11,7 +11,7 @@ import (
 // counts what it deletes, since ZFS shows it only later. The caller holds l.allocating.
 func (l *Local) evict(p *localPath, extra int64) {
 	partials, trash := l.partials(p), p.trash()
-	for _, other := range l.neighbours(p) {
+	for _, other := range l.onSameFilesystem(p) {
 		trash = append(trash, other.trash()...)
 	}
 	if len(partials)+len(trash) == 0 {
@@ -28,7 +28,7 @@ func (l *Local) evict(p *localPath, extra int64) {
 		if free.onDisk < 0 || free.underCap < 0 {
 			bytes := diskUsage(d.name)
 			discard(d.name)
-			free = spare{free.onDisk + bytes, free.underCap + bytes}
+			free = headroom{free.onDisk + bytes, free.underCap + bytes}
 		}
 	}
 	slices.SortFunc(trash, func(a, b storiface.TrashedFile) int { return a.Deleted.Compare(b.Deleted) })
@@ -57,7 +57,7 @@ func (l *Local) MakeRoom(dir string, bytes int64) {
 	}
 	l.allocating.Lock()
 	defer l.allocating.Unlock()
-	for _, p := range l.mounted() {
+	for _, p := range l.attachedPaths() {
 		if p.filesystem.Load().id == disk.id {
 			l.evict(p, bytes)
 			return

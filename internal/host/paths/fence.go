@@ -42,8 +42,8 @@ const replacedName = "replaced"
 type fence struct {
 	local *Local
 	fenceDir
-	// standing keeps this host's sweeps away from the directory.
-	standing *reservation
+	// inUse keeps this host's sweeps away from the directory.
+	inUse *reservation
 	// revoked are the fences of earlier calls, whose children may still have the file open.
 	revoked []fenceDir
 }
@@ -51,7 +51,7 @@ type fence struct {
 // fenceOf names a call's fence, whether or not its directory exists.
 func (l *Local) fenceOf(call uuid.UUID, p *localPath, file sectorfile.ID) *fence {
 	dir := fenceDir{path: p, file: file, call: call, owner: l.owner}
-	return &fence{local: l, fenceDir: dir, standing: p.claim(dir.name(), 0, true)}
+	return &fence{local: l, fenceDir: dir, inUse: p.addReservation(dir.name(), 0, true)}
 }
 
 // raiseFence shuts earlier calls out of a file. copies are those that the index lists.
@@ -111,7 +111,7 @@ func (f *fence) revoke(earlier fenceDir) error {
 	return nil
 }
 
-// discardRevoked is for when the earlier calls no longer share an inode with the file.
+// discardRevoked deletes the earlier calls' fences. Call it once those calls no longer share an inode with the file.
 func (f *fence) discardRevoked() {
 	for _, d := range f.revoked {
 		d.discard()
@@ -183,14 +183,14 @@ func (f *fence) hasOwnFile() bool {
 // lower deletes the fence with all that is private to it.
 func (f *fence) lower() {
 	f.discard()
-	f.standing.free()
+	f.inUse.free()
 }
 
-// leaveToScan ends a call whose file has Lotus's name, but may not be listed. The
+// keepUntilDeclared ends a call whose file has Lotus's name, but may not be listed. The
 // directory stays until the file is declared, so that it cannot pass for a foreign one.
-func (f *fence) leaveToScan() {
+func (f *fence) keepUntilDeclared() {
 	f.path.markUnscanned()
-	f.standing.free()
+	f.inUse.free()
 }
 
 // renameExclusive refuses a name that is taken. NFS cannot do that in one step.
@@ -223,7 +223,7 @@ func (l *Local) callState(ctx context.Context, call storiface.CallID) (api.CallS
 	return state, nil
 }
 
-// checkWanted comes before a call takes a file over.
+// checkWanted fails unless the miner waits for the call. Ask it before the call takes a file over.
 func (l *Local) checkWanted(ctx context.Context, call storiface.CallID) error {
 	state, err := l.callState(ctx, call)
 	if state == api.CallOver || state == api.CallReinstatable {
@@ -232,7 +232,7 @@ func (l *Local) checkWanted(ctx context.Context, call storiface.CallID) error {
 	return err
 }
 
-// checkMayCount comes before a call gives its files Lotus's names.
+// checkMayCount also passes a call that may be reinstated. Ask it before the call gives its files Lotus's names.
 func (l *Local) checkMayCount(ctx context.Context, call storiface.CallID) error {
 	state, err := l.callState(ctx, call)
 	if state == api.CallOver {

@@ -30,7 +30,7 @@ func (l *Local) Fetch(ctx context.Context, call uuid.UUID, ref storiface.SectorR
 }
 
 func (l *Local) fetch(ctx context.Context, call uuid.UUID, ref storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, move bool) (map[storiface.SectorFileType]*localPath, error) {
-	return l.bring(ctx, call, ref, types, kind, move, func(f fetcher, a *arrival) error { return f.plan(ctx, a) })
+	return l.receiveFiles(ctx, call, ref, types, kind, move, func(f fetcher, in *incomingFile) error { return f.plan(ctx, in) })
 }
 
 // A fetcher brings some files of one sector here.
@@ -42,8 +42,8 @@ type fetcher struct {
 	move       bool
 }
 
-// An arrival is how one file gets here.
-type arrival struct {
+// An incomingFile is the plan by which one file gets here.
+type incomingFile struct {
 	file sectorfile.ID
 	// copies are all that the index knew beforehand.
 	copies []storiface.SectorStorageInfo
@@ -55,12 +55,12 @@ type arrival struct {
 	copyTo  func(target string) error
 	// resumable means that what is staged is worth keeping after a failure.
 	resumable bool
-	// twin, unless empty, is a stock host's path whose copy may be the very file that is here.
-	twin storiface.PathID
+	// stockSource, unless empty, is a stock host's path whose copy may be the very file that is here.
+	stockSource storiface.PathID
 }
 
-func (l *Local) bring(ctx context.Context, call uuid.UUID, ref storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, move bool,
-	plan func(fetcher, *arrival) error,
+func (l *Local) receiveFiles(ctx context.Context, call uuid.UUID, ref storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, move bool,
+	plan func(fetcher, *incomingFile) error,
 ) (paths map[storiface.SectorFileType]*localPath, err error) {
 	size, err := ref.ProofType.SectorSize()
 	if err := cmp.Or(err, sectorfile.CheckPathKind(kind)); err != nil {
@@ -73,41 +73,41 @@ func (l *Local) bring(ctx context.Context, call uuid.UUID, ref storiface.SectorR
 	defer unlock()
 
 	f := fetcher{Local: l, call: call, sectorSize: size, kind: kind, move: move}
-	var arrivals []*arrival
+	var incoming []*incomingFile
 	defer func() {
 		err = noteFull(err)
-		f.cleanUp(ctx, arrivals, err)
+		f.cleanUp(ctx, incoming, err)
 	}()
 	for _, fileType := range types.Each() {
-		a := &arrival{file: sectorfile.ID{Sector: ref.ID, Type: fileType}}
-		arrivals = append(arrivals, a)
-		if a.copies, err = l.peers.Copies(ctx, a.file); err != nil {
+		in := &incomingFile{file: sectorfile.ID{Sector: ref.ID, Type: fileType}}
+		incoming = append(incoming, in)
+		if in.copies, err = l.peers.Copies(ctx, in.file); err != nil {
 			return nil, err
 		}
-		if err := plan(f, a); err != nil {
+		if err := plan(f, in); err != nil {
 			return nil, err
 		}
 	}
-	return f.carryOut(ctx, arrivals)
+	return f.carryOut(ctx, incoming)
 }
 
-func (f fetcher) carryOut(ctx context.Context, arrivals []*arrival) (map[storiface.SectorFileType]*localPath, error) {
-	for _, a := range arrivals {
-		if err := f.stage(ctx, a); err != nil {
-			return nil, fmt.Errorf("fetching %s: %w", a.file, err)
+func (f fetcher) carryOut(ctx context.Context, incoming []*incomingFile) (map[storiface.SectorFileType]*localPath, error) {
+	for _, in := range incoming {
+		if err := f.stage(ctx, in); err != nil {
+			return nil, fmt.Errorf("fetching %s: %w", in.file, err)
 		}
 	}
 	paths := map[storiface.SectorFileType]*localPath{}
-	for _, a := range arrivals {
-		if err := f.install(ctx, a); err != nil {
+	for _, in := range incoming {
+		if err := f.install(ctx, in); err != nil {
 			return nil, err
 		}
-		paths[a.file.Type] = a.to
+		paths[in.file.Type] = in.to
 	}
 	if f.move {
-		for _, a := range arrivals {
-			if err := f.removeOthers(ctx, a); err != nil {
-				log.Warnw("a moved file's old copy stays behind", "file", a.file.String(), "error", err)
+		for _, in := range incoming {
+			if err := f.removeOthers(ctx, in); err != nil {
+				log.Warnw("a moved file's old copy stays behind", "file", in.file.String(), "error", err)
 			}
 		}
 	}
@@ -115,12 +115,12 @@ func (f fetcher) carryOut(ctx context.Context, arrivals []*arrival) (map[storifa
 }
 
 // stage leaves a whole and durable copy in fetching/, unless there is one in place.
-func (f fetcher) stage(ctx context.Context, a *arrival) error {
+func (f fetcher) stage(ctx context.Context, in *incomingFile) error {
 	switch {
-	case a.inPlace:
+	case in.inPlace:
 		return nil
-	case a.staging == nil:
-		return cmp.Or(syncTree(a.file.In(a.to.dir)), syncParents(a.file.In(a.to.dir)))
+	case in.staging == nil:
+		return cmp.Or(syncTree(in.file.In(in.to.dir)), syncParents(in.file.In(in.to.dir)))
 	}
 	if err := f.fetchSlots.Acquire(ctx, 1); err != nil {
 		return context.Cause(ctx)
@@ -129,18 +129,18 @@ func (f fetcher) stage(ctx context.Context, a *arrival) error {
 	if err := f.permit(); err != nil {
 		return err
 	}
-	if err := a.copyTo(a.staging.target); err != nil {
+	if err := in.copyTo(in.staging.target); err != nil {
 		return err
 	}
 	// After a failed sync, the cache can show bytes that the disk does not have.
-	err := syncTree(a.staging.target)
-	a.resumable = a.resumable && err == nil
+	err := syncTree(in.staging.target)
+	in.resumable = in.resumable && err == nil
 	return err
 }
 
 // install gives a staged file its name, in place of any stale copy, and declares it.
-func (f fetcher) install(ctx context.Context, a *arrival) error {
-	if a.inPlace {
+func (f fetcher) install(ctx context.Context, in *incomingFile) error {
+	if in.inPlace {
 		return nil
 	}
 	if err := f.permit(); err != nil {
@@ -148,95 +148,95 @@ func (f fetcher) install(ctx context.Context, a *arrival) error {
 	}
 	// The source is about to be deleted, and may be in this very directory.
 	if f.move {
-		if err := a.to.sign(a.file.Type); err != nil {
+		if err := in.to.sign(in.file.Type); err != nil {
 			return err
 		}
 	}
-	if a.staging == nil {
-		return f.declareArrived(ctx, a)
+	if in.staging == nil {
+		return f.declareArrived(ctx, in)
 	}
-	copies, err := f.peers.Copies(ctx, a.file)
+	copies, err := f.peers.Copies(ctx, in.file)
 	if err != nil {
 		return err
 	}
-	fence, err := f.raiseFence(ctx, f.call, a.to, a.file, copies)
+	fence, err := f.raiseFence(ctx, f.call, in.to, in.file, copies)
 	if err != nil {
 		return err
 	}
-	if err := a.replace(fence); err != nil {
+	if err := in.replace(fence); err != nil {
 		fence.lower()
 		return err
 	}
-	if err := f.declareArrived(ctx, a); err != nil {
-		fence.leaveToScan()
+	if err := f.declareArrived(ctx, in); err != nil {
+		fence.keepUntilDeclared()
 		return err
 	}
 	fence.lower()
 	return nil
 }
 
-func (a *arrival) replace(fence *fence) error {
-	if err := fence.clear(transfer.Removal{Reason: "a current copy takes its place", Survivor: transfer.CopyOn(a.to.id, a.file.Type)}); err != nil {
+func (in *incomingFile) replace(fence *fence) error {
+	if err := fence.clear(transfer.Removal{Reason: "a current copy takes its place", Survivor: transfer.CopyOn(in.to.id, in.file.Type)}); err != nil {
 		return err
 	}
-	if err := os.Rename(a.staging.target, fence.private()); err != nil {
+	if err := os.Rename(in.staging.target, fence.private()); err != nil {
 		return cmp.Or(fence.check(), err)
 	}
-	a.staging.free()
+	in.staging.free()
 	return fence.publish()
 }
 
-func (f fetcher) declareArrived(ctx context.Context, a *arrival) error {
-	err := f.declare(ctx, a.to, a.file, f.move)
+func (f fetcher) declareArrived(ctx context.Context, in *incomingFile) error {
+	err := f.declare(ctx, in.to, in.file, f.move)
 	if err != nil && (ctx.Err() != nil || errors.Is(err, api.ErrUnreachable)) {
-		a.to.markUnscanned() // or the file would take space that the miner knows nothing of
+		in.to.markUnscanned() // or the file would take space that the miner knows nothing of
 	}
 	return err
 }
 
 // removeOthers ends a move. The file is here, so a copy that stays behind is no
 // failure: it is left as one that does not count.
-func (f fetcher) removeOthers(ctx context.Context, a *arrival) error {
-	if a.inPlace && len(a.copies) == 1 {
+func (f fetcher) removeOthers(ctx context.Context, in *incomingFile) error {
+	if in.inPlace && len(in.copies) == 1 {
 		return nil
 	}
 	// Only a primary copy here proves that this move, or one that was cut short,
 	// counts: the miner does not list what a worker brings that it has given up.
-	copies, err := f.peers.Copies(ctx, a.file)
-	if !slices.ContainsFunc(copies, func(c storiface.SectorStorageInfo) bool { return c.ID == a.to.id && c.Primary }) {
+	copies, err := f.peers.Copies(ctx, in.file)
+	if !slices.ContainsFunc(copies, func(c storiface.SectorStorageInfo) bool { return c.ID == in.to.id && c.Primary }) {
 		return err
 	}
-	keep := []storiface.PathID{a.to.id}
+	keep := []storiface.PathID{in.to.id}
 	for _, c := range copies {
 		// If nothing has moved, long-term copies may be there on purpose.
-		if a.inPlace && c.CanStore && c.ID != a.to.id {
+		if in.inPlace && c.CanStore && c.ID != in.to.id {
 			keep = append(keep, c.ID)
 		}
 	}
-	if a.twin != "" {
-		log.Warnw("a stock host's copy is forgotten but not deleted, since its path may share our directory", "file", a.file.String(), "path", a.twin)
-		keep, err = append(keep, a.twin), f.peers.Index.StorageDropSector(ctx, a.twin, a.file.Sector, a.file.Type)
+	if in.stockSource != "" {
+		log.Warnw("a stock host's copy is forgotten but not deleted, since its path may share our directory", "file", in.file.String(), "path", in.stockSource)
+		keep, err = append(keep, in.stockSource), f.peers.Index.StorageDropSector(ctx, in.stockSource, in.file.Sector, in.file.Type)
 	}
-	why := transfer.Removal{Reason: "it has moved", Survivor: transfer.CopyOn(a.to.id, a.file.Type)}
-	err = oneline.Join(err, f.remove(ctx, a.file, why, keep))
+	why := transfer.Removal{Reason: "it has moved", Survivor: transfer.CopyOn(in.to.id, in.file.Type)}
+	err = oneline.Join(err, f.remove(ctx, in.file, why, keep))
 	elsewhere := slices.DeleteFunc(copies, func(c storiface.SectorStorageInfo) bool { return f.path(c.ID) != nil })
-	return oneline.Join(err, f.peers.RemoveListed(ctx, a.file, elsewhere, why, keep))
+	return oneline.Join(err, f.peers.RemoveListed(ctx, in.file, elsewhere, why, keep))
 }
 
 // cleanUp keeps what a later call can resume, unless the disk is full: other sectors need that room to finish.
-func (f fetcher) cleanUp(ctx context.Context, arrivals []*arrival, failure error) {
-	hopeless := failure == nil || sectorfile.IsFull(failure) || transfer.Missing(failure) != storiface.FTNone
+func (f fetcher) cleanUp(ctx context.Context, incoming []*incomingFile, failure error) {
+	keepNothing := failure == nil || sectorfile.IsFull(failure) || transfer.Missing(failure) != storiface.FTNone
 	var changed bool
-	for _, a := range arrivals {
-		if a.staging != nil {
-			if (hopeless || !a.resumable) && f.permit() == nil {
-				discard(a.staging.target)
+	for _, in := range incoming {
+		if in.staging != nil {
+			if (keepNothing || !in.resumable) && f.permit() == nil {
+				discard(in.staging.target)
 			}
-			a.staging.free()
+			in.staging.free()
 		}
-		changed = changed || a.staging != nil || len(a.copies) > 1
+		changed = changed || in.staging != nil || len(in.copies) > 1
 	}
 	if changed {
-		f.tidy(ctx, f.reportSpace)
+		f.tellIndex(ctx, f.reportSpace)
 	}
 }

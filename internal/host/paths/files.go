@@ -45,7 +45,7 @@ func (l *Local) newFiles(call uuid.UUID, ref storiface.SectorRef, size abi.Secto
 		f.use(fileType, p)
 		// This is never refused: a sector in flight goes first, and may well need less.
 		if grow.Has(fileType) {
-			f.growing[fileType] = p.claim(f.file(fileType).In(p.dir), fileType.Space(size, storiface.PathSealing), false)
+			f.growing[fileType] = p.addReservation(f.file(fileType).In(p.dir), fileType.Space(size, storiface.PathSealing), false)
 			l.evict(p, 0)
 		}
 	}
@@ -74,8 +74,8 @@ func (f *Files) Path(fileType storiface.SectorFileType) string {
 	}
 }
 
-// content is where a file's bytes are at present, without a link in between.
-func (f *Files) content(fileType storiface.SectorFileType) string {
+// realName is where a file's bytes are at present, without a link in between.
+func (f *Files) realName(fileType storiface.SectorFileType) string {
 	if fence := f.fences[fileType]; fence != nil && fence.hasOwnFile() {
 		return fence.private()
 	}
@@ -100,7 +100,7 @@ func (f *Files) KeptChecksums(ctx context.Context, types storiface.SectorFileTyp
 	}
 	sums = map[storiface.SectorFileType]string{}
 	for _, fileType := range types.Each() {
-		if sums[fileType], err = transfer.LocalKeptChecksum(ctx, f.file(fileType), f.content(fileType)); err != nil {
+		if sums[fileType], err = transfer.LocalKeptChecksum(ctx, f.file(fileType), f.realName(fileType)); err != nil {
 			return nil, fmt.Errorf("reading the %s file back: %w", fileType, err)
 		}
 	}
@@ -123,7 +123,7 @@ func (f *Files) Commit(ctx context.Context) error {
 		return err
 	}
 	for fileType := range f.paths {
-		name := f.content(fileType)
+		name := f.realName(fileType)
 		if err := cmp.Or(syncTree(name), syncParents(name)); err != nil {
 			return noteFull(fmt.Errorf("syncing the %s file: %w", fileType, err))
 		}
@@ -167,7 +167,7 @@ func (f *Files) Release() {
 	f.released.Do(func() {
 		for fileType, fence := range f.fences {
 			if f.created[fileType] != nil && !f.committed && !fence.hasOwnFile() && !absent(fence.public()) {
-				fence.leaveToScan()
+				fence.keepUntilDeclared()
 			} else {
 				fence.lower()
 			}
@@ -189,6 +189,6 @@ func (f *Files) Release() {
 			p.countTask(f.file(fileType), -1)
 		}
 		f.unlock()
-		f.local.tidy(context.Background(), f.local.reportSpace)
+		f.local.tellIndex(context.Background(), f.local.reportSpace)
 	})
 }

@@ -107,7 +107,7 @@ func (l *Local) openNew(dir string) (*localPath, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, other := range l.mounted() {
+	for _, other := range l.attachedPaths() {
 		switch {
 		case other.dir == dir:
 			return nil, fmt.Errorf("%s is attached already", dir)
@@ -118,8 +118,8 @@ func (l *Local) openNew(dir string) (*localPath, error) {
 	return p, nil
 }
 
-// mounted returns the paths in a slice that nobody changes.
-func (l *Local) mounted() []*localPath {
+// attachedPaths returns the paths in a slice that nobody changes.
+func (l *Local) attachedPaths() []*localPath {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.paths
@@ -127,7 +127,7 @@ func (l *Local) mounted() []*localPath {
 
 // path returns nil unless this host has the path.
 func (l *Local) path(id storiface.PathID) *localPath {
-	for _, p := range l.mounted() {
+	for _, p := range l.attachedPaths() {
 		if p.id == id {
 			return p
 		}
@@ -138,7 +138,7 @@ func (l *Local) path(id storiface.PathID) *localPath {
 // Paths lists the host's paths, without touching them.
 func (l *Local) Paths() []storiface.StoragePath {
 	paths := []storiface.StoragePath{}
-	for _, p := range l.mounted() {
+	for _, p := range l.attachedPaths() {
 		config := p.config()
 		paths = append(paths, storiface.StoragePath{
 			ID: p.id, LocalPath: p.dir, Weight: config.Weight, CanSeal: config.CanSeal, CanStore: config.CanStore,
@@ -150,7 +150,7 @@ func (l *Local) Paths() []storiface.StoragePath {
 // Dirs gives the directory of each of the host's paths.
 func (l *Local) Dirs() map[storiface.PathID]string {
 	dirs := map[storiface.PathID]string{}
-	for _, p := range l.mounted() {
+	for _, p := range l.attachedPaths() {
 		dirs[p.id] = p.dir
 	}
 	return dirs
@@ -172,10 +172,10 @@ func (l *Local) Attach(ctx context.Context, dir string) error {
 		return err
 	}
 	if err = l.announce(ctx, p); err == nil {
-		err = l.setPaths(append(slices.Clone(l.mounted()), p))
+		err = l.setPaths(append(slices.Clone(l.attachedPaths()), p))
 	}
 	if err != nil {
-		l.tidy(ctx, func(ctx context.Context) error { return l.withdraw(ctx, p) })
+		l.tellIndex(ctx, func(ctx context.Context) error { return l.withdraw(ctx, p) })
 	}
 	return err
 }
@@ -186,7 +186,7 @@ func (l *Local) pathIn(dir string) (*localPath, error) {
 	if err != nil {
 		return nil, err
 	}
-	paths := l.mounted()
+	paths := l.attachedPaths()
 	at := slices.IndexFunc(paths, func(p *localPath) bool { return p.dir == dir })
 	if at < 0 {
 		at = slices.IndexFunc(paths, func(p *localPath) bool { return osfile.Same(p.dir, dir) })
@@ -236,7 +236,7 @@ func (l *Local) Detach(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	paths := l.mounted()
+	paths := l.attachedPaths()
 	at := slices.Index(paths, p)
 	if p.users.Load() > 0 || len(p.reserved()) > 0 {
 		return fmt.Errorf("%s is in use: detach it once its tasks have ended", dir)
@@ -255,7 +255,7 @@ func (l *Local) Detach(ctx context.Context, dir string) error {
 // stay in storage.json.
 func (l *Local) DetachAll(ctx context.Context) error {
 	var errs []error
-	for _, p := range l.mounted() {
+	for _, p := range l.attachedPaths() {
 		errs = append(errs, l.withdraw(ctx, p))
 	}
 	return oneline.Join(errs...)

@@ -12,10 +12,10 @@ import (
 )
 
 // plan finds the cheapest way to have a file of the cluster here, and reserves its room.
-func (f fetcher) plan(ctx context.Context, a *arrival) error {
-	holders := transfer.Current(a.copies)
+func (f fetcher) plan(ctx context.Context, in *incomingFile) error {
+	holders := transfer.CurrentCopies(in.copies)
 	if len(holders) == 0 {
-		return fmt.Errorf("no attached path holds %s", a.file)
+		return fmt.Errorf("no attached path holds %s", in.file)
 	}
 	var from *localPath
 	var problems []error
@@ -24,18 +24,18 @@ func (f fetcher) plan(ctx context.Context, a *arrival) error {
 		if p == nil {
 			continue
 		}
-		switch err := p.checkHolds(a.file); {
+		switch err := p.checkHolds(in.file); {
 		case err != nil:
 			problems = append(problems, err)
-		case f.suits(p):
-			a.to, a.inPlace = p, true
+		case f.mayKeepOn(p):
+			in.to, in.inPlace = p, true
 			return nil
 		default:
 			from = p
 		}
 	}
 	if from != nil {
-		return f.planDuplicate(ctx, a, from)
+		return f.planDuplicate(ctx, in, from)
 	}
 
 	senders, err := f.senders(ctx, holders)
@@ -43,34 +43,34 @@ func (f fetcher) plan(ctx context.Context, a *arrival) error {
 		return err
 	}
 	if len(senders) > 0 {
-		return f.planTransfer(ctx, a, senders)
+		return f.planTransfer(ctx, in, senders)
 	}
-	err = fmt.Errorf("%s is declared on path %s of this host, but is not there: check the mount, or redeclare the path", a.file, holders[0].ID)
+	err = fmt.Errorf("%s is declared on path %s of this host, but is not there: check the mount, or redeclare the path", in.file, holders[0].ID)
 	if len(problems) > 0 && !slices.ContainsFunc(problems, func(err error) bool { return !errors.Is(err, transfer.ErrAbsent) }) {
-		return &transfer.MissingError{Types: a.file.Type, Cause: err}
+		return &transfer.MissingError{Types: in.file.Type, Cause: err}
 	}
 	return err
 }
 
-// suits reports whether a file may stay on a path.
-func (f fetcher) suits(p *localPath) bool {
+// mayKeepOn reports whether a file may stay on a path.
+func (f fetcher) mayKeepOn(p *localPath) bool {
 	return f.kind != storiface.PathStorage || p.config().CanStore
 }
 
-func (f fetcher) planDuplicate(ctx context.Context, a *arrival, from *localPath) error {
-	for _, p := range f.mounted() {
-		if f.suits(p) && oneDirectory(a.file, from, p) {
-			a.to = p
+func (f fetcher) planDuplicate(ctx context.Context, in *incomingFile, from *localPath) error {
+	for _, p := range f.attachedPaths() {
+		if f.mayKeepOn(p) && oneDirectory(in.file, from, p) {
+			in.to = p
 			return nil
 		}
 	}
-	a.copyTo = func(target string) error {
+	in.copyTo = func(target string) error {
 		if err := os.RemoveAll(target); err != nil {
 			return err
 		}
-		return duplicate(ctx, a.file, a.file.In(from.dir), target, f.move)
+		return duplicate(ctx, in.file, in.file.In(from.dir), target, f.move)
 	}
-	return f.reserveFor(a, "", nil)
+	return f.reserveFor(in, "", nil)
 }
 
 // senders are the holders that another host serves.
@@ -89,15 +89,15 @@ func (f fetcher) senders(ctx context.Context, holders []storiface.SectorStorageI
 }
 
 // planTransfer chooses a path that some sender may send to.
-func (f fetcher) planTransfer(ctx context.Context, a *arrival, senders []storiface.StorageInfo) error {
+func (f fetcher) planTransfer(ctx context.Context, in *incomingFile, senders []storiface.StorageInfo) error {
 	var sources []transfer.Source
 	for _, sender := range senders {
-		sources = append(sources, transfer.SourcesOn(sender, a.file)...)
+		sources = append(sources, transfer.SourcesOn(sender, in.file)...)
 	}
-	if err := f.findEqual(ctx, a, sources); err != nil || a.to != nil {
+	if err := f.findEqual(ctx, in, sources); err != nil || in.to != nil {
 		return err
 	}
-	err := f.reserveFor(a, senders[0].ID, func(to storiface.PathConfig) bool {
+	err := f.reserveFor(in, senders[0].ID, func(to storiface.PathConfig) bool {
 		return slices.ContainsFunc(senders, func(sender storiface.StorageInfo) bool { return sender.SendsTo(to) })
 	})
 	if err != nil {
@@ -105,14 +105,14 @@ func (f fetcher) planTransfer(ctx context.Context, a *arrival, senders []storifa
 	}
 	sources = nil
 	for _, sender := range senders {
-		if sender.SendsTo(a.to.config()) {
-			sources = append(sources, transfer.SourcesOn(sender, a.file)...)
+		if sender.SendsTo(in.to.config()) {
+			sources = append(sources, transfer.SourcesOn(sender, in.file)...)
 		}
 	}
-	a.resumable = !absent(a.staging.target)
-	a.copyTo = func(target string) error {
+	in.resumable = !absent(in.staging.target)
+	in.copyTo = func(target string) error {
 		resumable, err := f.peers.Copy(ctx, sources, f.sectorSize, target)
-		a.resumable = a.resumable || resumable
+		in.resumable = in.resumable || resumable
 		return err
 	}
 	return nil
@@ -121,31 +121,31 @@ func (f fetcher) planTransfer(ctx context.Context, a *arrival, senders []storifa
 // findEqual looks for a copy here that does not count, but has the same bytes as
 // one that does. An earlier fetch may have left it, or it may be the source
 // itself, on a mount that two paths share.
-func (f fetcher) findEqual(ctx context.Context, a *arrival, sources []transfer.Source) error {
+func (f fetcher) findEqual(ctx context.Context, in *incomingFile, sources []transfer.Source) error {
 	var theirs string
-	var twin storiface.PathID
-	for _, p := range f.mounted() {
-		if !f.suits(p) || p.checkHolds(a.file) != nil {
+	var stockSource storiface.PathID
+	for _, p := range f.attachedPaths() {
+		if !f.mayKeepOn(p) || p.checkHolds(in.file) != nil {
 			continue
 		}
 		if theirs == "" {
 			var err error
-			if theirs, twin, err = f.peers.ChecksumOfAny(ctx, sources); err != nil {
-				return fmt.Errorf("comparing %s with its source: %w", a.file, err)
+			if theirs, stockSource, err = f.peers.ChecksumOfAny(ctx, sources); err != nil {
+				return fmt.Errorf("comparing %s with its source: %w", in.file, err)
 			}
 		}
-		if ours, err := transfer.LocalChecksum(ctx, a.file, a.file.In(p.dir)); err == nil && ours == theirs {
-			a.to, a.twin = p, twin
+		if ours, err := transfer.LocalChecksum(ctx, in.file, in.file.In(p.dir)); err == nil && ours == theirs {
+			in.to, in.stockSource = p, stockSource
 			return nil
 		}
 	}
 	return context.Cause(ctx)
 }
 
-func (f fetcher) reserveFor(a *arrival, source storiface.PathID, accepts func(storiface.PathConfig) bool) (err error) {
-	a.staging, err = f.reserve(spaceRequest{file: a.file, sectorSize: f.sectorSize, kind: f.kind, download: true, source: source, accepts: accepts})
+func (f fetcher) reserveFor(in *incomingFile, source storiface.PathID, accepts func(storiface.PathConfig) bool) (err error) {
+	in.staging, err = f.reserve(spaceRequest{file: in.file, sectorSize: f.sectorSize, kind: f.kind, download: true, source: source, accepts: accepts})
 	if err == nil {
-		a.to = a.staging.path
+		in.to = in.staging.path
 	}
 	return err
 }

@@ -23,7 +23,7 @@ func (l *Local) Remove(ctx context.Context, sector abi.SectorID, types storiface
 	if err := sectorfile.CheckTypes(types); err != nil {
 		return err
 	}
-	defer l.tidy(ctx, l.reportSpace)
+	defer l.tellIndex(ctx, l.reportSpace)
 	var errs []error
 	for _, fileType := range types.Each() {
 		errs = append(errs, l.remove(ctx, sectorfile.ID{Sector: sector, Type: fileType}, why, keep))
@@ -56,12 +56,12 @@ func (l *Local) planDeletion(ctx context.Context, file sectorfile.ID, only *loca
 		return deletion{}, err
 	}
 	d := deletion{Local: l, file: file, holders: slices.Clone(keep)}
-	for _, c := range transfer.Current(copies) {
+	for _, c := range transfer.CurrentCopies(copies) {
 		if l.path(c.ID) == nil {
 			d.holders = append(d.holders, c.ID)
 		}
 	}
-	for _, p := range l.mounted() {
+	for _, p := range l.attachedPaths() {
 		if slices.Contains(keep, p.id) || (only != nil && p != only) {
 			d.holders = append(d.holders, p.id)
 			continue

@@ -58,7 +58,7 @@ func (l *Local) reserve(request spaceRequest) (*reservation, error) {
 			target = request.file.StagedIn(p.dir, request.source, l.owner)
 		}
 	}
-	r := p.claim(target, request.size(), true)
+	r := p.addReservation(target, request.size(), true)
 	l.evict(p, 0)
 	if !request.download {
 		return r, nil
@@ -72,7 +72,7 @@ func (l *Local) reserve(request spaceRequest) (*reservation, error) {
 
 // findPartial returns what a download can go on from, if its path has room for the rest.
 func (l *Local) findPartial(request spaceRequest) (_ *localPath, name string) {
-	for _, p := range l.mounted() {
+	for _, p := range l.attachedPaths() {
 		if request.source == "" || !request.allows(p.config()) {
 			continue
 		}
@@ -88,8 +88,8 @@ func (l *Local) findPartial(request spaceRequest) (_ *localPath, name string) {
 	return nil, ""
 }
 
-// claim records a reservation, whether or not there is room for it.
-func (p *localPath) claim(target string, size int64, unfinished bool) *reservation {
+// addReservation records a reservation, whether or not there is room for it.
+func (p *localPath) addReservation(target string, size int64, unfinished bool) *reservation {
 	r := &reservation{path: p, target: target, size: size, unfinished: unfinished}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -102,7 +102,7 @@ func (l *Local) choosePath(request spaceRequest) (*localPath, error) {
 	var bestScore float64
 	var mostFree int64 = -1
 	reason := fmt.Sprintf("no %s path of this host may take it", request.kind)
-	for _, p := range l.mounted() {
+	for _, p := range l.attachedPaths() {
 		config := p.config()
 		if !request.allows(config) {
 			continue

@@ -86,7 +86,7 @@ func (l *Local) locate(ctx context.Context, file sectorfile.ID) (*localPath, err
 			own = append(own, c)
 		}
 	}
-	for _, c := range transfer.Current(own) {
+	for _, c := range transfer.CurrentCopies(own) {
 		if p := l.path(c.ID); p != nil && p.checkHolds(file) == nil {
 			return p, nil
 		}
@@ -159,7 +159,7 @@ func (l *Local) serveDelete(w http.ResponseWriter, r *http.Request, file sectorf
 	default:
 		return fmt.Errorf("%s has changed since its deletion was asked for", file)
 	}
-	defer l.tidy(ctx, l.reportSpace)
+	defer l.tellIndex(ctx, l.reportSpace)
 	return d.carryOut(ctx, transfer.Removal{
 		Reason:    fmt.Sprintf("%.*s", transfer.MaxReasonLength, cmp.Or(query.Get("reason"), "a peer asked for it")),
 		Survivor:  fmt.Sprintf("%.*s", transfer.MaxReasonLength, cmp.Or(query.Get("survivor"), "not stated")),

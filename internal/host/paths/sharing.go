@@ -32,7 +32,8 @@ func (p *localPath) isSignedBy(fileType storiface.SectorFileType, signer storifa
 	return err == nil
 }
 
-// sign also makes a long-term path's trash, for which a full disk would have no room.
+// sign marks a type's directory as used by the path. It also makes a long-term
+// path's trash, for which a full disk would later have no room.
 func (p *localPath) sign(fileType storiface.SectorFileType) error {
 	if p.config().CanStore {
 		if err := os.MkdirAll(p.trashOf(fileType), 0o755); err != nil {
@@ -42,7 +43,7 @@ func (p *localPath) sign(fileType storiface.SectorFileType) error {
 	return os.MkdirAll(signature(p, fileType, p.id), 0o755)
 }
 
-// trySign is for files that stay where they are, on a disk that may be read-only or full.
+// trySign only logs a failure, so that a disk that is read-only or full can still declare its files.
 func (p *localPath) trySign(fileType storiface.SectorFileType) {
 	if err := p.sign(fileType); err != nil {
 		log.Debugw("cannot sign a directory", "error", err)
@@ -63,8 +64,8 @@ func oneDirectory(file sectorfile.ID, a, b *localPath) bool {
 	return osfile.Same(filepath.Dir(file.In(a.dir)), filepath.Dir(file.In(b.dir)))
 }
 
-// cosigners lists the other paths that have signed the directory of any of some types.
-func (p *localPath) cosigners(types storiface.SectorFileType) (ids []storiface.PathID) {
+// otherSigners lists the other paths that have signed the directory of any of some types.
+func (p *localPath) otherSigners(types storiface.SectorFileType) (ids []storiface.PathID) {
 	for _, fileType := range types.Each() {
 		signatures, _ := filepath.Glob(signature(p, fileType, "*")) // paths have no glob characters
 		for _, name := range signatures {
@@ -82,7 +83,7 @@ func (l *Local) dropCopiedSignatures(ctx context.Context, p *localPath) {
 	ctx, cancel := context.WithTimeout(ctx, transfer.ProbeLimit)
 	defer cancel()
 	for _, fileType := range storiface.FTAll.Each() {
-		for _, signer := range p.cosigners(fileType) {
+		for _, signer := range p.otherSigners(fileType) {
 			name := signature(p, fileType, signer)
 			if _, confirmed := p.confirmedSignatures.Load(name); confirmed || ctx.Err() != nil {
 				continue

@@ -9,12 +9,12 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
-// spare is what a path has free beyond all reservations, with no partial and no
+// headroom is what a path has free beyond all reservations, with no partial and no
 // trash deleted: on its file system, and under its MaxStorage. Either may be negative.
-type spare struct{ onDisk, underCap int64 }
+type headroom struct{ onDisk, underCap int64 }
 
 // measure finds a path's space. Partials and trash count as free, since they give way to new work.
-func (l *Local) measure(p *localPath) (stat storiface.FsStat, free spare, err error) {
+func (l *Local) measure(p *localPath) (stat storiface.FsStat, free headroom, err error) {
 	if err := p.checkMounted(); err != nil {
 		return stat, free, err
 	}
@@ -30,7 +30,7 @@ func (l *Local) measure(p *localPath) (stat storiface.FsStat, free spare, err er
 	stat.Reserved = p.unwritten()
 	promised := stat.Reserved
 	var othersTrash int64
-	for _, other := range l.neighbours(p) {
+	for _, other := range l.onSameFilesystem(p) {
 		promised += other.unwritten()
 		othersTrash += other.trashBytes()
 	}
@@ -46,7 +46,8 @@ func (l *Local) measure(p *localPath) (stat storiface.FsStat, free spare, err er
 	free.onDisk = unused - promised
 	stat.Capacity, stat.FSAvailable = max(1, capacity), unused+reclaimable+othersTrash
 	stat.Available = stat.FSAvailable - promised
-	if stat.Max = int64(p.config().MaxStorage); stat.Max > 0 {
+	stat.Max = int64(p.config().MaxStorage)
+	if stat.Max > 0 {
 		for _, fileType := range storiface.FTAll.Each() {
 			stat.Used += dirUsage(filepath.Join(p.dir, fileType.String()))
 		}
@@ -58,9 +59,9 @@ func (l *Local) measure(p *localPath) (stat storiface.FsStat, free spare, err er
 	return stat, free, nil
 }
 
-// neighbours are the host's other paths on the same file system.
-func (l *Local) neighbours(p *localPath) []*localPath {
-	return slices.DeleteFunc(slices.Clone(l.mounted()), func(other *localPath) bool {
+// onSameFilesystem are the host's other paths on the same file system.
+func (l *Local) onSameFilesystem(p *localPath) []*localPath {
+	return slices.DeleteFunc(slices.Clone(l.attachedPaths()), func(other *localPath) bool {
 		return other == p || other.filesystem.Load().id != p.filesystem.Load().id
 	})
 }
@@ -87,7 +88,7 @@ func (l *Local) health(p *localPath) (report storiface.HealthReport) {
 	if report.Stat, _, err = l.measure(p); err != nil {
 		report = storiface.HealthReport{Stat: storiface.FsStat{Capacity: 1}, Err: err.Error()}
 	} else {
-		others := p.cosigners(storiface.FTAll)
+		others := p.otherSigners(storiface.FTAll)
 		report.Stat.SharedWith = sectorfile.JoinPathIDs(others[:min(len(others), sectorfile.MaxSharers)])
 	}
 	report.Stat.Unscanned = p.unscanned.Load()

@@ -185,7 +185,7 @@ func TestAlteredBlockIsSentAgain(t *testing.T) {
 
 func TestLinkThatAlwaysAltersIsGivenUp(t *testing.T) {
 	withPair(t, func(t *testing.T, p *pair) {
-		for range maxFruitlessTries + 1 {
+		for range maxTriesWithoutProgress + 1 {
 			p.faults = append(p.faults, flipAt(0))
 		}
 		wantError(t, p.move(), "checksum")

@@ -81,7 +81,7 @@ func (l *Local) expireTrash(ctx context.Context, p *localPath) {
 // Trash lists the trash of the host's paths.
 func (l *Local) Trash(context.Context) ([]storiface.TrashedFile, error) {
 	files := []storiface.TrashedFile{}
-	for _, p := range l.mounted() {
+	for _, p := range l.attachedPaths() {
 		files = append(files, p.trash()...)
 	}
 	return files, nil
@@ -89,7 +89,7 @@ func (l *Local) Trash(context.Context) ([]storiface.TrashedFile, error) {
 
 // EmptyTrash deletes these files for good.
 func (l *Local) EmptyTrash(ctx context.Context, files []storiface.TrashedFile) error {
-	defer l.tidy(ctx, l.reportSpace)
+	defer l.tellIndex(ctx, l.reportSpace)
 	for _, t := range files {
 		p, err := l.pathOfTrashed(t)
 		if err == nil {
@@ -108,7 +108,7 @@ func (l *Local) RestoreTrashed(ctx context.Context, t storiface.TrashedFile) err
 	if err != nil {
 		return err
 	}
-	defer l.tidy(ctx, l.reportSpace)
+	defer l.tellIndex(ctx, l.reportSpace)
 	file := sectorfile.ID{Sector: t.Sector, Type: t.Type}
 	l.allocating.Lock() // or it could be half evicted
 	err = renameExclusive(p.nameInTrash(t), file.In(p.dir))

@@ -98,12 +98,12 @@ func (l *Local) proveAnywhere(ctx context.Context, request proofRequest) (proof 
 		return nil, err
 	}
 	var hosts []string
-	for _, c := range transfer.Current(copies) {
+	for _, c := range transfer.CurrentCopies(copies) {
 		if l.path(c.ID) != nil {
 			hosts = append(hosts, l.url)
 		}
 	}
-	for _, c := range transfer.Current(copies) {
+	for _, c := range transfer.CurrentCopies(copies) {
 		hosts = append(hosts, c.BaseURLs...)
 	}
 	if len(hosts) == 0 {

@@ -10,7 +10,7 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
-// A Locks locks sector files: readers share, a writer excludes, and a
+// Locks is a table of locks on sector files: readers share, a writer excludes, and a
 // request takes all of its files together. The zero value is ready for use.
 type Locks struct {
 	mu      sync.Mutex
@@ -23,6 +23,7 @@ type sectorLock struct {
 	released chan struct{}
 }
 
+// Lock waits until it can take all of the files together. unlock may be called more than once.
 func (t *Locks) Lock(ctx context.Context, sector abi.SectorID, read, write storiface.SectorFileType) (unlock func(), err error) {
 	if err := CheckTypes(read | write); err != nil {
 		return nil, err
@@ -75,6 +76,7 @@ func (t *Locks) release(held *sectorLock, read, write storiface.SectorFileType) 
 	}
 }
 
+// List gives the locks that are held, by sector.
 func (t *Locks) List() storiface.SectorLocks {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -38,7 +38,7 @@ var errChanged = errors.New("the file changed while it was being read")
 // ServeCopy answers such a query for the copy at root. It returns an error only before it has written anything.
 func ServeCopy(w http.ResponseWriter, r *http.Request, file sectorfile.ID, root string) error {
 	query := r.URL.Query()
-	m, err := describe(file, root)
+	m, err := manifestOf(file, root)
 	if err != nil {
 		return err
 	}
@@ -63,8 +63,9 @@ func ServeCopy(w http.ResponseWriter, r *http.Request, file sectorfile.ID, root 
 	out.WriteHeader(http.StatusOK)
 	left, flushed := end-first, time.Now()
 	out.finish(m.read(root, first, end, func(block []byte) error {
-		if left--; left == 0 {
-			if now, err := describe(file, root); err != nil || now.Version != m.Version {
+		left--
+		if left == 0 {
+			if now, err := manifestOf(file, root); err != nil || now.Version != m.Version {
 				return cmp.Or(err, errChanged)
 			}
 		}

@@ -140,6 +140,7 @@ func (r *reply) Close() error {
 	return r.response.Body.Close()
 }
 
+// ReadAtMost reads to the end, and fails if that is more than limit bytes away.
 func ReadAtMost(from io.Reader, limit int64) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(from, limit+1))
 	if int64(len(data)) > limit {

@@ -18,18 +18,18 @@ import (
 )
 
 const (
-	// A cut transfer is tried again for as long as it gets further, and this many
-	// times without, after pauses that double.
-	maxFruitlessTries = 5
-	firstRetryPause   = 250 * time.Millisecond
+	// A transfer is retried as long as it makes progress. After this many tries
+	// without progress it fails. The pauses double, and add up to about 8 s.
+	maxTriesWithoutProgress = 5
+	firstRetryPause         = 250 * time.Millisecond
 )
 
 // Copy writes a file to target from any of its sources, of which there must be one.
 // resumable says whether a later Copy can go on from what a failure has left there.
 func (p Peers) Copy(ctx context.Context, sources []Source, size abi.SectorSize, target string) (resumable bool, err error) {
-	t := copier{Peers: p, target: target, limit: downloadLimit(sources[0].file.Type, size)}
-	err = t.run(ctx, sources)
-	return t.resumable, err
+	c := copier{Peers: p, target: target, limit: downloadLimit(sources[0].file.Type, size)}
+	err = c.run(ctx, sources)
+	return c.resumable, err
 }
 
 // A copier copies a file from its sources to target, and goes on from whatever
@@ -43,57 +43,57 @@ type copier struct {
 
 	// resumable is set once a source has sent a manifest.
 	resumable bool
-	// The first blocks of target, this many, are those of this version.
+	// verified counts the blocks at the start of target that are known to be those of version.
 	verified int64
 	version  string
 }
 
-func (t *copier) run(ctx context.Context, sources []Source) error {
+func (c *copier) run(ctx context.Context, sources []Source) error {
 	var retry retrier
 	for {
 		err := trySources(ctx, sources, func(s Source) error {
-			if err := t.from(ctx, s); err != nil {
+			if err := c.copyFrom(ctx, s); err != nil {
 				return fmt.Errorf("from path %s: %w", s.path, err)
 			}
 			return nil
 		})
 		// A host that has never answered is for the scheduler to wait for.
-		if !t.resumable || !isPeerFault(err) || sectorfile.IsFull(err) || Missing(err) != storiface.FTNone || !retry.again(ctx, t.verified) {
+		if !c.resumable || !isPeerFault(err) || sectorfile.IsFull(err) || Missing(err) != storiface.FTNone || !retry.shouldRetry(ctx, c.verified) {
 			return err
 		}
-		log.Infow("resuming a transfer", "file", sources[0].file.String(), "blocks", t.verified, "after", err)
+		log.Infow("resuming a transfer", "file", sources[0].file.String(), "blocks", c.verified, "after", err)
 	}
 }
 
-func (t *copier) from(ctx context.Context, s Source) error {
-	m, whole, err := t.open(ctx, s, t.limit)
+func (c *copier) copyFrom(ctx context.Context, s Source) error {
+	m, whole, err := c.requestManifest(ctx, s, c.limit)
 	if err != nil {
 		return err
 	}
 	if whole != nil {
 		defer whole.Close()
-		t.version = ""
-		return t.save(ctx, whole, s.file, t.limit, t.target, isBareName)
+		c.version = ""
+		return c.save(ctx, whole, s.file, c.limit, c.target, isBareName)
 	}
-	t.resumable = true
-	if m.Version != t.version {
-		t.version = ""
-		if t.verified, err = t.compare(ctx, s, m); err != nil {
+	c.resumable = true
+	if m.Version != c.version {
+		c.version = ""
+		if c.verified, err = c.compare(ctx, s, m); err != nil {
 			return err
 		}
-		t.version = m.Version
+		c.version = m.Version
 	}
-	if err := t.cutBack(s.file, m); err != nil {
+	if err := c.truncateToVerified(s.file, m); err != nil {
 		return err
 	}
-	return t.receive(ctx, s, m)
+	return c.receive(ctx, s, m)
 }
 
 // compare counts the first blocks of target that are the same as the source's.
-func (t *copier) compare(ctx context.Context, s Source, m manifest) (same int64, err error) {
+func (c *copier) compare(ctx context.Context, s Source, m manifest) (same int64, err error) {
 	var written int64
 	for _, e := range m.Entries {
-		info, err := os.Lstat(filepath.Join(t.target, e.Name))
+		info, err := os.Lstat(filepath.Join(c.target, e.Name))
 		if err != nil || !info.Mode().IsRegular() {
 			break
 		}
@@ -106,14 +106,14 @@ func (t *copier) compare(ctx context.Context, s Source, m manifest) (same int64,
 	if written == 0 {
 		return 0, nil
 	}
-	digests, err := t.stream(ctx, s, SendDigests, m, 0, written)
+	digests, err := c.stream(ctx, s, SendDigests, m, 0, written)
 	if err != nil {
 		return 0, err
 	}
 	defer digests.Close()
-	err = m.read(t.target, 0, written, func(block []byte) error {
+	err = m.read(c.target, 0, written, func(block []byte) error {
 		var theirs digest
-		if err := digests.fill(theirs[:]); err != nil {
+		if err := digests.readFull(theirs[:]); err != nil {
 			return err
 		}
 		if theirs != digestOf(block) {
@@ -128,21 +128,21 @@ func (t *copier) compare(ctx context.Context, s Source, m manifest) (same int64,
 	return same, err
 }
 
-// cutBack leaves at target the manifest's entries, with the verified blocks and nothing else.
-func (t *copier) cutBack(file sectorfile.ID, m manifest) error {
-	if t.verified == 0 {
-		if err := os.RemoveAll(t.target); err != nil {
+// truncateToVerified leaves at target the manifest's entries, with the verified blocks and nothing else.
+func (c *copier) truncateToVerified(file sectorfile.ID, m manifest) error {
+	if c.verified == 0 {
+		if err := os.RemoveAll(c.target); err != nil {
 			return err
 		}
 	}
 	if file.IsDir() {
-		if err := pruneDir(t.target, m); err != nil {
+		if err := pruneDir(c.target, m); err != nil {
 			return err
 		}
 	}
-	keep := t.verified
+	keep := c.verified
 	for _, e := range m.Entries {
-		out, err := os.OpenFile(filepath.Join(t.target, e.Name), os.O_WRONLY|os.O_CREATE, 0o644)
+		out, err := os.OpenFile(filepath.Join(c.target, e.Name), os.O_WRONLY|os.O_CREATE, 0o644)
 		if err != nil {
 			return err
 		}
@@ -168,18 +168,18 @@ func pruneDir(dir string, m manifest) error {
 }
 
 // receive writes the remaining blocks, each only once it has matched its digest.
-func (t *copier) receive(ctx context.Context, s Source, m manifest) error {
-	if t.verified == m.blocks() {
+func (c *copier) receive(ctx context.Context, s Source, m manifest) error {
+	if c.verified == m.blocks() {
 		return nil
 	}
-	blocks, err := t.stream(ctx, s, SendBlocks, m, t.verified, m.blocks())
+	blocks, err := c.stream(ctx, s, SendBlocks, m, c.verified, m.blocks())
 	if err != nil {
 		return err
 	}
 	defer blocks.Close()
-	return m.walk(t.target, os.O_WRONLY, t.verified, m.blocks(), func(out *os.File, offset int64, block []byte) error {
+	return m.walk(c.target, os.O_WRONLY, c.verified, m.blocks(), func(out *os.File, offset int64, block []byte) error {
 		framed := block[:len(block)+digestSize]
-		if err := blocks.fill(framed); err != nil {
+		if err := blocks.readFull(framed); err != nil {
 			return err
 		}
 		if digest(framed[len(block):]) != digestOf(block) {
@@ -188,13 +188,13 @@ func (t *copier) receive(ctx context.Context, s Source, m manifest) error {
 		if err := writeBlock(s.file, out, offset, block); err != nil {
 			return err
 		}
-		t.verified++
+		c.verified++
 		return nil
 	})
 }
 
-// fill reads a whole buffer.
-func (r *reply) fill(buffer []byte) error {
+// readFull reads a whole buffer.
+func (r *reply) readFull(buffer []byte) error {
 	_, err := io.ReadFull(r, buffer)
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return peerFault{io.ErrUnexpectedEOF}
@@ -204,21 +204,22 @@ func (r *reply) fill(buffer []byte) error {
 
 // A retrier paces the tries of one transfer.
 type retrier struct {
-	furthest  int64
-	fruitless int
+	furthest             int64
+	triesWithoutProgress int
 }
 
-// again pauses, and reports whether to try again after getting this far.
-func (r *retrier) again(ctx context.Context, reached int64) bool {
+// shouldRetry pauses, and reports whether to try again after getting this far.
+func (r *retrier) shouldRetry(ctx context.Context, reached int64) bool {
 	if reached > r.furthest {
-		r.furthest, r.fruitless = reached, 0
+		r.furthest, r.triesWithoutProgress = reached, 0
 		return ctx.Err() == nil
 	}
-	if r.fruitless++; r.fruitless > maxFruitlessTries {
+	r.triesWithoutProgress++
+	if r.triesWithoutProgress > maxTriesWithoutProgress {
 		return false
 	}
 	select {
-	case <-time.After(firstRetryPause << (r.fruitless - 1)):
+	case <-time.After(firstRetryPause << (r.triesWithoutProgress - 1)):
 		return true
 	case <-ctx.Done():
 		return false

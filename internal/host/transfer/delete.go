@@ -26,6 +26,7 @@ import (
 // another file's. So the first has an empty identity and deletes nothing: it is
 // answered with the present one, which only a sender that still waits sends back.
 const (
+	// IdentityField is the header in which a host answers the first request.
 	IdentityField = "Sealyard-Identity"
 	// MaxReasonLength bounds what a peer can put into the log.
 	MaxReasonLength = 512
@@ -53,7 +54,7 @@ func (p Peers) RemoveCopies(ctx context.Context, sector abi.SectorID, types stor
 	for _, fileType := range types.Each() {
 		file := sectorfile.ID{Sector: sector, Type: fileType}
 		copies, err := p.Copies(ctx, file)
-		if primaries := Current(copies); len(primaries) < len(copies) {
+		if primaries := CurrentCopies(copies); len(primaries) < len(copies) {
 			if _, err = p.Size(ctx, primaries[0].ID, sector, fileType); err == nil {
 				why := Removal{Reason: "the task that it was copied for has ended", Survivor: CopyOn(primaries[0].ID, fileType)}
 				err = p.RemoveListed(ctx, file, copies, why, pathIDs(primaries))
@@ -72,6 +73,7 @@ func (p Peers) remove(ctx context.Context, file sectorfile.ID, why Removal, keep
 	return p.RemoveListed(ctx, file, copies, why, keep)
 }
 
+// RemoveListed is Remove for one file, whose copies the caller has looked up.
 func (p Peers) RemoveListed(ctx context.Context, file sectorfile.ID, copies []storiface.SectorStorageInfo, why Removal, keep []storiface.PathID) error {
 	// One request clears all of a host's paths, and a stock host fails a second.
 	answers := map[string]error{}

@@ -2,136 +2,67 @@ package transfer
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
+	"net/url"
 	"os"
-	"path/filepath"
-	"slices"
-	"strings"
-	"time"
+	"regexp"
 
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/internal/host/sectorfile"
-	"github.com/sealyard/sealyard/internal/units"
+	"github.com/sealyard/sealyard/internal/proof/piece"
 	"github.com/sealyard/sealyard/storiface"
 )
 
-const (
-	fileMediaType    = "application/octet-stream"
-	archiveMediaType = "application/x-tar"
-	// downloadSlack covers the files whose size does not follow a small sector's.
-	downloadSlack = 64 << 20
-)
+// cacheFilePattern matches what the proofs library leaves in a cache: the names
+// that Lotus accepts, and those of small and synthetic sectors.
+var cacheFilePattern = regexp.MustCompile(`^([pt]_aux|(sc-02-data-(layer-\d\d?|tree-d|tree-(c|r-last)(-\d\d?)?)|syn-porep-vanilla-proofs)\.dat)$`)
 
-// downloadLimit is far above any real file, and keeps a faulty peer from filling the disk.
-func downloadLimit(fileType storiface.SectorFileType, size abi.SectorSize) int64 {
-	return 2*fileType.Space(size, storiface.PathSealing) + downloadSlack
+// outsideTransport trusts the system's authorities rather than the cluster's, and heeds its proxy.
+var outsideTransport = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true, DisableKeepAlives: true,
+	TLSNextProto: map[string]func(string, *tls.Conn) http.RoundTripper{}, // HTTP/2 may send neither a length nor chunks
 }
 
-func tooLarge(limit int64) error {
-	return fmt.Errorf("it is above the limit of %s", units.Bytes(limit))
-}
-
-// save writes a whole file, as a stock host or a web server sends it, in place of target.
-func (p Peers) save(ctx context.Context, body *reply, file sectorfile.ID, limit int64, target string, allowed func(entry string) bool) error {
-	if err := os.RemoveAll(target); err != nil {
+// Download writes a file from outside the cluster to target. The location gets its own headers, and never our token.
+func (p Peers) Download(ctx context.Context, location storiface.SectorLocation, file sectorfile.ID, size abi.SectorSize, target string) error {
+	outside := Peers{Header: http.Header{}, Transport: outsideTransport, Received: p.Received}
+	if parsed, err := url.Parse(location.URL); err == nil && parsed.User != nil {
+		password, _ := parsed.User.Password()
+		(&http.Request{Header: outside.Header}).SetBasicAuth(parsed.User.Username(), password)
+	}
+	for _, header := range location.Headers {
+		outside.Header.Add(header.Key, header.Value)
+	}
+	body, err := outside.request(ctx, http.MethodGet, location.URL, "")
+	if err != nil {
 		return err
 	}
-	if file.IsDir() {
-		if err := os.Mkdir(target, 0o755); err != nil {
-			return err
-		}
+	defer body.Close()
+	if err := outside.save(ctx, body, file, downloadLimit(file.Type, size), target, cacheFilePattern.MatchString); err != nil {
+		return err
 	}
-	return p.unpack(ctx, body, file, limit, func(name string, content io.Reader) error {
-		if file.IsDir() && !allowed(name) {
-			return fmt.Errorf("the archive's entry %.100q is not a file of a sector's cache", name)
-		}
-		return WriteNew(filepath.Join(target, name), content)
-	})
+	return checkShape(file, size, target)
 }
 
-// unpack passes each entry of a whole file to use.
-func (p Peers) unpack(ctx context.Context, body *reply, file sectorfile.ID, limit int64, use func(name string, content io.Reader) error) error {
-	response := body.response
-	if response.ContentLength < 0 && !slices.Contains(response.TransferEncoding, "chunked") {
-		return errors.New("the reply has no length, so a cut could not be told from its end")
+// checkShape refuses what cannot be that file of a sector of this size.
+func checkShape(file sectorfile.ID, size abi.SectorSize, name string) error {
+	switch file.Type {
+	case storiface.FTUnsealed:
+		_, err := piece.Holds(name, size, 0, 0)
+		return err
+	case storiface.FTSealed, storiface.FTUpdate:
+		info, err := os.Stat(name)
+		if err == nil && info.Size() != int64(size) {
+			err = fmt.Errorf("it has %d bytes, and a sector of %s has %d", info.Size(), size.ShortString(), size)
+		}
+		return err
 	}
-	want := fileMediaType
-	if file.IsDir() {
-		want = archiveMediaType
-	}
-	if got := body.mediaType(); got != want {
-		return fmt.Errorf("the reply is of type %q, not %s", got, want)
-	}
-	if response.ContentLength > limit {
-		return tooLarge(limit)
-	}
-
-	resuming := &resumingBody{peers: p, ctx: ctx, first: response, current: body}
-	defer func() { _ = resuming.current.Close() }()
-	limited := &io.LimitedReader{R: resuming, N: limit + 1}
-	var err error
-	if file.IsDir() {
-		err = readArchive(limited, limit, use)
-	} else {
-		err = use("", limited)
-	}
-	if limited.N == 0 {
-		return tooLarge(limit)
+	m, err := manifestOf(file, name)
+	if err == nil && m.size() == 0 {
+		err = errors.New("it is empty")
 	}
 	return err
-}
-
-// A resumingBody asks for the rest of a reply that is cut, provided that the
-// server can vouch that the file is still the same.
-type resumingBody struct {
-	peers   Peers
-	ctx     context.Context
-	first   *http.Response
-	current *reply
-	offset  int64
-	retry   retrier
-}
-
-func (b *resumingBody) Read(buffer []byte) (int, error) {
-	n, err := b.current.Read(buffer)
-	b.offset += int64(n)
-	for isPeerFault(err) && b.offset < b.first.ContentLength && validator(b.first) != "" && b.retry.again(b.ctx, b.offset) {
-		err = b.reopen()
-	}
-	return n, err
-}
-
-func (b *resumingBody) reopen() error {
-	version, peers := validator(b.first), b.peers
-	peers.Header, peers.HeaderFor = b.first.Request.Header.Clone(), nil
-	peers.Header.Set("If-Range", version)
-	rest, err := peers.request(b.ctx, http.MethodGet, b.first.Request.URL.String(), fmt.Sprintf("%d-%d", b.offset, b.first.ContentLength-1))
-	if errors.Is(err, errWrongRange) {
-		return fmt.Errorf("%w, or cannot be resumed: %w", errChanged, err)
-	} else if err != nil {
-		return err
-	}
-	_ = b.current.Close() // it has failed already
-	if b.current = rest; validator(rest.response) != version {
-		return errChanged
-	}
-	return nil
-}
-
-// validator is what would differ for any other version of a reply, or empty.
-func validator(response *http.Response) string {
-	if tag := response.Header.Get("ETag"); strings.HasPrefix(tag, `"`) {
-		return tag
-	}
-	// Times are in seconds, so a file that has just changed could do so again unseen.
-	modified, modifiedErr := http.ParseTime(response.Header.Get("Last-Modified"))
-	now, nowErr := http.ParseTime(response.Header.Get("Date"))
-	if modifiedErr != nil || nowErr != nil || now.Sub(modified) <= time.Second {
-		return ""
-	}
-	return response.Header.Get("Last-Modified")
 }

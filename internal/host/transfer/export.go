@@ -34,7 +34,7 @@ func ExportType(fileType storiface.SectorFileType) string {
 func (p Peers) Export(ctx context.Context, id storiface.PathID, sector abi.SectorID, fileType storiface.SectorFileType, to io.Writer) error {
 	file, plain := sectorfile.ID{Sector: sector, Type: fileType}, &Resumed{To: to}
 	var cache bytes.Buffer
-	err := p.inspect(ctx, id, file, func(s Source) error {
+	err := p.onAnyHost(ctx, id, file, func(s Source) error {
 		if file.IsDir() {
 			cache.Reset()
 			return p.packFinalized(ctx, s, &cache)
@@ -71,7 +71,7 @@ func (p Peers) packFinalized(ctx context.Context, s Source, into *bytes.Buffer) 
 
 // readEntries passes on the wanted entries. Our hosts send only those; a stock one sends all.
 func (p Peers) readEntries(ctx context.Context, s Source, wanted func(name string) bool, use func(name string, content io.Reader) error) error {
-	m, whole, err := p.open(ctx, s, inspectLimit)
+	m, whole, err := p.requestManifest(ctx, s, inspectLimit)
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,8 @@ func (p Peers) readEntries(ctx context.Context, s Source, wanted func(name strin
 				return err
 			}
 			err = use(e.Name, &blockReader{from: blocks, left: e.Size, frame: new(frame)})
-			if _ = blocks.Close(); err != nil { // every block has been checked
+			_ = blocks.Close() // every block has been checked
+			if err != nil {
 				return fmt.Errorf("reading %s: %w", s.file, err)
 			}
 		}
@@ -116,7 +117,7 @@ func (r *blockReader) Read(buffer []byte) (int, error) {
 			return 0, io.EOF
 		}
 		framed := r.frame[:size+digestSize]
-		if err := r.from.fill(framed); err != nil {
+		if err := r.from.readFull(framed); err != nil {
 			return 0, err
 		}
 		if digest(framed[size:]) != digestOf(framed[:size]) {

@@ -25,15 +25,17 @@ const (
 // Size shows, without reading it, that the copy on one path is there. A cache's
 // size is that of its files. See Missing for the error.
 func (p Peers) Size(ctx context.Context, id storiface.PathID, sector abi.SectorID, fileType storiface.SectorFileType) (size int64, err error) {
-	err = p.inspect(ctx, id, sectorfile.ID{Sector: sector, Type: fileType}, func(s Source) error {
-		m, whole, err := p.open(ctx, s, inspectLimit)
-		if size = m.size(); whole != nil {
-			if size = whole.response.ContentLength; s.file.IsDir() {
-				size = unknownSize
-			}
-			return whole.Close()
+	err = p.onAnyHost(ctx, id, sectorfile.ID{Sector: sector, Type: fileType}, func(s Source) error {
+		m, whole, err := p.requestManifest(ctx, s, inspectLimit)
+		if whole == nil {
+			size = m.size()
+			return err
 		}
-		return err
+		size = whole.response.ContentLength
+		if s.file.IsDir() {
+			size = unknownSize
+		}
+		return whole.Close()
 	})
 	return size, err
 }
@@ -41,7 +43,7 @@ func (p Peers) Size(ctx context.Context, id storiface.PathID, sector abi.SectorI
 // Checksum reads the copy on one path. Equal copies have equal checksums, on any
 // host and in any release. Our hosts read it where it is; a stock one has to send it.
 func (p Peers) Checksum(ctx context.Context, id storiface.PathID, sector abi.SectorID, fileType storiface.SectorFileType) (sum string, err error) {
-	err = p.inspect(ctx, id, sectorfile.ID{Sector: sector, Type: fileType}, func(s Source) (err error) {
+	err = p.onAnyHost(ctx, id, sectorfile.ID{Sector: sector, Type: fileType}, func(s Source) (err error) {
 		sum, _, err = p.checksumAt(ctx, s, everyEntry)
 		return err
 	})
@@ -51,7 +53,7 @@ func (p Peers) Checksum(ctx context.Context, id storiface.PathID, sector abi.Sec
 // KeptChecksum is Checksum of what stays the same from the task that makes a file
 // until it is stored: all of a plain file, and of a cache p_aux and tree-r-last.
 func (p Peers) KeptChecksum(ctx context.Context, id storiface.PathID, sector abi.SectorID, fileType storiface.SectorFileType) (sum string, err error) {
-	err = p.inspect(ctx, id, sectorfile.ID{Sector: sector, Type: fileType}, func(s Source) (err error) {
+	err = p.onAnyHost(ctx, id, sectorfile.ID{Sector: sector, Type: fileType}, func(s Source) (err error) {
 		sum, _, err = p.checksumAt(ctx, s, isKept)
 		return err
 	})
@@ -67,8 +69,8 @@ func isKept(entry string) bool {
 // IsFinalized reports whether the cache on one path has been trimmed to what PoSt
 // needs. A stock host would have to send all of it to tell, so there it is false.
 func (p Peers) IsFinalized(ctx context.Context, id storiface.PathID, sector abi.SectorID) (finalized bool, err error) {
-	err = p.inspect(ctx, id, sectorfile.ID{Sector: sector, Type: storiface.FTCache}, func(s Source) error {
-		m, whole, err := p.open(ctx, s, inspectLimit)
+	err = p.onAnyHost(ctx, id, sectorfile.ID{Sector: sector, Type: storiface.FTCache}, func(s Source) error {
+		m, whole, err := p.requestManifest(ctx, s, inspectLimit)
 		if whole != nil {
 			return whole.Close()
 		}
@@ -78,7 +80,7 @@ func (p Peers) IsFinalized(ctx context.Context, id storiface.PathID, sector abi.
 	return finalized, err
 }
 
-func (p Peers) inspect(ctx context.Context, id storiface.PathID, file sectorfile.ID, look func(Source) error) error {
+func (p Peers) onAnyHost(ctx context.Context, id storiface.PathID, file sectorfile.ID, look func(Source) error) error {
 	if err := sectorfile.CheckOneType(file.Type); err != nil {
 		return err
 	}
@@ -93,7 +95,7 @@ func (p Peers) inspect(ctx context.Context, id storiface.PathID, file sectorfile
 }
 
 func (p Peers) checksumAt(ctx context.Context, s Source, wanted func(entry string) bool) (sum string, stock bool, err error) {
-	m, whole, err := p.open(ctx, s, inspectLimit)
+	m, whole, err := p.requestManifest(ctx, s, inspectLimit)
 	if err != nil {
 		return "", false, err
 	}
@@ -154,7 +156,7 @@ func LocalKeptChecksum(ctx context.Context, file sectorfile.ID, root string) (st
 }
 
 func localChecksum(ctx context.Context, file sectorfile.ID, root string, wanted func(entry string) bool) (string, error) {
-	m, err := describe(file, root)
+	m, err := manifestOf(file, root)
 	if err != nil {
 		return "", err
 	}
@@ -185,7 +187,8 @@ func (sums entrySums) addContent(name string, content io.Reader) error {
 	for filled := 0; ; {
 		n, err := content.Read(buffer[filled:blockSize])
 		ended := errors.Is(err, io.EOF)
-		if filled += n; filled == blockSize || (ended && filled > 0) {
+		filled += n
+		if filled == blockSize || (ended && filled > 0) {
 			addDigest(hash, buffer[:filled])
 			filled = 0
 		}

@@ -47,8 +47,8 @@ type entry struct {
 
 func (e entry) blocks() int64 { return (e.Size + blockSize - 1) / blockSize }
 
-// describe reads the manifest of the copy at root.
-func describe(file sectorfile.ID, root string) (m manifest, err error) {
+// manifestOf reads the manifest of the copy at root.
+func manifestOf(file sectorfile.ID, root string) (m manifest, err error) {
 	names := []string{""}
 	if file.IsDir() {
 		if names, err = sectorfile.CacheEntries(root); err != nil {

@@ -46,8 +46,8 @@ func (p Peers) Copies(ctx context.Context, file sectorfile.ID) ([]storiface.Sect
 	return copies, nil
 }
 
-// Current leaves out the copies that a primary one has made stale.
-func Current(copies []storiface.SectorStorageInfo) []storiface.SectorStorageInfo {
+// CurrentCopies leaves out the copies that a primary one has made stale.
+func CurrentCopies(copies []storiface.SectorStorageInfo) []storiface.SectorStorageInfo {
 	primaries := slices.DeleteFunc(slices.Clone(copies), func(c storiface.SectorStorageInfo) bool { return !c.Primary })
 	if len(primaries) > 0 {
 		return primaries
@@ -55,6 +55,7 @@ func Current(copies []storiface.SectorStorageInfo) []storiface.SectorStorageInfo
 	return copies
 }
 
+// IsListed reports whether one of the copies is on a path.
 func IsListed(copies []storiface.SectorStorageInfo, id storiface.PathID) bool {
 	return slices.ContainsFunc(copies, func(c storiface.SectorStorageInfo) bool { return c.ID == id })
 }
@@ -88,7 +89,7 @@ func (p Peers) OpenRange(ctx context.Context, sector abi.SectorID, fileType stor
 		return nil, err
 	}
 	var urls []string
-	for _, c := range Current(copies) {
+	for _, c := range CurrentCopies(copies) {
 		urls = append(urls, c.URLs...)
 	}
 	if len(urls) == 0 {

@@ -26,6 +26,7 @@ type Source struct {
 	base string
 }
 
+// SourcesOn gives the ways to the copy on a path: one for each host that serves the path.
 func SourcesOn(path storiface.StorageInfo, file sectorfile.ID) []Source {
 	sources := make([]Source, len(path.URLs))
 	for i, base := range path.URLs {
@@ -39,9 +40,9 @@ func (s Source) url(query url.Values) string {
 	return s.file.URL(s.base) + "?" + query.Encode()
 }
 
-// open asks for a copy's manifest. A stock host answers with the whole file
+// requestManifest asks for a copy's manifest. A stock host answers with the whole file
 // instead, and the caller must close that.
-func (p Peers) open(ctx context.Context, s Source, limit int64) (m manifest, whole *reply, err error) {
+func (p Peers) requestManifest(ctx context.Context, s Source, limit int64) (m manifest, whole *reply, err error) {
 	body, err := p.request(ctx, http.MethodGet, s.url(url.Values{"send": {SendManifest}}), "")
 	if err != nil {
 		return m, nil, err
@@ -96,7 +97,8 @@ func trySources(ctx context.Context, sources []Source, try func(Source) error) e
 func TryEach[T any](ctx context.Context, choices []T, try func(T) error) error {
 	errs := make([]error, len(choices))
 	for i, choice := range choices {
-		if errs[i] = try(choice); errs[i] == nil || sectorfile.IsFull(errs[i]) {
+		errs[i] = try(choice)
+		if errs[i] == nil || sectorfile.IsFull(errs[i]) {
 			return errs[i]
 		}
 		if ctx.Err() != nil {

@@ -114,7 +114,7 @@ func (x *Index) list(context.Context) (map[storiface.PathID][]storiface.Decl, er
 	// Taking one path at a time keeps a large listing from holding up the cluster.
 	lists := make(map[storiface.PathID][]storiface.Decl, len(ids))
 	for _, id := range ids {
-		if decls, attached := x.declared(id); attached {
+		if decls, attached := x.declarationsOn(id); attached {
 			slices.SortFunc(decls, func(a, b storiface.Decl) int { return sectorfile.CompareSectors(a.SectorID, b.SectorID) })
 			lists[id] = decls
 		}
@@ -122,7 +122,7 @@ func (x *Index) list(context.Context) (map[storiface.PathID][]storiface.Decl, er
 	return lists, nil
 }
 
-func (x *Index) declared(id storiface.PathID) (decls []storiface.Decl, attached bool) {
+func (x *Index) declarationsOn(id storiface.PathID) (decls []storiface.Decl, attached bool) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	p := x.paths[id]
@@ -146,24 +146,24 @@ func (x *Index) find(_ context.Context, sector abi.SectorID, types storiface.Sec
 	var holders []*indexedPath
 	for _, held := range x.sectors[sector] {
 		if held.types.Has(types) {
-			info := held.path.describe(sector, types)
+			info := held.path.sectorStorageInfo(sector, types)
 			info.Weight = held.path.Weight * uint64(len((held.types & types).Each()))
 			info.Primary = held.primary.Has(types)
 			found, holders = append(found, info), append(holders, held.path)
 		}
 	}
 	if allowFetch {
-		for _, p := range x.withRoom(storiface.PathSealing, types.Space(size, storiface.PathSealing)) {
+		for _, p := range x.pathsWithRoom(storiface.PathSealing, types.Space(size, storiface.PathSealing)) {
 			sends := func(holder *indexedPath) bool { return holder.SendsTo(p.PathConfig) }
 			if !slices.Contains(holders, p) && p.Allows(types, sector.Miner) && (len(holders) == 0 || slices.ContainsFunc(holders, sends)) {
-				found = append(found, p.describe(sector, types))
+				found = append(found, p.sectorStorageInfo(sector, types))
 			}
 		}
 	}
 	return found, nil
 }
 
-func (p *indexedPath) describe(sector abi.SectorID, types storiface.SectorFileType) storiface.SectorStorageInfo {
+func (p *indexedPath) sectorStorageInfo(sector abi.SectorID, types storiface.SectorFileType) storiface.SectorStorageInfo {
 	info := storiface.SectorStorageInfo{
 		ID: p.ID, BaseURLs: p.URLs, CanSeal: p.CanSeal, CanStore: p.CanStore,
 		AllowTypes: p.AllowTypes, DenyTypes: p.DenyTypes, AllowMiners: p.AllowMiners, DenyMiners: p.DenyMiners,
@@ -183,7 +183,7 @@ func (x *Index) bestAlloc(_ context.Context, types storiface.SectorFileType, siz
 	defer x.mu.Unlock()
 	need := types.Space(size, kind)
 	var best []storiface.StorageInfo
-	for _, p := range x.withRoom(kind, need) {
+	for _, p := range x.pathsWithRoom(kind, need) {
 		if p.Allows(storiface.FTNone, miner) {
 			best = append(best, p.StorageInfo)
 		}
@@ -194,8 +194,8 @@ func (x *Index) bestAlloc(_ context.Context, types storiface.SectorFileType, siz
 	return best, nil
 }
 
-// withRoom lists the healthy paths of a kind that have room, best first.
-func (x *Index) withRoom(kind storiface.PathType, need int64) []*indexedPath {
+// pathsWithRoom lists the healthy paths of a kind that have room, best first.
+func (x *Index) pathsWithRoom(kind storiface.PathType, need int64) []*indexedPath {
 	var paths []*indexedPath
 	for _, p := range x.paths {
 		if p.hasRoom(kind, need) {

@@ -29,11 +29,11 @@ func (l *Local) Download(ctx context.Context, call uuid.UUID, ref storiface.Sect
 		}
 		types |= fileType
 	}
-	_, err := l.bring(ctx, call, ref, types, kind, true, func(f fetcher, a *arrival) error {
-		a.copyTo = func(target string) error {
-			return f.peers.Download(ctx, from[a.file.Type], a.file, f.sectorSize, target)
+	_, err := l.receiveFiles(ctx, call, ref, types, kind, true, func(f fetcher, in *incomingFile) error {
+		in.copyTo = func(target string) error {
+			return f.peers.Download(ctx, from[in.file.Type], in.file, f.sectorSize, target)
 		}
-		return f.reserveFor(a, "", nil)
+		return f.reserveFor(in, "", nil)
 	})
 	return err
 }
