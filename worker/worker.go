@@ -164,6 +164,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	if err := w.openStorage(ownRepo.Dir); err != nil {
 		return err
 	}
+	defer w.local.Close()
 	if w.calls, err = journal.OpenWith(journalIn(ownRepo.Dir), journal.Hooks{Deliver: w.miner.deliver, Resume: w.resume, Ended: w.metrics.CallEnded}); err != nil {
 		return err
 	}

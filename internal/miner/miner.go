@@ -102,6 +102,7 @@ func serveTerm(ctx context.Context, config Config, home *repo.Repo, database *db
 		if err := m.assemble(ctx); err != nil {
 			return err
 		}
+		defer m.local.Close()
 		return m.serve(ctx, group)
 	})
 	return group.Wait()

@@ -139,10 +139,19 @@ func (l *Local) ReportHealth(ctx context.Context) error { return l.reportAll(ctx
 func (l *Local) reportSpace(ctx context.Context) error { return l.reportAll(ctx, false) }
 
 func (l *Local) reportAll(ctx context.Context, sweep bool) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(l.open, func() { cancel(errClosed) })()
 	paths := l.attachedPaths()
 	results := make(chan error, len(paths))
 	for _, p := range paths {
-		go func() { results <- l.report(ctx, p, sweep) }()
+		if l.open.Err() != nil || !l.reports.TryAcquire(1) {
+			return errClosed
+		}
+		go func() {
+			defer l.reports.Release(1)
+			results <- l.report(ctx, p, sweep)
+		}()
 	}
 	var errs []error
 	for range paths {

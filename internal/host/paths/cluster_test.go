@@ -109,6 +109,7 @@ func (c *cluster) host(paths ...storiface.PathConfig) host {
 	must(c.T, err)
 	server.Config.Handler = local.Handler()
 	server.Start()
+	c.Cleanup(local.Close)
 	c.Cleanup(server.Close)
 	must(c.T, local.Announce(c.Context()))
 	return host{local, server}

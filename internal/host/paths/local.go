@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/zeebo/xxh3"
@@ -22,7 +24,15 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
-const defaultFetchLimit = 5
+const (
+	defaultFetchLimit = 5
+	// closeLimit is how long Close waits for a mount that hangs, since nothing can interrupt that.
+	closeLimit = 2 * time.Second
+	// allReports is more reports than ever run at once.
+	allReports = math.MaxInt64
+)
+
+var errClosed = errors.New("this host's paths are closed")
 
 // Config says where a host's paths are listed, and how it meets the cluster.
 type Config struct {
@@ -53,6 +63,11 @@ type Local struct {
 	lacksCallState atomic.Bool
 	// lacksBatches is set once the miner has shown that it takes declarations only one by one.
 	lacksBatches atomic.Bool
+
+	// open ends with Close, which then takes all of reports. Each report's goroutine holds one.
+	open    context.Context
+	stop    context.CancelFunc
+	reports *semaphore.Weighted
 
 	fetchSlots *semaphore.Weighted
 	// writers keeps two tasks of this host from fetching or creating one file.
@@ -86,6 +101,8 @@ func Open(config Config) (*Local, error) {
 		owner:      fmt.Sprintf("%016x", xxh3.HashString(host+":"+repo)),
 		fetchSlots: semaphore.NewWeighted(int64(cmp.Or(config.FetchLimit, defaultFetchLimit))),
 	}
+	l.open, l.stop = context.WithCancel(context.Background())
+	l.reports = semaphore.NewWeighted(allReports)
 	if l.permit == nil {
 		l.permit = func() error { return nil }
 	}
@@ -99,6 +116,20 @@ func Open(config Config) (*Local, error) {
 		l.paths = append(l.paths, p)
 	}
 	return l, nil
+}
+
+// Close ends the reports and sweeps that have outlasted their callers, and waits
+// for them. None starts afterwards. It changes neither the index nor any file.
+func (l *Local) Close() {
+	if l.open.Err() != nil {
+		return
+	}
+	l.stop()
+	ctx, cancel := context.WithTimeout(context.Background(), closeLimit)
+	defer cancel()
+	if err := l.reports.Acquire(ctx, allReports); err != nil {
+		log.Warnw("a path does not answer, and is left as it is", "waited", closeLimit)
+	}
 }
 
 // openNew opens a path that is not attached yet, under this or any other name.

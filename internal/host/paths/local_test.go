@@ -6,7 +6,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
@@ -259,4 +262,28 @@ func TestRemoveLeavesUndeclaredCopies(t *testing.T) {
 	c.wantDisk("a/sealed/s-t01000-1=x", "kept/sealed/s-t01000-1=x", "b/cache/s-t01000-1/p_aux=x")
 	c.wantCopies(sealed, "kept*")
 	equal(t, 9, c.stat("b").Available)
+}
+
+func TestCloseWaitsForAReportThatItsCallerHasLeft(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, repo := newCluster(t), t.TempDir()
+		must(t, InitRepo(repo, new(sealing("a"))))
+		local, err := Open(Config{Repo: repo, Peers: c.peers()})
+		must(t, err)
+		var ended atomic.Int64
+		c.api.StorageReportHealth = func(ctx context.Context, _ storiface.PathID, _ storiface.HealthReport) error {
+			<-ctx.Done()
+			time.Sleep(closeLimit / 2)
+			ended.Add(1)
+			return ctx.Err()
+		}
+		reported := make(chan error)
+		go func() { reported <- local.ReportHealth(t.Context()) }()
+		synctest.Wait()
+
+		local.Close()
+		equal(t, 1, ended.Load())
+		wantError(t, <-reported, "closed")
+		wantError(t, local.ReportHealth(t.Context()), "closed")
+	})
 }
