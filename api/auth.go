@@ -13,18 +13,18 @@ import (
 type Permission string
 
 // A Role is what a token's permissions amount to.
-type Role = rpc.Role
+type Role string
 
 // The roles. An admin may do everything, and the others what names them.
 const (
 	// RoleAnyone is that of a caller without a token.
-	RoleAnyone Role = rpc.RoleAnyone
+	RoleAnyone      = Role(rpc.RoleAnyone)
 	RoleRead   Role = "read"
 	// RoleWorker does a worker's job at the miner, and fetches files from peers.
 	RoleWorker Role = "worker"
 	// RoleDispatch is the miner's when it calls a worker. At the miner it opens only /remote.
 	RoleDispatch Role = "dispatch"
-	RoleAdmin    Role = rpc.RoleAdmin
+	RoleAdmin         = Role(rpc.RoleAdmin)
 )
 
 // lotusLadder has Lotus's permissions. A token for one of them has those before it too.
@@ -57,10 +57,10 @@ func roleOf(permissions []Permission) Role {
 // ErrUnreachable. It is asked for every call, and must be quick for a token that it knows.
 type Verifier func(ctx context.Context, token string) ([]Permission, error)
 
-func (verify Verifier) role(ctx context.Context, token string) (Role, error) {
+func (verify Verifier) role(ctx context.Context, token string) (rpc.Role, error) {
 	permissions, err := verify(ctx, token)
-	return roleOf(permissions), err
+	return rpc.Role(roleOf(permissions)), err
 }
 
 // Caller returns the role of whoever made the call or request that ctx belongs to.
-func Caller(ctx context.Context) Role { return rpc.Caller(ctx) }
+func Caller(ctx context.Context) Role { return Role(rpc.Caller(ctx)) }

@@ -38,7 +38,7 @@ func TestForgedTokensAreRefused(t *testing.T) {
 
 func TestOnlyVersionIsOpen(t *testing.T) {
 	for _, m := range slices.Concat(rpc.MethodsOf(&Miner{}), rpc.MethodsOf(&Worker{})) {
-		if open := slices.Contains(m.Roles, RoleAnyone); open != (m.Name == "Version") {
+		if open := slices.Contains(m.Roles, rpc.RoleAnyone); open != (m.Name == "Version") {
 			t.Errorf("%s: open is %v", m.Name, open)
 		}
 	}

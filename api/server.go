@@ -37,7 +37,11 @@ func (s *Server) ready(ctx context.Context) error {
 // the given roles. A method may come first, as in "DELETE /remote/". Of several
 // patterns that match, the earliest wins.
 func (s *Server) Handle(pattern string, handler http.Handler, roles ...Role) {
-	s.inner.Handle(pattern, handler, roles...)
+	admitted := make([]rpc.Role, len(roles))
+	for i, role := range roles {
+		admitted[i] = rpc.Role(role)
+	}
+	s.inner.Handle(pattern, handler, admitted...)
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.inner.ServeHTTP(w, r) }

@@ -87,7 +87,7 @@ func nextRevision(c *urfave.Context, miner *api.Miner, known api.Sector) (api.Se
 	cli.Notef(c, "sector %d: the miner is away; waiting up to %s for it", known.Number, minerPatience)
 	for deadline := time.Now().Add(minerPatience); cli.IsGone(err) && time.Now().Before(deadline); {
 		if !timing.Pause(c.Context, time.Second) {
-			return known, c.Context.Err()
+			return known, c.Err()
 		}
 		sector, err = miner.SectorInfo(c.Context, known.Number)
 	}

@@ -34,7 +34,7 @@ func identifyByChain(ctx context.Context, database *db.Store, config Config) (db
 	if err != nil {
 		return db.Identity{}, err
 	}
-	double, hangUp := api.Dial[lotus.LotusMiner](config.Chain.LotusMiner)
+	double, hangUp := api.Dial[lotus.Miner](config.Chain.LotusMiner)
 	defer hangUp()
 	theirs, err := lotus.Identify(ctx, double)
 	switch {
@@ -65,7 +65,7 @@ func (m *miner) openChain(ctx context.Context, peers transfer.Peers) (*pipeline.
 		return nil, nil //nolint:nilnil // nil is how the pipeline is told
 	}
 	node, closeNode := api.Dial[lotus.FullNode](config.FullNode)
-	double, closeLotus := api.Dial[lotus.LotusMiner](config.LotusMiner)
+	double, closeLotus := api.Dial[lotus.Miner](config.LotusMiner)
 	m.closing.Go(func() {
 		<-ctx.Done()
 		closeNode()

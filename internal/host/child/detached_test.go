@@ -168,7 +168,9 @@ func TestACrashOnAFullDiskIsBlamedOnIt(t *testing.T) {
 	if errors.Is(err, syscall.ENOSPC) {
 		t.Errorf("with room: got %v", err)
 	}
-	_, err = detach(t, Child{Dir: filepath.Join(disk, "full"), Command: `cat /dev/zero >"$TMPDIR/layer"; ` + crash}).Result(preCommit1)
+	// The supervisor records the group only once the executor runs, and needs room for that.
+	const fill = `until [ -s "$TMPDIR/../` + groupFile + `" ]; do :; done; cat /dev/zero >"$TMPDIR/layer"; `
+	_, err = detach(t, Child{Dir: filepath.Join(disk, "full"), Command: fill + crash}).Result(preCommit1)
 	wantError(t, err, "bus error")
 	if !errors.Is(err, syscall.ENOSPC) {
 		t.Errorf("when it fills up: got %v", err)

@@ -162,21 +162,21 @@ func (m *madeUp) backlog(context.Context) ([]scheduler.Backlog, error) {
 // Sector 1 has failed, 2 is running, and the others wait.
 func madeUpSector(_ context.Context, number abi.SectorNumber) (api.Sector, error) {
 	now := time.Now()
-	sector := api.Sector{Number: number, State: api.StatePreCommit2, Ticket: strings.Repeat("1a", 32), Pieces: []api.Piece{{Name: hostile, Size: gib}}, Attempts: []api.Attempt{
+	info := api.Sector{Number: number, State: api.StatePreCommit2, Ticket: strings.Repeat("1a", 32), Pieces: []api.Piece{{Name: hostile, Size: gib}}, Attempts: []api.Attempt{
 		{Task: "PC1", Worker: "pc1-02", Outcome: api.OutcomeDone, Started: now.Add(-4 * time.Hour), Ended: now.Add(-time.Hour)},
 		{Task: "PC2", Worker: hostile, Outcome: api.OutcomeFailed, Error: "killed by SIGKILL\n" + hostile, Started: now.Add(-time.Hour), Ended: now},
 	}}
 	switch number {
 	case 0:
-		return sector, errors.New("there is no sector 0")
+		return info, errors.New("there is no sector 0")
 	case 1:
-		sector.State, sector.Error = api.StateFailed, hostile
+		info.State, info.Error = api.StateFailed, hostile
 	case 2:
-		sector.Attempts = append(sector.Attempts, api.Attempt{Task: "PC2", Worker: "gpu-01", Call: runningCall, Outcome: api.OutcomeRunning, Started: now})
+		info.Attempts = append(info.Attempts, api.Attempt{Task: "PC2", Worker: "gpu-01", Call: runningCall, Outcome: api.OutcomeRunning, Started: now})
 	default:
-		sector.Waiting = "PC2 waits for GPU: needs 1, 0 free"
+		info.Waiting = "PC2 waits for GPU: needs 1, 0 free"
 	}
-	return sector, nil
+	return info, nil
 }
 
 type madeUpHistory struct{}

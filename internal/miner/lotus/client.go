@@ -27,7 +27,7 @@ var ErrMisconfigured = errors.New("check the flag")
 // A Client is safe for concurrent use. Its errors are fit to be shown as reasons.
 type Client struct {
 	node  *FullNode
-	miner *LotusMiner
+	miner *Miner
 	// maxLag is the age of a head at which the node is out of sync. Zero allows any.
 	maxLag time.Duration
 
@@ -50,7 +50,7 @@ type Identity struct {
 }
 
 // NewClient is for the given actor and size, and treats a node of any other actor or size as misconfigured.
-func NewClient(node *FullNode, miner *LotusMiner, actor abi.ActorID, size abi.SectorSize, maxLag time.Duration) (*Client, error) {
+func NewClient(node *FullNode, miner *Miner, actor abi.ActorID, size abi.SectorSize, maxLag time.Duration) (*Client, error) {
 	own, err := address.NewIDAddress(uint64(actor))
 	return &Client{
 		node: node, miner: miner, maxLag: maxLag, actor: actor, address: own, sectorSize: size,
@@ -63,7 +63,7 @@ var wantedProof = regexp.MustCompile(`current seal proof type \(-1!=(\d+)\)`)
 // Identify asks a lotus-miner what it seals. No method tells whether it is set
 // to synthetic PoRep, but it names its proof type when it refuses another. That
 // also shows, before anything is sealed, that the token may hand sectors over.
-func Identify(ctx context.Context, miner *LotusMiner) (identity Identity, err error) {
+func Identify(ctx context.Context, miner *Miner) (identity Identity, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	if identity.Actor, err = actorOf(ctx, miner); err != nil {
@@ -92,7 +92,7 @@ func (c *Client) Proof(ctx context.Context) (abi.RegisteredSealProof, error) {
 	return identity.Proof, c.compareActor(identity.Actor)
 }
 
-func actorOf(ctx context.Context, miner *LotusMiner) (abi.ActorID, error) {
+func actorOf(ctx context.Context, miner *Miner) (abi.ActorID, error) {
 	actor, err := miner.ActorAddress(ctx)
 	if err != nil {
 		return 0, minerError(err)

@@ -17,7 +17,7 @@ import (
 	"github.com/sealyard/sealyard/internal/testkit/chaintest"
 )
 
-func newClient(t *testing.T, node *lotus.FullNode, miner *lotus.LotusMiner) *lotus.Client {
+func newClient(t *testing.T, node *lotus.FullNode, miner *lotus.Miner) *lotus.Client {
 	client, err := lotus.NewClient(node, miner, 1000, 2048, 5*time.Minute)
 	if err != nil {
 		t.Fatal(err)

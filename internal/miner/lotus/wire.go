@@ -22,8 +22,8 @@ type FullNode struct {
 	StateGetRandomnessFromTickets func(ctx context.Context, purpose crypto.DomainSeparationTag, epoch abi.ChainEpoch, entropy []byte, at []cid.Cid) ([]byte, error)
 }
 
-// LotusMiner is a lotus-miner's API. It needs an admin token.
-type LotusMiner struct {
+// Miner is a lotus-miner's API. It needs an admin token.
+type Miner struct {
 	ActorAddress           func(context.Context) (address.Address, error)
 	SectorNumAssignerMeta  func(context.Context) (Numbers, error)
 	SectorNumReserve       func(ctx context.Context, name string, numbers bitfield.BitField, force bool) error

@@ -19,9 +19,9 @@ import (
 )
 
 // Miner is the lotus-miner, for a client in this process.
-func (l *Lotus) Miner() *lotus.LotusMiner {
+func (l *Lotus) Miner() *lotus.Miner {
 	m := miner{l}
-	return &lotus.LotusMiner{
+	return &lotus.Miner{
 		ActorAddress: m.ActorAddress, SectorReceive: m.SectorReceive, SectorsStatus: m.SectorsStatus,
 		SectorNumAssignerMeta: m.SectorNumAssignerMeta, SectorNumReserve: m.SectorNumReserve, SectorNumReserveCount: m.SectorNumReserveCount,
 		SectorPreCommitPending: m.SectorPreCommitPending, SectorCommitPending: m.SectorCommitPending,

@@ -113,7 +113,7 @@ func (d Daemon) AwaitStop(c *urfave.Context, probe func(context.Context) error) 
 			return Donef(c, "The %s has stopped.", d.name)
 		}
 		if !timing.Pause(c.Context, stopPoll) {
-			return c.Context.Err()
+			return c.Err()
 		}
 	}
 	return fmt.Errorf("the %s is still running after %s", d.name, stopTimeout)
