@@ -21,13 +21,14 @@ func benchWorker(b *testing.B) Endpoint {
 	table.SealCommit2 = func(context.Context, storiface.SectorRef, []byte) (storiface.CallID, error) {
 		return storiface.CallID{ID: testSession}, nil
 	}
+	table.ServeKeyed()
 	// Both daemons remember a token, so its signature is not part of a call's cost.
 	admit := func(context.Context, string) ([]Permission, error) { return lotusLadder, nil }
 	go func() { _ = NewServer(table, admit).Serve(b.Context(), listener, time.Minute) }()
 	return EndpointAt(listener.Addr().String(), "token")
 }
 
-// Both benchmarks count the client and the server together.
+// The benchmarks count the client and the server together.
 func BenchmarkRoundTrip(b *testing.B) {
 	for name, size := range map[string]int{"small": 32, "50MB": 50_000_000} {
 		b.Run(name, func(b *testing.B) {
@@ -64,4 +65,17 @@ func BenchmarkIdleConnection(b *testing.B) {
 	}
 	b.ReportMetric((inUse()-before)/float64(len(clients)), "B/connection")
 	runtime.KeepAlive(clients)
+}
+
+// A miner sends C1's output to a worker of ours in this way.
+func BenchmarkKeyedCommit2(b *testing.B) {
+	client, hangUp := DialWorker(benchWorker(b))
+	defer hangUp()
+	keyed, input := client.Keyed(testSession), make([]byte, 50_000_000)
+	b.ReportAllocs()
+	for b.Loop() {
+		if _, err := keyed.SealCommit2(b.Context(), storiface.SectorRef{}, input); err != nil {
+			b.Fatal(err)
+		}
+	}
 }
