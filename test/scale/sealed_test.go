@@ -46,7 +46,6 @@ func BenchmarkSealedSectors(b *testing.B) {
 	box := m.startWorker(workerProgram, workerRepo)
 	b.ReportMetric((m.cpuTime() - before + box.cpuTime()).Seconds(), "attach-cpu-s")
 	b.Logf("attach: %s in the miner, %s in the worker", m.cpuTime()-before, box.cpuTime())
-	m.saveProfile("heap", "heap")
 
 	before = m.cpuTime()
 	list, commandCPU := m.runForCPU("sectors list")
@@ -68,6 +67,7 @@ func BenchmarkSealedSectors(b *testing.B) {
 	b.ReportMetric(milliseconds(m.cpuTime()-before)/drainStatuses, "drain-cpu-ms")
 	b.ReportMetric(m.peakMiB(), "peak-MiB")
 	b.ReportMetric(0, "ns/op")
+	m.saveProfile("heap", "heap?gc=1")
 }
 
 // startWorker returns once a real worker has declared its files and attached.

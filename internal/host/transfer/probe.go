@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// probeRoute, under /remote, asks whether a host sees a file that another has just made on a path.
+	// ProbeRoute is where, under /remote, a host asks another whether it sees a file that has just been made on a path.
 	ProbeRoute = "/probe/"
 	// ProbeLimit is how long a silent host delays the attaching or detaching of a path.
 	ProbeLimit = 3 * time.Second

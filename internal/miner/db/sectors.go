@@ -75,5 +75,7 @@ func (s *Store) SaveBatch(ctx context.Context, batch sector.Batch) error {
 
 // Sectors returns every sector, removed ones too, by number.
 func (s *Store) Sectors(ctx context.Context) ([]sector.Record, error) {
-	return sectorTable.load(ctx, s, sectorTable.all().OrderByAsc("number"))
+	records, err := sectorTable.load(ctx, s, sectorTable.all().OrderByAsc("number"))
+	sharePaths(records)
+	return records, err
 }
