@@ -22,6 +22,8 @@ import (
 const (
 	engineProof = abi.RegisteredSealProof_StackedDrg512MiBV1_1
 	engineSize  = 512 << 20
+	// untouched is what the program maps and never uses, which counts against a limit on private mappings.
+	untouched = 128 << 20
 )
 
 // memoryTargets are in layers, by the number of passes.
@@ -33,7 +35,8 @@ func measureEngine(t *testing.T, results *table) {
 	library, err := sector.Label(t.Context(), 0, executor(0))
 	rig.Must(t, err)
 	_, err = sector.Label(t.Context(), 0, executor(memoryTargets[1]))
-	results.add(row{"The library under the limit for 1 pass", "", fmt.Sprint("fails: ", err != nil), 0, "fails", verdictOf(err != nil)})
+	outOfMemory := err != nil && strings.Contains(err.Error(), "memory")
+	results.add(row{"The library under the limit for 1 pass", "", fmt.Sprint("out of memory: ", outOfMemory), 0, "fails", verdictOf(outOfMemory)})
 
 	var onePass pc1bench.Run
 	for _, passes := range sdr.Passes() {
@@ -49,7 +52,7 @@ func measureEngine(t *testing.T, results *table) {
 	compareOtherSectors(t, results)
 	results.notef("One run each, of an empty sector. CPU time is all of the task's, with tree-d, over the nodes of both layers.")
 	results.notef("The floor is the rounds of the 19 blocks that depend on the node before, sampled during each run.")
-	results.notef("The native runs have their memory target as a limit on private mappings (ulimit -d).")
+	results.notef("The native runs have a limit on private mappings (ulimit -d): their memory target, and 128 MiB for what is mapped and never touched.")
 }
 
 func newSector(t *testing.T, proof abi.RegisteredSealProof, empty bool) *pc1bench.Sector {
@@ -65,7 +68,7 @@ func executor(layers float64) string {
 	if layers == 0 {
 		return command
 	}
-	return fmt.Sprintf("ulimit -s 256 && ulimit -d %d && %s", int(layers*engineSize)>>10, command)
+	return fmt.Sprintf("ulimit -s 256 && ulimit -d %d && %s", (int(layers*engineSize)+untouched)>>10, command)
 }
 
 func addRun(results *table, run, onePass, library pc1bench.Run, floor time.Duration) {
