@@ -19,11 +19,9 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/sealyard/sealyard/internal/host/child"
-	"github.com/sealyard/sealyard/internal/host/hardware"
 	"github.com/sealyard/sealyard/internal/proof/parents"
 	"github.com/sealyard/sealyard/internal/proof/piece"
 	"github.com/sealyard/sealyard/internal/proof/sdr"
-	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -41,12 +39,6 @@ func NewSector(scratch string, proof abi.RegisteredSealProof, empty bool) (*Sect
 	size, err := proof.SectorSize()
 	if err != nil {
 		return nil, err
-	}
-	need := (storiface.FTUnsealed|storiface.FTSealed).Space(size, storiface.PathSealing) + int64(sdr.LayerCount(size)+2)*int64(size)
-	if _, free, err := hardware.FreeDisk(scratch); err != nil {
-		return nil, err
-	} else if free < need {
-		return nil, fmt.Errorf("a %s sector needs %s in %s, which has %s free", size.ShortString(), units.Bytes(need), scratch, units.Bytes(free))
 	}
 	dir, err := os.MkdirTemp(scratch, "sealyard-bench-")
 	if err != nil {

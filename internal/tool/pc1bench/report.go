@@ -3,6 +3,7 @@ package pc1bench
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/sealyard/sealyard/internal/host/hardware"
 	"github.com/sealyard/sealyard/internal/proof/sdr"
+	"github.com/sealyard/sealyard/internal/units"
 )
 
 // Options say what to try.
@@ -41,6 +43,9 @@ type Report struct {
 func Measure(ctx context.Context, options Options) (_ Report, err error) {
 	r := Report{SectorSize: options.SectorSize, OutlookSize: max(options.SectorSize, 32<<30)}
 	if r.Box, err = readBox(); err != nil {
+		return r, err
+	}
+	if err := checkRoom(options.Scratch, options.SectorSize); err != nil {
 		return r, err
 	}
 	options.Say("making a sector of arbitrary data")
@@ -80,6 +85,15 @@ func Measure(ctx context.Context, options Options) (_ Report, err error) {
 	}
 	r.Runs = append(r.Runs, library)
 	return r, nil
+}
+
+// checkRoom counts the layers, the unsealed and the sealed file, and tree-d, which is twice as large.
+func checkRoom(scratch string, size abi.SectorSize) error {
+	_, free, err := hardware.FreeDisk(scratch)
+	if need := int64(sdr.LayerCount(size)+4) * int64(size); err == nil && free < need {
+		return fmt.Errorf("a %s sector needs %s in %s, which has %s free", size.ShortString(), units.Bytes(need), scratch, units.Bytes(free))
+	}
+	return err
 }
 
 // model uses the time of the run with the same passes, or else that of the first.
