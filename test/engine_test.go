@@ -175,3 +175,18 @@ func TestBenchPC1ComparesTheEnginesAndLeavesNothing(t *testing.T) {
 	box.refuses("1, 16 or 32", "bench", "pc1", "--passes", "2")
 	box.refuses("no such file", "bench", "pc1", "--scratch", c.path("missing"))
 }
+
+func TestANativePC1ThatIsAbortedWithoutAWorkerBeginsAnew(t *testing.T) {
+	c := startCluster(t)
+	gate := newGate(t)
+	box := c.startWorker("box", native, gate.on("PC1"))
+	c.pledge("1")
+	layer := c.freezeAfterALayer(gate.next())
+	box.stop(syscall.SIGKILL)
+	box.ok("stop", "--abort-tasks")
+	c.startWorker("box", native)
+	c.awaitState(1, api.StateWaitSeed)
+	if made, err := os.Stat(c.path("box", "cache", "s-t01000-1", sdr.LayerName(1))); err != nil || os.SameFile(made, layer) {
+		t.Errorf("the aborted task went on (%v)", err)
+	}
+}

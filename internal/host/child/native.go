@@ -51,9 +51,21 @@ func readLabelling(dir string) (labelling sdr.Progress) {
 	return labelling
 }
 
+// dismissedFile, in a Child's Dir, is empty.
+const dismissedFile = "dismissed"
+
+// Dismiss is Abort for a task that no later worker is to start again.
+func (d *Detached) Dismiss() error {
+	_ = os.WriteFile(filepath.Join(d.dir, dismissedFile), nil, 0o600) // a task that never began has no directory
+	return d.Abort()
+}
+
 // Killed reports whether a task that is done was ended from outside: by a signal, for
-// lack of memory, or with its machine. Its own failures and its time limit do not count.
+// lack of memory, or with its machine. Its own failures, its time limit and Dismiss do not count.
 func (d *Detached) Killed() bool {
+	if _, err := os.Lstat(filepath.Join(d.dir, dismissedFile)); err == nil {
+		return false
+	}
 	end, stored := d.ending()
 	signalled := strings.HasSuffix(end.Status, "signal: killed") || strings.HasSuffix(end.Status, "signal: terminated")
 	return !stored || end.Interrupted || end.OutOfMemory || signalled && end.OverLimit == 0

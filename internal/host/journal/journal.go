@@ -114,7 +114,7 @@ func (j journal) read() ([]record, error) {
 func abortChild(scratch string) error {
 	task := child.Adopt(scratch)
 	defer task.Close()
-	return task.Abort()
+	return task.Dismiss()
 }
 
 // CountChildren tells how many of the calls in dir have a running child.
