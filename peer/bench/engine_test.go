@@ -34,8 +34,7 @@ func measureEngine(t *testing.T, results *table) {
 	sector := newSector(t, engineProof, true)
 	library, err := sector.Label(t.Context(), 0, executor(0))
 	rig.Must(t, err)
-	_, err = sector.Label(t.Context(), 0, executor(memoryTargets[1]))
-	outOfMemory := err != nil && strings.Contains(err.Error(), "memory")
+	outOfMemory := libraryRunsOut(t, sector)
 	results.add(row{"The library under the limit for 1 pass", "", fmt.Sprint("out of memory: ", outOfMemory), 0, "fails", verdictOf(outOfMemory)})
 
 	var onePass pc1bench.Run
@@ -55,6 +54,16 @@ func measureEngine(t *testing.T, results *table) {
 	results.notef("The native runs have a limit on private mappings (ulimit -d): their memory target, and 128 MiB for what is mapped and never touched.")
 }
 
+// libraryRunsOut reads the whole log, since an error has only the end of the crash report.
+func libraryRunsOut(t *testing.T, sector *pc1bench.Sector) bool {
+	log := filepath.Join(t.TempDir(), "log")
+	_, err := sector.Label(t.Context(), 0, executor(memoryTargets[1])+" 2>"+quoted(log))
+	said, _ := os.ReadFile(log)
+	return err != nil && strings.Contains(string(said), "memory allocation of")
+}
+
+func quoted(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+
 func newSector(t *testing.T, proof abi.RegisteredSealProof, empty bool) *pc1bench.Sector {
 	sector, err := pc1bench.NewSector(t.TempDir(), proof, empty)
 	rig.Must(t, err)
@@ -64,7 +73,7 @@ func newSector(t *testing.T, proof abi.RegisteredSealProof, empty bool) *pc1benc
 // executor runs our worker under a limit of some layers, or of none. Unused stack would count against it.
 func executor(layers float64) string {
 	worker, _ := filepath.Abs(filepath.Join("..", "..", string(rig.Worker))) // tests have a directory
-	command := "exec '" + strings.ReplaceAll(worker, "'", `'\''`) + "' execute"
+	command := "exec " + quoted(worker) + " execute"
 	if layers == 0 {
 		return command
 	}
