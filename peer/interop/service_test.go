@@ -124,6 +124,7 @@ func TestBothWorkersMakeTheSameOfAServiceFile(t *testing.T) {
 			var offers []offer
 			for _, program := range []rig.Program{rig.LotusWorker, rig.Worker} {
 				shell := site.Shell(program).With(strings.Fields(fill.Replace(service.environment))...)
+				shell = shell.With("SEALYARD_PC1_ENGINE=library", "SEALYARD_PC1_PASSES=1") // the native engine has a table of its own
 				worker := rig.Daemon{Process: shell.Start("worker", strings.Fields(fill.Replace(service.command))...), Address: address}
 				worker.AwaitLog(rig.Attached(program))
 				offers = append(offers, offerOf(t, site, miner, worker))
