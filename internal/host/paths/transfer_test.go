@@ -294,7 +294,7 @@ func TestUnsealedFileKeepsItsHoles(t *testing.T) {
 	c := newCluster(t)
 	c.host(sealing("a"))
 	b := c.host(sealing("b"))
-	content := strings.Repeat("\x00", blockSize) + strings.Repeat("x", blockSize) + strings.Repeat("\x00", 2*blockSize)
+	content := strings.Repeat("\x00", blockSize) + string(randomBytes(blockSize)) + strings.Repeat("\x00", 2*blockSize)
 	c.put("a", unsealed, content, true)
 	must(t, b.move(t, unsealed))
 	name := sectorfile.ID{Sector: sector, Type: unsealed}.In(c.dirs["b"])
@@ -302,7 +302,7 @@ func TestUnsealedFileKeepsItsHoles(t *testing.T) {
 	must(t, err)
 	equal(t, true, string(got) == content && diskUsage(name) < 2*blockSize)
 	fetched, _ := b.Traffic()
-	equal(t, 4, fetched/blockSize)
+	equal(t, 1, fetched/blockSize) // the holes are not sent
 }
 
 func TestMissingIsOnlyWhatEveryHolderDenies(t *testing.T) {

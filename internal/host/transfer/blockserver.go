@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -19,6 +20,7 @@ import (
 //	send=manifest                      the manifest, as JSON
 //	send=digests&version=&first=&end=  the digest of each of those blocks
 //	send=blocks&version=&first=&end=   each of those blocks, followed by its digest
+//	the same, and &packed=1            those, with a block of one repeated node as that node
 //
 // A copy that is not of that version, before or after it is read, is never sent to its end.
 const (
@@ -44,6 +46,7 @@ func ServeCopy(w http.ResponseWriter, r *http.Request, file sectorfile.ID, root 
 	}
 	send := query.Get("send")
 	if send == SendManifest {
+		m.Packs = true
 		out := newSender(w, r, manifestMediaType)
 		out.WriteHeader(http.StatusOK)
 		out.finish(json.NewEncoder(out).Encode(m))
@@ -59,7 +62,10 @@ func ServeCopy(w http.ResponseWriter, r *http.Request, file sectorfile.ID, root 
 		length += m.bytesBefore(end) - m.bytesBefore(first)
 	}
 	out := newPlainSender(w, fileMediaType)
-	out.Header().Set("Content-Length", strconv.FormatInt(length, 10))
+	packed := send == SendBlocks && query.Has("packed")
+	if !packed {
+		out.Header().Set("Content-Length", strconv.FormatInt(length, 10))
+	}
 	out.WriteHeader(http.StatusOK)
 	left, flushed := end-first, time.Now()
 	out.finish(m.read(root, first, end, func(block []byte) error {
@@ -69,11 +75,7 @@ func ServeCopy(w http.ResponseWriter, r *http.Request, file sectorfile.ID, root 
 				return cmp.Or(err, errChanged)
 			}
 		}
-		sum := digestOf(block)
-		if send == SendDigests {
-			block = block[:0]
-		}
-		_, err := out.Write(append(block, sum[:]...))
+		err := writeFrame(out, block, send, packed)
 		if time.Since(flushed) > digestFlushInterval {
 			flushed = time.Now()
 			_ = http.NewResponseController(w).Flush() // the next write shows a broken connection
@@ -81,6 +83,18 @@ func ServeCopy(w http.ResponseWriter, r *http.Request, file sectorfile.ID, root 
 		return cmp.Or(err, r.Context().Err())
 	}))
 	return nil
+}
+
+func writeFrame(out io.Writer, block []byte, send string, packed bool) error {
+	if packed {
+		return writePacked(out, block)
+	}
+	sum := digestOf(block)
+	if send == SendDigests {
+		block = block[:0]
+	}
+	_, err := out.Write(append(block, sum[:]...))
+	return err
 }
 
 func (m manifest) requested(query url.Values) (first, end int64, err error) {

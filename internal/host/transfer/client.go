@@ -52,6 +52,8 @@ type reply struct {
 	received *atomic.Int64
 	// hash is nil unless the peer has promised a checksum.
 	hash *xxh3.Hasher
+	// packed is set for a packed stream of blocks.
+	packed bool
 }
 
 // request returns a successful reply. byteRange is empty, or such as "0-99".

@@ -179,7 +179,7 @@ func (c *copier) receive(ctx context.Context, s Source, m manifest) error {
 	defer blocks.Close()
 	return m.walk(c.target, os.O_WRONLY, c.verified, m.blocks(), func(out *os.File, offset int64, block []byte) error {
 		framed := block[:len(block)+digestSize]
-		if err := blocks.readFull(framed); err != nil {
+		if err := blocks.readFrame(framed); err != nil {
 			return err
 		}
 		if digest(framed[len(block):]) != digestOf(block) {

@@ -117,7 +117,7 @@ func (r *blockReader) Read(buffer []byte) (int, error) {
 			return 0, io.EOF
 		}
 		framed := r.frame[:size+digestSize]
-		if err := r.from.readFull(framed); err != nil {
+		if err := r.from.readFrame(framed); err != nil {
 			return 0, err
 		}
 		if digest(framed[size:]) != digestOf(framed[:size]) {

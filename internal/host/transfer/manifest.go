@@ -38,6 +38,8 @@ type manifest struct {
 	Version string
 	// Entries are a cache's files in order of name, or one without a name.
 	Entries []entry
+	// Packs is set by a host that can send its blocks packed.
+	Packs bool `json:",omitempty"`
 }
 
 type entry struct {

@@ -68,9 +68,17 @@ func readManifest(from io.Reader, file sectorfile.ID, limit int64) (m manifest, 
 
 // stream asks for digests or blocks.
 func (p Peers) stream(ctx context.Context, s Source, send string, m manifest, first, end int64) (*reply, error) {
-	return p.request(ctx, http.MethodGet, s.url(url.Values{
-		"send": {send}, "version": {m.Version}, "first": {strconv.FormatInt(first, 10)}, "end": {strconv.FormatInt(end, 10)},
-	}), "")
+	query := url.Values{"send": {send}, "version": {m.Version}, "first": {strconv.FormatInt(first, 10)}, "end": {strconv.FormatInt(end, 10)}}
+	packed := send == SendBlocks && m.Packs
+	if packed {
+		query.Set("packed", "1")
+	}
+	stream, err := p.request(ctx, http.MethodGet, s.url(query), "")
+	if err != nil {
+		return nil, err
+	}
+	stream.packed = packed
+	return stream, nil
 }
 
 // trySources stops at the first source that works. The file is missing if every
