@@ -111,6 +111,15 @@ func TestPagesStaySmallForALargeFleet(t *testing.T) {
 	}
 }
 
+func TestProgressShowsWithItsWorkerAndItsSector(t *testing.T) {
+	v := newMadeUp(t, 8).signIn(t, "admin", "")
+	for _, path := range []string{"workers", "sectors/99"} {
+		if !strings.Contains(v.get(Root+path), "layer 4 of 11, 31%, ends in 2h24m") {
+			t.Errorf("%s%s lacks the progress", Root, path)
+		}
+	}
+}
+
 func TestAttemptsThatOverlapGetLanesOfTheirOwn(t *testing.T) {
 	now := time.Now()
 	ago := func(minutes time.Duration) time.Time { return now.Add(-minutes * time.Minute) }

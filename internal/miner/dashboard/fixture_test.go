@@ -61,6 +61,8 @@ func newMadeUp(t testing.TB, boxes int, otherNames ...string) *madeUp {
 	return m
 }
 
+var someProgress = storiface.Progress{Layer: 4, Layers: 11, Done: 0.31, Left: 144 * time.Minute}
+
 func (m *madeUp) addBox(i int, name string) {
 	session, report := uuid.New(), &storiface.WorkerReport{}
 	stats := storiface.WorkerStats{Enabled: true, Report: report, CpuUse: 28, MemUsedMin: 392 * gib}
@@ -76,6 +78,8 @@ func (m *madeUp) addBox(i int, name string) {
 			gpu := storiface.GPU{UUID: uuid.NewString(), Model: "RTX A5000", Live: storiface.GPUReadings{UtilizationPercent: new(uint32(97)), TemperatureCelsius: new(uint32(71))}}
 			report.GPUs, stats.Info.Resources.GPUs = append(report.GPUs, gpu), append(stats.Info.Resources.GPUs, gpu.Model)
 			report.Calls = append(report.Calls, storiface.LiveCall{ID: id, Task: task, GPUs: []string{gpu.UUID}})
+		} else if n == 0 {
+			report.Calls = append(report.Calls, storiface.LiveCall{ID: id, Task: task, Progress: someProgress})
 		}
 	}
 	if i == 4 {
@@ -159,7 +163,7 @@ func (m *madeUp) backlog(context.Context) ([]scheduler.Backlog, error) {
 	}, nil
 }
 
-// Sector 1 has failed, 2 is running, and the others wait.
+// Sector 1 has failed, 2 and 99 are running, and the others wait.
 func madeUpSector(_ context.Context, number abi.SectorNumber) (api.Sector, error) {
 	now := time.Now()
 	info := api.Sector{Number: number, State: api.StatePreCommit2, Ticket: strings.Repeat("1a", 32), Pieces: []api.Piece{{Name: hostile, Size: gib}}, Attempts: []api.Attempt{
@@ -173,6 +177,8 @@ func madeUpSector(_ context.Context, number abi.SectorNumber) (api.Sector, error
 		info.State, info.Error = api.StateFailed, hostile
 	case 2:
 		info.Attempts = append(info.Attempts, api.Attempt{Task: "PC2", Worker: "gpu-01", Call: runningCall, Outcome: api.OutcomeRunning, Started: now})
+	case 99:
+		info.Attempts = []api.Attempt{{Task: "PC1", Worker: "pc1-02", Outcome: api.OutcomeRunning, Progress: someProgress, Started: now}}
 	default:
 		info.Waiting = "PC2 waits for GPU: needs 1, 0 free"
 	}
