@@ -26,6 +26,7 @@ linters:
             - github.com/sealyard/sealyard/internal/oneline$
             - github.com/sealyard/sealyard/internal/units$
             - github.com/sealyard/sealyard/storiface$
+            - github.com/filecoin-project/go-commp-utils/v2$
             - github.com/filecoin-project/go-fil-commcid$
             - github.com/filecoin-project/go-state-types/abi$
             - github.com/google/uuid$
@@ -41,6 +42,7 @@ linters:
             - maps$
             - math$
             - math/bits$
+            - reflect$
             - slices$
             - sort$
             - strconv$
@@ -112,13 +114,6 @@ linters:
       - linters: [forbidigo]
         text: "`db.Store` .*rule 3:"
         path: ^internal/miner/watermark/
-      # These are given the services themselves.
-      - linters: [forbidigo]
-        text: "`(index.Index|lotus.Client|workers.Fleet)` .*rule 3:"
-        path: ^internal/miner/pipeline/
-      - linters: [forbidigo]
-        text: "`cordon.Book` .*rule 3:"
-        path: ^internal/miner/workers/
       - linters: [forbidigo]
         text: "rule 4:"
         path: ^internal/host/paths/

@@ -80,8 +80,8 @@ ifeq ($(FETCH),1)
 endif
 	bin/miner demo $(if $(GPU),--require-gpu)
 
-simulate: ## Run the core and the pipeline under SEEDS=10000 seeded runs of faults
-	$(WITHOUT_FFI) go test -count=1 -timeout=1h -run=Simulation ./internal/miner/pipeline -seeds=$(or $(SEEDS),10000)
+simulate: ## Run the sector machine and the placement core under SEEDS=10000 seeded storms of faults
+	$(WITHOUT_FFI) go test -count=1 -timeout=2h -run=Seed ./internal/decide/simtest -seeds=$(or $(SEEDS),10000)
 
 chaos: all ## As root: seal 200 sectors under kills, cut links and full disks; SEED=N picks other faults
 	bin/worker params $(GET_PARAMS)

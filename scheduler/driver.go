@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/internal/decide/placement"
+	"github.com/sealyard/sealyard/internal/mailbox"
 )
 
 // A lost worker is checked this many times less often. It is never forgotten,
@@ -21,7 +22,7 @@ type driver struct {
 	scheduler *Scheduler
 	session   uuid.UUID
 	worker    Worker
-	effects   *mailbox[placement.Effect]
+	effects   *mailbox.Box[placement.Effect]
 	checks    chan struct{}
 
 	// healthy is the outcome of the latest check, which the core may not have seen yet.
@@ -38,7 +39,7 @@ type driver struct {
 func newDriver(s *Scheduler, session uuid.UUID, worker Worker) *driver {
 	return &driver{
 		scheduler: s, session: session, worker: worker,
-		effects: newMailbox[placement.Effect](), checks: make(chan struct{}, 1), callSlot: make(chan struct{}, 1),
+		effects: mailbox.New[placement.Effect](), checks: make(chan struct{}, 1), callSlot: make(chan struct{}, 1),
 		healthy: true, interval: s.heartbeat,
 	}
 }
@@ -59,8 +60,8 @@ func (d *driver) run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-d.effects.ready:
-			for _, effect := range d.effects.take() {
+		case <-d.effects.Ready():
+			for _, effect := range d.effects.Take() {
 				if effect.Action == placement.DoDrop {
 					return
 				}
@@ -77,7 +78,7 @@ func (d *driver) run(ctx context.Context) {
 }
 
 func (d *driver) send(event func(*placement.Core)) {
-	d.scheduler.events.put(func() { event(d.scheduler.core) })
+	d.scheduler.events.Put(func() { event(d.scheduler.core) })
 }
 
 var errOtherSession = errors.New("another session answered")

@@ -9,7 +9,7 @@ import (
 // ask runs a query on the loop, after every event that was sent before it.
 func ask[T any](ctx context.Context, s *Scheduler, query func() T) (T, error) {
 	reply := make(chan T, 1)
-	s.events.put(func() { s.queries = append(s.queries, func() { reply <- query() }) })
+	s.events.Put(func() { s.queries = append(s.queries, func() { reply <- query() }) })
 	var none T
 	select {
 	case answer := <-reply:

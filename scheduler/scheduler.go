@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/internal/decide/placement"
+	"github.com/sealyard/sealyard/internal/mailbox"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -32,7 +33,7 @@ type Config struct {
 // use, and those without a context never block.
 type Scheduler struct {
 	heartbeat  time.Duration
-	events     *mailbox[func()]
+	events     *mailbox.Box[func()]
 	stopped    chan struct{}
 	goroutines sync.WaitGroup
 
@@ -49,7 +50,7 @@ type Scheduler struct {
 func New(config Config) *Scheduler {
 	return &Scheduler{
 		heartbeat: cmp.Or(config.Heartbeat, DefaultHeartbeat),
-		events:    newMailbox[func()](),
+		events:    mailbox.New[func()](),
 		stopped:   make(chan struct{}),
 		core:      placement.New(time.Now(), cmp.Or(config.WorkerTimeout, DefaultWorkerTimeout)),
 		drivers:   map[uuid.UUID]*driver{},
@@ -63,13 +64,13 @@ func (s *Scheduler) Run(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
-		case <-s.events.ready:
+		case <-s.events.Ready():
 		}
 		s.takeEvents(ctx)
 		if ctx.Err() != nil {
 			// Steps that end because of the stop must not finish their jobs. The
 			// last events may bring workers, which must be closed too.
-			s.events.close()
+			s.events.Close()
 			s.takeEvents(ctx)
 			return
 		}
@@ -84,7 +85,7 @@ func (s *Scheduler) Run(ctx context.Context) {
 
 func (s *Scheduler) takeEvents(ctx context.Context) {
 	s.core.Advance(time.Now())
-	for _, event := range s.events.take() {
+	for _, event := range s.events.Take() {
 		event()
 	}
 	for _, d := range s.newDrivers {
@@ -104,7 +105,7 @@ func (s *Scheduler) carryOut(e placement.Effect) {
 		s.goroutines.Go(func() { e.Job.(Job).Finished(e.Err) })
 		return
 	}
-	s.drivers[e.Worker].effects.put(e)
+	s.drivers[e.Worker].effects.Put(e)
 	if e.Action == placement.DoDrop {
 		delete(s.drivers, e.Worker)
 	}
@@ -112,12 +113,12 @@ func (s *Scheduler) carryOut(e placement.Effect) {
 
 // Submit queues a task.
 func (s *Scheduler) Submit(task Task, job Job) {
-	s.events.put(func() { s.core.Submit(task, job) })
+	s.events.Put(func() { s.core.Submit(task, job) })
 }
 
 // Cancel ends a task with the given cause. An unknown ID is ignored.
 func (s *Scheduler) Cancel(id uuid.UUID, cause error) {
-	s.events.put(func() { s.core.Cancel(id, cmp.Or(cause, context.Canceled)) })
+	s.events.Put(func() { s.core.Cancel(id, cmp.Or(cause, context.Canceled)) })
 }
 
 // Adopted is a task that a worker is already running when it is added.
@@ -134,7 +135,7 @@ func (s *Scheduler) AddWorker(session uuid.UUID, worker Worker, description Desc
 	if session == uuid.Nil {
 		return errors.New("the worker is closing")
 	}
-	accepted := s.events.put(func() {
+	accepted := s.events.Put(func() {
 		if s.drivers[session] != nil {
 			s.goroutines.Go(worker.Close)
 			return
@@ -153,7 +154,7 @@ func (s *Scheduler) AddWorker(session uuid.UUID, worker Worker, description Desc
 // Adopt counts tasks that a known worker is already running. If the session is
 // unknown, their jobs finish with ErrWorkerGone.
 func (s *Scheduler) Adopt(session uuid.UUID, adopted ...Adopted) {
-	s.events.put(func() { s.adopt(session, adopted) })
+	s.events.Put(func() { s.adopt(session, adopted) })
 }
 
 func (s *Scheduler) adopt(session uuid.UUID, adopted []Adopted) {
@@ -164,7 +165,7 @@ func (s *Scheduler) adopt(session uuid.UUID, adopted []Adopted) {
 
 // DropWorker ends a session now, as if another had answered in its place.
 func (s *Scheduler) DropWorker(session uuid.UUID) {
-	s.events.put(func() {
+	s.events.Put(func() {
 		s.core.DropWorker(session)
 		// Its driver goes at once, so that the session can be added again.
 		s.decide()
@@ -173,12 +174,12 @@ func (s *Scheduler) DropWorker(session uuid.UUID) {
 
 // Prioritize changes a task's priority. An unknown ID is ignored.
 func (s *Scheduler) Prioritize(id uuid.UUID, priority int) {
-	s.events.put(func() { s.core.Prioritize(id, priority) })
+	s.events.Put(func() { s.core.Prioritize(id, priority) })
 }
 
 // CheckWorker checks a worker now instead of at its next heartbeat.
 func (s *Scheduler) CheckWorker(session uuid.UUID) {
-	s.events.put(func() {
+	s.events.Put(func() {
 		if d := s.drivers[session]; d != nil {
 			d.checkSoon()
 		}
@@ -186,17 +187,17 @@ func (s *Scheduler) CheckWorker(session uuid.UUID) {
 }
 
 // SetPath records a path's settings and its latest health report.
-func (s *Scheduler) SetPath(path Path) { s.events.put(func() { s.core.SetPath(path) }) }
+func (s *Scheduler) SetPath(path Path) { s.events.Put(func() { s.core.SetPath(path) }) }
 
 // RemovePath forgets a path.
-func (s *Scheduler) RemovePath(id storiface.PathID) { s.events.put(func() { s.core.RemovePath(id) }) }
+func (s *Scheduler) RemovePath(id storiface.PathID) { s.events.Put(func() { s.core.RemovePath(id) }) }
 
 // SetFiles records where all of a sector's files are. The caller must not change holders afterwards.
 func (s *Scheduler) SetFiles(sector abi.SectorID, holders Holders) {
-	s.events.put(func() { s.core.SetFiles(sector, holders) })
+	s.events.Put(func() { s.core.SetFiles(sector, holders) })
 }
 
 // RestoreSpeeds brings back what Speeds gave before a restart.
 func (s *Scheduler) RestoreSpeeds(speeds []Speeds) {
-	s.events.put(func() { s.core.RestoreSpeeds(speeds) })
+	s.events.Put(func() { s.core.RestoreSpeeds(speeds) })
 }

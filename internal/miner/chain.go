@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/miner/lotus"
 	"github.com/sealyard/sealyard/internal/miner/pipeline"
@@ -59,7 +58,7 @@ func identifyByChain(ctx context.Context, database *db.Store, config Config) (db
 }
 
 // openChain connects to Lotus for as long as ctx lasts. It returns nil for a miner that has no chain.
-func (m *miner) openChain(ctx context.Context, peers transfer.Peers) (*pipeline.ChainConfig, error) {
+func (m *miner) openChain(ctx context.Context) (*pipeline.ChainConfig, error) {
 	config := m.config.Chain
 	if config == nil {
 		return nil, nil //nolint:nilnil // nil is how the pipeline is told
@@ -76,7 +75,7 @@ func (m *miner) openChain(ctx context.Context, peers transfer.Peers) (*pipeline.
 		log.Warn("the miner listens on loopback only, so lotus-miner and its workers must run on this machine: see --listen")
 	}
 	return &pipeline.ChainConfig{
-		Client: client, URL: cmp.Or(config.URL, m.self.URL("")), Poll: min(m.config.Heartbeat, sweepInterval),
-		KeepBusy: config.KeepBusy, Export: peers.Export,
+		Client: client, URL: cmp.Or(config.URL, m.self.URL("")), Poll: min(m.config.Heartbeat, longestSweepPause),
+		KeepBusy: config.KeepBusy,
 	}, err
 }

@@ -18,16 +18,14 @@ func (m *miner) fleetAPI() api.Fleet {
 		WorkerChanged: func(_ context.Context, session uuid.UUID) error { m.scheduler.CheckWorker(session); return nil },
 		WorkerStats:   m.fleet.Stats,
 		WorkerLoads:   m.fleet.Loads,
-		WorkerJobs:    m.fleet.Jobs,
-		CallWanted:    m.fleet.Wanted,
-		CallWarning:   m.fleet.NoteWarning,
+		WorkerJobs:    m.jobs,
+		CallWanted:    m.pipeline.Wanted,
+		CallWarning:   m.pipeline.NoteWarning,
 		CallChecksums: m.pipeline.NoteChecksums,
 		MachineList:   m.fleet.Machines,
 
-		SealingSchedDiag: func(ctx context.Context, _ bool) (api.SchedDiag, error) { return m.fleet.Diagnose(ctx) },
-		SealingAbort: func(ctx context.Context, call storiface.CallID) error {
-			return m.fleet.Abort(ctx, call, m.pipeline.Abort)
-		},
+		SealingSchedDiag:     func(ctx context.Context, _ bool) (api.SchedDiag, error) { return m.fleet.Diagnose(ctx) },
+		SealingAbort:         m.pipeline.AbortCall,
 		SealingRemoveRequest: m.removeRequest,
 		SealingWhy:           m.pipeline.Why,
 		ComputeDataCid:       m.fleet.DataCid,
@@ -39,8 +37,13 @@ func (m *miner) removeRequest(ctx context.Context, id uuid.UUID) error {
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(waiting, func(t scheduler.Task) bool { return t.ID == id }) {
+	at := slices.IndexFunc(waiting, func(t scheduler.Task) bool { return t.ID == id })
+	if at < 0 {
 		return errors.New("no such task is waiting: `miner sealing sched-diag` lists those that are")
 	}
-	return m.pipeline.Abort(id)
+	return m.pipeline.AbortTask(ctx, waiting[at])
+}
+
+func (m *miner) jobs(ctx context.Context) (map[uuid.UUID][]storiface.WorkerJob, error) {
+	return m.fleet.Jobs(ctx, m.pipeline.CallOf)
 }

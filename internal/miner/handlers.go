@@ -56,7 +56,7 @@ func (m *miner) api() *api.Miner {
 		Planning:  m.planningAPI(),
 		Trash:     api.Trash{TrashList: m.pipeline.Trash, TrashRestore: m.pipeline.RestoreTrash, TrashEmpty: m.pipeline.EmptyTrash},
 		Index:     m.vettedIndex(),
-		Returns:   m.fleet.Returns(),
+		Returns:   m.pipeline.Returns(),
 
 		Version: func(context.Context) (api.Version, error) {
 			return api.Version{Version: build.Version, APIVersion: build.MinerAPIVersion, BlockDelay: blockDelay, Agent: build.Agent}, nil
@@ -79,7 +79,7 @@ func (m *miner) api() *api.Miner {
 // vettedIndex is the index as hosts see it: the pipeline vets what they declare.
 func (m *miner) vettedIndex() api.Index {
 	vetted := index.WithDeclare(m.index.API(), m.pipeline.Declare)
-	vetted.StorageCallState = m.pipeline.CallState
+	vetted.StorageDropSector, vetted.StorageCallState = m.pipeline.Drop, m.pipeline.CallState
 	return vetted
 }
 

@@ -19,12 +19,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/child"
 	"github.com/sealyard/sealyard/internal/host/lan"
 	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/host/repo"
 	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/host/vanilla"
+	"github.com/sealyard/sealyard/internal/mailbox"
 	"github.com/sealyard/sealyard/internal/miner/cordon"
 	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/miner/index"
@@ -38,8 +40,8 @@ var log = logging.Logger("miner")
 
 const (
 	headerTimeout = 30 * time.Second
-	// sweepInterval is the longest pause between sweeps, and so between the reports of our own paths.
-	sweepInterval = 10 * time.Second
+	// longestSweepPause is the longest pause between sweeps, and so between the reports of our own paths.
+	longestSweepPause = 10 * time.Second
 )
 
 type miner struct {
@@ -105,7 +107,11 @@ func serveTerm(ctx context.Context, config Config, home *repo.Repo, database *db
 		defer m.local.Close()
 		return m.serve(ctx, group)
 	})
-	return group.Wait()
+	err = group.Wait()
+	if m.pipeline != nil {
+		m.pipeline.Close()
+	}
+	return err
 }
 
 func (m *miner) assemble(ctx context.Context) error {
@@ -122,21 +128,23 @@ func (m *miner) assemble(ctx context.Context) error {
 	if m.saveSpeeds, err = m.keepSpeeds(ctx); err != nil {
 		return err
 	}
-	m.index = index.New(workers.IndexFeed(m.scheduler))
+	events := mailbox.New[sector.Event]()
+	m.index = index.New(pipeline.IndexFeed{Scheduler: m.scheduler, Events: events})
 	peers := m.peers(m.index.API())
 	m.fleet = workers.New(ctx, workers.Config{
-		Scheduler: m.scheduler, Store: m.db, Index: peers.Index, AskLast: m.index.AskLast,
-		Standings: m.standings, TokenFor: m.access.tokens.Dispatch, Permit: m.permit,
+		Scheduler: m.scheduler, Events: events, Store: m.db, Index: peers.Index, AskLast: m.index.AskLast,
+		ApplyStanding: m.standings.Apply, TokenFor: m.access.tokens.Dispatch, Permit: m.permit,
 		WorkerTimeout: m.config.WorkerTimeout, Key: m.keyFor,
 	})
-	lotus, err := m.openChain(ctx, peers)
+	chain, err := m.openChain(ctx)
 	if err != nil {
 		return err
 	}
 	m.pipeline, err = pipeline.Open(ctx, pipeline.Config{
 		Actor: m.identity.Actor, SectorSize: m.identity.SectorSize, Dir: filepath.Join(places.dataDir, stagingDir),
-		Store: m.watermark, WasLost: m.watermark.WasLost,
-		Fleet: m.fleet, Index: m.index, Peers: peers, Verify: m.verifyProof, Ended: m.observer.attemptEnded, Chain: lotus,
+		WorkerTimeout: m.config.WorkerTimeout, RetryInterval: m.sweepInterval(),
+		Events: events, Scheduler: m.scheduler, Store: m.watermark, Workers: m.fleet, Index: m.index, Remote: peers, Chain: chain,
+		WasLost: m.watermark.WasLost, Verify: m.verifyProof, Ended: m.attemptEnded, Spoiled: m.attemptSpoiled,
 		MakeRoom: func(dir string, bytes int64) { m.local.MakeRoom(dir, bytes) },
 	})
 	if err != nil {
@@ -190,22 +198,23 @@ func (m *miner) serve(ctx context.Context, group *errgroup.Group) error {
 	if problem := m.keyStatus().Problem; problem != "" {
 		log.Warn("sectors will wait before C2: ", problem)
 	}
-	group.Go(func() error { m.pipeline.FollowChain(ctx); return nil })
 	m.sweep(ctx)
 	return nil
 }
 
+func (m *miner) sweepInterval() time.Duration { return min(m.config.Heartbeat, longestSweepPause) }
+
 // sweep does what is due by the clock, until ctx ends.
 func (m *miner) sweep(ctx context.Context) {
-	ticks := time.Tick(min(m.config.Heartbeat, sweepInterval))
+	ticks := time.Tick(m.sweepInterval())
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticks:
 		}
-		health, cancel := context.WithTimeout(ctx, sweepInterval)
-		err := errors.Join(m.local.ReportHealth(health), m.fleet.Sweep(ctx), m.saveSpeeds(ctx), m.pipeline.Sweep(ctx))
+		health, cancel := context.WithTimeout(ctx, longestSweepPause)
+		err := errors.Join(m.local.ReportHealth(health), m.fleet.Sweep(ctx), m.saveSpeeds(ctx))
 		cancel()
 		if err != nil && ctx.Err() == nil && m.db.Held() == nil {
 			log.Warnw("housekeeping failed", "error", err)

@@ -25,7 +25,7 @@ func (m *miner) startMover(ctx context.Context) (closeMover func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	returns := m.fleet.Returns()
+	returns := m.pipeline.Returns()
 	runner, err := journal.Open(filepath.Join(m.home.Dir, "calls"), func(ctx context.Context, method journal.Method, id storiface.CallID, result journal.Result) error {
 		return journal.Send(ctx, &returns, method, id, result)
 	})

@@ -1,11 +1,9 @@
 package miner
 
 import (
-	"context"
 	"errors"
 	"io"
 	"net/http"
-	"slices"
 	"strconv"
 
 	"github.com/filecoin-project/go-state-types/abi"
@@ -25,7 +23,7 @@ func (m *miner) sectorsAPI() api.Sectors {
 		SectorRetry:  m.pipeline.Retry,
 		SectorRemove: m.pipeline.Remove,
 
-		SectorListBrief:       m.listBriefly,
+		SectorListBrief:       m.pipeline.ListBriefly,
 		SectorRemoveWith:      m.pipeline.RemoveWith,
 		SectorExpectedFinish:  m.pipeline.ExpectedFinish,
 		SectorCheck:           m.pipeline.Check,
@@ -37,19 +35,6 @@ func (m *miner) sectorsAPI() api.Sectors {
 		SectorDownload:        m.pipeline.Download,
 		SectorCancel:          m.pipeline.Cancel,
 	}
-}
-
-func (m *miner) listBriefly(ctx context.Context, from abi.SectorNumber, limit int) ([]api.Sector, error) {
-	page, err := m.pipeline.List(ctx, from, limit)
-	for i := range page {
-		s := &page[i]
-		s.Ticket, s.Seed, s.CommD, s.CommR, s.Proof, s.UpdateProof = "", "", "", "", nil, nil
-		s.Attempts = slices.DeleteFunc(s.Attempts, func(a api.Attempt) bool { return a.Outcome != api.OutcomeRunning })
-		for j := range s.Pieces {
-			s.Pieces[j].Name, s.Pieces[j].PieceCID = "", ""
-		}
-	}
-	return page, err
 }
 
 func (m *miner) pieceHandler() http.Handler {

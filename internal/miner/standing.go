@@ -3,13 +3,13 @@ package miner
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/miner/cordon"
 	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/storiface"
@@ -28,34 +28,32 @@ func (m *miner) openStandings(ctx context.Context, database *db.Store) (*cordon.
 
 func (m *miner) standingsAPI(book *cordon.Book) api.Standings {
 	return book.API(cordon.Cluster{
-		Workers: m.scheduler.Workers, Jobs: m.fleet.Jobs, Machines: m.fleet.Machines,
+		Workers: m.scheduler.Workers, Jobs: m.jobs, Machines: m.fleet.Machines,
 		PathsOf: m.pathsOf, SectorsOn: m.index.SectorsOn, Unfinished: m.unfinishedAmong,
 	})
 }
 
-// unfinishedAmong looks a sector up only if it is ours and not sealed. A drain
-// asks twice a second, and a box can hold 100,000 that are sealed or foreign.
-func (m *miner) unfinishedAmong(ctx context.Context, sectors []abi.SectorID) (unfinished []api.HeldSector, err error) {
-	sealed := m.pipeline.InState(api.StateSealed, 0, math.MaxInt)
+func (m *miner) unfinishedAmong(_ context.Context, sectors []abi.SectorID) (unfinished []api.HeldSector, err error) {
 	for _, id := range sectors {
-		if _, isSealed := slices.BinarySearch(sealed, id.Number); isSealed || !m.hasSector(id) {
-			continue
-		}
-		page, err := m.pipeline.List(ctx, id.Number, 1)
-		if err != nil {
-			return nil, err
-		}
-		// It may have been sealed or removed meanwhile.
-		if len(page) == 1 && page[0].Number == id.Number && page[0].State != api.StateSealed {
-			unfinished = append(unfinished, api.HeldSector{Number: id.Number, State: page[0].State})
+		if state := m.pipeline.StateOf(id); state != "" && state != api.StateSealed {
+			unfinished = append(unfinished, api.HeldSector{Number: id.Number, State: state})
 		}
 	}
 	slices.SortFunc(unfinished, func(a, b api.HeldSector) int { return cmp.Compare(a.Number, b.Number) })
 	return unfinished, nil
 }
 
-func (m *miner) hasSector(id abi.SectorID) bool {
-	return id.Miner == m.identity.Actor && slices.Contains(m.pipeline.InState("", id.Number, 1), id.Number)
+// attemptEnded counts an outcome in the metrics, and for or against its worker.
+func (m *miner) attemptEnded(ctx context.Context, ended sector.AttemptEnded) {
+	a := ended.Attempt
+	m.observer.attemptEnded(a, max(0, a.Started.Sub(ended.Submitted)))
+	if ended.SaysOfWorker {
+		m.standings.Note(ctx, cordon.Attempt{Sector: a.Sector, Task: a.Task, Worker: a.Worker, GPUs: ended.GPUs, Failed: a.Outcome != sector.OutcomeDone})
+	}
+}
+
+func (m *miner) attemptSpoiled(ctx context.Context, a sector.Attempt) {
+	m.standings.Note(ctx, cordon.Attempt{Sector: a.Sector, Task: a.Task, Worker: a.Worker, Failed: true, Spoiled: true})
 }
 
 func (m *miner) pathsOf(session uuid.UUID) []storiface.PathID {

@@ -14,7 +14,6 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/decide/sector"
@@ -99,7 +98,6 @@ func makeStoragePath(b *testing.B, repo string, id storiface.PathID, sectors int
 
 // recordSealed adds sectors to the database of a miner that is not running.
 func recordSealed(b *testing.B, file string, store storiface.PathID, count int) {
-	const writers = 512 // they share commits
 	ctx := b.Context()
 	database, err := db.Open(ctx, file)
 	must(b, err)
@@ -108,12 +106,13 @@ func recordSealed(b *testing.B, file string, store storiface.PathID, count int) 
 		sectors[i] = sealedSector(abi.SectorNumber(i+1), scratch, store)
 	}
 	must(b, database.AddSectors(ctx, sectors))
-	var saving errgroup.Group
-	saving.SetLimit(writers)
+	var batch sector.Batch
 	for _, record := range sectors {
-		saving.Go(func() error { return database.Save(ctx, record, sealingAttempts(record.Number)...) })
+		for _, attempt := range sealingAttempts(record.Number) {
+			batch.Attempts = append(batch.Attempts, *attempt)
+		}
 	}
-	must(b, saving.Wait())
+	must(b, database.SaveBatch(ctx, batch))
 	must(b, database.Close())
 }
 

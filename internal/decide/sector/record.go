@@ -1,7 +1,6 @@
 package sector
 
 import (
-
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 	"github.com/ipfs/go-cid"
@@ -31,6 +30,9 @@ type Record struct {
 	CommD, CommR   string
 	Proof          []byte
 	InsecureParams bool
+	// Archived means that Proof and PreCommit1 are blank here, and stay in the database as they
+	// are. They are most of a sealed sector's record, and no decision needs them any more.
+	Archived bool `json:",omitempty"`
 
 	// Locations has, for each file, the paths on which a copy is the current one.
 	Locations Locations
@@ -79,6 +81,8 @@ type Custody struct {
 	// then a finished replica or an update on a disk is not of this record's making.
 	Finalized bool `json:",omitempty"`
 	Updated   bool `json:",omitempty"`
+	// MayBeDone is set for a flow that an old database has unfinished, and that may have been finished since.
+	MayBeDone bool `json:",omitempty"`
 	// Vanilla is the attempt of C1 or PR1 whose output the next step proves. The miner keeps each
 	// attempt's output under its own name, so a late one cannot replace the one that counts.
 	Vanilla uuid.UUID `json:",omitzero"`

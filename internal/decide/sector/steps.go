@@ -68,4 +68,3 @@ const (
 	StepChainDeliver    Step = "chain/deliver"
 	StepChainFollow     Step = "chain/follow"
 )
-

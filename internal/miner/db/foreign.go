@@ -19,8 +19,3 @@ var saveForeignNumber = foreignNumberTable.upsert()
 func (s *Store) ForeignNumbers(ctx context.Context) ([]sector.ForeignNumber, error) {
 	return foreignNumberTable.load(ctx, s, foreignNumberTable.all())
 }
-
-// SaveForeignNumber replaces that of one path.
-func (s *Store) SaveForeignNumber(ctx context.Context, number sector.ForeignNumber) error {
-	return s.SaveBatch(ctx, sector.Batch{Foreign: []sector.ForeignNumber{number}})
-}

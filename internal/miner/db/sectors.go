@@ -3,9 +3,16 @@ package db
 import (
 	"context"
 	"database/sql"
+	"fmt"
+	"slices"
+
+	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/internal/decide/sector"
 )
+
+// archivedColumns are those that an archived record lacks.
+var archivedColumns = []string{"proof", "precommit1"}
 
 var sectorTable = newTable("sectors", func(r *sector.Record) []column {
 	return []column{
@@ -39,29 +46,26 @@ var sectorTable = newTable("sectors", func(r *sector.Record) []column {
 	}
 })
 
-var updateSector = sectorTable.update()
+var archivedTable = newTable("sectors", func(r *sector.Record) []column {
+	return slices.DeleteFunc(sectorTable.columns(r), func(c column) bool { return slices.Contains(archivedColumns, c.name) })
+})
+
+var updateSector, updateArchived = sectorTable.update(), archivedTable.update()
 
 // AddSectors stores all of the sectors, or none.
 func (s *Store) AddSectors(ctx context.Context, sectors []sector.Record) error {
 	return sectorTable.save(ctx, s, sectorTable.insert, sectors...)
 }
 
-// Save stores a sector together with attempts of it. Those that are nil are skipped.
-func (s *Store) Save(ctx context.Context, record sector.Record, attempts ...*sector.Attempt) error {
-	batch := sector.Batch{Records: []*sector.Record{&record}}
-	for _, attempt := range attempts {
-		if attempt != nil {
-			batch.Attempts = append(batch.Attempts, *attempt)
-		}
-	}
-	return s.SaveBatch(ctx, batch)
-}
-
 // SaveBatch stores all of a batch, or none of it. Storing it twice does no harm.
 func (s *Store) SaveBatch(ctx context.Context, batch sector.Batch) error {
 	return s.transact(ctx, func(tx *sql.Tx) error {
-		update := sectorTable.writer(ctx, tx, updateSector)
+		whole, archived := sectorTable.writer(ctx, tx, updateSector), archivedTable.writer(ctx, tx, updateArchived)
 		for _, record := range batch.Records {
+			update := whole
+			if record.Archived {
+				update = archived
+			}
 			if err := update(record); err != nil {
 				return err
 			}
@@ -73,9 +77,31 @@ func (s *Store) SaveBatch(ctx context.Context, batch sector.Batch) error {
 	})
 }
 
-// Sectors returns every sector, removed ones too, by number.
+// Sectors returns every sector by number. Those that are sealed or removed are archived.
 func (s *Store) Sectors(ctx context.Context) ([]sector.Record, error) {
-	records, err := sectorTable.load(ctx, s, sectorTable.all().OrderByAsc("number"))
+	columns := slices.Clone(sectorTable.names)
+	for _, name := range archivedColumns {
+		columns[slices.Index(columns, name)] = fmt.Sprintf("CASE WHEN %s THEN %s END", isUnfinished, name)
+	}
+	records, err := sectorTable.load(ctx, s, sectorTable.all().Select(columns...).OrderByAsc("number"))
+	for i := range records {
+		records[i].Archived = records[i].Step == sector.StepSealed || records[i].Step == sector.StepRemoved
+	}
 	sharePaths(records)
 	return records, err
+}
+
+var proofTable = newTable("sectors", func(r *sector.Record) []column {
+	return []column{{"number", &r.Number}, {"proof", &r.Proof}}
+})
+
+// Proofs returns the proofs of sealing of the sectors from first to last, which archived records lack.
+func (s *Store) Proofs(ctx context.Context, first, last abi.SectorNumber) (map[abi.SectorNumber][]byte, error) {
+	query := proofTable.all()
+	records, err := proofTable.load(ctx, s, query.Where(query.Between("number", first, last)))
+	proofs := make(map[abi.SectorNumber][]byte, len(records))
+	for _, record := range records {
+		proofs[record.Number] = record.Proof
+	}
+	return proofs, err
 }

@@ -1,6 +1,7 @@
 package db
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -111,4 +112,34 @@ func onlySilentMachinesAreForgotten(t *testing.T, open func() *Store) {
 	if diff := cmp.Diff([]api.Machine{alive, needed}, got); diff != "" {
 		t.Error(diff)
 	}
+}
+
+// Save stores one sector with attempts of it.
+func (s *Store) Save(ctx context.Context, record sector.Record, attempts ...*sector.Attempt) error {
+	batch := sector.Batch{Records: []*sector.Record{&record}}
+	for _, attempt := range attempts {
+		batch.Attempts = append(batch.Attempts, *attempt)
+	}
+	return s.SaveBatch(ctx, batch)
+}
+
+func TestASealedSectorsProofIsKeptButNotLoaded(t *testing.T) {
+	eachEngine(t, func(t *testing.T, open func() *Store) {
+		s, ctx := open(), t.Context()
+		must(t, s.AddSectors(ctx, []sector.Record{
+			{Number: 1, Step: sector.StepSealed, Proof: []byte("one")}, {Number: 2, Step: sector.StepFinalize, Proof: []byte("two")},
+		}))
+		records, err := s.Sectors(ctx)
+		must(t, err)
+		if !records[0].Archived || records[0].Proof != nil || records[1].Archived || string(records[1].Proof) != "two" {
+			t.Fatalf("got %+v", records)
+		}
+		for _, step := range []sector.Step{sector.StepUnseal, sector.StepSealed, sector.StepRemoved} {
+			records[0].Step = step
+			must(t, s.Save(ctx, records[0]))
+			if proofs, err := s.Proofs(ctx, 1, 2); string(proofs[1]) != "one" || string(proofs[2]) != "two" {
+				t.Errorf("at %s: got %q, %v", step, proofs, err)
+			}
+		}
+	})
 }

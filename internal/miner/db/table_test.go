@@ -40,7 +40,7 @@ func expectWholeTable[T any](t *testing.T, s *Store, table *table[T]) {
 
 func TestEveryFieldOfASectorAndAnAttemptHasAColumn(t *testing.T) {
 	for kind, columns := range map[reflect.Type][]string{
-		reflect.TypeFor[sector.Record]():  sectorTable.names,
+		reflect.TypeFor[sector.Record]():  append(slices.Clone(sectorTable.names), "Archived, which follows from the step"),
 		reflect.TypeFor[sector.Attempt](): attemptTable.names,
 	} {
 		if kind.NumField() != len(columns) {

@@ -194,8 +194,8 @@ func (x *Index) declare(_ context.Context, id storiface.PathID, sector abi.Secto
 		return err
 	}
 	held := x.sectors[sector].on(p)
-	if held.types == storiface.FTNone && x.entries >= maxIndexEntries {
-		return fmt.Errorf("the index is at its limit of %d sector copies", maxIndexEntries)
+	if err := x.checkRoom(); err != nil && held.types == storiface.FTNone {
+		return err
 	}
 	held.types |= types
 	if primary {

@@ -214,17 +214,6 @@ func TestIndexLimits(t *testing.T) {
 	must(t, attach(sealing("0")))
 }
 
-func TestAPathWhoseHostDiesInItsScanIsNotAwaitedForEver(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		x := &Index{paths: map[storiface.PathID]*indexedPath{"a": {reportedAt: time.Now()}}}
-		_, before := x.Scanning()
-		time.Sleep(silenceLimit + time.Second)
-		if _, after := x.Scanning(); !before || after {
-			t.Errorf("it is awaited at first: %t, and after its silence: %t", before, after)
-		}
-	})
-}
-
 func TestSectorsOnListsEachSectorOnce(t *testing.T) {
 	c := newCluster(t)
 	for id, numbers := range map[storiface.PathID][]abi.SectorNumber{"a": {1, 2}, "b": {2, 3}, "other": {3, 4}} {

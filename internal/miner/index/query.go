@@ -38,19 +38,6 @@ func (x *Index) Readable(id storiface.PathID) bool {
 	return p != nil && p.scanned && p.health.Err == ""
 }
 
-// Scanning returns a healthy path that is still declaring its files, if there is one.
-// One whose host has gone silent meanwhile is out of reach instead.
-func (x *Index) Scanning() (_ storiface.PathID, found bool) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	for id, p := range x.paths {
-		if !p.scanned && p.problem() == nil {
-			return id, true
-		}
-	}
-	return "", false
-}
-
 // Holders gives the files of a sector that each path is listed with.
 func (x *Index) Holders(sector abi.SectorID) map[storiface.PathID]storiface.SectorFileType {
 	x.mu.Lock()
@@ -206,4 +193,18 @@ func (x *Index) pathsWithRoom(kind storiface.PathType, need int64) []*indexedPat
 		return cmp.Or(cmp.Compare(sectorfile.PathScore(b.health.Stat, b.Weight), sectorfile.PathScore(a.health.Stat, a.Weight)), cmp.Compare(a.ID, b.ID))
 	})
 	return paths
+}
+
+// CheckRoom fails once the index is at its limit.
+func (x *Index) CheckRoom() error {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.checkRoom()
+}
+
+func (x *Index) checkRoom() error {
+	if x.entries >= maxIndexEntries {
+		return fmt.Errorf("the index is at its limit of %d sector copies", maxIndexEntries)
+	}
+	return nil
 }

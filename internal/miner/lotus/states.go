@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/internal/decide/sector"
 )
 
 // State is lotus-miner's name for how far a sector has come.
@@ -23,37 +25,26 @@ const (
 	Proving               State = "Proving"
 )
 
-// A Stage is a group of states that mean the same to the sealer of a sector.
-type Stage int
-
-// The stages. A state that a later Lotus adds is Underway, which frees nothing.
-const (
-	Underway Stage = iota
-	// Resealing follows a precommit that was refused, most often for its ticket.
-	Resealing
-	// Proved means that lotus-miner has checked a proof, and has yet to land it.
-	Proved
-	OnChain
-	// Dropped sectors will never be proving.
-	Dropped
-)
-
-// Stage says what a state means.
-func (s State) Stage() Stage {
+// Stage says what a state means. One that a later Lotus adds is Underway, which frees nothing.
+func (s State) Stage() sector.Stage {
 	switch s {
+	case Unknown:
+		return sector.Absent
+	case ReceiveSector:
+		return sector.Receiving
 	case "Packing", "GetTicket", "PreCommit1", "PreCommit2", "SealPreCommit1Failed", "SealPreCommit2Failed":
-		return Resealing
+		return sector.Resealing
 	case "CommitFinalize", "CommitFinalizeFailed", "SubmitCommit", SubmitCommitAggregate, "CommitWait", "CommitAggregateWait",
 		"FinalizeSector", "FinalizeFailed":
-		return Proved
+		return sector.Proved
 	case Proving, "Available", "Faulty", "FaultReported", "SnapDealsWaitDeals", "SnapDealsAddPiece", "SnapDealsPacking", "UpdateReplica",
 		"ProveReplicaUpdate", "SubmitReplicaUpdate", "WaitMutable", "ReplicaUpdateWait", "FinalizeReplicaUpdate", "UpdateActivating", "ReleaseSectorKey":
-		return OnChain
+		return sector.OnChain
 	case "Removing", "RemoveFailed", "Removed", "DealsExpired", "FailedUnrecoverable", "FaultedFinal",
 		"Terminating", "TerminateWait", "TerminateFinality", "TerminateFailed":
-		return Dropped
+		return sector.Dropped
 	}
-	return Underway
+	return sector.Underway
 }
 
 // Doing says what lotus-miner does or waits for in a state.

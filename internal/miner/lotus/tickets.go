@@ -17,8 +17,6 @@ import (
 const (
 	// TicketLookback is how far behind the head a ticket is drawn, so that no reorganisation changes it.
 	TicketLookback abi.ChainEpoch = 900
-	// MaxTicketAge is the age up to which the chain takes a precommit with it.
-	MaxTicketAge abi.ChainEpoch = 3780
 )
 
 // Health is what was last learned of the two programs.

@@ -1,8 +1,6 @@
 package pipeline
 
 import (
-	"archive/tar"
-	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -12,8 +10,6 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/host/journal"
@@ -37,8 +33,6 @@ type chainCluster struct {
 
 	keepsBusy   bool
 	unreachable atomic.Bool
-	// cuts is how many more transfers of the sealed file break halfway.
-	cuts atomic.Int32
 }
 
 func onChain(t *testing.T, test func(c *chainCluster)) {
@@ -48,7 +42,7 @@ func onChain(t *testing.T, test func(c *chainCluster)) {
 		c.chain = func() *ChainConfig {
 			client, err := lotus.NewClient(c.lotus.Node(), c.lotus.Miner(), 1000, 2048, 5*time.Minute)
 			c.must(err)
-			return &ChainConfig{Client: client, URL: "http://miner.test", Poll: poll, KeepBusy: c.keepsBusy, Export: c.export}
+			return &ChainConfig{Client: client, URL: "http://miner.test", Poll: poll, KeepBusy: c.keepsBusy}
 		}
 		c.stop = func() {}
 		c.restart()
@@ -80,20 +74,6 @@ func (c *chainCluster) RoundTrip(r *http.Request) (_ *http.Response, err error) 
 	recorder := httptest.NewRecorder()
 	(*c.handler.Load()).ServeHTTP(recorder, r)
 	return recorder.Result(), nil
-}
-
-func (c *chainCluster) export(_ context.Context, id storiface.PathID, _ abi.SectorID, file storiface.SectorFileType, to io.Writer) error {
-	switch {
-	case !c.doubles[id].holds().Has(file):
-		return errors.New("the file is gone")
-	case file == cache:
-		return tar.NewWriter(to).WriteHeader(&tar.Header{Name: "p_aux"})
-	case file == sectorKey && c.cuts.Add(-1) >= 0:
-		_, _ = io.WriteString(to, "sea")
-		return io.ErrUnexpectedEOF
-	}
-	_, err := io.WriteString(to, file.String())
-	return err
 }
 
 func (c *chainCluster) pledge() {

@@ -1,8 +1,10 @@
 package pipeline
 
 import (
+	"archive/tar"
 	"context"
 	"errors"
+	"io"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -14,9 +16,10 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
-	model "github.com/sealyard/sealyard/internal/decide/sector"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/child"
 	"github.com/sealyard/sealyard/internal/host/transfer"
+	"github.com/sealyard/sealyard/internal/mailbox"
 	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/miner/index"
 	"github.com/sealyard/sealyard/internal/miner/workers"
@@ -25,6 +28,12 @@ import (
 )
 
 const (
+	unsealed  = storiface.FTUnsealed
+	sectorKey = storiface.FTSealed
+	cache     = storiface.FTCache
+	replica   = storiface.FTSealed | storiface.FTCache
+	updated   = storiface.FTUpdate | storiface.FTUpdateCache
+
 	testTimeout = time.Minute
 	goodProof   = "a test double's proof"
 )
@@ -34,16 +43,19 @@ const (
 type cluster struct {
 	testing.TB
 	*Pipeline
-	dir  string
-	stop func()
+	fleet *workers.Fleet
+	dir   string
+	stop  func()
 
 	// chain, if set, gives each boot its Lotus nodes.
 	chain func() *ChainConfig
 
 	verifierDown bool
 	verifyTakes  time.Duration
-	diskFull     atomic.Bool
-	doubles      map[storiface.PathID]*double
+	// cuts is how many more exports of the sealed file break halfway.
+	cuts     atomic.Int32
+	diskFull atomic.Bool
+	doubles  map[storiface.PathID]*double
 }
 
 // A fillable is a store that takes no change to a sector while its disk is full.
@@ -52,11 +64,11 @@ type fillable struct {
 	full *atomic.Bool
 }
 
-func (f fillable) Save(ctx context.Context, sector model.Record, attempts ...*model.Attempt) error {
+func (f fillable) SaveBatch(ctx context.Context, batch sector.Batch) error {
 	if f.full.Load() {
 		return errors.New("database or disk is full")
 	}
-	return f.Store.Save(ctx, sector, attempts...)
+	return f.Store.SaveBatch(ctx, batch)
 }
 
 func inCluster(t *testing.T, test func(c *cluster)) {
@@ -79,21 +91,22 @@ func (c *cluster) boot() {
 	ctx, cancel := context.WithCancel(c.Context())
 	database, err := db.Open(ctx, filepath.Join(c.dir, "miner.db"))
 	c.must(err)
-	sched := scheduler.New(scheduler.Config{WorkerTimeout: testTimeout})
-	index := index.New(workers.IndexFeed(sched))
-	peers := transfer.Peers{Index: new(index.API())}
-	workers := workers.New(ctx, workers.Config{
-		Scheduler: sched, Store: database, Index: peers.Index, WorkerTimeout: testTimeout,
+	sched, events := scheduler.New(scheduler.Config{WorkerTimeout: testTimeout}), mailbox.New[sector.Event]()
+	files := index.New(IndexFeed{Scheduler: sched, Events: events})
+	c.fleet = workers.New(ctx, workers.Config{
+		Scheduler: sched, Events: events, Store: database, Index: new(files.API()), WorkerTimeout: testTimeout,
 		Key: func(storiface.TaskType) storiface.ParamsStatus { return storiface.ParamsStatus{Digest: "key"} },
 	})
-	var lotus *ChainConfig
+	var chain *ChainConfig
 	if c.chain != nil {
-		lotus = c.chain()
+		chain = c.chain()
 	}
 	c.Pipeline, err = Open(ctx, Config{
-		Actor: 1000, SectorSize: 2048, Dir: filepath.Join(c.dir, "staging"), Store: fillable{database, &c.diskFull}, Fleet: workers, Index: index, Peers: peers, Remote: c, Chain: lotus,
+		Actor: 1000, SectorSize: 2048, Dir: filepath.Join(c.dir, "staging"), WorkerTimeout: testTimeout, RetryInterval: time.Second,
+		Events: events, Scheduler: sched, Store: fillable{database, &c.diskFull}, Workers: c.fleet, Index: files, Remote: c, Chain: chain,
 		Verify: func(_ context.Context, claim Claim) (bool, error) {
-			if time.Sleep(c.verifyTakes); c.verifierDown {
+			time.Sleep(c.verifyTakes)
+			if c.verifierDown {
 				return false, errors.New("the verifier was killed")
 			}
 			if string(claim.Proof) != goodProof {
@@ -105,16 +118,36 @@ func (c *cluster) boot() {
 	c.must(err)
 	var loop sync.WaitGroup
 	loop.Go(func() { sched.Run(ctx) })
-	loop.Go(func() { c.FollowChain(ctx) })
-	c.stop = func() { cancel(); loop.Wait(); c.must(database.Close()) }
+	c.stop = func() {
+		cancel()
+		loop.Wait()
+		c.Close()
+		c.must(database.Close())
+	}
+}
+
+// record is sector 1's.
+func (c *cluster) record() *sector.Record { return c.views.slot(1).Load().Record }
+
+// rewrite changes the stored record of sector 1, and restarts the miner on that.
+func (c *cluster) rewrite(change func(*sector.Record)) {
+	record := *c.record()
+	change(&record)
+	c.must(c.Store.SaveBatch(c.Context(), sector.Batch{Records: []*sector.Record{&record}}))
+	c.restart()
+}
+
+func (c *cluster) copies(number abi.SectorNumber, files storiface.SectorFileType) []storiface.SectorStorageInfo {
+	found, err := c.Index.API().StorageFindSector(c.Context(), c.id(number), files, 0, false)
+	c.must(err)
+	return found
 }
 
 // pass lets virtual time go by, with the sweeps that the miner would run.
 func (c *cluster) pass(duration time.Duration) {
 	for range duration / time.Second {
 		time.Sleep(time.Second)
-		c.must(c.Fleet.Sweep(c.Context()))
-		c.must(c.Sweep(c.Context()))
+		c.must(c.fleet.Sweep(c.Context()))
 	}
 	synctest.Wait()
 }
@@ -129,8 +162,8 @@ func (c *cluster) Size(_ context.Context, id storiface.PathID, _ abi.SectorID, f
 	return 2048, nil
 }
 
-func (c *cluster) Checksum(ctx context.Context, id storiface.PathID, sector abi.SectorID, file storiface.SectorFileType) (string, error) {
-	_, err := c.Size(ctx, id, sector, file)
+func (c *cluster) Checksum(ctx context.Context, id storiface.PathID, of abi.SectorID, file storiface.SectorFileType) (string, error) {
+	_, err := c.Size(ctx, id, of, file)
 	if c.doubles[id].unreadable.Load() {
 		return "", errors.New("unexpected EOF")
 	}
@@ -140,8 +173,8 @@ func (c *cluster) Checksum(ctx context.Context, id storiface.PathID, sector abi.
 	return file.String(), err
 }
 
-func (c *cluster) KeptChecksum(ctx context.Context, id storiface.PathID, sector abi.SectorID, file storiface.SectorFileType) (string, error) {
-	return c.Checksum(ctx, id, sector, file)
+func (c *cluster) KeptChecksum(ctx context.Context, id storiface.PathID, of abi.SectorID, file storiface.SectorFileType) (string, error) {
+	return c.Checksum(ctx, id, of, file)
 }
 
 func (c *cluster) IsFinalized(_ context.Context, id storiface.PathID, _ abi.SectorID) (bool, error) {
@@ -154,6 +187,24 @@ func (c *cluster) RemoveAt(_ context.Context, id storiface.PathID, _ abi.SectorI
 	defer d.mu.Unlock()
 	d.files, d.rotten = d.files&^files, d.rotten&^files
 	return nil
+}
+
+func (c *cluster) Export(_ context.Context, id storiface.PathID, _ abi.SectorID, file storiface.SectorFileType, to io.Writer) error {
+	switch {
+	case !c.doubles[id].holds().Has(file):
+		return errors.New("the file is gone")
+	case file == cache:
+		return tar.NewWriter(to).WriteHeader(&tar.Header{Name: "p_aux"})
+	case file == sectorKey && c.cuts.Add(-1) >= 0:
+		_, _ = io.WriteString(to, "sea")
+		return io.ErrUnexpectedEOF
+	}
+	_, err := io.WriteString(to, file.String())
+	return err
+}
+
+func (c *cluster) OpenRange(context.Context, abi.SectorID, storiface.SectorFileType, int64, int64) (io.ReadCloser, error) {
+	return nil, errors.New("a double's files have no bytes")
 }
 
 func (c *cluster) seal(data string) {

@@ -1,151 +1,81 @@
 package pipeline
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"fmt"
-	"time"
+	"errors"
+	"io"
 
 	"github.com/filecoin-project/go-state-types/abi"
-	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
-	model "github.com/sealyard/sealyard/internal/decide/sector"
+	"github.com/sealyard/sealyard/internal/decide/sector"
+	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
 )
 
-// stopTimeout is how long a command waits for a sector's worker to stop.
-const stopTimeout = 30 * time.Second
+// A sender waits for the reply to a command.
+type sender struct {
+	reply chan sector.Reply
+	// output is the result that a KeepVanilla may ask for.
+	output []byte
+}
+
+// exchange sends the machine an event that has a reply, and waits for that until ctx ends.
+func (p *Pipeline) exchange(ctx context.Context, output []byte, event func(sector.CommandID) sector.Event) sector.Reply {
+	id := sector.CommandID(p.lastCommand.Add(1))
+	waiting := &sender{reply: make(chan sector.Reply, 1), output: output}
+	p.senders.Store(id, waiting)
+	defer p.senders.Delete(id)
+	p.Events.Put(event(id))
+	select {
+	case reply := <-waiting.reply:
+		return reply
+	case <-ctx.Done():
+		return sector.Reply{Command: id, Err: ctx.Err()}
+	case <-p.lifetime.Done():
+		return sector.Reply{Command: id, Err: ErrStopping}
+	}
+}
+
+// command has an order carried out, and withdraws it if ctx ends first.
+func (p *Pipeline) command(ctx context.Context, id abi.SectorID, order sector.Order) sector.Reply {
+	reply := p.exchange(ctx, nil, func(command sector.CommandID) sector.Event {
+		return sector.Command{ID: command, Sector: id, Order: order}
+	})
+	if ctx.Err() != nil {
+		p.Events.Put(sector.Withdraw{ID: reply.Command, Sector: id})
+	}
+	return reply
+}
 
 // Seed gives a sector its seed. Giving the same one again changes nothing.
-func (p *Pipeline) Seed(_ context.Context, number abi.SectorNumber, seed []byte) error {
+func (p *Pipeline) Seed(ctx context.Context, number abi.SectorNumber, seed []byte) error {
 	if err := checkSeed(seed); err != nil {
 		return err
 	}
-	return p.change(number, func(_ *sector, next *model.Record) error {
-		if next.Chain != nil {
-			return fmt.Errorf("sector %d gets its seed from the chain", number)
-		}
-		if len(next.Seed) > 0 && !bytes.Equal(next.Seed, seed) {
-			return fmt.Errorf("sector %d already has a seed", number)
-		}
-		next.Seed = seed
-		return nil
-	})
+	return p.command(ctx, p.id(number), sector.GiveSeed{Seed: seed}).Err
 }
 
 // Retry resumes a failed sector at the step where it stopped.
 func (p *Pipeline) Retry(ctx context.Context, number abi.SectorNumber) error {
-	return p.change(number, func(s *sector, next *model.Record) error {
-		if next.Error == "" {
-			return fmt.Errorf("sector %d has not failed: it is in %s", number, stateOf(*next))
-		}
-		if j := s.job; j != nil && j.cancelled != nil && !j.settled {
-			return fmt.Errorf("the %s of sector %d has not stopped yet: retry it once it has", j.step.name(), number)
-		}
-		if err := p.checkForeignGone(ctx, next); err != nil {
-			return err
-		}
-		next.Error, next.Failures, next.Rewinds, s.setbacks = "", 0, 0, 0
-		return nil
-	})
+	return p.command(ctx, p.id(number), sector.Retry{}).Err
 }
 
-func (p *Pipeline) change(number abi.SectorNumber, edit func(s *sector, next *model.Record) error) error {
-	s, err := p.lock(number)
-	if err != nil {
-		return err
-	}
-	defer s.mu.Unlock()
-	next := s.record()
-	if err := edit(s, &next); err != nil {
-		return err
-	}
-	if err := p.save(s, next); err != nil {
-		return err
-	}
-	p.advance(s)
-	return nil
-}
-
-// Abort stops a task. If it is a sector's, the sector fails until it is retried. That is stored first,
-// or a restart would take the call back. The task is stopped even if it cannot be.
-func (p *Pipeline) Abort(task uuid.UUID) error {
-	p.mu.Lock()
-	j := p.jobs[task]
-	p.mu.Unlock()
-	if j == nil {
-		p.Fleet.Cancel(task, errAborted)
+// AbortTask stops a task. If it is a step of a sector's, the sector fails until it is retried.
+func (p *Pipeline) AbortTask(ctx context.Context, task scheduler.Task) error {
+	if task.Type == storiface.TTDataCid || task.Type.IsPoSt() {
+		p.Scheduler.Cancel(task.ID, sector.ErrAborted)
 		return nil
 	}
-	var refusal error
-	// A job that has ended, or was told to, has nothing to store.
-	_ = j.whileCurrent(func(s *sector, next model.Record) error {
-		next.Error, j.cancelled = cmp.Or(next.Error, abortReason(j.step)), errAborted
-		refusal = p.save(s, next)
-		return nil
-	})
-	p.cancel(j, errAborted)
-	return refusal
+	return p.command(ctx, task.Sector.ID, sector.AbortTask{Task: task.ID}).Err
 }
 
-func (p *Pipeline) cancel(j *job, cause error) {
-	j.sector.mu.Lock()
-	j.cancelled = cause
-	j.sector.mu.Unlock()
-	j.stop(cause)
-}
-
-// halt stops a sector's work for a command, and returns it with its files locked.
-func (p *Pipeline) halt(ctx context.Context, number abi.SectorNumber, command string, check func(model.Record) error) (s *sector, unlock func(), err error) {
-	var j *job
-	// Failing it first keeps further steps from starting, also after a restart.
-	err = p.change(number, func(locked *sector, next *model.Record) error {
-		s, j = locked, locked.job
-		if err := check(*next); err != nil {
-			return err
-		}
-		next.Error = fmt.Sprintf("`miner sectors %s %d` has begun: run it again to finish", command, number)
-		return nil
-	})
-	if err != nil {
-		return nil, nil, err
+// AbortCall is AbortTask for the task that a call serves. For a sector's, it waits until the call has stopped.
+func (p *Pipeline) AbortCall(ctx context.Context, call storiface.CallID) error {
+	if task, ok := p.dataCidTask(ctx, call); ok {
+		return p.AbortTask(ctx, scheduler.Task{ID: task, Type: storiface.TTDataCid})
 	}
-
-	if j != nil {
-		if err := p.dismiss(ctx, j, command); err != nil {
-			return nil, nil, err
-		}
-	}
-	waiting, cancel := context.WithTimeout(ctx, stopTimeout)
-	defer cancel()
-	if unlock, err = p.Index.Lock(waiting, p.id(number), storiface.FTNone, storiface.FTAll); err != nil {
-		return nil, nil, fmt.Errorf("sector %d is being read: %s it again afterwards", number, command)
-	}
-	return s, unlock, nil
-}
-
-// dismiss aborts a job, and gives it up if its worker does not answer. The
-// worker's slot stays taken, and the call is stopped when it is back.
-func (p *Pipeline) dismiss(ctx context.Context, j *job, command string) error {
-	p.cancel(j, errAborted)
-	select {
-	case <-j.over:
-	case <-time.After(stopTimeout):
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	s := j.sector
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch {
-	case s.job != j:
-		return nil
-	case j.attempt != nil && j.attempt.Stock: // which cannot stop, and would write on
-		return fmt.Errorf("the %s of sector %d has not stopped yet: %s it again once it has", j.step.name(), s.number, command)
-	}
-	return p.supersede(s, s.record(), errAborted, nil)
+	return p.command(ctx, call.Sector, sector.AbortCall{Call: call.ID}).Err
 }
 
 // Remove is RemoveWith as it was before there were options.
@@ -155,50 +85,72 @@ func (p *Pipeline) Remove(ctx context.Context, number abi.SectorNumber) error {
 
 // RemoveWith stops a sector's work, and deletes it with its files. Its number stays used.
 func (p *Pipeline) RemoveWith(ctx context.Context, number abi.SectorNumber, options api.RemoveOptions) error {
-	if err := p.identifyCopies(ctx, number); err != nil {
-		return err
+	return p.command(ctx, p.id(number), sector.Remove{Force: options.Force, SkipTrash: options.SkipTrash}).Err
+}
+
+// Cancel stops the work on a sealed sector, and leaves it as it was before.
+func (p *Pipeline) Cancel(ctx context.Context, number abi.SectorNumber) error {
+	return p.command(ctx, p.id(number), &sector.CancelFlow{}).Err
+}
+
+// Unseal sees to it that a sector's data can be read. It reports whether that has yet to be waited for.
+func (p *Pipeline) Unseal(ctx context.Context, number abi.SectorNumber) (pending bool, err error) {
+	reply := p.command(ctx, p.id(number), sector.Unseal{})
+	return reply.Pending, reply.Err
+}
+
+// ReleaseUnsealed deletes a sealed sector's unsealed copy, once its replica has been read.
+func (p *Pipeline) ReleaseUnsealed(ctx context.Context, number abi.SectorNumber) error {
+	return p.command(ctx, p.id(number), sector.ReleaseUnsealed{}).Err
+}
+
+// ReleaseKey deletes the replica from before a sector's update, once the update has been read.
+func (p *Pipeline) ReleaseKey(ctx context.Context, number abi.SectorNumber) error {
+	return p.command(ctx, p.id(number), sector.ReleaseKey{}).Err
+}
+
+// RegenerateKey makes an updated sector's key again, from its replica and its data.
+func (p *Pipeline) RegenerateKey(ctx context.Context, number abi.SectorNumber) error {
+	return p.command(ctx, p.id(number), sector.RegenerateKey{}).Err
+}
+
+// Update starts a snap update. It returns once the data is on the miner's disk.
+func (p *Pipeline) Update(ctx context.Context, number abi.SectorNumber, files []api.File, data io.Reader) error {
+	if len(files) == 0 {
+		return errors.New("an update needs at least one file")
 	}
-	s, unlock, err := p.halt(ctx, number, "remove", func(record model.Record) error {
-		if !options.Force && depositAtStake(record) {
-			return fmt.Errorf("sector %d is precommitted by lotus-miner and not yet proved, so removing it loses its deposit: give --really-do-it to go on", number)
-		}
-		return nil
-	})
+	pieces, err := layOut(files, p.SectorSize)
 	if err != nil {
 		return err
 	}
-	defer unlock()
-	// Of the sector remain its number, where its files have been, and what a restore needs.
-	err = p.change(number, func(s *sector, next *model.Record) error {
-		if s.job != nil {
-			return fmt.Errorf("sector %d has been resumed meanwhile", number)
-		}
-		custody := model.Custody{Foreign: next.Custody.Foreign, SkipTrash: options.SkipTrash}
-		if next.Stored != storiface.FTNone && !options.SkipTrash {
-			custody.Removed = new(*next)
-			p.dropFlow(s, custody.Removed)
-		}
-		*next = model.Record{Number: number, Step: model.StepRemoved, UsedPaths: next.UsedPaths, Custody: custody}
-		p.noteOutdated(s, next)
-		return nil
-	})
-	if err == nil {
-		p.tidy(ctx, s)
+	if err := p.command(ctx, p.id(number), sector.CheckUpdate{}).Err; err != nil {
+		return err
 	}
-	return err
-}
-
-// depositAtStake holds from the offer, upon which lotus-miner precommits, until it has the proof or has dropped the sector.
-func depositAtStake(record model.Record) bool {
-	c := record.Chain
-	return c != nil && c.Offered != "" && c.FinalState == "" && !isPast(record, model.StepChainDeliver)
-}
-
-func (p *Pipeline) snapshot(number abi.SectorNumber) (model.Record, error) {
-	s, err := p.lock(number)
+	upload, err := p.staging.upload(pieces, files, data)
+	defer p.staging.discard(upload)
 	if err != nil {
-		return model.Record{}, err
+		return err
 	}
-	defer s.mu.Unlock()
-	return s.record(), nil
+	// The upload must stay until the machine has taken it or refused it.
+	if err := p.command(p.lifetime, p.id(number), sector.BeginUpdate{Pieces: pieces, Upload: upload}).Err; err != nil {
+		return err
+	}
+	p.staging.acknowledge(number)
+	return nil
+}
+
+// Check examines every copy of a sector's stored files. A quick check reads none of them.
+func (p *Pipeline) Check(ctx context.Context, number abi.SectorNumber, quick bool) (api.SectorCheck, error) {
+	reply := p.command(ctx, p.id(number), sector.Check{Quick: quick})
+	if reply.Err != nil {
+		return api.SectorCheck{}, reply.Err
+	}
+	check := api.SectorCheck{Number: number, OK: true}
+	for _, found := range reply.Checks {
+		check.OK = check.OK && found.Remedy == ""
+		check.Files = append(check.Files, api.FileCheck{
+			File: found.File.String(), Path: found.Path, Status: api.FileStatus(found.Status), Detail: found.Detail, Remedy: found.Remedy,
+		})
+	}
+	return check, nil
 }

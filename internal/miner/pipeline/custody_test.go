@@ -3,6 +3,7 @@ package pipeline
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,20 +12,21 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
-	model "github.com/sealyard/sealyard/internal/decide/sector"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/journal"
 	"github.com/sealyard/sealyard/storiface"
 )
 
-// visitedBefore attaches a worker that sector 1 has once been on, and may have left a copy on.
-func (c *cluster) visitedBefore(name string, stock bool) *double {
-	d := &double{cluster: c, name: name, session: uuid.New(), stock: stock}
+// visitedBefore attaches a worker that sector 1 has once been on, and may have left a copy on. before is given it first.
+func (c *cluster) visitedBefore(name string, stock bool, files storiface.SectorFileType, before func(*double)) *double {
+	c.rewrite(func(record *sector.Record) {
+		record.DirtyPaths = []storiface.PathID{storiface.PathID(name)}
+		record.UsedPaths = slices.Concat(record.UsedPaths, record.DirtyPaths)
+	})
+	c.doubles["a"].attach()
+	d := &double{cluster: c, name: name, session: uuid.New(), stock: stock, files: files}
+	before(d)
 	c.enlist(d)
-	c.must(c.change(1, func(_ *sector, next *model.Record) error {
-		next.DirtyPaths = []storiface.PathID{storiface.PathID(name)}
-		next.UsedPaths = union(next.UsedPaths, next.DirtyPaths)
-		return nil
-	}))
 	return d
 }
 
@@ -43,10 +45,7 @@ func TestASpareCopyGoesOnlyOnceTheStoredOneIsReadWhole(t *testing.T) {
 			t.Run(name+"/"+kind, func(t *testing.T) {
 				inCluster(t, func(c *cluster) {
 					stored := c.sealed(wholeSector)
-					spare := c.visitedBefore("spare", stock)
-					spare.files = sectorKey
-					test.trouble(stored, spare)
-					_ = c.Declare(c.Context(), "spare", sector1, sectorKey, stock) // a stock worker's is refused
+					spare := c.visitedBefore("spare", stock, sectorKey, func(spare *double) { test.trouble(stored, spare) })
 					c.pass(time.Minute)
 					kept, found := spare.holds().Has(sectorKey), c.Index.Holders(sector1)["spare"].Has(sectorKey)
 					if kept != test.kept || found != test.found {
@@ -62,7 +61,7 @@ func TestACopyThatTurnsUpOnACleanPathIsNeverDeleted(t *testing.T) {
 	for _, own := range []bool{true, false} {
 		inCluster(t, func(c *cluster) {
 			stored := c.sealed(wholeSector)
-			other := c.visitedBefore("other", false)
+			other := c.visitedBefore("other", false, storiface.FTNone, func(*double) {})
 			c.pass(time.Second) // in which the path is found clean
 			other.files = sectorKey
 			if !own {
@@ -76,7 +75,7 @@ func TestACopyThatTurnsUpOnACleanPathIsNeverDeleted(t *testing.T) {
 
 			// The operator moves the sector's own file over it.
 			stored.files, other.rotten = stored.files&^sectorKey, storiface.FTNone
-			c.must(c.Peers.Index.StorageDropSector(c.Context(), "a", sector1, sectorKey))
+			c.must(c.Drop(c.Context(), "a", sector1, sectorKey))
 			c.expectFindings(false, "good good good")
 		})
 	}
@@ -85,7 +84,7 @@ func TestACopyThatTurnsUpOnACleanPathIsNeverDeleted(t *testing.T) {
 func TestTheUploadOutlivesAReplicaThatWasNeverRead(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		c.moved(func(a *double) { a.unserved.Store(true) })
-		c.pass(2*testTimeout + longestBackoff)
+		c.pass(2*testTimeout + sector.LongestBackoff)
 		c.restart()
 		if c.expect(api.StateSealed, "GET a done"); c.staged() != 1 {
 			c.Error("the upload is gone")
@@ -103,7 +102,7 @@ func TestAnUploadThatTheDatabaseHasLostIsNeverOverwritten(t *testing.T) {
 		}
 		c.boot()
 		c.seal("the second")
-		kept, _ := filepath.Glob(filepath.Join(c.dir, "staging", unclaimedPrefix+"1-*", pieceFile(model.Piece{})))
+		kept, _ := filepath.Glob(filepath.Join(c.dir, "staging", unclaimedPrefix+"1-*", pieceFile(sector.Piece{})))
 		if len(kept) != 1 {
 			c.Fatalf("kept are %q", kept)
 		}
@@ -128,17 +127,29 @@ func TestNumbersStayClearOfAPathAcrossRestarts(t *testing.T) {
 func TestNoNumberIsGivenOutDuringAScan(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		path := storiface.StorageInfo{PathConfig: storiface.PathConfig{ID: "old", CanStore: true}, URLs: []string{"http://127.0.0.1:0/remote"}}
-		c.must(c.Peers.Index.StorageAttach(c.Context(), path, storiface.FsStat{Unscanned: true}))
+		c.must(c.Index.API().StorageAttach(c.Context(), path, storiface.FsStat{Unscanned: true}))
 		_, err := c.Submit(c.Context(), api.SealRequest{Count: 1}, nil)
 		c.refuses(err, "until path old has declared its files")
 
-		time.AfterFunc(scanPatience/2, func() {
+		time.AfterFunc(sector.ScanPatience/2, func() {
 			c.must(c.Declare(c.Context(), "old", sector1, replica, true))
-			c.must(c.Peers.Index.StorageReportHealth(c.Context(), "old", storiface.HealthReport{}))
+			c.must(c.Index.API().StorageReportHealth(c.Context(), "old", storiface.HealthReport{}))
 		})
 		if numbers, err := c.Submit(c.Context(), api.SealRequest{Count: 1}, nil); err != nil || numbers[0] != 2 {
 			c.Errorf("got %v, %v", numbers, err)
 		}
+	})
+}
+
+func TestAPathWhoseHostDiesInItsScanIsNotAwaitedForEver(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		path := storiface.StorageInfo{PathConfig: storiface.PathConfig{ID: "old", CanStore: true}, URLs: []string{"http://127.0.0.1:0/remote"}}
+		c.must(c.Index.API().StorageAttach(c.Context(), path, storiface.FsStat{Unscanned: true}))
+		_, err := c.Submit(c.Context(), api.SealRequest{Count: 1}, nil)
+		c.refuses(err, "until path old has declared its files")
+		c.pass(time.Minute)
+		_, err = c.Submit(c.Context(), api.SealRequest{Count: 1}, nil)
+		c.must(err)
 	})
 }
 

@@ -17,7 +17,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/build"
-	model "github.com/sealyard/sealyard/internal/decide/sector"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/journal"
 	"github.com/sealyard/sealyard/internal/proof/piece"
 	"github.com/sealyard/sealyard/storiface"
@@ -85,9 +85,9 @@ func (d *double) restart() {
 
 func (d *double) attach() {
 	path := storiface.PathConfig{ID: storiface.PathID(d.name), Weight: 1, CanSeal: true, CanStore: true}
-	d.must(d.Peers.Index.StorageAttach(d.Context(), storiface.StorageInfo{PathConfig: path, URLs: []string{"http://127.0.0.1:0/remote"}}, roomy))
+	d.must(d.Index.API().StorageAttach(d.Context(), storiface.StorageInfo{PathConfig: path, URLs: []string{"http://127.0.0.1:0/remote"}}, roomy))
 	d.must(d.Declare(d.Context(), path.ID, sector1, d.files, false))
-	d.must(d.Fleet.ConnectLocal(d.Context(), d.api()))
+	d.must(d.fleet.ConnectLocal(d.Context(), d.api()))
 }
 
 var sealingTasks = slices.DeleteFunc(storiface.TaskTypes(), func(task storiface.TaskType) bool {
@@ -139,7 +139,7 @@ func (d *double) answer(c call) {
 		d.mu.Unlock()
 		d.must(d.Declare(d.Context(), storiface.PathID(d.name), sector1, c.writes, true))
 	}
-	d.must(journal.Send(d.Context(), new(d.Fleet.Returns()), c.method, c.id, c.result))
+	d.must(journal.Send(d.Context(), new(d.Returns()), c.method, c.id, c.result))
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if len(d.live) > 0 && d.live[0].ID == c.id {
@@ -171,7 +171,7 @@ func (d *double) api() *api.Worker {
 			if d.silent {
 				return uuid.Nil, api.ErrUnreachable
 			}
-			return d.session, p.Peers.Index.StorageReportHealth(ctx, storiface.PathID(d.name), storiface.HealthReport{Stat: roomy})
+			return d.session, p.Index.API().StorageReportHealth(ctx, storiface.PathID(d.name), storiface.HealthReport{Stat: roomy})
 		},
 		Info: func(context.Context) (storiface.WorkerInfo, error) {
 			return storiface.WorkerInfo{Hostname: d.name, Resources: storiface.WorkerResources{MemPhysical: 1 << 30, CPUs: 1}}, nil
@@ -218,7 +218,7 @@ func (d *double) api() *api.Worker {
 			return d.begin(ctx, journal.SealPreCommit1, replica, output("labels"))
 		},
 		SealPreCommit2: func(ctx context.Context, _ storiface.SectorRef, _ []byte) (storiface.CallID, error) {
-			record, _ := p.snapshot(1)
+			record := p.views.slot(1).Load()
 			commR, _ := commcid.ReplicaCommitmentV1ToCID(make([]byte, 32))
 			return d.begin(ctx, journal.SealPreCommit2, 0, journal.Result{Cids: storiface.SectorCids{Unsealed: cid.MustParse(record.CommD), Sealed: commR}})
 		},
@@ -239,7 +239,7 @@ func (d *double) api() *api.Worker {
 			return d.begin(ctx, journal.ReplicaUpdate, updated, journal.Result{})
 		},
 		DownloadSectorData: func(ctx context.Context, _ storiface.SectorRef, _ bool, from map[storiface.SectorFileType]storiface.SectorLocation) (storiface.CallID, error) {
-			return d.begin(ctx, journal.DownloadSectorData, downloads(model.Record{Download: from}), journal.Result{})
+			return d.begin(ctx, journal.DownloadSectorData, (&sector.Record{Download: from}).Downloads(), journal.Result{})
 		},
 		MoveStorage: func(ctx context.Context, _ storiface.SectorRef, _ storiface.SectorFileType) (storiface.CallID, error) {
 			return d.begin(ctx, journal.MoveStorage, 0, journal.Result{})

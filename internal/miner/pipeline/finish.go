@@ -7,7 +7,6 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 
-	model "github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -16,42 +15,37 @@ import (
 // tasks do not queue. It is zero while one of them has never been timed, and for
 // a sector that has failed or depends on the chain.
 func (p *Pipeline) ExpectedFinish(ctx context.Context, number abi.SectorNumber) (time.Time, error) {
-	s, err := p.lock(number)
+	view, err := p.views.get(number)
 	if err != nil {
 		return time.Time{}, err
 	}
-	record := s.record()
-	task, scheduled := s.scheduled()
-	begin, machine, running := time.Now(), uuid.Nil, scheduled && s.job.running
-	if running {
-		begin, machine = s.job.attempt.Started, s.job.attempt.Machine
-	}
-	s.mu.Unlock()
-	if record.Error != "" || steps[record.Step] == nil || waitsForSeed(record) {
+	tasks, ok := view.TasksAhead()
+	if !ok {
 		return time.Time{}, nil
 	}
-
-	if scheduled && !running {
-		wait, err := p.Fleet.Why(ctx, task)
+	begin, machine := time.Now(), uuid.Nil
+	switch a := view.Activity; {
+	case a.Running:
+		begin, machine = a.Attempt.Started, a.Attempt.Machine
+	case a.Wait.Task != uuid.Nil:
+		wait, err := p.Scheduler.Why(ctx, a.Wait.Task)
 		if err != nil || (wait.ExpectedStart.IsZero() && len(wait.Workers) > 0) {
 			return time.Time{}, err
 		}
 		begin = later(begin, wait.ExpectedStart)
 	}
-	speeds, err := p.Fleet.Scheduler.Speeds(ctx)
+	speeds, err := p.Scheduler.Speeds(ctx)
 	if err != nil {
 		return time.Time{}, err
 	}
 	finish := begin
-	for ; record.Step != model.StepSealed && !waitsForSeed(record); record.Step = nextStep(record) {
-		if step := steps[record.Step]; step.local == nil {
-			duration := p.durationOf(step.task.Type, machine, speeds)
-			if duration == 0 {
-				return time.Time{}, nil
-			}
-			// A task that is overdue is taken to end now.
-			finish, machine = later(finish.Add(duration), time.Now()), uuid.Nil
+	for _, task := range tasks {
+		duration := p.durationOf(task, machine, speeds)
+		if duration == 0 {
+			return time.Time{}, nil
 		}
+		// A task that is overdue is taken to end now.
+		finish, machine = later(finish.Add(duration), time.Now()), uuid.Nil
 	}
 	return finish, nil
 }

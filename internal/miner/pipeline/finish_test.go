@@ -31,7 +31,7 @@ func TestTheExpectedFinishFollowsTheLearnedSpeeds(t *testing.T) {
 			} {
 				speeds.Tasks = append(speeds.Tasks, scheduler.TaskSpeed{Task: task, SectorSize: c.SectorSize, Duration: duration, Samples: 1})
 			}
-			c.Fleet.Scheduler.RestoreSpeeds([]scheduler.Speeds{speeds})
+			c.Scheduler.RestoreSpeeds([]scheduler.Speeds{speeds})
 		}
 		expect(120 * time.Second)
 		c.pass(5 * time.Second)

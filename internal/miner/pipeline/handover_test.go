@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/journal"
 	"github.com/sealyard/sealyard/internal/miner/lotus"
 	"github.com/sealyard/sealyard/internal/testkit/chaintest"
@@ -176,7 +177,7 @@ func TestAStuckDownloadIsReportedWithARemedyThatWorks(t *testing.T) {
 		c.unreachable.Store(true)
 		a := c.handOver(lotus.ReceiveSector)
 		c.holdAt(lotus.Unknown)
-		c.pass(stuckAfter - time.Minute)
+		c.pass(sector.StuckAfter - time.Minute)
 		c.expect(api.StateHandOver, "PC2 a done")
 		c.expectNotStuck()
 		c.unreachable.Store(false)
@@ -201,7 +202,7 @@ func TestAStallAfterANodeErrorIsReportedWithARemedyThatWorks(t *testing.T) {
 					c.untilLotusHas(lotus.SubmitCommitAggregate)
 				}
 				c.lotus.Abandon(1, state)
-				c.pass(state.Lasts() + stuckAfter - time.Minute)
+				c.pass(state.Lasts() + sector.StuckAfter - time.Minute)
 				c.expectNotStuck()
 				c.pass(2 * time.Minute)
 				c.expectWhy("error from its full node", "`lotus-miner sectors update-state --really-do-it 1 "+string(state)+"`")
@@ -219,14 +220,14 @@ func TestAStallAfterANodeErrorIsReportedWithARemedyThatWorks(t *testing.T) {
 func TestASectorInABatchIsNotStuck(t *testing.T) {
 	onChain(t, func(c *chainCluster) {
 		a := c.handOver(lotus.SubmitPreCommitBatch)
-		c.pass(2 * stuckAfter)
+		c.pass(2 * sector.StuckAfter)
 		c.expectNotStuck()
 		c.expectWhy("batching precommit --publish-now")
 
 		c.untilCommit1()
 		c.holdAt(lotus.SubmitCommitAggregate)
 		a.do(journal.SealCommit1, journal.SealCommit2)
-		c.pass(2 * stuckAfter)
+		c.pass(2 * sector.StuckAfter)
 		c.expectNotStuck()
 		c.expectWhy("batching commit --publish-now")
 	})
@@ -283,7 +284,7 @@ func TestASecretOpensOnlyItsSector(t *testing.T) {
 	onChain(t, func(c *chainCluster) {
 		c.handOver("WaitSeed")
 		c.pledge()
-		meta, own, other := c.lotus.Sector(1).Meta, c.roll.get(1).record().Chain.Secret, c.roll.get(2).record().Chain.Secret
+		meta, own, other := c.lotus.Sector(1).Meta, c.views.slot(1).Load().Chain.Secret, c.views.slot(2).Load().Chain.Secret
 		for _, test := range []struct {
 			method, url, body string
 			want              int

@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/journal"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -51,7 +52,7 @@ func TestTheMinerKeepsTheDataUntilTheSectorIsSealed(t *testing.T) {
 func TestFailuresAreBoundedAndRetryResumes(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		a, pc1 := c.atPreCommit1()
-		for range maxFailures - 1 {
+		for range sector.MaxFailures - 1 {
 			a.fail(pc1, storiface.ErrUnknown)
 			c.pass(5 * time.Second)
 			pc1 = a.next(journal.SealPreCommit1)
@@ -83,7 +84,7 @@ func TestABadProofNeverSealsASector(t *testing.T) {
 		a, pc1 := c.atPreCommit1()
 		a.answer(pc1)
 		a.do(journal.SealPreCommit2)
-		for range maxFailures {
+		for range sector.MaxFailures {
 			a.do(journal.SealCommit1)
 			c2 := a.next(journal.SealCommit2)
 			c2.result.Output = []byte("damaged")
@@ -103,7 +104,7 @@ func TestAProofOutlastsAFaultOfTheVerifier(t *testing.T) {
 		a.do(journal.SealPreCommit2, journal.SealCommit1)
 		c2 := a.next(journal.SealCommit2)
 		c.verifierDown = true
-		if err := journal.Send(c.Context(), new(c.Fleet.Returns()), c2.method, c2.id, c2.result); err == nil {
+		if err := journal.Send(c.Context(), new(c.Returns()), c2.method, c2.id, c2.result); err == nil {
 			c.Fatal("the proof was acknowledged unchecked")
 		}
 		c.verifierDown = false
@@ -137,9 +138,9 @@ func TestAnAbortedTaskHoldsItsSlotUntilItHasStopped(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		a, pc1 := c.atPreCommit1()
 		aborted := make(chan error, 1)
-		go func() { aborted <- c.Fleet.Abort(c.Context(), pc1.id, c.Abort) }()
+		go func() { aborted <- c.AbortCall(c.Context(), pc1.id) }()
 		synctest.Wait()
-		stats, err := c.Fleet.Stats(c.Context())
+		stats, err := c.fleet.Stats(c.Context())
 		if c.must(err); <-a.cancelled != pc1.id || stats[a.session].CpuUse != 1 || len(aborted) != 0 {
 			c.Fatalf("before the worker stopped: %+v", stats[a.session])
 		}
@@ -156,7 +157,7 @@ func TestARestartedMinerTakesItsCallsBack(t *testing.T) {
 		c.boot()
 		a.attach()
 		c.pass(2 * testTimeout)
-		stats, err := c.Fleet.Stats(c.Context())
+		stats, err := c.fleet.Stats(c.Context())
 		if c.must(err); stats[a.session].CpuUse != 1 || len(a.cancelled) != 0 {
 			c.Fatalf("the running PC1 is not counted, or was cancelled: %+v", stats[a.session])
 		}
@@ -214,7 +215,7 @@ func TestNumbersAreNeverReused(t *testing.T) {
 		c.boot()
 		c.addWorker("a")
 		foreign := abi.SectorID{Miner: 1000, Number: 2}
-		c.must(c.Peers.Index.StorageDeclareSector(c.Context(), "a", foreign, storiface.FTSealed, true))
+		c.must(c.Declare(c.Context(), "a", foreign, storiface.FTSealed, true))
 		if got, err := c.Submit(c.Context(), api.SealRequest{Count: 1}, nil); err != nil || got[0] != 3 {
 			c.Errorf("got %v, %v; want 3", got, err)
 		}

@@ -8,15 +8,13 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/filecoin-project/go-state-types/abi"
-
 	"github.com/sealyard/sealyard/api"
-	model "github.com/sealyard/sealyard/internal/decide/sector"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/storiface"
 )
 
 // planFor is plan for this pipeline, whose sectors may be meant for the chain.
-func (p *Pipeline) planFor(ctx context.Context, request api.SealRequest) ([]model.Record, error) {
+func (p *Pipeline) planFor(ctx context.Context, request api.SealRequest) ([]sector.Record, error) {
 	if p.Chain == nil {
 		return plan(request, p.SectorSize)
 	}
@@ -33,42 +31,9 @@ func (p *Pipeline) planFor(ctx context.Context, request api.SealRequest) ([]mode
 	request.Proof, request.Ticket, request.Seed = &proof, api.Random, api.Later
 	records, err := plan(request, p.SectorSize)
 	for i := range records {
-		records[i].Step, records[i].Ticket, records[i].Chain = model.StepChainAddPiece, nil, &model.Chain{Secret: rand.Text()}
+		records[i].Step, records[i].Ticket, records[i].Chain = sector.StepChainAddPiece, nil, &sector.Chain{Secret: rand.Text()}
 	}
 	return records, err
-}
-
-// reserve is number, with numbers that lotus-miner will never use itself.
-func (p *Pipeline) reserve(ctx context.Context, records []model.Record, first *abi.SectorNumber) (numbers []abi.SectorNumber, err error) {
-	if records[0].Chain == nil {
-		return p.number(ctx, records, first)
-	}
-	if first != nil {
-		if numbers, err = p.number(ctx, records, first); err != nil {
-			return nil, err
-		}
-		return numbers, p.Chain.Client.ReserveThese(ctx, numbers)
-	}
-	// lotus-miner does not know the sectors that were sealed here without it. Asking
-	// for as many again as were used gets past any number of them in a few calls.
-	for used := 0; len(numbers) < len(records); {
-		reserved, err := p.Chain.Client.Reserve(ctx, max(len(records)-len(numbers), used))
-		if err != nil {
-			return nil, err
-		}
-		for _, number := range reserved {
-			if p.checkUnused(ctx, number) != nil {
-				used++
-			} else if len(numbers) < len(records) {
-				numbers = append(numbers, number)
-			}
-		}
-	}
-	slices.Sort(numbers)
-	for i, number := range numbers {
-		records[i].Number = number
-	}
-	return numbers, nil
 }
 
 // A backlog counts the sectors that are on their way to the chain.
@@ -80,30 +45,32 @@ type backlog struct {
 }
 
 func (p *Pipeline) backlog() (b backlog) {
-	for _, s := range p.roll.from(0) {
-		record := s.record()
-		if record.Chain == nil || steps[record.Step] == nil {
+	height := p.Chain.Client.Health().Height
+	for _, slot := range p.views.from(0) {
+		record := slot.Load()
+		if record.Chain == nil || !record.InFlow() {
 			continue
 		}
-		s.mu.Lock()
-		running, stuck := s.job != nil && s.job.running, s.lotus.stuck != ""
-		s.mu.Unlock()
+		running, stuck := false, false
+		if a := record.Activity; a != nil {
+			running, stuck = a.Running, a.Stuck != ""
+		}
 		// A failed sector keeps a place, so that a fault cannot use up numbers without end.
-		if record.Error != "" || record.Step == model.StepChainAddPiece || (record.Step == model.StepChainPreCommit1 && !running) {
+		if record.Error != "" || record.Step == sector.StepChainAddPiece || (record.Step == sector.StepChainPreCommit1 && !running) {
 			b.unstarted++
 		}
 		if !record.Chain.Downloaded {
 			b.undelivered++
-			if hasData(record) {
+			if record.HasData() {
 				b.undelivered++ // for its unsealed file
 			}
 		}
-		switch left, known := p.ticketLeft(record); {
+		switch left, known := record.TicketLeft(height); {
 		case record.Error != "":
 		case stuck:
-			b.troubled = cmp.Or(b.troubled, fmt.Sprintf("the hand-over of sector %d is stuck", s.number))
-		case known && left < urgentTicket && record.Step == model.StepChainPreCommit2 && record.Chain.Offered == "":
-			b.troubled = cmp.Or(b.troubled, fmt.Sprintf("PC2 is behind: the ticket of sector %d is running out", s.number))
+			b.troubled = cmp.Or(b.troubled, fmt.Sprintf("the hand-over of sector %d is stuck", record.Number))
+		case known && left < sector.UrgentTicket && record.Step == sector.StepChainPreCommit2 && record.Chain.Offered == "":
+			b.troubled = cmp.Or(b.troubled, fmt.Sprintf("PC2 is behind: the ticket of sector %d is running out", record.Number))
 		}
 	}
 	return b
@@ -117,7 +84,7 @@ func (p *Pipeline) keepBusy(ctx context.Context) string {
 		_, err = p.Submit(ctx, api.SealRequest{Count: count}, nil)
 	}
 	if err != nil {
-		return "waiting: " + describe(err)
+		return "waiting: " + sector.Describe(err)
 	}
 	return fmt.Sprintf("pledged %d more", count)
 }
@@ -127,7 +94,7 @@ func (p *Pipeline) sectorsWanted(ctx context.Context) (int, error) {
 	if err := cmp.Or(health.Node, health.Miner); err != nil {
 		return 0, err
 	}
-	views, err := p.Fleet.Scheduler.Workers(ctx)
+	views, err := p.Scheduler.Workers(ctx)
 	if err != nil {
 		return 0, err
 	}

@@ -36,7 +36,7 @@ func TestNumbersAndProofTypeComeFromLotusMiner(t *testing.T) {
 		c.must(submit(api.SealRequest{Count: 2}, 2, 4))
 		c.must(submit(api.SealRequest{Count: 1, Number: new(abi.SectorNumber(6))}, 6))
 		c.must(submit(api.SealRequest{Count: 2}, 5, 7))
-		if proof := c.roll.get(7).record().ProofType; proof != synthetic {
+		if proof := c.views.slot(7).Load().ProofType; proof != synthetic {
 			c.Errorf("got the proof type %d", proof)
 		}
 
@@ -53,12 +53,12 @@ func TestNumbersAndProofTypeComeFromLotusMiner(t *testing.T) {
 
 func TestKeepBusyPledgesWhatFleetAndStorageTake(t *testing.T) {
 	onChain(t, func(c *chainCluster) {
-		expect := func(sectors abi.SectorNumber, reason string) {
+		expect := func(sectors int, reason string) {
 			c.Helper()
 			c.pass(3 * poll)
 			status, err := c.ChainStatus(c.Context())
-			if err != nil || c.roll.highest() != sectors || !strings.Contains(status.KeepBusy, reason) {
-				c.Fatalf("got %d sectors and %q (%v), want %d and %q", c.roll.highest(), status.KeepBusy, err, sectors, reason)
+			if err != nil || len(c.views.from(0)) != sectors || !strings.Contains(status.KeepBusy, reason) {
+				c.Fatalf("got %d sectors and %q (%v), want %d and %q", len(c.views.from(0)), status.KeepBusy, err, sectors, reason)
 			}
 		}
 		room := func(sectors int64) {

@@ -2,16 +2,13 @@ package pipeline
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
-	commcid "github.com/filecoin-project/go-fil-commcid"
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/ipfs/go-cid"
 
 	"github.com/sealyard/sealyard/api"
-	model "github.com/sealyard/sealyard/internal/decide/sector"
-	"github.com/sealyard/sealyard/internal/host/child"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -32,57 +29,46 @@ func cidsOf(commD, commR string) (cids storiface.SectorCids) {
 	return cids
 }
 
-func (p *Pipeline) sealClaim(record model.Record) Claim {
-	return Claim{Sector: p.ref(record), Ticket: record.Ticket, Seed: record.Seed, Cids: cidsOf(record.CommD, record.CommR), Proof: record.Proof}
+// latestCids gives those of a sector's update, if it has one.
+func latestCids(record *sector.Record) storiface.SectorCids {
+	if update := record.Update; update != nil {
+		return cidsOf(update.CommD, update.CommR)
+	}
+	return cidsOf(record.CommD, record.CommR)
 }
 
-func (p *Pipeline) updateClaim(record model.Record) Claim {
-	return Claim{
-		Sector: p.ref(record), SectorKey: cidsOf(record.CommD, record.CommR).Sealed,
-		Cids: cidsOf(record.Update.CommD, record.Update.CommR), Proof: record.Update.Proof,
-	}
+func (p *Pipeline) sealClaim(record *sector.Record, proof []byte) Claim {
+	return Claim{Sector: p.ref(record), Ticket: record.Ticket, Seed: record.Seed, Cids: cidsOf(record.CommD, record.CommR), Proof: proof}
 }
 
-// checkCommitments returns the CommR of a replica that should hold the data with a CommD.
-func (j *job) checkCommitments(cids storiface.SectorCids, commD string) (commR string, err error) {
-	if got := cids.Unsealed.String(); got != commD {
-		return "", fmt.Errorf("%s encoded data with CommD %s, but the pieces have %s", j.step.name(), got, commD)
+// latestClaim is about a sector's update, if it has one.
+func (p *Pipeline) latestClaim(record *sector.Record, proof []byte) Claim {
+	if record.Update == nil {
+		return p.sealClaim(record, proof)
 	}
-	if !cids.Sealed.Defined() {
-		return "", fmt.Errorf("%s gave no CommR", j.step.name())
-	}
-	if _, err := commcid.CIDToReplicaCommitmentV1(cids.Sealed); err != nil {
-		return "", fmt.Errorf("%s's CommR: %w", j.step.name(), err)
-	}
-	return cids.Sealed.String(), nil
-}
-
-func (j *job) checkProof(claim Claim) (insecure bool, err error) {
-	if err := j.checkOutput(claim.Proof); err != nil {
-		return false, err
-	}
-	insecure, err = j.pipeline.Verify(j.pipeline.lifetime, claim)
-	if errors.Is(err, child.ErrBadProof) {
-		return false, err
-	}
-	return insecure, ours(err)
+	return Claim{Sector: p.ref(record), SectorKey: cidsOf("", record.CommR).Sealed, Cids: latestCids(record), Proof: proof}
 }
 
 // VerifySector checks a sector's stored proof, and that of its update if it has one.
 func (p *Pipeline) VerifySector(ctx context.Context, number abi.SectorNumber) (found api.Verification, err error) {
-	record, err := p.snapshot(number)
+	view, err := p.views.get(number)
 	if err != nil {
 		return found, err
 	}
+	proofs, err := p.Store.Proofs(ctx, number, number)
+	if err != nil {
+		return found, err
+	}
+	record := view.Record
 	var claims []Claim
-	if len(record.Proof) > 0 {
-		claims = append(claims, p.sealClaim(record))
+	if proof := proofs[number]; len(proof) > 0 {
+		claims = append(claims, p.sealClaim(record, proof))
 	}
 	if record.Update != nil && len(record.Update.Proof) > 0 {
-		claims, found.Updated = append(claims, p.updateClaim(record)), true
+		claims, found.Updated = append(claims, p.latestClaim(record, record.Update.Proof)), true
 	}
 	if len(claims) == 0 {
-		return found, fmt.Errorf("sector %d has no proof yet: it is in %s", number, stateOf(record))
+		return found, fmt.Errorf("sector %d has no proof yet: it is in %s", number, record.State())
 	}
 	for _, claim := range claims {
 		insecure, err := p.Verify(ctx, claim)
@@ -106,12 +92,12 @@ type Replica struct {
 // Those that are being unsealed or updated are among them.
 func (p *Pipeline) Provable() []Replica {
 	var replicas []Replica
-	for _, s := range p.roll.from(0) {
-		record := s.record()
+	for _, slot := range p.views.from(0) {
+		record := slot.Load().Record
 		switch {
-		case isUpdated(record):
+		case record.IsUpdated():
 			replicas = append(replicas, Replica{Sector: p.ref(record), CommR: cidsOf("", record.Update.CommR).Sealed, Updated: true})
-		case record.Stored.Has(sectorKey):
+		case record.Stored.Has(storiface.FTSealed):
 			replicas = append(replicas, Replica{Sector: p.ref(record), CommR: cidsOf("", record.CommR).Sealed})
 		}
 	}

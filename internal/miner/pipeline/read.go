@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 
 	"github.com/filecoin-project/go-state-types/abi"
 
@@ -14,11 +16,11 @@ import (
 // ReadPiece gives use one of a sector's files and its length: from the miner's
 // own copy until the sector is sealed, and then from its unsealed file.
 func (p *Pipeline) ReadPiece(ctx context.Context, number abi.SectorNumber, index int, use func(data io.Reader, length int64)) error {
-	record, err := p.snapshot(number)
+	view, err := p.views.get(number)
 	if err != nil {
 		return err
 	}
-	files := filesOf(record)
+	files := view.DataPieces()
 	if index < 0 || index >= len(files) {
 		return fmt.Errorf("sector %d has no piece %d: it holds %d, counted from 0", number, index, len(files))
 	}
@@ -29,15 +31,16 @@ func (p *Pipeline) ReadPiece(ctx context.Context, number abi.SectorNumber, index
 		return nil
 	}
 
-	if len(p.copies(number, unsealed)) == 0 {
+	isUnsealed := func(held storiface.SectorFileType) bool { return held.Has(storiface.FTUnsealed) }
+	if !slices.ContainsFunc(slices.Collect(maps.Values(p.Index.Holders(p.id(number)))), isUnsealed) {
 		return fmt.Errorf("sector %d has no unsealed copy in reach: `miner sectors unseal %[1]d` makes one", number)
 	}
-	unlock, err := p.Index.Lock(ctx, p.id(number), unsealed, storiface.FTNone)
+	unlock, err := p.Index.Lock(ctx, p.id(number), storiface.FTUnsealed, storiface.FTNone)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	padded, err := p.Peers.OpenRange(ctx, p.id(number), unsealed, int64(wanted.Offset), int64(wanted.Size))
+	padded, err := p.Remote.OpenRange(ctx, p.id(number), storiface.FTUnsealed, int64(wanted.Offset), int64(wanted.Size))
 	if err != nil {
 		return err
 	}

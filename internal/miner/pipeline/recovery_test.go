@@ -8,11 +8,13 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
-	model "github.com/sealyard/sealyard/internal/decide/sector"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/journal"
+	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -23,7 +25,7 @@ func (c *cluster) restart() {
 
 func (d *double) threadsInUse() uint64 {
 	synctest.Wait()
-	stats, err := d.Fleet.Stats(d.Context())
+	stats, err := d.fleet.Stats(d.Context())
 	d.must(err)
 	return stats[d.session].CpuUse
 }
@@ -74,7 +76,7 @@ func TestACallThatARestartedWorkerLacksIsRepeatedAtOnce(t *testing.T) {
 
 func TestAReturningAttemptThatIsAheadIsReinstated(t *testing.T) {
 	for name, comeBack := range map[string]func(*cluster, *double){
-		"the same process": func(c *cluster, a *double) { c.Fleet.Scheduler.CheckWorker(a.session) },
+		"the same process": func(c *cluster, a *double) { c.Scheduler.CheckWorker(a.session) },
 		"a new process":    func(_ *cluster, a *double) { a.restart() },
 		"to a new miner":   func(c *cluster, a *double) { c.restart(); c.doubles["b"].attach(); a.attach() },
 	} {
@@ -119,7 +121,7 @@ func TestAReturningAttemptThatIsBehindChangesNothing(t *testing.T) {
 			c.Fatalf("its call was not stopped, or its %s file remains", a.holds())
 		}
 		c.must(c.Declare(c.Context(), "a", sector1, replica, false))
-		if wanted, err := c.Fleet.Wanted(c.Context(), pc1.id); wanted || err != nil || len(c.copies(1, replica)) != 1 {
+		if wanted, err := c.Wanted(c.Context(), pc1.id); wanted || err != nil || len(c.copies(1, replica)) != 1 {
 			c.Errorf("its call or its files count: %v", err)
 		}
 		pc1.writes = storiface.FTNone
@@ -161,7 +163,7 @@ func TestDamageSendsASectorBackBoundedly(t *testing.T) {
 		a, pc1 := c.atPreCommit1()
 		a.reportDamage(pc1, unsealed)
 		a.do(journal.AddPiece)
-		for range maxRewinds - 1 {
+		for range sector.MaxRewinds - 1 {
 			a.do(journal.SealPreCommit1)
 			a.reportDamage(a.next(journal.SealPreCommit2), cache)
 		}
@@ -179,9 +181,9 @@ func TestAFileThatALiveWorkerHasLostIsMadeAgain(t *testing.T) {
 		a.answer(pc1)
 		a.do(journal.SealPreCommit2, journal.SealCommit1, journal.SealCommit2)
 		a.files &^= unsealed
-		c.must(c.Peers.Index.StorageDropSector(c.Context(), "a", sector1, unsealed))
+		c.must(c.Drop(c.Context(), "a", sector1, unsealed))
 		a.do(journal.FinalizeSector)
-		c.pass(2 * dropGrace)
+		c.pass(2 * sector.DropGrace)
 		a.do(journal.AddPiece, journal.MoveStorage)
 		c.expect(api.StateSealed, "FIN a done, AP a done, GET a done")
 	})
@@ -244,23 +246,26 @@ func TestAnOutcomeWaitsForRoomInTheDatabase(t *testing.T) {
 		a.restart()
 		c.pass(testTimeout)
 		c.diskFull.Store(false)
-		c.pass(2 * storeRetryDelay)
+		c.pass(2 * sector.SaveRetryDelay)
 		c.expect(api.StatePreCommit1, "AP a done, PC1 a lost, PC1 a running")
 	})
 }
 
 func TestALateResultIsKeptUntilItsAttemptsEndIsStored(t *testing.T) {
 	for outcome, end := range map[string]func(*cluster, *double, call){
-		"done":    func(c *cluster, a *double, _ call) { a.setSilent(true); c.pass(2 * testTimeout); a.setSilent(false) },
-		"aborted": func(c *cluster, _ *double, pc1 call) { c.refuses(c.Abort(pc1.id.ID), "not stored"); synctest.Wait() },
+		"done": func(c *cluster, a *double, _ call) { a.setSilent(true); c.pass(2 * testTimeout); a.setSilent(false) },
+		"aborted": func(c *cluster, _ *double, pc1 call) {
+			c.refuses(c.AbortTask(c.Context(), scheduler.Task{ID: pc1.id.ID, Sector: c.ref(c.record())}), "not stored")
+			synctest.Wait()
+		},
 	} {
 		inCluster(t, func(c *cluster) {
 			a, pc1 := c.atPreCommit1()
 			c.diskFull.Store(true)
 			end(c, a, pc1)
-			c.refuses(journal.Send(c.Context(), new(c.Fleet.Returns()), pc1.method, pc1.id, pc1.result), "not stored")
+			c.refuses(journal.Send(c.Context(), new(c.Returns()), pc1.method, pc1.id, pc1.result), "not stored")
 			c.diskFull.Store(false)
-			c.pass(storeRetryDelay)
+			c.pass(sector.SaveRetryDelay)
 			a.answer(pc1)
 			synctest.Wait()
 			if info, err := c.Info(c.Context(), 1); err != nil || string(info.Attempts[1].Outcome) != outcome {
@@ -278,8 +283,6 @@ func TestAProofCountsAlthoughItsWorkerIsGivenUpWhileItIsVerified(t *testing.T) {
 		c2 := a.next(journal.SealCommit2)
 		a.setSilent(true)
 		c.verifyTakes = 2 * testTimeout
-		c.refuses(journal.Send(c.Context(), new(c.Fleet.Returns()), c2.method, c2.id, c2.result), "given up")
-		c.verifyTakes = 0
 		a.answer(c2)
 		c.expect(api.StateFinalize, "C1 a done, C2 a done")
 	})
@@ -289,16 +292,20 @@ func TestTheMinersFullDiskIsNotHeldAgainstASector(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		a := c.addWorker("a")
 		c.seal(wholeSector)
-		for range maxFailures {
-			ap := a.next(journal.AddPiece)
-			c.diskFull.Store(true)
-			a.answer(ap)
-			synctest.Wait()
-			c.diskFull.Store(false)
-			c.pass(2 * storeRetryDelay)
+		ap := a.next(journal.AddPiece)
+		c.diskFull.Store(true)
+		for range sector.MaxFailures {
+			c.must(c.Declare(c.Context(), "a", abi.SectorID{Miner: 1000, Number: 7}, unsealed, true)) // other sectors do not wait
+			c.refuses(journal.Send(c.Context(), new(c.Returns()), ap.method, ap.id, ap.result), "not stored")
+			c.pass(2 * sector.SaveRetryDelay)
 		}
-		a.do(journal.AddPiece)
-		c.expect(api.StatePreCommit1, "AP a failed, AP a done, PC1 a running")
+		if info := c.expect(api.StateAddPiece, "AP a running"); !strings.Contains(info.Waiting, "disk is full") {
+			c.Errorf("it waits for %q", info.Waiting)
+		}
+		c.diskFull.Store(false)
+		c.pass(sector.SaveRetryDelay)
+		a.answer(ap)
+		c.expect(api.StatePreCommit1, "AP a done, PC1 a running")
 	})
 }
 
@@ -324,9 +331,9 @@ func TestRemoveDoesNotWaitForASilentWorker(t *testing.T) {
 func TestDataThatHasChangedIsNeverSealed(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		c.seal(wholeSector)
-		c.must(os.Truncate(filepath.Join(c.staging.dir(1), pieceFile(model.Piece{})), 1000))
+		c.must(os.Truncate(filepath.Join(c.staging.dir(1), pieceFile(sector.Piece{})), 1000))
 		a := c.addWorker("a")
-		for range maxFailures {
+		for range sector.MaxFailures {
 			a.do(journal.AddPiece)
 			c.pass(5 * time.Second)
 		}

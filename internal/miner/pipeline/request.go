@@ -11,13 +11,12 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
-	model "github.com/sealyard/sealyard/internal/decide/sector"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/proof/piece"
 	"github.com/sealyard/sealyard/internal/units"
 )
 
 const (
-	maxCount          = 100_000
 	maxFiles          = 4096
 	maxFileNameLength = 4096
 
@@ -27,15 +26,15 @@ const (
 )
 
 // plan checks a request and returns its sectors, which have no numbers yet.
-func plan(request api.SealRequest, size abi.SectorSize) ([]model.Record, error) {
+func plan(request api.SealRequest, size abi.SectorSize) ([]sector.Record, error) {
 	count := request.Count
 	if len(request.Files) > 0 && count <= 1 {
 		count = 1
 	} else if len(request.Files) > 0 {
 		return nil, errors.New("files go into one sector, so the count cannot be more")
 	}
-	if count < 1 || count > maxCount {
-		return nil, fmt.Errorf("the count is %d, and must be from 1 to %d", count, maxCount)
+	if count < 1 || count > sector.MaxCount {
+		return nil, fmt.Errorf("the count is %d, and must be from 1 to %d", count, sector.MaxCount)
 	}
 	proof, err := chooseProof(request.Proof, size)
 	if err != nil {
@@ -46,9 +45,9 @@ func plan(request api.SealRequest, size abi.SectorSize) ([]model.Record, error) 
 		return nil, err
 	}
 
-	sectors := make([]model.Record, count)
+	sectors := make([]sector.Record, count)
 	for i := range sectors {
-		s := model.Record{ProofType: proof, Priority: request.Priority, Step: model.StepAddPiece, Pieces: pieces}
+		s := sector.Record{ProofType: proof, Priority: request.Priority, Step: sector.StepAddPiece, Pieces: pieces}
 		if s.Ticket, err = draw("ticket", request.Ticket, size); err != nil {
 			return nil, err
 		}
@@ -93,7 +92,7 @@ func chooseProof(wanted *abi.RegisteredSealProof, size abi.SectorSize) (abi.Regi
 	return *wanted, nil
 }
 
-func layOut(files []api.File, size abi.SectorSize) ([]model.Piece, error) {
+func layOut(files []api.File, size abi.SectorSize) ([]sector.Piece, error) {
 	if len(files) > maxFiles {
 		return nil, fmt.Errorf("%d files are more than the %d that a sector takes", len(files), maxFiles)
 	}
@@ -112,9 +111,9 @@ func layOut(files []api.File, size abi.SectorSize) ([]model.Piece, error) {
 	}
 
 	slots, err := piece.Layout(size, lengths)
-	pieces := make([]model.Piece, len(slots))
+	pieces := make([]sector.Piece, len(slots))
 	for i, slot := range slots {
-		pieces[i] = model.Piece{Offset: slot.Offset, Size: slot.Size}
+		pieces[i] = sector.Piece{Offset: slot.Offset, Size: slot.Size}
 		if slot.File != piece.Filler {
 			pieces[i].Name, pieces[i].Length = files[slot.File].Name, files[slot.File].Size
 		}

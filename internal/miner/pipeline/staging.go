@@ -16,15 +16,15 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/renameio/v2"
+	"github.com/google/uuid"
 	"github.com/ipfs/go-cid"
 	"github.com/zeebo/xxh3"
 
 	"github.com/sealyard/sealyard/api"
-	model "github.com/sealyard/sealyard/internal/decide/sector"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/paths"
-	"github.com/sealyard/sealyard/internal/host/transfer"
+	"github.com/sealyard/sealyard/internal/osfile"
 	"github.com/sealyard/sealyard/internal/proof/piece"
-	"github.com/sealyard/sealyard/storiface"
 )
 
 // staging has a directory for each sector that is being sealed or updated, with its
@@ -46,38 +46,14 @@ const (
 	pendingFile = "pending"
 )
 
-var errNoVanilla = errors.New("the output of the step before is missing from the miner's repo")
-
 func (s staging) dir(number abi.SectorNumber) string {
 	return filepath.Join(s.root, number.String())
 }
 
-func pieceFile(p model.Piece) string { return fmt.Sprint(piecePrefix, p.Offset) }
-
-// canSpareUpload reports whether a sector no longer needs its directory. It keeps the
-// data of a sector whose replica could not be read back, since nobody has seen that whole.
-func canSpareUpload(record model.Record) bool {
-	stored := record.Stored & decodable(record) & (sectorKey | storiface.FTUpdate)
-	return steps[record.Step] == nil && (stored == storiface.FTNone || !hasData(record) || record.Checksums[stored] != "")
-}
-
-// dropUpload deletes the directory of a sector whose flow has ended.
-func (p *Pipeline) dropUpload(before, after model.Record) error {
-	if files := filesOf(before); len(files) > 0 && p.staging.has(before.Number, files[0]) {
-		why := transfer.Removal{Reason: "the sector is sealed", Survivor: "its stored replica"}
-		switch {
-		case !hasData(after):
-			why = transfer.Removal{Reason: "the operator removed the sector, or cancelled its update"}
-		case after.Chain != nil:
-			why.Survivor = "lotus-miner's copy"
-		}
-		log.Infow("deleting the miner's copy of an upload", "sector", before.Number, "reason", why.Reason, "outlived by", why.Outliving())
-	}
-	return p.staging.remove(before.Number)
-}
+func pieceFile(p sector.Piece) string { return fmt.Sprint(piecePrefix, p.Offset) }
 
 // tidy deletes what a miner that was killed has left half done.
-func (s staging) tidy(sectors []model.Record) error {
+func (s staging) tidy(sectors []sector.Record) error {
 	if err := os.MkdirAll(s.root, 0o700); err != nil {
 		return err
 	}
@@ -87,13 +63,13 @@ func (s staging) tidy(sectors []model.Record) error {
 			err = errors.Join(err, s.removeAll(filepath.Join(s.root, entry.Name())))
 		}
 		number, numbered := numberOf(entry)
-		at, known := slices.BinarySearchFunc(sectors, number, func(s model.Record, n abi.SectorNumber) int { return cmp.Compare(s.Number, n) })
+		at, known := slices.BinarySearchFunc(sectors, number, func(s sector.Record, n abi.SectorNumber) int { return cmp.Compare(s.Number, n) })
 		switch {
 		case !numbered:
 		case !known && s.isPending(number):
 			err = errors.Join(err, s.remove(number))
-		case !known || !canSpareUpload(sectors[at]):
-		case sectors[at].Step == model.StepSealed && !hasData(sectors[at]):
+		case !known || !sectors[at].CanSpareUpload():
+		case sectors[at].Step == sector.StepSealed && !sectors[at].HasData():
 			err = errors.Join(err, s.setAside(number)) // the data of an update that the database has lost
 		default:
 			err = errors.Join(err, s.remove(number))
@@ -143,7 +119,7 @@ func (s staging) isPending(number abi.SectorNumber) bool {
 
 // upload splits a stream into the pieces' files, in a directory that has no sector
 // yet. It gives each its CID, by which every later copy is checked.
-func (s staging) upload(pieces []model.Piece, files []api.File, data io.Reader) (dir string, err error) {
+func (s staging) upload(pieces []sector.Piece, files []api.File, data io.Reader) (dir string, err error) {
 	if s.makeRoom != nil {
 		var bytes int64
 		for _, file := range files {
@@ -180,7 +156,7 @@ func (s staging) upload(pieces []model.Piece, files []api.File, data io.Reader) 
 // discard deletes an upload that no sector has adopted.
 func (s staging) discard(upload string) { _ = os.RemoveAll(upload) } // the next start deletes what stays
 
-func receive(path string, data io.Reader, p model.Piece) (cid.Cid, error) {
+func receive(path string, data io.Reader, p sector.Piece) (cid.Cid, error) {
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
 	if err != nil {
 		return cid.Undef, err
@@ -225,18 +201,13 @@ func (s staging) removeAll(dir string) error {
 	return os.RemoveAll(dir)
 }
 
-func (s staging) open(number abi.SectorNumber, p model.Piece) (*os.File, error) {
+func (s staging) open(number abi.SectorNumber, p sector.Piece) (*os.File, error) {
 	return os.Open(filepath.Join(s.dir(number), pieceFile(p)))
 }
 
-func (s staging) has(number abi.SectorNumber, p model.Piece) bool {
-	_, err := os.Stat(filepath.Join(s.dir(number), pieceFile(p)))
-	return err == nil
-}
-
 // check fails unless all of a sector's files are there.
-func (s staging) check(record model.Record) error {
-	for _, p := range filesOf(record) {
+func (s staging) check(record *sector.Record) error {
+	for _, p := range record.DataPieces() {
 		if _, err := os.Stat(filepath.Join(s.dir(record.Number), pieceFile(p))); err != nil {
 			return fmt.Errorf("the miner's copy of %q: %w", p.Name, err)
 		}
@@ -245,7 +216,7 @@ func (s staging) check(record model.Record) error {
 }
 
 // openPadded streams a piece at its full size, with zeros after its file.
-func (s staging) openPadded(number abi.SectorNumber, p model.Piece) (data io.Reader, closeData func(), err error) {
+func (s staging) openPadded(number abi.SectorNumber, p sector.Piece) (data io.Reader, closeData func(), err error) {
 	zeros := piece.Zeros(int64(p.Size.Unpadded()) - p.Length)
 	if p.Length == 0 {
 		return zeros, func() {}, nil
@@ -257,25 +228,33 @@ func (s staging) openPadded(number abi.SectorNumber, p model.Piece) (data io.Rea
 	return io.MultiReader(file, zeros), func() { _ = file.Close() }, nil
 }
 
-func (s staging) writeVanilla(number abi.SectorNumber, output []byte) error {
+// vanillaPath names an attempt's output. An earlier release kept only one, whose attempt is zeros here.
+func (s staging) vanillaPath(number abi.SectorNumber, attempt uuid.UUID) string {
+	if attempt == uuid.Nil {
+		return filepath.Join(s.dir(number), vanillaFile)
+	}
+	return filepath.Join(s.dir(number), vanillaFile+"-"+attempt.String())
+}
+
+func (s staging) writeVanilla(number abi.SectorNumber, attempt uuid.UUID, output []byte) error {
 	if err := s.held(); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(s.dir(number), 0o700); err != nil {
 		return err
 	}
-	return renameio.WriteFile(filepath.Join(s.dir(number), vanillaFile), output, 0o600)
+	return renameio.WriteFile(s.vanillaPath(number, attempt), output, 0o600)
 }
 
-func (s staging) hasVanilla(number abi.SectorNumber) bool {
-	_, err := os.Stat(filepath.Join(s.dir(number), vanillaFile))
-	return err == nil
+func (s staging) hasVanilla(record *sector.Record) bool {
+	return osfile.Exists(s.vanillaPath(record.Number, record.Custody.Vanilla))
 }
 
-func (s staging) readVanilla(number abi.SectorNumber) ([]byte, error) {
-	output, err := os.ReadFile(filepath.Join(s.dir(number), vanillaFile))
+// readVanilla returns the output that counts.
+func (s staging) readVanilla(record *sector.Record) ([]byte, error) {
+	output, err := os.ReadFile(s.vanillaPath(record.Number, record.Custody.Vanilla))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errNoVanilla
+		return nil, sector.ErrNoVanilla
 	}
 	return output, err
 }

@@ -11,152 +11,211 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
-	model "github.com/sealyard/sealyard/internal/decide/sector"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/storiface"
 )
 
 const (
 	maxPage = 10_000
-	// watchLimit is short because a wait's reason changes without a new revision.
+	// watchLimit is short because the scheduler's reason for a wait changes without a new revision.
 	watchLimit = time.Second
 )
 
-// stateOf is empty for a sector that was removed.
-func stateOf(record model.Record) api.SectorState {
-	switch {
-	case record.Step == model.StepRemoved:
-		return ""
-	case record.Error != "":
-		return api.StateFailed
-	case record.Step == model.StepSealed:
-		return api.StateSealed
-	case waitsForSeed(record):
-		return api.StateWaitSeed
-	}
-	return steps[record.Step].state
-}
-
 // Info returns one sector.
 func (p *Pipeline) Info(ctx context.Context, number abi.SectorNumber) (api.Sector, error) {
-	page, err := p.List(ctx, number, 1)
-	if err == nil && len(page) == 1 && page[0].Number == number {
-		return page[0], nil
+	view, err := p.views.get(number)
+	if err != nil {
+		return api.Sector{}, err
 	}
-	if err == nil {
-		_, err = p.snapshot(number)
+	page, err := p.describe(ctx, []*sector.View{view}, false)
+	if err != nil {
+		return api.Sector{}, err
 	}
-	return api.Sector{}, cmp.Or(err, fmt.Errorf("there is no sector %d", number))
+	return page[0], nil
 }
 
-// List returns up to limit sectors, from a number upwards. It asks the database
-// and the scheduler once each, so their answers may be a moment newer than the states.
+// List returns up to limit sectors, from a number upwards.
 func (p *Pipeline) List(ctx context.Context, from abi.SectorNumber, limit int) ([]api.Sector, error) {
+	return p.list(ctx, from, limit, false)
+}
+
+// ListBriefly is List without randomness, commitments, proofs, names and attempts that have ended. It does not ask the database.
+func (p *Pipeline) ListBriefly(ctx context.Context, from abi.SectorNumber, limit int) ([]api.Sector, error) {
+	return p.list(ctx, from, limit, true)
+}
+
+func (p *Pipeline) list(ctx context.Context, from abi.SectorNumber, limit int, briefly bool) ([]api.Sector, error) {
 	if limit < 1 || limit > maxPage {
 		return nil, fmt.Errorf("the limit is %d, and must be from 1 to %d", limit, maxPage)
 	}
-	page := []api.Sector{}
-	var tasks []uuid.UUID
-	var owners []int
-	// calls has the running attempts' IDs, which AddPiece stores only when it ends.
-	calls := map[uuid.UUID]uuid.UUID{}
-	for _, s := range p.roll.from(from) {
-		s.mu.Lock()
-		if s.record().Step != model.StepRemoved {
-			page = append(page, p.summarize(s))
-			if task, scheduled := s.scheduled(); scheduled {
-				tasks, owners = append(tasks, task), append(owners, len(page)-1)
-			}
-			if j := s.job; j != nil && j.running {
-				calls[j.attempt.ID] = j.attempt.Call
-			}
+	var views []*sector.View
+	for _, slot := range p.views.from(from) {
+		if view := slot.Load(); view.Step != sector.StepRemoved {
+			views = append(views, view)
 		}
-		if s.mu.Unlock(); len(page) == limit {
+		if len(views) == limit {
 			break
 		}
 	}
-	if len(page) == 0 {
-		return page, nil
-	}
-	reasons, err := p.Fleet.Reasons(ctx, tasks)
-	if err != nil {
-		return nil, err
-	}
-	for i, reason := range reasons {
-		page[owners[i]].Waiting, page[owners[i]].NeverFits = reason.Summary, reason.NeverFits
-	}
-	return page, p.addAttempts(ctx, page, calls)
+	return p.describe(ctx, views, briefly)
 }
 
-func (p *Pipeline) addAttempts(ctx context.Context, page []api.Sector, calls map[uuid.UUID]uuid.UUID) error {
-	attempts, err := p.Store.Attempts(ctx, page[0].Number, page[len(page)-1].Number)
-	for _, a := range attempts {
-		for page[0].Number < a.Sector {
-			page = page[1:]
+// describe asks the scheduler and the database once each, so their answers may be a moment newer than the views.
+func (p *Pipeline) describe(ctx context.Context, views []*sector.View, briefly bool) ([]api.Sector, error) {
+	page := make([]api.Sector, len(views))
+	for i, view := range views {
+		page[i] = p.summarize(view)
+		if !briefly {
+			addDetails(&page[i], view)
+		} else if a := view.Activity; a != nil && a.Running {
+			page[i].Attempts = append(page[i].Attempts, p.describeAttempt(*a.Attempt, a))
 		}
-		var live storiface.LiveCall
-		if a.Outcome == model.OutcomeRunning {
-			live = p.Fleet.Reported(a.ID)
-			a.Warning = live.Warning
+	}
+	if err := p.addReasons(ctx, page, views); err != nil || briefly || len(views) == 0 {
+		return page, err
+	}
+	return page, p.addStored(ctx, page, views)
+}
+
+// addStored adds what only the database has.
+func (p *Pipeline) addStored(ctx context.Context, page []api.Sector, views []*sector.View) error {
+	first, last := views[0].Number, views[len(views)-1].Number
+	proofs, err := p.Store.Proofs(ctx, first, last)
+	if err != nil {
+		return err
+	}
+	for i, view := range views {
+		if view.Archived {
+			page[i].Proof = proofs[view.Number]
 		}
-		if page[0].Number == a.Sector {
-			page[0].Attempts = append(page[0].Attempts, api.Attempt{
-				Task: a.Task.Short(), Worker: a.Worker, Call: cmp.Or(a.Call, calls[a.ID]),
-				Outcome: api.Outcome(a.Outcome), Error: a.Error, Warning: a.Warning, Progress: live.Progress, Started: a.Started, Ended: a.Ended,
-			})
+	}
+	attempts, err := p.Store.Attempts(ctx, first, last)
+	at := 0
+	for _, attempt := range attempts {
+		for views[at].Number < attempt.Sector {
+			at++
+		}
+		if views[at].Number == attempt.Sector {
+			page[at].Attempts = append(page[at].Attempts, p.describeAttempt(attempt, views[at].Activity))
 		}
 	}
 	return err
 }
 
-// summarize shows what a locked sector knows of itself.
-func (p *Pipeline) summarize(s *sector) api.Sector {
-	record := s.record()
+func (p *Pipeline) addReasons(ctx context.Context, page []api.Sector, views []*sector.View) error {
+	var tasks []uuid.UUID
+	var owners []int
+	for i, view := range views {
+		if task := view.Wait().Task; task != uuid.Nil {
+			tasks, owners = append(tasks, task), append(owners, i)
+		}
+	}
+	if tasks == nil {
+		return nil
+	}
+	reasons, err := p.Scheduler.Reasons(ctx, tasks)
+	for i, reason := range reasons {
+		at := owners[i]
+		page[at].Waiting, page[at].NeverFits = cmp.Or(reason.Summary, p.queuedOnWorker(views[at].Activity)), reason.NeverFits
+	}
+	return err
+}
+
+func (p *Pipeline) describeAttempt(a sector.Attempt, activity *sector.Activity) api.Attempt {
+	shown := api.Attempt{
+		Task: a.Task.Short(), Worker: a.Worker, Call: a.Call,
+		Outcome: api.Outcome(a.Outcome), Error: a.Error, Warning: a.Warning, Started: a.Started, Ended: a.Ended,
+	}
+	if a.Outcome == sector.OutcomeRunning && activity != nil && activity.Running && activity.Attempt.ID == a.ID {
+		live := p.liveCall(activity)
+		// AddPiece stores its call's ID only when it ends.
+		shown.Call, shown.Warning, shown.Progress = activity.Attempt.Call, live.Warning, live.Progress
+	}
+	return shown
+}
+
+// liveCall returns the call that counts as its worker last reported it, which may be blank.
+func (p *Pipeline) liveCall(activity *sector.Activity) storiface.LiveCall {
+	for _, call := range activity.Calls {
+		if call.Counts {
+			return p.Workers.Reported(call.Session, call.ID)
+		}
+	}
+	return storiface.LiveCall{}
+}
+
+// summarize shows what a table of sectors needs.
+func (p *Pipeline) summarize(view *sector.View) api.Sector {
 	info := api.Sector{
-		Number: record.Number, State: stateOf(record), ProofType: record.ProofType, Priority: record.Priority,
-		Ticket: hex.EncodeToString(record.Ticket), Seed: hex.EncodeToString(record.Seed),
-		CommD: record.CommD, CommR: record.CommR, Proof: record.Proof, InsecureParams: record.InsecureParams,
-		Waiting: s.ownWait(), Error: record.Error, Revision: s.revision, Chain: s.onChain(),
+		Number: view.Number, State: api.SectorState(view.State()), ProofType: view.ProofType, Priority: view.Priority,
+		InsecureParams: view.InsecureParams || (view.IsUpdated() && view.Update.InsecureParams),
+		Waiting:        view.Wait().Describe(time.Now()), Error: view.Error, Revision: view.Revision, Chain: describeChain(view),
 		Pieces: []api.Piece{}, Stored: []string{}, Attempts: []api.Attempt{},
 	}
 	// An abort is stored at once, to outlive the miner, but the sector cannot be retried until its task has stopped.
-	if j := s.job; j != nil && j.running && !j.settled && record.Error == abortReason(j.step) {
-		info.State, info.Error, info.Waiting = j.step.state, "", "it is aborted, and its task has not stopped yet"
+	if a := view.Activity; a != nil && a.AbortedIn != "" {
+		info.State, info.Error, info.Waiting = api.SectorState(a.AbortedIn), "", "it is aborted, and its task has not stopped yet"
 	}
-	if isUpdated(record) {
-		update := record.Update
-		info.SectorKey, info.CommD, info.CommR, info.UpdateProof = record.CommR, update.CommD, update.CommR, update.Proof
-		info.InsecureParams = info.InsecureParams || update.InsecureParams
+	if view.IsUpdated() {
+		info.SectorKey = view.CommR
 	}
-	for _, file := range record.Stored.Each() {
+	for _, file := range view.Stored.Each() {
 		info.Stored = append(info.Stored, file.String())
 	}
-	if record.Stored != storiface.FTNone {
-		for _, file := range (pinned(record) &^ p.available(record)).Each() {
+	if view.Stored != storiface.FTNone {
+		for _, file := range (view.Pinned() &^ p.filesInReach(view.Number)).Each() {
 			info.OutOfReach = append(info.OutOfReach, file.String())
 		}
 	}
-	for _, file := range filesOf(record) {
-		shown := api.Piece{Name: file.Name, Size: file.Length, Offset: file.Offset, PaddedSize: file.Size}
-		if file.CID.Defined() {
-			shown.PieceCID = file.CID.String()
-		}
-		info.Pieces = append(info.Pieces, shown)
+	for _, file := range view.DataPieces() {
+		info.Pieces = append(info.Pieces, api.Piece{Size: file.Length, Offset: file.Offset, PaddedSize: file.Size})
 	}
 	return info
 }
 
+func addDetails(info *api.Sector, view *sector.View) {
+	info.Ticket, info.Seed = hex.EncodeToString(view.Ticket), hex.EncodeToString(view.Seed)
+	info.CommD, info.CommR, info.Proof = view.CommD, view.CommR, view.Proof
+	if view.IsUpdated() {
+		info.CommD, info.CommR, info.UpdateProof = view.Update.CommD, view.Update.CommR, view.Update.Proof
+	}
+	for i, file := range view.DataPieces() {
+		info.Pieces[i].Name = file.Name
+		if file.CID.Defined() {
+			info.Pieces[i].PieceCID = file.CID.String()
+		}
+	}
+}
+
+func (p *Pipeline) filesInReach(number abi.SectorNumber) (files storiface.SectorFileType) {
+	for id, held := range p.Index.Holders(p.id(number)) {
+		if p.views.inReach(id) {
+			files |= held
+		}
+	}
+	return files
+}
+
+// describeChain is nil for a sector that is not meant for the chain.
+func describeChain(view *sector.View) *api.OnChain {
+	if view.Chain == nil {
+		return nil
+	}
+	shown := &api.OnChain{Redone: view.Chain.Redone, LotusState: view.Chain.FinalState}
+	if len(view.Ticket) > 0 {
+		shown.TicketEpoch = view.TicketEpoch()
+		shown.TicketExpires = shown.TicketEpoch + sector.MaxTicketAge
+	}
+	if view.InFlow() && view.Error == "" && view.Activity != nil {
+		shown.LotusState, shown.Stuck = view.Activity.Lotus, view.Activity.Stuck
+	}
+	return shown
+}
+
 // Watch returns a sector once its revision differs from the given one, or after watchLimit.
 func (p *Pipeline) Watch(ctx context.Context, number abi.SectorNumber, revision uint64) (api.Sector, error) {
-	s, err := p.lock(number)
-	if err != nil {
-		return api.Sector{}, err
-	}
-	if s.changed == nil {
-		s.changed = make(chan struct{})
-	}
-	same, changed := s.revision == revision, s.changed
-	s.mu.Unlock()
-	if same {
+	view, changed, err := p.views.watch(number)
+	if err == nil && view.Revision == revision {
 		select {
 		case <-changed:
 		case <-time.After(watchLimit):
@@ -164,54 +223,4 @@ func (p *Pipeline) Watch(ctx context.Context, number abi.SectorNumber, revision 
 		}
 	}
 	return p.Info(ctx, number)
-}
-
-// Why says what a sector waits for, or what it is doing instead.
-func (p *Pipeline) Why(ctx context.Context, number abi.SectorNumber) (api.Wait, error) {
-	s, err := p.lock(number)
-	if err != nil {
-		return api.Wait{}, err
-	}
-	defer s.mu.Unlock()
-	wait := api.Wait{Summary: s.ownWait(), Workers: []api.WorkerRefusal{}}
-	if task, scheduled := s.scheduled(); scheduled {
-		wait, err = p.Fleet.Why(ctx, task)
-	}
-	switch {
-	case wait.Summary != "":
-	case s.record().Error != "":
-		wait.Summary = "it has failed: " + s.record().Error
-	case s.job != nil && s.job.attempt != nil:
-		wait.Summary = fmt.Sprintf("%s is running on %s", s.job.task.Type.Short(), s.job.attempt.Worker)
-	default:
-		wait.Summary = "it waits for nothing: it is in " + string(stateOf(s.record()))
-	}
-	wait.Summary += s.chainAside()
-	return wait, err
-}
-
-// scheduled returns a locked sector's task, if the fleet knows best what that waits for.
-func (s *sector) scheduled() (task uuid.UUID, ok bool) {
-	if j := s.job; j != nil && !j.settled && j.heldUp == "" && s.record().Error == "" {
-		return j.task.ID, true
-	}
-	return uuid.Nil, false
-}
-
-// ownWait says what a locked sector waits for, other than the fleet.
-func (s *sector) ownWait() string {
-	switch {
-	case s.record().Error != "":
-	case s.job != nil && !s.job.settled:
-		return s.job.heldUp
-	case s.lotus.hold != nil:
-		return describe(s.lotus.hold)
-	case waitsForSeed(s.record()):
-		return fmt.Sprintf("it needs its seed: `miner sectors seed %d HEX`", s.record().Number)
-	case s.backoff != nil && s.pausedBy != nil:
-		return "it pauses after a failure: " + headline(s.pausedBy)
-	case s.backoff != nil:
-		return "it pauses before the next attempt"
-	}
-	return ""
 }

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/journal"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -36,14 +38,11 @@ func (c *cluster) sealed(data string) *double {
 func TestAStockWorkersLateMoveDoesNotPassForAStoredFile(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		c.sealed(wholeSector)
-		late := &double{cluster: c, name: "late", session: uuid.New(), stock: true}
-		c.enlist(late)
-		s, err := c.lock(1)
-		c.must(err)
-		record := s.record()
-		record.UsedPaths = union(record.UsedPaths, []storiface.PathID{"late"})
-		c.must(c.save(s, record))
-		s.mu.Unlock()
+		c.rewrite(func(record *sector.Record) {
+			record.UsedPaths = slices.Concat(record.UsedPaths, []storiface.PathID{"late"})
+		})
+		c.doubles["a"].attach()
+		c.enlist(&double{cluster: c, name: "late", session: uuid.New(), stock: true})
 
 		c.refuses(c.Declare(c.Context(), "late", sector1, sectorKey, true), "replaced meanwhile")
 		if copies := c.copies(1, sectorKey); len(copies) != 1 || copies[0].ID != "a" {
@@ -109,7 +108,7 @@ func TestTheChecksumsWaitForAHostThatIsAway(t *testing.T) {
 			c.Fatalf("%d directories are staged, and it waits for %q", c.staged(), info.Waiting)
 		}
 		a.unserved.Store(false)
-		c.pass(longestBackoff)
+		c.pass(sector.LongestBackoff)
 		c.expectFindings(false, "good good good")
 	})
 }
@@ -117,7 +116,7 @@ func TestTheChecksumsWaitForAHostThatIsAway(t *testing.T) {
 func TestALiveHostThatServesNoFilesCostsOnlyTheChecksums(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		a := c.moved(func(a *double) { a.unserved.Store(true) })
-		c.pass(2*testTimeout + longestBackoff)
+		c.pass(2*testTimeout + sector.LongestBackoff)
 		c.expect(api.StateSealed, "GET a done")
 		a.unserved.Store(false)
 		c.expectFindings(false, "present present present")
@@ -165,7 +164,7 @@ func TestACancelledUpdateLeavesTheSectorAsItWas(t *testing.T) {
 		c.must(c.Update(c.Context(), 1, files, strings.NewReader(wholeSector)))
 		c.refuses(c.Update(c.Context(), 1, files, nil), "must be Sealed")
 		a.do(journal.AddPiece)
-		for range maxFailures {
+		for range sector.MaxFailures {
 			a.reportDamage(a.next(journal.ReplicaUpdate), sectorKey)
 		}
 		if info := c.expect(api.StateFailed, "RU a failed"); !strings.Contains(info.Error, "sectors check 1") || len(c.Provable()) != 1 {
@@ -184,7 +183,7 @@ func TestNothingIsReleasedThatMayBeTheLastCopy(t *testing.T) {
 		a := c.sealed(wholeSector)
 		c.refuses(c.ReleaseKey(c.Context(), 1), "its only replica")
 		c.refuses(c.Update(c.Context(), 1, []api.File{{Name: "file", Size: 1}}, nil), "holds data")
-		c.must(c.Peers.Index.StorageDropSector(c.Context(), "a", sector1, sectorKey))
+		c.must(c.Drop(c.Context(), "a", sector1, sectorKey))
 		c.refuses(c.ReleaseUnsealed(c.Context(), 1), "no path in reach holds its sealed")
 		if c.pass(5 * time.Second); a.holds() != unsealed|replica {
 			c.Errorf("only %s is left", a.holds())
@@ -197,10 +196,10 @@ func BenchmarkList(b *testing.B) {
 	c := &cluster{TB: b, dir: b.TempDir()}
 	c.boot()
 	defer c.stop()
-	_, err := c.Submit(b.Context(), api.SealRequest{Count: maxCount}, nil)
+	_, err := c.Submit(b.Context(), api.SealRequest{Count: sector.MaxCount}, nil)
 	c.must(err)
 	for b.Loop() {
-		for from := abi.SectorNumber(1); from <= maxCount; from += 1000 {
+		for from := abi.SectorNumber(1); from <= sector.MaxCount; from += 1000 {
 			if page, err := c.List(b.Context(), from, 1000); err != nil || !page[999].NeverFits {
 				b.Fatalf("from %d: %v", from, err)
 			}

@@ -3,14 +3,13 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
+	"slices"
 
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
-	model "github.com/sealyard/sealyard/internal/decide/sector"
-	"github.com/sealyard/sealyard/storiface"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 )
 
 // Submit starts sectors. It returns once they and their data are on the miner's disk.
@@ -19,86 +18,95 @@ func (p *Pipeline) Submit(ctx context.Context, request api.SealRequest, data io.
 	if err != nil {
 		return nil, err
 	}
-	var upload string
-	if len(request.Files) > 0 {
-		// A used number is refused before the upload, and again after it.
-		if _, err := p.number(ctx, records, request.Number); err != nil {
-			return nil, err
-		}
-		upload, err = p.staging.upload(records[0].Pieces, request.Files, data)
-		defer p.staging.discard(upload)
+	if len(request.Files) == 0 {
+		return p.admit(ctx, records, request.Number, "")
+	}
+	// A used number is refused before the upload, and again after it.
+	if request.Number != nil {
+		numbers, err := p.reserve(sector.Reserve{Count: 1, First: request.Number})
 		if err != nil {
 			return nil, err
 		}
+		p.Events.Put(sector.Unreserve{Numbers: numbers})
+	}
+	upload, err := p.staging.upload(records[0].Pieces, request.Files, data)
+	defer p.staging.discard(upload)
+	if err != nil {
+		return nil, err
 	}
 	return p.admit(ctx, records, request.Number, upload)
 }
 
 // admit numbers, stores and starts sectors. The first gets the upload, if there is one.
-func (p *Pipeline) admit(ctx context.Context, records []model.Record, first *abi.SectorNumber, upload string) ([]abi.SectorNumber, error) {
-	if err := p.awaitScans(ctx); err != nil {
+func (p *Pipeline) admit(ctx context.Context, records []sector.Record, first *abi.SectorNumber, upload string) ([]abi.SectorNumber, error) {
+	numbers, err := p.chooseNumbers(ctx, len(records), first, records[0].Chain != nil)
+	if err == nil {
+		slices.Sort(numbers)
+		err = p.store(ctx, records, numbers, upload)
+	}
+	if err != nil {
+		p.Events.Put(sector.Unreserve{Numbers: numbers})
 		return nil, err
 	}
-	p.admitting.Lock()
-	defer p.admitting.Unlock()
-	numbers, err := p.reserve(ctx, records, first)
-	if err != nil {
-		return nil, err
+	// They are stored, so a miner that stops now starts them when it is back.
+	p.exchange(p.lifetime, nil, func(id sector.CommandID) sector.Event { return sector.Added{ID: id, Records: records} })
+	return numbers, nil
+}
+
+func (p *Pipeline) store(ctx context.Context, records []sector.Record, numbers []abi.SectorNumber, upload string) error {
+	for i, number := range numbers {
+		records[i].Number = number
+	}
+	if err := ctx.Err(); err != nil {
+		return err
 	}
 	if err := p.staging.vacate(numbers); err != nil {
-		return nil, err
+		return err
 	}
 	if upload != "" {
 		if err := p.staging.adopt(upload, numbers[0]); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if err := p.Store.AddSectors(p.lifetime, records); err != nil {
-		return nil, errors.Join(err, p.staging.vacate(numbers))
+		return errors.Join(err, p.staging.vacate(numbers))
 	}
 	if upload != "" {
 		p.staging.acknowledge(numbers[0])
 	}
-	p.advanceAll(p.track(records))
-	return numbers, nil
+	return nil
 }
 
-// number gives the records consecutive numbers from first, or else the next free ones.
-func (p *Pipeline) number(ctx context.Context, records []model.Record, first *abi.SectorNumber) ([]abi.SectorNumber, error) {
-	next := max(p.roll.highest(), p.highestUnseen()) + 1
-	if first != nil {
-		next = *first
-	} else if next > abi.MaxSectorNumber-maxCount {
-		next = 1 // someone took a number at the very top, so fill the gaps
-	}
-	var numbers []abi.SectorNumber
-	for ; len(numbers) < len(records); next++ {
-		if next > abi.MaxSectorNumber {
-			return nil, fmt.Errorf("sector number %d is above the largest, %d", next, abi.MaxSectorNumber)
-		}
-		err := p.checkUnused(ctx, next)
-		if err != nil && first != nil {
-			return nil, err
-		}
-		if err == nil {
-			records[len(numbers)].Number = next
-			numbers = append(numbers, next)
-		}
-	}
-	return numbers, nil
+// reserve waits for its reply whatever becomes of its caller, or the numbers would never be given back.
+func (p *Pipeline) reserve(wanted sector.Reserve) ([]abi.SectorNumber, error) {
+	reply := p.exchange(p.lifetime, nil, func(id sector.CommandID) sector.Event {
+		wanted.ID = id
+		return wanted
+	})
+	return reply.Numbers, reply.Err
 }
 
-// checkUnused also looks at the paths, since sealing would overwrite a sector that another program left there.
-func (p *Pipeline) checkUnused(ctx context.Context, number abi.SectorNumber) error {
-	if p.roll.get(number) != nil {
-		return fmt.Errorf("sector number %d is already used", number)
+// chooseNumbers returns those that it has reserved, also with an error. For the chain, they are numbers that lotus-miner will never use itself.
+func (p *Pipeline) chooseNumbers(ctx context.Context, count int, first *abi.SectorNumber, forChain bool) (numbers []abi.SectorNumber, err error) {
+	if !forChain || first != nil {
+		numbers, err = p.reserve(sector.Reserve{Count: count, First: first})
+		if err == nil && forChain {
+			err = p.Chain.Client.ReserveThese(ctx, numbers)
+		}
+		return numbers, err
 	}
-	if p.WasLost != nil && p.WasLost(number) {
-		return fmt.Errorf("sector number %d is already used: it was given to a sector that the database has lost", number)
+	// lotus-miner does not know the sectors that were sealed here without it. Asking
+	// for as many again as were used gets past any number of them in a few calls.
+	for used := 0; len(numbers) < count; {
+		theirs, err := p.Chain.Client.Reserve(ctx, max(count-len(numbers), used))
+		if err != nil {
+			return numbers, err
+		}
+		free, err := p.reserve(sector.Reserve{Count: count - len(numbers), Among: theirs})
+		if err != nil {
+			return numbers, err
+		}
+		numbers, used = append(numbers, free...), used+len(theirs)-len(free)
 	}
-	copies, err := p.Peers.Index.StorageFindSector(ctx, p.id(number), storiface.FTAll, 0, false)
-	if len(copies) > 0 {
-		return fmt.Errorf("sector number %d is already used: path %s has its files", number, copies[0].ID)
-	}
-	return err
+	return numbers, nil
 }

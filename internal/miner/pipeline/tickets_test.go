@@ -6,12 +6,13 @@ import (
 	"time"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/journal"
 	"github.com/sealyard/sealyard/internal/miner/lotus"
 	"github.com/sealyard/sealyard/internal/testkit/chaintest"
 )
 
-const ticketLife = lotus.MaxTicketAge - lotus.TicketLookback
+const ticketLife = sector.MaxTicketAge - lotus.TicketLookback
 
 func (c *chainCluster) expectNewestTicket(worker *double) {
 	c.Helper()
@@ -46,7 +47,7 @@ func TestTheTicketIsDrawnWhenPC1Starts(t *testing.T) {
 		}
 		c.lotus.Skip(2 * ticketLife)
 		a.setSilent(false)
-		c.Fleet.Scheduler.CheckWorker(a.session)
+		c.Scheduler.CheckWorker(a.session)
 		a.next(journal.SealPreCommit1)
 		c.expectNewestTicket(a)
 	})
@@ -62,7 +63,7 @@ func TestAFaultyNodeDelaysPC1AndHoldsNoWorker(t *testing.T) {
 			c.pledge()
 			c.lotus.Set(fault) // before the next poll, so the draw itself meets it
 			a.do(journal.AddPiece)
-			c.pass(2 * maxSetbacks * poll)
+			c.pass(2 * sector.MaxSetbacks * poll)
 			c.expect(api.StatePreCommit1, "AP a done")
 			c.expectWhy("PC1 needs a ticket", reason)
 			if a.threadsInUse() != 0 {
@@ -96,11 +97,11 @@ func TestATicketThatIsRunningOutGoesFirst(t *testing.T) {
 		c.queuePreCommit2()
 		priority := func() int {
 			c.pass(poll)
-			waiting, err := c.Fleet.Scheduler.Waiting(c.Context())
+			waiting, err := c.Scheduler.Waiting(c.Context())
 			c.must(err)
 			return waiting[0].Priority
 		}
-		c.lotus.Skip(ticketLife - urgentTicket - 10)
+		c.lotus.Skip(ticketLife - sector.UrgentTicket - 10)
 		early := priority()
 		c.lotus.Skip(20)
 		if late := priority(); early != 0 || late < 1<<30 {
@@ -116,7 +117,7 @@ func TestAnExpiredTicketIsReplacedBeforePC2(t *testing.T) {
 			c.lotus.Skip(ticketLife + 1)
 			c.pass(poll)
 			a.setSilent(false)
-			c.Fleet.Scheduler.CheckWorker(a.session)
+			c.Scheduler.CheckWorker(a.session)
 			return a
 		},
 		"while the miner is down": func(c *chainCluster) *double {
@@ -178,14 +179,14 @@ func TestReinstatedWorkKeepsItsTicketsEpoch(t *testing.T) {
 		a.do(journal.AddPiece)
 		pc1, b := a.next(journal.SealPreCommit1), c.addWorker("b")
 		a.setSilent(true)
-		c.lotus.Skip(ticketLife - freshTicket + 1)
+		c.lotus.Skip(ticketLife - sector.FreshTicket + 1)
 		c.pass(testTimeout + 30*time.Second)
 		b.do(journal.AddPiece)
 		b.next(journal.SealPreCommit1)
 		c.expectNewestTicket(b)
 
 		a.setSilent(false)
-		c.Fleet.Scheduler.CheckWorker(a.session)
+		c.Scheduler.CheckWorker(a.session)
 		c.pass(poll)
 		b.setSilent(true)
 		c.pass(20 * time.Second)

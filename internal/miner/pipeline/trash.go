@@ -4,17 +4,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sealyard/sealyard/api"
-	model "github.com/sealyard/sealyard/internal/decide/sector"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -27,20 +27,20 @@ const (
 	trashBatch = 256
 )
 
-// A trashSurvey has what is in the cluster's trash, each file with one worker that can reach it.
+// A trashSurvey has what is in the cluster's trash, each file with the session of one worker that can reach it.
 type trashSurvey struct {
-	hosts      map[storiface.TrashedFile]*api.Worker
+	hosts      map[storiface.TrashedFile]uuid.UUID
 	unanswered []string
 }
 
 func (p *Pipeline) surveyTrash(ctx context.Context, numbers []abi.SectorNumber) (trashSurvey, error) {
-	survey := trashSurvey{hosts: map[storiface.TrashedFile]*api.Worker{}}
-	views, err := p.Fleet.Scheduler.Workers(ctx)
+	survey := trashSurvey{hosts: map[storiface.TrashedFile]uuid.UUID{}}
+	views, err := p.Scheduler.Workers(ctx)
 	var mu sync.Mutex
 	var asking errgroup.Group
 	asking.SetLimit(parallelListings)
 	for _, view := range views {
-		worker, err := p.Fleet.Worker(view.Session)
+		worker, err := p.Workers.Worker(view.Session)
 		if err != nil || worker.TrashList == nil {
 			continue
 		}
@@ -56,7 +56,7 @@ func (p *Pipeline) surveyTrash(ctx context.Context, numbers []abi.SectorNumber) 
 			for _, file := range files {
 				if len(numbers) == 0 || (file.Sector.Miner == p.Actor && slices.Contains(numbers, file.Sector.Number)) {
 					file.Deleted = file.Deleted.UTC() // so that the hosts of a shared mount agree
-					survey.hosts[file] = worker
+					survey.hosts[file] = view.Session
 				}
 			}
 			return nil
@@ -84,11 +84,15 @@ func (p *Pipeline) EmptyTrash(ctx context.Context, numbers []abi.SectorNumber) (
 	if err != nil {
 		return api.TrashListing{}, err
 	}
-	byHost := map[*api.Worker][]storiface.TrashedFile{}
-	for file, worker := range survey.hosts {
-		byHost[worker] = append(byHost[worker], file)
+	byHost := map[uuid.UUID][]storiface.TrashedFile{}
+	for file, session := range survey.hosts {
+		byHost[session] = append(byHost[session], file)
 	}
-	for worker, files := range byHost {
+	for session, files := range byHost {
+		worker, err := p.Workers.Worker(session)
+		if err != nil {
+			return api.TrashListing{}, err
+		}
 		for batch := range slices.Chunk(files, trashBatch) {
 			if err := worker.TrashEmpty(ctx, batch); err != nil {
 				return api.TrashListing{}, err
@@ -99,104 +103,23 @@ func (p *Pipeline) EmptyTrash(ctx context.Context, numbers []abi.SectorNumber) (
 }
 
 // RestoreTrash puts back the files that a sealed sector lacks, and the sector itself if it was removed.
-func (p *Pipeline) RestoreTrash(ctx context.Context, number abi.SectorNumber) (restored []storiface.TrashedFile, err error) {
-	s := p.roll.get(number)
-	if s == nil {
-		return nil, fmt.Errorf("there is no sector %d", number)
-	}
+func (p *Pipeline) RestoreTrash(ctx context.Context, number abi.SectorNumber) ([]storiface.TrashedFile, error) {
 	survey, err := p.surveyTrash(ctx, []abi.SectorNumber{number})
 	if err != nil {
 		return nil, err
 	}
-	trashed := survey.listing().Files
-	revived, err := p.revive(s, len(trashed) > 0)
-	if err != nil {
-		return nil, err
+	var order sector.Restore
+	for _, file := range survey.listing().Files {
+		order.Trash = append(order.Trash, sector.Trashed{TrashedFile: file, Session: survey.hosts[file]})
 	}
-	for _, file := range allFiles.Each() {
-		t, found := p.bestTrashed(s.record(), trashed, file)
-		if !found {
-			continue
-		}
-		if err := p.restore(ctx, s, t, survey.hosts[t]); err != nil {
-			return nil, fmt.Errorf("restoring the %s file on path %s: %w", file, t.Path, err)
-		}
-		restored = append(restored, t)
-	}
-	if restored == nil && !revived {
-		return nil, fmt.Errorf("no trash in reach has a file that sector %d lacks", number)
-	}
-	return restored, nil
+	reply := p.command(ctx, p.id(number), &order)
+	return reply.Restored, reply.Err
 }
 
-// revive undoes the removal of a sealed sector, and refuses a sector that is being worked on.
-func (p *Pipeline) revive(s *sector, hasTrash bool) (revived bool, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	record := s.record()
-	switch {
-	case record.Step != model.StepRemoved:
-		return false, checkAtRest(record)
-	case record.Custody.Removed == nil:
-		return false, fmt.Errorf("sector %d cannot be restored: it was removed before it was sealed, or with --now", s.number)
-	case !hasTrash && len(s.strays) == 0:
-		return false, fmt.Errorf("no trash in reach has a file of sector %d", s.number)
-	}
-	next := *record.Custody.Removed
-	next.Custody.Foreign = record.Custody.Foreign
-	log.Infow("a removed sector is restored", "sector", s.number)
-	return true, p.save(s, next)
-}
-
-// bestTrashed picks a file that the sector lacks: from one of its homes if it can, and else the latest.
-func (p *Pipeline) bestTrashed(record model.Record, trashed []storiface.TrashedFile, file storiface.SectorFileType) (best storiface.TrashedFile, found bool) {
-	wanted := record.Stored.Has(file) || record.Custody.Released[file] != ""
-	if !wanted || p.available(record).Has(file) {
-		return best, false
-	}
-	atHome := func(t storiface.TrashedFile) bool { return slices.Contains(record.Locations[file], t.Path) }
-	for _, t := range trashed {
-		if t.Type == file && (atHome(t) || !atHome(best)) {
-			best, found = t, true
-		}
-	}
-	return best, found
-}
-
-// restore first tells the record of the copy, which would otherwise be a stray and go
-// straight back. A released file is foreign until it has matched its old checksum.
-func (p *Pipeline) restore(ctx context.Context, s *sector, t storiface.TrashedFile, host *api.Worker) error {
-	var released string
-	err := p.change(s.number, func(_ *sector, next *model.Record) error {
-		if next.Stored.Has(t.Type) {
-			addStoredHome(next, t.Type, t.Path)
-		} else {
-			released = next.Custody.Released[t.Type]
-			setForeign(next, t.Path, next.Custody.Foreign[t.Path]|t.Type)
-		}
-		return checkAtRest(*next)
-	})
+func (p *Pipeline) untrash(ctx context.Context, file sector.Trashed) error {
+	worker, err := p.Workers.Worker(file.Session)
 	if err != nil {
 		return err
 	}
-	if err := host.TrashRestore(ctx, t); err != nil || released == "" {
-		return err
-	}
-	sum, err := p.Remote.Checksum(ctx, t.Path, t.Sector, t.Type)
-	switch {
-	case err != nil:
-		return err
-	case sum != released:
-		return errors.New("it is back on the path, but does not count, since it differs from the file that was released")
-	}
-	err = p.change(s.number, func(_ *sector, next *model.Record) error {
-		setForeign(next, t.Path, next.Custody.Foreign[t.Path]&^t.Type)
-		addStoredHome(next, t.Type, t.Path)
-		next.Stored, next.Checksums = next.Stored|t.Type, withEntry(next.Checksums, t.Type, sum)
-		return checkAtRest(*next)
-	})
-	if err != nil {
-		return err
-	}
-	return p.Peers.Index.StorageDeclareSector(ctx, t.Path, t.Sector, t.Type, p.isLongTerm(t.Path))
+	return worker.TrashRestore(ctx, file.TrashedFile)
 }

@@ -129,9 +129,9 @@ func (k *Keeper) PutToken(ctx context.Context, token db.Token) error {
 	return nil
 }
 
-// Save stores a sector, and has a new revision follow.
-func (k *Keeper) Save(ctx context.Context, record sector.Record, attempts ...*sector.Attempt) error {
-	err := k.Store.Save(ctx, record, attempts...)
+// SaveBatch stores changes to sectors, and has a new revision follow.
+func (k *Keeper) SaveBatch(ctx context.Context, batch sector.Batch) error {
+	err := k.Store.SaveBatch(ctx, batch)
 	if err == nil {
 		k.noteChange()
 	}

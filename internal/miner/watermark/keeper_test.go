@@ -59,7 +59,7 @@ func TestRevisionsFollowWritesOnceASecond(t *testing.T) {
 		pass(10 * revisionInterval)
 		idle := mustRead(t, file).Revision
 		for range 50 {
-			must(t, k.Save(t.Context(), sector.Record{Number: 1}))
+			must(t, k.SaveBatch(t.Context(), sector.Batch{Records: []*sector.Record{{Number: 1}}}))
 			synctest.Wait()
 		}
 		if got := mustRead(t, file).Revision - idle; got != 1 {

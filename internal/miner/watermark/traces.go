@@ -3,6 +3,7 @@ package watermark
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -92,8 +93,8 @@ func uploadsIn(ownDir string) (uploads []upload) {
 			continue
 		}
 		u := upload{number: abi.SectorNumber(number), dir: filepath.Join(ownDir, stagingDir, entry.Name())}
-		_, err = os.Stat(filepath.Join(u.dir, "commit1"))
-		u.wasWorkedOn = err == nil
+		outputs, _ := fs.Glob(os.DirFS(u.dir), "commit1*") // the pattern is valid
+		u.wasWorkedOn = len(outputs) > 0
 		uploads = append(uploads, u)
 	}
 	return uploads

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/build"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/scheduler"
 )
 
@@ -50,9 +51,13 @@ var errKnownSession = errors.New("the session is known")
 func (f *Fleet) add(ctx context.Context, l *link) error {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	description, err := l.meet(ctx)
+	asked := time.Now()
+	err := l.handshake(ctx)
 	if err == nil {
-		err = f.enlist(ctx, l, description)
+		err = f.register(l, asked)
+	}
+	if err == nil {
+		err = l.awaitAdmission()
 	}
 	if err != nil {
 		l.Close()
@@ -65,151 +70,99 @@ func (f *Fleet) add(ctx context.Context, l *link) error {
 	return err
 }
 
-// meet learns who the worker is.
-func (l *link) meet(ctx context.Context) (scheduler.Description, error) {
+// handshake learns who the worker is.
+func (l *link) handshake(ctx context.Context) error {
 	version, err := l.control.Version(ctx)
 	if err != nil {
-		return scheduler.Description{}, err
+		return err
 	}
 	if !version.CompatibleWith(build.WorkerAPIVersion) {
-		return scheduler.Description{}, fmt.Errorf("it speaks API %s, and we speak %s", version, build.WorkerAPIVersion)
+		return fmt.Errorf("it speaks API %s, and we speak %s", version, build.WorkerAPIVersion)
 	}
 	// One that is disabled by hand attaches too: it may be running our calls.
 	l.session, err = l.control.Session(ctx)
 	disabled := err != nil
 	if disabled {
-		if l.session, err = l.control.ProcessSession(ctx); err != nil {
-			return scheduler.Description{}, err
+		l.session, err = l.control.ProcessSession(ctx)
+		if err != nil {
+			return err
 		}
 	}
 	if l.session == uuid.Nil {
-		return scheduler.Description{}, errors.New("it is closing")
+		return errors.New("it is closing")
 	}
-	if l.info, err = l.control.Info(ctx); err != nil {
-		return scheduler.Description{}, err
-	}
-	if err := checkInfo(l.info); err != nil {
-		return scheduler.Description{}, err
-	}
-	l.info.Resources.Resources = l.info.Resources.Resources.Compact()
-	description, err := l.describe(ctx)
-	if disabled {
-		description.Tasks = nil
-	}
-	return description, err
-}
-
-// A repoKey is what a worker of ours keeps across restarts.
-type repoKey struct {
-	machine uuid.UUID
-	repo    string
-}
-
-// repoKey is false for a worker that cannot be told from others on its machine.
-// The miner's own has neither machine nor repo.
-func (l *link) repoKey() (repoKey, bool) {
-	report := l.latest.Load()
-	return repoKey{report.Machine, report.Repo}, report.Repo != "" || (l.local && report.Machine == uuid.Nil)
-}
-
-// enlist hands a worker to the scheduler together with all that it is running.
-func (f *Fleet) enlist(ctx context.Context, l *link, description scheduler.Description) error {
-	predecessor, err := f.file(l)
+	l.info, err = l.control.Info(ctx)
 	if err != nil {
 		return err
 	}
-	if predecessor != nil {
-		if predecessor.address != l.address {
-			predecessor.withdrawURLs()
-		}
-		f.Scheduler.DropWorker(predecessor.session)
-	}
-	// The owners of their calls resume them, which makes them orphans.
-	for _, earlier := range f.formerLinks(l, predecessor) {
-		earlier.awaitNone(ctx, func(*pending) bool { return true })
-	}
-	strays := f.disownStrays(l)
-	if f.listener != nil {
-		f.listener.WorkerBack()
-	}
-
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if l.retired {
-		return errors.New("it has restarted meanwhile")
-	}
-	l.enlisted = true
-	log.Infow("worker attached", "name", l.info.Hostname, "address", l.address, "session", l.session)
-	if err := f.Scheduler.AddWorker(l.session, l, description, f.adopt(l)...); err != nil {
+	if err := checkInfo(l.info); err != nil {
 		return err
 	}
-	if strays {
-		f.Scheduler.CheckWorker(l.session) // which stops them
+	l.info.Resources.Resources = l.info.Resources.Resources.Compact()
+	l.first, err = l.describe(ctx)
+	if disabled {
+		l.first.Tasks = nil
 	}
-	return nil
+	return err
 }
 
-// formerLinks lists those that may still count a new worker's calls. A heartbeat
-// can have dropped one just before, so that it is no longer the predecessor.
-func (f *Fleet) formerLinks(l, predecessor *link) (former []*link) {
-	if predecessor != nil {
-		former = append(former, predecessor)
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for _, live := range l.latest.Load().Calls {
-		if p := f.pending[live.ID]; p != nil && p.link != nil && p.link.retired {
-			former = append(former, p.link)
-		}
-	}
-	return former
-}
-
-// file makes a link known, and returns that of the earlier process on its repo, if any.
-func (f *Fleet) file(l *link) (predecessor *link, err error) {
+// register makes a link known, and tells the sector machine of its worker.
+func (f *Fleet) register(l *link, asked time.Time) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.links[l.session] != nil {
-		return nil, errKnownSession
+		return errKnownSession
+	}
+	for _, other := range f.links {
+		if other.address == l.address && !l.local {
+			f.Scheduler.CheckWorker(other.session) // an earlier process need not wait for its heartbeat to be dropped
+		}
 	}
 	f.links[l.session] = l
-	f.setPaths(l, l.latest.Load().Paths)
-	if other := f.byAddress[l.address]; other != nil && !l.local {
-		// An earlier process need not wait for its heartbeat to be dropped.
-		f.Scheduler.CheckWorker(other.session)
-	}
-	f.byAddress[l.address] = l
-	if key, ok := l.repoKey(); ok {
-		if predecessor = f.byRepo[key]; predecessor != nil {
-			predecessor.retired = true
-		}
-		f.byRepo[key] = l
-	}
-	return predecessor, nil
+	report := l.latest.Load()
+	f.Events.Put(sector.WorkerAttached{
+		Session: l.session, Machine: report.Machine, Repo: report.Repo, Name: l.info.Hostname, Stock: l.stock.Load(), Report: l.reportAsked(asked),
+	})
+	return nil
 }
 
-// dismiss is the inverse of file.
-func (f *Fleet) dismiss(l *link) {
+func (l *link) awaitAdmission() error {
+	select {
+	case err := <-l.admitted:
+		return err
+	case <-l.fleet.lifetime.Done():
+		return scheduler.ErrStopped
+	}
+}
+
+// Admit hands a worker to the scheduler together with all that it is running, in the
+// place of the session that it replaces, if any. It does not block.
+func (f *Fleet) Admit(session, replaces uuid.UUID, adopted []scheduler.Adopted) {
+	l, err := f.link(session)
+	if err != nil {
+		return // the miner is stopping
+	}
+	if earlier, err := f.link(replaces); err == nil {
+		if earlier.address != l.address {
+			earlier.withdrawURLs()
+		}
+		f.Scheduler.DropWorker(replaces)
+	}
+	log.Infow("worker attached", "name", l.info.Hostname, "address", l.address, "session", session)
+	l.admitted <- f.Scheduler.AddWorker(session, l, l.first, adopted...)
+}
+
+// unregister is the inverse of register.
+func (f *Fleet) unregister(l *link) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.links[l.session] != l {
 		return
 	}
-	l.retired = true
 	delete(f.links, l.session)
-	f.setPaths(l, nil)
-	if f.byAddress[l.address] == l {
-		delete(f.byAddress, l.address)
-	}
-	if key, _ := l.repoKey(); f.byRepo[key] == l {
-		delete(f.byRepo, key)
-	}
-	for p := range l.calls {
-		if p.unwanted {
-			f.endLocked(p, vanished)
-		}
-	}
+	// The calls of a miner that stops are left for its next process.
 	if f.lifetime.Err() == nil {
+		f.Events.Put(sector.WorkerGone{Session: l.session})
 		log.Infow("worker dropped", "name", l.info.Hostname, "session", l.session)
 	}
 }

@@ -1,20 +1,24 @@
-// Package workers is the miner's side of its workers. It dials them, keeps the
-// scheduler told of what they offer, follows each asynchronous call to its
-// result, and keeps the registry of machines.
+// Package workers is the miner's side of its workers: it dials them, asks each for its
+// report at every heartbeat, carries requests to them, and keeps the registry of machines.
+//
+// It decides nothing about sectors or calls. The scheduler hears from it what a worker
+// offers, and the sector machine what the worker is running and when its process ends.
 package workers
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 	logging "github.com/ipfs/go-log/v2"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/internal/miner/cordon"
+	"github.com/sealyard/sealyard/internal/decide/sector"
+	"github.com/sealyard/sealyard/internal/mailbox"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -24,12 +28,14 @@ var log = logging.Logger("miner")
 // Config is what a Fleet works with.
 type Config struct {
 	Scheduler *scheduler.Scheduler
-	Store     Store
-	Index     *api.Index
+	// Events goes to the sector machine, whose loop must answer each WorkerAttached by calling Admit.
+	Events *mailbox.Box[sector.Event]
+	Store  Store
+	Index  *api.Index
 	// AskLast, if set, is given the URL and the paths of each worker that is lost.
 	AskLast func(url string, paths []storiface.PathID)
-	// Standings, if set, says which workers and GPUs are cordoned or set aside.
-	Standings *cordon.Book
+	// ApplyStanding, if set, takes what is cordoned or set aside out of a worker's description, and returns its GPUs that are.
+	ApplyStanding func(name string, description *scheduler.Description) (gpus []string)
 	// TokenFor, if set, returns the token to show the worker at host:port.
 	TokenFor func(host string) string
 	// Permit, if set, is asked before each call to a worker.
@@ -46,59 +52,22 @@ type Store interface {
 	ForgetMachines(ctx context.Context, before time.Time) error
 }
 
-// A Listener gets the chance to Resume calls that were given up.
-type Listener interface {
-	// WorkerBack is called when a worker attaches, or answers after it was lost:
-	// before it gets new work, and before calls that nobody waits for are stopped.
-	WorkerBack()
-	// LateResult is called before such a call's result is dropped. After an
-	// error, the worker sends the result again.
-	LateResult(call storiface.CallID, succeeded bool) error
-}
-
-// A Fleet is safe for concurrent use.
+// A Fleet is safe for concurrent use. It has no goroutine of its own.
 type Fleet struct {
 	Config
 	// lifetime ends when the miner stops. Calls on workers go on without it.
-	lifetime   context.Context
-	listener   Listener
-	machines   registry
-	departures atomic.Uint64
+	lifetime context.Context
+	machines registry
+	dataCids dataCids
 
-	mu        sync.Mutex
-	links     map[uuid.UUID]*link
-	byAddress map[string]*link
-	byRepo    map[repoKey]*link
-	hosts     map[storiface.PathID]map[*link]bool
-
-	pending map[storiface.CallID]*pending
-	byTask  map[uuid.UUID]*pending
-	// starting has, per sector, a channel for each call whose ID is still on its way.
-	starting map[abi.SectorID][]chan struct{}
-	// orphans is by task. away has those whose worker is not attached, by machine.
-	orphans map[uuid.UUID]*orphan
-	away    map[uuid.UUID]map[*orphan]bool
+	mu    sync.Mutex
+	links map[uuid.UUID]*link
 }
 
 // New returns a fleet without workers, which lasts as long as ctx.
 func New(ctx context.Context, config Config) *Fleet {
-	return &Fleet{
-		Config:    config,
-		lifetime:  ctx,
-		links:     map[uuid.UUID]*link{},
-		byAddress: map[string]*link{},
-		byRepo:    map[repoKey]*link{},
-		hosts:     map[storiface.PathID]map[*link]bool{},
-		pending:   map[storiface.CallID]*pending{},
-		byTask:    map[uuid.UUID]*pending{},
-		starting:  map[abi.SectorID][]chan struct{}{},
-		orphans:   map[uuid.UUID]*orphan{},
-		away:      map[uuid.UUID]map[*orphan]bool{},
-	}
+	return &Fleet{Config: config, lifetime: ctx, machines: registry{turn: semaphore.NewWeighted(1)}, links: map[uuid.UUID]*link{}}
 }
-
-// Listen must be called before any worker can connect.
-func (f *Fleet) Listen(listener Listener) { f.listener = listener }
 
 func (f *Fleet) link(session uuid.UUID) (*link, error) {
 	f.mu.Lock()
@@ -107,6 +76,12 @@ func (f *Fleet) link(session uuid.UUID) (*link, error) {
 		return l, nil
 	}
 	return nil, scheduler.ErrWorkerGone
+}
+
+func (f *Fleet) allLinks() []*link {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Collect(maps.Values(f.links))
 }
 
 // Worker returns a session's client, for a synchronous call.
@@ -120,7 +95,6 @@ func (f *Fleet) Worker(session uuid.UUID) (*api.Worker, error) {
 
 // Identity says which worker a session is.
 type Identity struct {
-	Origin
 	Name  string
 	Paths []storiface.PathID
 	Stock bool
@@ -132,13 +106,36 @@ func (f *Fleet) Identify(session uuid.UUID) (Identity, error) {
 	if err != nil {
 		return Identity{}, err
 	}
-	return l.identity(), nil
+	return Identity{Name: l.info.Hostname, Paths: l.latest.Load().Paths, Stock: l.stock.Load()}, nil
 }
 
-func (l *link) identity() Identity {
-	report := l.latest.Load()
-	return Identity{
-		Origin: Origin{Session: l.session, Machine: report.Machine, Repo: report.Repo},
-		Name:   l.info.Hostname, Paths: report.Paths, Stock: l.stock.Load(),
+// Sweep does what is due by the clock. Call it about once a heartbeat.
+func (f *Fleet) Sweep(ctx context.Context) error {
+	if err := f.noteLosses(ctx); err != nil {
+		return err
 	}
+	if err := f.saveMachines(ctx); err != nil {
+		return err
+	}
+	return f.Store.ForgetMachines(ctx, time.Now().Add(-timeoutsOnShow*f.WorkerTimeout))
+}
+
+// noteLosses learns from the scheduler which workers it has given up. Asking costs a view of every worker, so it waits for a reason.
+func (f *Fleet) noteLosses(ctx context.Context) error {
+	if !slices.ContainsFunc(f.allLinks(), (*link).mayBeLost) {
+		return nil
+	}
+	views, err := f.Scheduler.Workers(ctx)
+	for _, view := range views {
+		l, _ := f.link(view.Session) // one that has just gone is not lost
+		if l == nil || !view.Lost || !l.mayBeLost() {
+			continue
+		}
+		l.lost.Store(true)
+		f.Events.Put(sector.WorkerLost{Session: l.session})
+		if f.AskLast != nil {
+			f.AskLast(l.remote, l.latest.Load().Paths)
+		}
+	}
+	return err
 }

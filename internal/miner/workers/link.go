@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/proof/params"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
@@ -28,35 +29,31 @@ type link struct {
 	session         uuid.UUID
 	info            storiface.WorkerInfo
 
-	latest atomic.Pointer[storiface.WorkerReport]
+	// first is its description as it attached, and admitted gets the end of that.
+	first    scheduler.Description
+	admitted chan error
+
+	latest  atomic.Pointer[storiface.WorkerReport]
+	heardAt atomic.Pointer[time.Time]
 	// stock is set once the worker has turned out to lack our extensions.
 	stock atomic.Bool
-	// mayHaveStrays is set while the worker may run a call that nobody waits for.
-	mayHaveStrays atomic.Bool
 	// lost is set while the scheduler has given the worker up.
 	lost atomic.Bool
-	// doubts counts the starts that got no reply, and may be running.
-	doubts atomic.Int32
+	// unconfirmed counts the starts that got no reply, and may be running. It takes no new sectors meanwhile.
+	unconfirmed atomic.Int32
 	// setAside has the GPUs that the worker was last told to leave alone.
 	setAside atomic.Pointer[[]string]
-
-	// The fleet's lock guards these. A link is enlisted once the scheduler has it,
-	// and retired once its process is known to have ended.
-	enlisted, retired bool
-	heardAt           time.Time
-	paths             []storiface.PathID
-	calls             map[*pending]bool
-	// fewerCalls is closed and replaced whenever calls loses one.
-	fewerCalls chan struct{}
 
 	hangUp func()
 	closed chan struct{}
 }
 
 func (f *Fleet) newLink(control, work *api.Worker, hangUp func()) *link {
-	l := &link{fleet: f, control: control, work: work, closed: make(chan struct{}), calls: map[*pending]bool{}, fewerCalls: make(chan struct{})}
-	l.hangUp = sync.OnceFunc(func() { close(l.closed); hangUp() })
-	l.mayHaveStrays.Store(true)
+	l := &link{fleet: f, control: control, work: work, admitted: make(chan error, 1), closed: make(chan struct{})}
+	l.hangUp = sync.OnceFunc(func() {
+		close(l.closed)
+		hangUp()
+	})
 	return l
 }
 
@@ -74,30 +71,10 @@ func (silence) Is(target error) bool { return target == scheduler.ErrSilent }
 
 func (l *link) Session(ctx context.Context) (uuid.UUID, error) {
 	session, err := l.control.Session(ctx)
-	if err == nil && session != l.session {
-		l.fleet.mu.Lock()
-		defer l.fleet.mu.Unlock()
-		l.retired = true
-	} else if err != nil && !unanswered(err) {
+	if err != nil && !unanswered(err) {
 		l.noteContact() // a worker that is disabled by hand is alive
 	}
 	return session, asSilence(err)
-}
-
-// awaitNone returns once the link has no such call, or ctx has ended.
-func (l *link) awaitNone(ctx context.Context, such func(*pending) bool) {
-	for ctx.Err() == nil {
-		l.fleet.mu.Lock()
-		found, changed := slices.ContainsFunc(slices.Collect(maps.Keys(l.calls)), such), l.fewerCalls
-		l.fleet.mu.Unlock()
-		if !found {
-			return
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
-	}
 }
 
 // withdrawURLs does what a worker does itself when it is not killed.
@@ -110,27 +87,27 @@ func (l *link) withdrawURLs() {
 }
 
 func (l *link) Describe(ctx context.Context) (scheduler.Description, error) {
-	f := l.fleet
-	cancelled := l.cancelledCalls()
+	asked := time.Now()
 	description, err := l.describe(ctx)
 	if err != nil {
 		return description, asSilence(err)
 	}
-	f.mu.Lock()
-	if f.links[l.session] == l {
-		f.setPaths(l, description.Paths)
-	}
-	wasLost := l.lost.Swap(false)
-	f.mu.Unlock()
-	if wasLost && f.listener != nil {
-		f.listener.WorkerBack()
-	}
-	l.cancelUnwanted(ctx, cancelled)
+	l.lost.Store(false)
+	l.fleet.Events.Put(sector.WorkerReported{Session: l.session, Report: l.reportAsked(asked)})
 	return description, nil
 }
 
+func (l *link) reportAsked(asked time.Time) sector.Report {
+	report := l.latest.Load()
+	return sector.Report{Asked: asked, Paths: report.Paths, Calls: report.Calls}
+}
+
+func (l *link) mayBeLost() bool {
+	return !l.lost.Load() && time.Since(*l.heardAt.Load()) >= l.fleet.WorkerTimeout
+}
+
 func (l *link) Close() {
-	l.fleet.dismiss(l)
+	l.fleet.unregister(l)
 	l.hangUp()
 }
 
@@ -147,7 +124,7 @@ func (l *link) describe(ctx context.Context) (scheduler.Description, error) {
 
 	description := scheduler.Description{
 		Info: l.info, Tasks: report.Tasks, Paths: report.Paths, GPUs: report.GPUs, Local: l.local,
-		Machine: report.Machine, Stock: l.stock.Load(), Cordoned: l.doubts.Load() > 0,
+		Machine: report.Machine, Stock: l.stock.Load(), Cordoned: l.unconfirmed.Load() > 0,
 	}
 	box := &description.Info.Resources
 	box.MemUsed, box.MemSwapUsed, box.GPUs = report.MemUsed, report.MemSwapUsed, []string{}
@@ -155,8 +132,8 @@ func (l *link) describe(ctx context.Context) (scheduler.Description, error) {
 		box.GPUs = append(box.GPUs, gpu.Model)
 	}
 	description.Unready = l.unready(report)
-	if book := l.fleet.Standings; book != nil {
-		l.tellSetAside(ctx, book.Apply(l.info.Hostname, &description))
+	if apply := l.fleet.ApplyStanding; apply != nil {
+		l.tellSetAside(ctx, apply(l.info.Hostname, &description))
 	}
 	return description, nil
 }
@@ -223,9 +200,7 @@ func (l *link) report(ctx context.Context) (storiface.WorkerReport, error) {
 }
 
 func (l *link) noteContact() {
-	l.fleet.mu.Lock()
-	l.heardAt = time.Now()
-	l.fleet.mu.Unlock()
+	l.heardAt.Store(new(time.Now()))
 	report := l.latest.Load()
 	if l.local || report == nil {
 		return

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/storiface"
@@ -19,8 +20,8 @@ const timeoutsOnShow = 30
 
 // A registry collects contacts, so that no heartbeat waits for the disk.
 type registry struct {
-	// flushing keeps an older batch from being stored after a newer one.
-	flushing sync.Mutex
+	// turn keeps an older batch from being stored after a newer one, and lets those who wait for it give up.
+	turn *semaphore.Weighted
 
 	mu      sync.Mutex
 	unsaved map[uuid.UUID]api.Machine
@@ -37,8 +38,10 @@ func (r *registry) note(machine api.Machine) {
 
 func (f *Fleet) saveMachines(ctx context.Context) error {
 	r := &f.machines
-	r.flushing.Lock()
-	defer r.flushing.Unlock()
+	if err := r.turn.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.turn.Release(1)
 	r.mu.Lock()
 	batch := r.unsaved
 	r.unsaved = nil
@@ -52,9 +55,7 @@ func (f *Fleet) saveMachines(ctx context.Context) error {
 
 // addNeighboursGPUs completes the machines whose workers each see only some of the cards.
 func (f *Fleet) addNeighboursGPUs(machines map[uuid.UUID]api.Machine) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for _, l := range f.links {
+	for _, l := range f.allLinks() {
 		report := l.latest.Load()
 		machine, ok := machines[report.Machine]
 		if !ok {
@@ -78,16 +79,4 @@ func (f *Fleet) Machines(ctx context.Context) ([]api.Machine, error) {
 		machines[i].Dead = time.Since(machines[i].LastContact) > f.WorkerTimeout
 	}
 	return machines, err
-}
-
-// Sweep does what is due by the clock. Call it about once a heartbeat.
-func (f *Fleet) Sweep(ctx context.Context) error {
-	if err := f.NoteLosses(ctx); err != nil {
-		return err
-	}
-	f.expireOrphans()
-	if err := f.saveMachines(ctx); err != nil {
-		return err
-	}
-	return f.Store.ForgetMachines(ctx, time.Now().Add(-timeoutsOnShow*f.WorkerTimeout))
 }

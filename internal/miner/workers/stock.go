@@ -6,25 +6,14 @@ import (
 	"maps"
 	"net"
 	"slices"
-	"time"
 
 	"github.com/google/uuid"
 
-	"github.com/sealyard/sealyard/internal/host/journal"
+	"github.com/sealyard/sealyard/internal/decide/sector"
+	"github.com/sealyard/sealyard/internal/timing"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
 )
-
-// A stock worker takes no key for a call, lists none and stops none. If a start
-// gets no reply, the one way to know that the call is not running is to see the
-// worker idle. So the attempt stands, and the worker gets no new sectors, until it is.
-
-// transitTime is how long a request that got no reply may still be on its way.
-const transitTime = 30 * time.Second
-
-var unconfirmed = journal.Result{Failure: &storiface.CallError{
-	Code: storiface.ErrTempWorkerRestart, Message: "its start got no reply, and the worker has been idle since",
-}}
 
 // checkSameProcess keeps a start from reaching a stock worker's next process at
 // the same address, where it would go on after its session's tasks were repeated.
@@ -42,63 +31,25 @@ func (l *link) checkSameProcess(ctx context.Context) error {
 	return err
 }
 
-func (f *Fleet) expectUnconfirmed(l *link, call Call) *pending {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	p := f.register(l, storiface.CallID{Sector: call.Sector, ID: uuid.New()}, call)
-	p.unconfirmed = true
-	l.endWhenQuiet(p)
-	return p
-}
-
-// RecallGivenUp notes a call that was given up on a stock worker, perhaps by an
-// earlier miner process. Its ID is zero if its start got no reply.
-func (f *Fleet) RecallGivenUp(session uuid.UUID, id storiface.CallID) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if id.ID == uuid.Nil {
-		id.ID = uuid.New()
+// AwaitQuiet returns once a request that got no reply has had time to arrive, and a stock worker has
+// then been without any call. With cordon, the worker gets no new sectors meanwhile. It fails only when ctx ends.
+func (f *Fleet) AwaitQuiet(ctx context.Context, session uuid.UUID, cordon bool) error {
+	l, err := f.link(session)
+	if err != nil {
+		return nil // its calls have ended with its process
 	}
-	if l := f.links[session]; l != nil && f.pending[id] == nil {
-		p := f.register(l, id, Call{Task: uuid.New()})
-		p.unwanted = true
-		l.endWhenQuiet(p)
+	if cordon {
+		l.unconfirmed.Add(1)
+		defer f.Scheduler.CheckWorker(session)
+		defer l.unconfirmed.Add(-1)
 	}
-}
-
-// Awaits reports whether a task has a call whose result has not come.
-func (f *Fleet) Awaits(task uuid.UUID) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.byTask[task] != nil
-}
-
-// endWhenQuiet ends a call that may not exist, once the worker has none at all.
-// Its goroutines end with the call or the link.
-func (l *link) endWhenQuiet(p *pending) {
-	log.Warnw("a call may or may not be running: the worker takes no new sectors until that is known", "name", l.info.Hostname, "sector", p.id.Sector.Number)
-	l.doubts.Add(1)
-	ctx, cancel := context.WithCancel(l.fleet.lifetime)
-	go func() {
-		select {
-		case <-p.done:
-		case <-l.closed:
+	f.Scheduler.CheckWorker(session)
+	for timing.Pause(ctx, sector.TransitTime) {
+		if l.work.WaitQuiet(ctx) == nil {
+			return nil
 		}
-		cancel()
-		l.doubts.Add(-1)
-		l.fleet.Scheduler.CheckWorker(l.session)
-	}()
-	go func() {
-		for ctx.Err() == nil {
-			select {
-			case <-ctx.Done():
-			case <-time.After(transitTime):
-				if l.work.WaitQuiet(ctx) == nil {
-					l.fleet.end(p, unconfirmed)
-				}
-			}
-		}
-	}()
+	}
+	return ctx.Err()
 }
 
 // stockReport puts together what Lotus's methods tell.

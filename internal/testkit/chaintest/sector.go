@@ -15,6 +15,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/filecoin-project/go-state-types/crypto"
 
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/miner/lotus"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -125,7 +126,7 @@ func (l *Lotus) step(ctx context.Context, s *Sector) bool {
 		}
 		next = s.Meta.State
 	case lotus.SubmitPreCommitBatch:
-		if l.Height()-s.Meta.TicketEpoch > lotus.MaxTicketAge {
+		if l.Height()-s.Meta.TicketEpoch > sector.MaxTicketAge {
 			next, s.Failure = "SealPreCommit1Failed", "ticket expired:\n    a.function\n        a/file.go:1\n  - seal height too low"
 		}
 	case lotus.WaitSeed:

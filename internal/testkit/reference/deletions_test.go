@@ -14,12 +14,12 @@ import (
 )
 
 // fileHandlers are the packages that are ever given the name of a sector's file, or can have one deleted.
-var fileHandlers = []string{"internal/host/paths", "internal/host/transfer", "internal/proof/ffi", "internal/proof/piece", "internal/proof/sdr", "internal/miner/pipeline", "internal/miner", "worker"}
+var fileHandlers = []string{"internal/host/paths", "internal/host/transfer", "internal/proof/ffi", "internal/proof/piece", "internal/proof/sdr", "internal/decide/sector", "internal/miner/pipeline", "internal/miner", "worker"}
 
 // destructive names the calls that delete, truncate or rename: the system's, and our wrappers of them.
 var destructive = strings.Fields(`
 	Remove RemoveAll Rename Renameat2 Create Truncate Fallocate WriteFile
-	RemoveAt RemoveCopies RemoveListed deleteAt dispose deleteTrashed discard renameExclusive
+	RemoveAt RemoveCopies RemoveListed dispose deleteTrashed discard renameExclusive
 	emptyDir allocate overwrite trim punch removeAll setAside createAnew createReserved removeIfThere`)
 
 // destructiveMethods share their names with a builtin and with local variables.
@@ -36,13 +36,27 @@ func destroyers(t *testing.T) []string {
 		if err != nil {
 			t.Fatal(err)
 		}
+		matters := destroys
+		if parsed.Name.Name == "sector" {
+			matters = ordersDeletion
+		}
 		for _, decl := range parsed.Decls {
-			if function, ok := decl.(*ast.FuncDecl); ok && destroys(function) {
+			if function, ok := decl.(*ast.FuncDecl); ok && matters(function) {
 				found[parsed.Name.Name+"."+nameOf(function)] = true
 			}
 		}
 	}
 	return slices.Sorted(maps.Keys(found))
+}
+
+// ordersDeletion is for the sector machine, which deletes by making a request of one of these types.
+func ordersDeletion(function *ast.FuncDecl) bool {
+	for node := range ast.Preorder(function) {
+		if literal, ok := node.(*ast.CompositeLit); ok && slices.Contains([]string{"Delete", "DropUpload"}, lastName(literal.Type)) {
+			return true
+		}
+	}
+	return false
 }
 
 func destroys(function *ast.FuncDecl) bool {

@@ -1,0 +1,249 @@
+package sector
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/sealyard/sealyard/internal/decide/placement"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// runOnWorker does what the scheduler has begun for the job's task: fetching its files, or running it.
+func (j *job) runOnWorker() error {
+	s := j.sector
+	s.watch(j.task.session)
+	w := s.m.workers[j.task.session]
+	switch {
+	case w == nil:
+		return placement.ErrWorkerGone
+	case j.task.toRun:
+		return j.run(w)
+	}
+	if err := j.prepare(w); err != nil {
+		return err
+	}
+	j.reset()
+	s.endStep(j.task, nil)
+	return errPending
+}
+
+// prepare brings the step's files to the worker. Stored ones are copied, and the others moved.
+func (j *job) prepare(w *worker) error {
+	moved := j.inputs()
+	copied := j.reads &^ moved
+	return j.inTurn(
+		func() error { return j.awaitLock(copied, moved) },
+		func() error { return j.assign(w, j.reads, noFiles) },
+		func() error { return j.fetch(w, copied, storiface.AcquireCopy) },
+		func() error { return j.fetch(w, moved, storiface.AcquireMove) },
+	)
+}
+
+// run makes the attempt.
+func (j *job) run(w *worker) error {
+	used := j.reads | j.step.task.Files().Borrows
+	// A task that makes new files leaves its input as it found it.
+	written := j.writes
+	if written == noFiles {
+		written = j.inputs()
+	}
+	return j.inTurn(
+		func() error { return j.awaitLock(used&^written, written) },
+		func() error { return j.awaitFreeWorker(w) },
+		func() error {
+			if j.step.begin == nil {
+				return nil
+			}
+			return j.step.begin(j)
+		},
+		func() error { return j.assign(w, used, j.inputs()|j.writes) },
+		func() error { return j.makeCalls(w) },
+	)
+}
+
+func (j *job) awaitLock(read, write storiface.SectorFileType) error {
+	err := j.lockFiles(read, write)
+	if isPending(err) {
+		j.waiting = fmt.Sprintf("%s waits for the lock on its %s file, which a reader or another task has", j.step.name(), read|write)
+	}
+	return err
+}
+
+// awaitFreeWorker keeps a second writer off a worker. A stock worker ends a call only by finishing it.
+func (j *job) awaitFreeWorker(w *worker) error {
+	if j.sector.givenUpOn(func(other *worker) bool { return other == w }) != nil {
+		j.waiting = j.step.name() + " waits until " + w.Name + " has ended a call on this sector that was given up"
+		return errPending
+	}
+	return nil
+}
+
+// assign begins the attempt on a worker, whose paths become locations of the step's files: beside the present
+// ones for the incoming files, and in their place for the exclusive files, which the task is to work on.
+// The attempt is stored only if it runs or fails, since a task that has only fetched can still go to another worker.
+func (j *job) assign(w *worker, incoming, exclusive storiface.SectorFileType) error {
+	s, files := j.sector, incoming|exclusive
+	if err := j.awaitFreeWorker(w); err != nil {
+		return err
+	}
+	if err := j.clearWay(w, files); err != nil {
+		return err
+	}
+	j.attempt = &Attempt{
+		ID: j.id, Sector: s.record.Number, Task: j.step.task,
+		Worker: w.Name, Session: w.Session, Machine: w.Machine, Repo: w.Repo, Stock: w.Stock,
+		Outcome: OutcomeRunning, Started: s.m.now,
+	}
+	next := *s.record
+	for _, file := range files.Each() {
+		j.recordLocations(&next, file, s.possibleLocations(file, w), exclusive.Has(file))
+	}
+	if !j.task.toRun {
+		s.commit(next)
+		return nil
+	}
+	if !w.Stock && !j.step.streams() {
+		j.attempt.Call = j.id
+	}
+	j.running = true
+	s.commit(next, j.attempt)
+	return nil
+}
+
+func (j *job) recordLocations(next *Record, file storiface.SectorFileType, paths []storiface.PathID, exclusive bool) {
+	// An input that is not there yet keeps its location, or its only copy would become a leftover.
+	isThere := slices.ContainsFunc(paths, func(id storiface.PathID) bool { return j.sector.isListed(id, file) })
+	if exclusive && (isThere || j.writes.Has(file)) && !next.Stored.Has(file) {
+		next.setLocations(file, union(nil, paths...)...)
+	} else {
+		next.addLocation(file, paths...)
+	}
+	// These paths have been seen to lack the old file, so what they declare from now on is the new one.
+	if fallback := next.Custody.Fallback[file]; fallback != nil && !j.step.deletes() {
+		next.Custody.Fallback = next.Custody.Fallback.with(file, except(fallback, paths...))
+	}
+}
+
+// possibleLocations leaves out those of a worker's paths where a file of that name need not be the task's:
+// they have a foreign file or a leftover, or have not been scanned and may have a foreign file or the fallback.
+func (s *state) possibleLocations(file storiface.SectorFileType, w *worker) []storiface.PathID {
+	r := s.record
+	return slices.DeleteFunc(slices.Clone(w.Paths), func(id storiface.PathID) bool {
+		known := slices.Contains(r.UsedPaths, id) && !r.isFallback(id, file)
+		return r.isForeign(id, file) || s.isLeftover(id, file) || (!known && !s.m.path(id).isReadable())
+	})
+}
+
+// clearWay deletes the leftovers on a worker's paths, which must be gone before those paths count again.
+func (j *job) clearWay(w *worker, files storiface.SectorFileType) error {
+	s := j.sector
+	err := s.checkNotFinished(&j.inquiry)
+	if s.job != j {
+		return errSuperseded // by a foreign file
+	}
+	if err == nil {
+		s.vacateCheckpoints(files, w.Paths...)
+		for _, c := range slices.Clone(s.copies) {
+			if c.leftover != nil && files.Has(c.file) && slices.Contains(w.Paths, c.path) && s.inReach(c.path) {
+				err = errors.Join(err, s.dispose(c))
+			}
+		}
+	}
+	switch {
+	case isPending(err), s.isListedForRequest(files):
+		j.waiting = "its old copies are being deleted, once what outlives them has been read"
+		return errPending
+	case err != nil:
+		return fetchError{err}
+	}
+	return nil
+}
+
+// makeCall starts a call, and returns it once it has ended.
+func (j *job) makeCall(w *worker, start StartCall) (*call, error) {
+	s := j.sector
+	if j.call == nil {
+		start.Session, start.Record = w.Session, j.input
+		if w.Stock {
+			start.Key = uuid.Nil
+		}
+		j.call = s.addCall(call{id: start.Key, origin: w.origin(), stock: w.Stock, task: j.task})
+		j.call.start = s.send(start)
+	}
+	if j.call.phase != ended {
+		return nil, errPending
+	}
+	return j.call, j.call.err
+}
+
+func (j *job) fetch(w *worker, files storiface.SectorFileType, mode storiface.AcquireMode) error {
+	if files == noFiles {
+		return nil
+	}
+	start := StartCall{Task: storiface.TTFetch, Files: files, Mode: mode, Kind: storiface.PathSealing}
+	if j.step.stores() {
+		start.Kind = storiface.PathStorage
+	}
+	if j.call == nil {
+		start.Key = j.sector.m.newID()
+	}
+	_, err := j.makeCall(w, start)
+	if _, failed := errors.AsType[*storiface.CallError](err); failed && outcomeOf(err) == OutcomeFailed {
+		return fetchError{err}
+	}
+	if err == nil {
+		j.call = nil
+	}
+	return err
+}
+
+// makeCalls ends with the job: Deliver does that for a step with one call.
+func (j *job) makeCalls(w *worker) error {
+	if !j.step.streams() {
+		_, err := j.makeCall(w, StartCall{Key: j.id, Task: j.step.task, Files: j.reads})
+		return err
+	}
+	pieces, _ := j.input.Content()
+	for {
+		c, err := j.makeCall(w, StartCall{Task: j.step.task, Piece: len(j.added)})
+		if err != nil {
+			return err
+		}
+		p, got := pieces[len(j.added)], c.piece
+		switch {
+		case got.Size != p.Size || !got.PieceCID.Defined():
+			return fmt.Errorf("asked for a piece of %d bytes, the worker wrote %d", p.Size, got.Size)
+		case p.CID.Defined() && p.CID != got.PieceCID && (p.Length > 0 || j.step.remedial):
+			return fmt.Errorf("the piece at %d came out as %s instead of %s: the miner's copy or the worker's is damaged", p.Offset, got.PieceCID, p.CID)
+		}
+		p.CID = got.PieceCID
+		j.added = append(j.added, p)
+		if len(j.added) == len(pieces) {
+			return j.conclude()
+		}
+		j.call = nil
+	}
+}
+
+// requireUpload comes before AP. Without the data, the first piece would only destroy what may be its last copy.
+func requireUpload(j *job) error {
+	if !j.input.HasData() {
+		return nil
+	}
+	j.waiting = "the miner's copy of its data is being looked for"
+	return j.ask(CheckUpload{j.input}).Err
+}
+
+// refuseSecondCopy comes before a download, since a worker deletes its own copy of a file before it makes a new one.
+func refuseSecondCopy(j *job) error {
+	s := j.sector
+	for _, c := range s.listed(j.writes) {
+		if p := s.m.path(c.path); p.canStore && !p.canSeal {
+			return fmt.Errorf("path %s has the %s file again: `miner sectors cancel %d` keeps it", c.path, c.file, s.record.Number)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,165 @@
+package pipeline
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/decide/sector"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// views has what the machine has published of every sector, removed ones too. Only the loop writes to it.
+type views struct {
+	// reach has, for each storiface.PathID, whether its files can be read.
+	reach sync.Map
+	// added has the sectors that are new since the last flush.
+	added map[abi.SectorNumber]*sector.View
+
+	mu sync.Mutex
+	// sorted is by number. What has been handed out of it is never changed.
+	sorted []*viewSlot
+	census map[sector.State]int
+	// changed has a channel for each sector that is being watched, which its next view closes.
+	changed map[abi.SectorNumber]chan struct{}
+}
+
+type viewSlot struct{ atomic.Pointer[sector.View] }
+
+func byNumber(slot *viewSlot, number abi.SectorNumber) int {
+	return cmp.Compare(slot.Load().Number, number)
+}
+
+func (v *views) show(view *sector.View) {
+	slot := v.slot(view.Number)
+	if slot == nil {
+		if v.added == nil {
+			v.added = map[abi.SectorNumber]*sector.View{}
+		}
+		v.added[view.Number] = view
+		return
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.census[slot.Swap(view).State()]--
+	v.census[view.State()]++
+	if changed := v.changed[view.Number]; changed != nil {
+		close(changed)
+		delete(v.changed, view.Number)
+	}
+}
+
+// flush adds the new sectors all at once, since 100,000 may have come.
+func (v *views) flush() {
+	if len(v.added) == 0 {
+		return
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.census == nil {
+		v.census, v.changed = map[sector.State]int{}, map[abi.SectorNumber]chan struct{}{}
+	}
+	numbers := slices.Sorted(maps.Keys(v.added))
+	inOrder := len(v.sorted) == 0 || byNumber(v.sorted[len(v.sorted)-1], numbers[0]) < 0
+	if !inOrder {
+		v.sorted = slices.Clone(v.sorted)
+	}
+	for _, number := range numbers {
+		slot := &viewSlot{}
+		slot.Store(v.added[number])
+		v.sorted = append(v.sorted, slot)
+		v.census[slot.Load().State()]++
+	}
+	if !inOrder {
+		slices.SortFunc(v.sorted, func(a, b *viewSlot) int { return byNumber(a, b.Load().Number) })
+	}
+	v.added = nil
+}
+
+// from returns the sectors from a number upwards.
+func (v *views) from(number abi.SectorNumber) []*viewSlot {
+	v.mu.Lock()
+	sorted := v.sorted
+	v.mu.Unlock()
+	start, _ := slices.BinarySearchFunc(sorted, number, byNumber)
+	return sorted[start:]
+}
+
+func (v *views) slot(number abi.SectorNumber) *viewSlot {
+	if rest := v.from(number); len(rest) > 0 && rest[0].Load().Number == number {
+		return rest[0]
+	}
+	return nil
+}
+
+// get fails for a sector that does not exist, or was removed.
+func (v *views) get(number abi.SectorNumber) (*sector.View, error) {
+	slot := v.slot(number)
+	if slot == nil {
+		return nil, fmt.Errorf("%w %d", sector.ErrNoSector, number)
+	}
+	view := slot.Load()
+	return view, view.Exists()
+}
+
+// watch is get, with a channel that is closed at the sector's next view.
+func (v *views) watch(number abi.SectorNumber) (*sector.View, <-chan struct{}, error) {
+	if _, err := v.get(number); err != nil {
+		return nil, nil, err
+	}
+	v.mu.Lock()
+	if v.changed[number] == nil {
+		v.changed[number] = make(chan struct{})
+	}
+	changed := v.changed[number]
+	v.mu.Unlock()
+	view, err := v.get(number)
+	return view, changed, err
+}
+
+func (v *views) inReach(id storiface.PathID) bool {
+	inReach, _ := v.reach.Load(id)
+	return inReach == true
+}
+
+// Census counts the sectors in each state that has any.
+func (p *Pipeline) Census() map[api.SectorState]int {
+	p.views.mu.Lock()
+	defer p.views.mu.Unlock()
+	census := map[api.SectorState]int{}
+	for state, count := range p.views.census {
+		if state != "" && count > 0 {
+			census[api.SectorState(state)] = count
+		}
+	}
+	return census
+}
+
+// InState returns up to limit sectors in a state, or in any for "", from a number upwards.
+func (p *Pipeline) InState(state api.SectorState, from abi.SectorNumber, limit int) (numbers []abi.SectorNumber) {
+	for _, slot := range p.views.from(from) {
+		if len(numbers) >= limit {
+			break
+		}
+		view := slot.Load()
+		if its := api.SectorState(view.State()); its != "" && (state == "" || its == state) {
+			numbers = append(numbers, view.Number)
+		}
+	}
+	return numbers
+}
+
+// StateOf is empty for a sector that does not exist.
+func (p *Pipeline) StateOf(id abi.SectorID) api.SectorState {
+	view, err := p.views.get(id.Number)
+	if err != nil || id.Miner != p.Actor {
+		return ""
+	}
+	return api.SectorState(view.State())
+}
