@@ -1,6 +1,7 @@
 package sector
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -28,6 +29,9 @@ func recordFiles(j *job, into *Record) error {
 		}
 		sum, _, err := j.read(file, Checksum)
 		kept, want := sum, into.Custody.Made[file]
+		if j.step.id == StepRegenKeyRecord {
+			want = cmp.Or(into.Custody.Released[file], want) // GSK cannot tell that its replica was damaged
+		}
 		if err == nil && want != "" && file.Has(cache|storiface.FTUpdateCache) {
 			kept, _, err = j.read(file, KeptChecksum)
 		}

@@ -42,6 +42,9 @@ type Reply struct {
 	Checks   []FileCheck
 	Restored []storiface.TrashedFile
 	Numbers  []abi.SectorNumber
+
+	// patient marks the reply to a host's task, which must wait for a database that is full. An error would fail hours of work.
+	patient bool
 }
 
 type command struct {
@@ -129,6 +132,10 @@ func (s *state) runCommands() {
 func (c *command) finish(err error) {
 	c.reset()
 	c.reply.Command, c.reply.Err = c.id, err
+	switch c.order.(type) {
+	case Declare, Drop, AskCall:
+		c.reply.patient = true
+	}
 	c.done, c.exclusive, c.sector.changed = true, false, true
 }
 

@@ -30,8 +30,10 @@ type declaration struct {
 }
 
 // endsWork reports whether the copy is the end of a task or a move. A primary one is, except
-// from the scan of a long-term path. A stock worker scans only before it attaches.
-func (d declaration) endsWork() bool { return d.primary && (!d.canStore || d.stock) }
+// from the scan of a long-term path. A stock worker scans only as it attaches the path.
+func (d declaration) endsWork() bool {
+	return d.primary && (!d.canStore || (d.stock && !d.mayBeInStockScan()))
+}
 
 func (m *Machine) checkAttached(id storiface.PathID) error {
 	if p := m.paths[id]; p == nil || !p.attached {

@@ -18,6 +18,8 @@ var (
 	ErrNoAnswer = errors.New("no answer")
 	// ErrMissing is a host's own word that a mounted path lacks a file.
 	ErrMissing = errors.New("the file is not there")
+	// ErrRefused is a host's answer that it cannot serve a file, which does not say why.
+	ErrRefused = errors.New("the host refuses")
 	// ErrNoSpace is a full disk of the miner's.
 	ErrNoSpace  = errors.New("no space")
 	ErrBadProof = errors.New("the proof is not valid")

@@ -77,7 +77,7 @@ func (q *inquiry) checkForeignGone(r *Record) error {
 			case isPending(err):
 				return err
 			// A stock worker has only one answer for all that it cannot send.
-			case isMissing(err), err != nil && s.isOnStockWorker(id):
+			case isMissing(err), errors.Is(err, ErrRefused) && s.isOnStockWorker(id):
 				r.setForeign(id, r.Custody.Foreign[id]&^file)
 			case r.yieldsToForeign():
 				return errors.New(r.foreignReason(id))

@@ -57,7 +57,9 @@ func (s *state) newJob(id uuid.UUID) *job {
 func (j *job) inputs() storiface.SectorFileType { return j.step.inputs(j.input) }
 
 // files gives all that the job's task may put on its worker.
-func (j *job) files() storiface.SectorFileType { return j.reads | j.writes | j.step.task.Files().Borrows }
+func (j *job) files() storiface.SectorFileType {
+	return j.reads | j.writes | j.step.task.Files().Borrows
+}
 
 // isResumable reports whether the job has a call that a restarted miner would wait for.
 func (j *job) isResumable() bool { return j.running && !j.step.streams() }

@@ -167,11 +167,11 @@ func (s *state) reportRefusal() {
 	refusal := s.m.outbox.refusal
 	s.backlog.effects = slices.DeleteFunc(s.backlog.effects, func(e deferredEffect) bool {
 		reply, ok := e.Effect.(Reply)
-		if ok {
+		if ok && !reply.patient {
 			err := fmt.Errorf("%w sector %d yet, and the change takes effect once it has: %w", errNotStored, s.record.Number, refusal)
 			s.m.emit(Reply{Command: reply.Command, Err: err})
 		}
-		return ok
+		return ok && !reply.patient
 	})
 	if s.visible != nil {
 		view := *s.visible

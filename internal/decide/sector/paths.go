@@ -23,7 +23,7 @@ type path struct {
 	// attached is set while the index has it, and scanned once a host has declared all of its files.
 	attached, scanned, failing bool
 	canSeal, canStore          bool
-	reportedAt                 time.Time
+	attachedAt, reportedAt     time.Time
 	// sharedWith has the paths that use one of its directories.
 	sharedWith []string
 	hosts      []*worker
@@ -44,7 +44,16 @@ func (m *Machine) path(id storiface.PathID) *path {
 }
 
 // isReadable reports whether the index can speak for the path. Any other may hold anything.
-func (p *path) isReadable() bool { return p.attached && p.scanned && !p.failing }
+func (p *path) isReadable() bool {
+	return p.attached && p.scanned && !p.failing && !p.mayBeInStockScan()
+}
+
+// mayBeInStockScan holds until a stock worker reports the path. Such a worker does not
+// say when its scan ends, and its last process may still count as attached meanwhile.
+func (p *path) mayBeInStockScan() bool {
+	host := p.liveHost()
+	return host != nil && host.Stock && host.Asked.Before(p.attachedAt)
+}
 
 func (p *path) liveHost() *worker {
 	if i := slices.IndexFunc(p.hosts, func(w *worker) bool { return !w.lost }); i >= 0 {
@@ -55,6 +64,9 @@ func (p *path) liveHost() *worker {
 
 func (e PathReported) apply(m *Machine) {
 	p := m.path(e.Config.ID)
+	if !p.attached {
+		p.attachedAt = m.now
+	}
 	p.attached, p.failing, p.reportedAt = true, e.Health.Err != "", m.now
 	p.scanned = p.scanned || (!p.failing && !e.Health.Stat.Unscanned)
 	p.canSeal, p.canStore = e.Config.CanSeal, e.Config.CanStore

@@ -231,7 +231,9 @@ func (w *world) leftOnDisks(record *sector.Record) (problems []string) {
 		for _, file := range sector.AllFiles.Each() {
 			held := d.files[fileKey{record.Number, file}]
 			isStored := held != nil && d.config.CanStore && record.Stored.Has(file) && held.content == storedForm(record, file)
-			if held != nil && !isStored && d.host() != nil && held.source != foreign {
+			// A file of which the miner could not be sure that it is its own is kept, and stored as kept.
+			isInDoubt := record.Custody.Foreign[d.config.ID].Has(file) && d.config.ID == spareDisk
+			if held != nil && !isStored && d.host() != nil && held.source != foreign && !isInDoubt {
 				problems = append(problems, fmt.Sprintf("%s is left with the %s file of %d (%s)", d.config.ID, file, record.Number, held.content))
 			}
 		}

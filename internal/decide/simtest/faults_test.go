@@ -158,6 +158,8 @@ func (w *world) move(number abi.SectorNumber, files storiface.SectorFileType, fr
 	}
 }
 
+const spareDisk = "spare"
+
 // attachSpare gives a box another disk, which may hold another miner's sectors.
 func (s *storm) attachSpare() {
 	b := pick(s.world, s.boxes...)
@@ -169,7 +171,7 @@ func (s *storm) attachSpare() {
 		return
 	}
 	canSeal := slices.Contains(b.tasks, storiface.TTPreCommit1) && s.oneIn(2)
-	s.spare = s.addDisk("spare", canSeal, !canSeal)
+	s.spare = s.addDisk(spareDisk, canSeal, !canSeal)
 	for range s.dice.IntN(3) {
 		s.spare.plant(abi.SectorNumber(1+s.dice.IntN(highestNumber)), pick(s.world, replica, replica|unsealed, sealed, sector.AllFiles))
 	}

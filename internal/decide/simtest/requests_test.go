@@ -122,7 +122,7 @@ func (m *miner) look(d *disk, key fileKey, detail sector.Detail) (a sector.Answe
 		case d.unmounted:
 			return errUnmounted
 		case host.stock && (file == nil || !m.index.lists(d, key)):
-			return errors.New("500 Internal Server Error")
+			return sector.Mark(errors.New("500 Internal Server Error"), sector.ErrRefused)
 		case file == nil:
 			return errAbsent
 		case detail == sector.KeptChecksum:

@@ -189,6 +189,9 @@ func (c *call) produce(files storiface.TaskFiles) error {
 		}
 		c.rewrite(file, storedForm(c.Record, file).kept().form)
 	}
+	if c.Task == storiface.TTUnseal && c.made(unsealed).rotten {
+		return errors.New("the data does not have the sector's CommD")
+	}
 	made := map[storiface.SectorFileType]content{}
 	for _, file := range files.Writes.Each() {
 		made[file] = c.made(file)

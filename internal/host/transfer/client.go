@@ -102,7 +102,7 @@ func (r *reply) checkStatus(byteRange string) error {
 		return ErrAbsent
 	case status >= http.StatusMultipleChoices:
 		text, _ := io.ReadAll(io.LimitReader(r, maxErrorText)) // the status says enough without it
-		return peerFault{fmt.Errorf("answered %d %s: %q", status, http.StatusText(status), strings.TrimSpace(string(text)))}
+		return peerFault{fmt.Errorf("%w %d %s: %q", ErrRefused, status, http.StatusText(status), strings.TrimSpace(string(text)))}
 	case byteRange == "" && status != http.StatusOK:
 		return fmt.Errorf("answered %d %s instead of 200", status, http.StatusText(status))
 	case byteRange != "" && !strings.HasPrefix(sent, "bytes "+byteRange+"/"):

@@ -10,6 +10,9 @@ import (
 // that is away, or a disk that is not mounted, proves nothing of the kind.
 var ErrAbsent = errors.New("the file is not there")
 
+// ErrRefused is a host's answer with an error status, which is all that a stock one has for a file that it lacks.
+var ErrRefused = errors.New("answered")
+
 // A MissingError names files that are declared, but that none of their holders has.
 type MissingError struct {
 	Types storiface.SectorFileType

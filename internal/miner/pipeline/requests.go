@@ -60,6 +60,8 @@ func classify(err error) error {
 	switch {
 	case transfer.Missing(err) != storiface.FTNone:
 		return sector.Mark(err, sector.ErrMissing)
+	case errors.Is(err, transfer.ErrRefused):
+		return sector.Mark(err, sector.ErrRefused)
 	case journal.IsNoSpace(err):
 		return sector.Mark(err, sector.ErrNoSpace)
 	case errors.Is(err, child.ErrBadProof):
