@@ -1,5 +1,5 @@
 # Go and cargo know what is out of date, so every target here is phony.
-.PHONY: all library install dist check-install test test-proofs test-gpu test-kernels gpu-check gpu-check-program demo simulate chaos bench interop interop-quick devnet lint-peer lint reference clean help
+.PHONY: all library install dist check-install test test-proofs test-gpu test-kernels gpu-check gpu-check-program demo simulate mutants chaos bench interop interop-quick devnet lint-peer lint reference clean help
 .NOTPARALLEL:
 
 # A target that needs another library than the programs' keeps its workspace in a directory of its own.
@@ -82,6 +82,9 @@ endif
 
 simulate: ## Run the sector machine and the placement core under SEEDS=10000 seeded storms of faults
 	$(WITHOUT_FFI) go test -count=1 -timeout=2h -run=Seed ./internal/decide/simtest -seeds=$(or $(SEEDS),10000)
+
+mutants: ## Remove each rule on deleting from the sector machine in turn, and show which of SEEDS=1500 storms first notices
+	cd internal/decide/simtest && $(WITHOUT_FFI) go test -count=1 -timeout=2h -run=Mutants -mutant-seeds=$(or $(SEEDS),1500)
 
 chaos: all ## As root: seal 200 sectors under kills, cut links and full disks; SEED=N picks other faults
 	bin/worker params $(GET_PARAMS)
