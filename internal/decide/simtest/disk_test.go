@@ -89,6 +89,8 @@ type disk struct {
 	*world
 	config    storiface.PathConfig
 	unmounted bool
+	// Until unservedUntil, the miner cannot look at its files, although its hosts are alive.
+	unservedUntil time.Duration
 	// scanned is set once any miner has heard of all of its files.
 	scanned bool
 	files   map[fileKey]*inode

@@ -42,7 +42,7 @@ var mutants = []mutant{
 	mutate("foreign files: unexpected leftovers", "leftovers.go", "case r.leftClean(c.path):", "case false:"),
 	mutate("foreign files: unlisted in a flow", "copies.go", "return !r.InFlow()\n", "return true\n"),
 
-	mutate("unknown is not absent: the fallback", "leftovers.go", " && !r.isFallback(c.path, c.file)", ""),
+	mutate("unknown is not absent: the fallback", "rest.go", "r.Custody.Fallback = r.Custody.Fallback.with(file, r.Locations[file])", ""),
 	mutate("unknown is not absent: unscanned paths", "run.go", "!known && !s.m.path(id).isReadable()", "!known && false"),
 
 	mutate("leftovers go before their path counts", "run.go", "err = errors.Join(err, s.dispose(c))", "", " || s.isLeftover(id, file)", ""),
@@ -106,11 +106,19 @@ func runMutant(t *testing.T, program string, failure *regexp.Regexp, args ...str
 	return matches
 }
 
+// A stormKind has the test that runs such storms, and its flag for how many.
+type stormKind struct {
+	name, test, countFlag string
+	run                   func(seed uint64, tracing bool) *world
+}
+
+var stormKinds = []stormKind{{"plain", "TestSeeds", "-seeds=", runSeed}, {"aimed", "TestAimedStorms", "-aimed-seeds=", runAimedSeed}}
+
 // firstToNotice returns zero if no seed does. A mutant takes a run another way, on which it may meet a fault
 // that is not its own. So a seed counts only if it passes with the rule, and breaks a check on safety without.
-func firstToNotice(t *testing.T, program string) (seed uint64, complaint string) {
+func (k stormKind) firstToNotice(t *testing.T, program string) (seed uint64, complaint string) {
 	for seed < *mutantSeeds {
-		found := runMutant(t, program, failedSeed, "-test.run=^TestSeeds$", fmt.Sprint("-first-seed=", seed+1), fmt.Sprint("-seeds=", *mutantSeeds-seed))
+		found := runMutant(t, program, failedSeed, "-test.run=^"+k.test+"$", fmt.Sprint("-first-seed=", seed+1), fmt.Sprint(k.countFlag, *mutantSeeds-seed))
 		if found == nil {
 			break
 		}
@@ -118,7 +126,7 @@ func firstToNotice(t *testing.T, program string) (seed uint64, complaint string)
 		seed, err = strconv.ParseUint(found[0][1], 10, 64)
 		must(t, err)
 		complaint = found[0][2]
-		if !unfinishedBusiness.MatchString(complaint) && runSeed(seed, false).broken == nil {
+		if !unfinishedBusiness.MatchString(complaint) && k.run(seed, false).broken == nil {
 			return seed, complaint
 		}
 		t.Logf("seed %d does not count: %s", seed, complaint)
@@ -134,9 +142,11 @@ func TestMutants(t *testing.T) {
 	for _, m := range mutants {
 		t.Run(m.rule, func(t *testing.T) {
 			program := m.build(t)
-			if seed, complaint := firstToNotice(t, program); seed > 0 {
-				fmt.Printf("%-42s seed %-5d %.120s\n", m.rule, seed, complaint)
-				return
+			for _, kind := range stormKinds {
+				if seed, complaint := kind.firstToNotice(t, program); seed > 0 {
+					fmt.Printf("%-42s %s seed %-5d %.120s\n", m.rule, kind.name, seed, complaint)
+					return
+				}
 			}
 			var names []string
 			for _, found := range runMutant(t, program, failedScenario, "-test.run=^TestScenarios$") {
@@ -145,7 +155,7 @@ func TestMutants(t *testing.T) {
 			if names == nil {
 				t.Fatalf("neither %d seeds nor a scenario notice that the rule is gone", *mutantSeeds)
 			}
-			fmt.Printf("%-42s no seed    only the scenarios %s\n", m.rule, strings.Join(names, ", "))
+			fmt.Printf("%-42s no seed, but the scenarios %s\n", m.rule, strings.Join(names, ", "))
 		})
 	}
 }

@@ -121,6 +121,8 @@ func (m *miner) look(d *disk, key fileKey, detail sector.Detail) (a sector.Answe
 		switch file := d.files[key]; {
 		case d.unmounted:
 			return errUnmounted
+		case m.elapsed < d.unservedUntil:
+			return errors.New("connection refused")
 		case host.stock && (file == nil || !m.index.lists(d, key)):
 			return sector.Mark(errors.New("500 Internal Server Error"), sector.ErrRefused)
 		case file == nil:

@@ -131,6 +131,8 @@ func (s *scenario) fault(name string, args arguments) bool {
 		b.cutUntil, b.frozenUntil, b.downUntil = 0, 0, 0
 	case "mount", "unmount":
 		args.disk(0).setMounted(name == "mount")
+	case "unserve":
+		args.disk(0).unservedUntil = s.elapsed + args.duration(1)
 	case "restart-miner":
 		s.restartMiner(time.Second)
 		s.pass(3 * heartbeat)
