@@ -101,12 +101,12 @@ func compareKey(j *job, into *Record) error {
 
 // compareDownloads refuses files that differ from those that were once stored.
 func compareDownloads(j *job, into *Record) error {
-	for _, file := range (j.reads & filesIn(into.Checksums)).Each() {
+	for _, file := range (j.reads & (filesIn(into.Checksums) | filesIn(into.Custody.Released))).Each() {
 		sum, path, err := j.read(file, Checksum)
 		if err != nil {
 			return err
 		}
-		if sum != into.Checksums[file] {
+		if sum != cmp.Or(into.Checksums[file], into.Custody.Released[file]) {
 			// On a path that also stores, it would pass for a file that was moved there by hand.
 			wrong := &storiface.CallError{Damaged: file, Message: fmt.Sprintf("the downloaded %s file differs from the one that was stored", file)}
 			j.sector.send(Delete{Path: path, File: file, Reason: wrong.Message, Survivor: "its URL", Damaged: true})

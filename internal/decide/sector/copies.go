@@ -140,10 +140,7 @@ func (r *Record) belongsInIndex(id storiface.PathID, file storiface.SectorFileTy
 	case r.Stored.Has(file):
 		// Operators move stored files between paths by hand. While the sector has tasks, those
 		// could read or replace another miner's file, so it must first have matched its checksum.
-		if !r.isOurs(id, file) {
-			return !r.InFlow()
-		}
-		return fromLongTermScan && !slices.Contains(r.DirtyPaths, id)
+		return !r.InFlow() && (!r.isOurs(id, file) || (fromLongTermScan && !slices.Contains(r.DirtyPaths, id)))
 	}
 	return !r.InFlow() && !r.isOurs(id, file)
 }

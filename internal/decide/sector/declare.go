@@ -119,6 +119,9 @@ func (s *state) isOutputOnNewPath(d declaration) bool {
 	if j == nil || j.call == nil || !j.files().Has(d.file) {
 		return false
 	}
+	if r.Pinned().Has(d.file) && (d.primary || !d.canSeal) {
+		return false // a task only borrows it
+	}
 	// A path that the sector has used before has its leftovers, unless the task has just put another of its files there.
 	isTasks := func(file storiface.SectorFileType) bool { return r.IsLocation(d.id, file) }
 	if r.isOurs(d.id, d.file) && (s.isLeftover(d.id, d.file) || !slices.ContainsFunc(j.files().Each(), isTasks)) {
@@ -136,7 +139,9 @@ func (s *state) vetUnlisted(d declaration) error {
 	switch ours := r.isOurs(d.id, d.file); {
 	case ours && d.endsWork():
 		s.markDirty(d.id)
-	case ours && (!r.leftClean(d.id) || r.Stored.Has(d.file)):
+	// A task borrows a stored file only onto its locations. A copy elsewhere is an earlier flow's, or was put there by hand.
+	case ours && r.InFlow() && (!r.Pinned().Has(d.file) || slices.Contains(r.DirtyPaths, d.id)):
+	case ours && !r.InFlow() && (!r.leftClean(d.id) || r.Stored.Has(d.file)):
 	case d.endsWork():
 		return replaced
 	case slices.ContainsFunc(r.UsedPaths, func(id storiface.PathID) bool { return slices.Contains(d.sharedWith, string(id)) }):

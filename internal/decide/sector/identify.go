@@ -1,7 +1,11 @@
 package sector
 
 import (
+	"errors"
+	"fmt"
 	"maps"
+	"slices"
+	"time"
 
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -19,7 +23,7 @@ func (c *command) identifyCopies() error {
 		c.askedAt = s.record.Step
 	}
 	if s.record.Step == StepSealed {
-		if err := c.reviewForeign(); err != nil {
+		if _, err := c.reviewForeign(); err != nil {
 			return err
 		}
 	}
@@ -48,10 +52,48 @@ func (c *command) identifyCopies() error {
 	return nil
 }
 
-// A review is the machine's own command to run reviewForeign. It finds the end of a move by hand whose beginning looked foreign.
-type review struct{}
+// checkIdentified comes before a flow. That would unlist a copy that identifyCopies could not tell, and PoSt may have no other.
+func (s *state) checkIdentified() error {
+	r := s.record
+	for _, c := range s.listed(r.Stored) {
+		if !slices.ContainsFunc(s.listed(c.file), func(other fileCopy) bool { return r.IsLocation(other.path, other.file) }) {
+			return fmt.Errorf("the only %s file of sector %d is on path %s now, and has not matched its checksum there: `miner sectors check %[2]d` says more", c.file, r.Number, c.path)
+		}
+	}
+	return nil
+}
 
-func (review) carryOut(c *command) error { return c.onFiles(c.reviewForeign) }
+// setUnidentifiedApart has the copies count as foreign that identifyCopies could not tell, before tasks or deletions could touch them.
+func (s *state) setUnidentifiedApart(next *Record) {
+	for _, c := range s.listed(AllFiles) {
+		if !s.record.IsLocation(c.path, c.file) {
+			next.setForeign(c.path, next.Custody.Foreign[c.path]|c.file)
+		}
+	}
+}
+
+// A review is the machine's own command to run reviewForeign. It finds the end of a move by hand whose beginning looked foreign.
+type review struct {
+	// A review that could not read a file is repeated at retryAt, after a pause that doubles.
+	pause   time.Duration
+	retryAt time.Time
+}
+
+func (o *review) carryOut(c *command) error {
+	s := c.sector
+	if !s.reached(o.retryAt) {
+		return errPending
+	}
+	unread := false
+	if err := c.onFiles(func() (err error) { unread, err = c.reviewForeign(); return err }); err != nil || !unread {
+		return err
+	}
+	c.reset()
+	o.pause = min(max(2*o.pause, s.m.config.RetryInterval), rereadPause)
+	o.retryAt = s.m.now.Add(o.pause)
+	s.reached(o.retryAt)
+	return errPending
+}
 
 // reviewLater is for news of some files, which matters if they are stored and have foreign namesakes.
 func (s *state) reviewLater(files storiface.SectorFileType) {
@@ -63,57 +105,58 @@ func (s *state) reviewLater(files storiface.SectorFileType) {
 		return
 	}
 	for _, c := range s.commands {
-		if _, ok := c.order.(review); ok && !c.done {
+		if earlier, ok := c.order.(*review); ok && !c.done {
 			c.reset() // what it has seen is old
+			*earlier, s.changed = review{}, true
 			return
 		}
 	}
-	s.commands, s.changed = append(s.commands, &command{procedure: s.newProcedure(ForCleanUp), order: review{}}), true
+	s.commands, s.changed = append(s.commands, &command{procedure: s.newProcedure(ForCleanUp), order: &review{}}), true
 }
 
 // reviewForeign forgets the foreign files of a sealed sector that are gone, and those whose name one of its own has taken.
-func (q *inquiry) reviewForeign() error {
+// It reports whether one that might replace a missing file could not be read.
+func (q *inquiry) reviewForeign() (unread bool, err error) {
 	s, next := q.sector, *q.sector.record
 	if err := q.checkForeignGone(&next); err != nil {
-		return err
+		return false, err
 	}
 	if !maps.Equal(next.Custody.Foreign, s.record.Custody.Foreign) {
 		s.commit(next)
 	}
 	for _, id := range next.foreignPaths() {
 		for _, file := range (next.Custody.Foreign[id] & next.Stored).Each() {
-			if have, _ := q.lookAtLocations(file); have != nil || !s.isAttached(id) {
+			if have, _ := q.lookAtLocations(file); slices.ContainsFunc(have, s.isLongTerm) || !s.isAttached(id) {
 				continue
 			}
-			if read := q.look(id, file, Checksum); read.Err == nil && read.Checksum == next.Checksums[file] {
+			read := q.look(id, file, Checksum)
+			if read.Err == nil && read.Checksum == next.Checksums[file] {
 				q.adopt(id, file)
 			}
+			unread = unread || (read.Err != nil && !isMissing(read.Err) && !errors.Is(read.Err, ErrRefused))
 		}
 	}
-	return nil
+	return unread, nil
 }
 
-// identifyCopy reads as little as it can: a finalized cache is 450 times smaller
-// than its replica, and speaks for the other files on its path.
+// identifyCopy takes a copy for the sector's own only if it matches its checksum. A finalized
+// cache is 450 times smaller than its replica, so another miner's sector is told by that.
 func (q *inquiry) identifyCopy(c fileCopy) (own, foreign bool) {
 	s, r := q.sector, q.sector.record
 	if !r.Stored.Has(c.file) {
 		return false, true
 	}
-	witness, byCache := c.file, s.isListed(c.path, cache) && r.Checksums[cache] != ""
-	if byCache {
-		witness = cache
+	if c.file != cache && s.isListed(c.path, cache) && !r.IsLocation(c.path, cache) {
+		if _, foreign := q.identifyCopy(fileCopy{path: c.path, file: cache}); foreign {
+			return false, true
+		}
 	}
-	_, lack := q.lookAtLocations(witness)
-	originalGone := len(lack) == len(r.Locations[witness])
-	if !byCache && lack != nil && originalGone {
-		return true, false // it was moved here
-	}
-	want := r.Checksums[witness]
+	_, lack := q.lookAtLocations(c.file)
+	originalGone, want := len(lack) == len(r.Locations[c.file]), r.Checksums[c.file]
 	if want == "" {
-		return false, false
+		return lack != nil && originalGone, false // it was moved here, for all that can be known
 	}
-	read := q.look(c.path, witness, Checksum)
+	read := q.look(c.path, c.file, Checksum)
 	// Once the original is gone, a copy that differs may be all that is left of the sector.
 	return read.Err == nil && read.Checksum == want, read.Err == nil && read.Checksum != want && !originalGone
 }

@@ -13,10 +13,15 @@ import (
 // errUnseen puts a deletion off until its survivors have been read.
 var errUnseen = errors.New("the copy that is to outlive it has not been seen whole")
 
+// errReadInVain is errUnseen after a whole file has been read, which is not soon done again.
+var errReadInVain = errors.New("no whole copy of the sector's data would outlive it")
+
 // A leftover is the way of one old copy to its deletion.
 type leftover struct {
 	inquiry
-	deletion *request
+	// askedWith is the record as of its first question about the upload, so that a change to the record does not repeat the reading.
+	askedWith *Record
+	deletion  *request
 	// problem is why it is still there. It is not tried again before retryAt.
 	problem error
 	retryAt time.Time
@@ -101,8 +106,13 @@ func (s *state) dispose(c fileCopy) error {
 		return errPending
 	}
 	l.forget()
+	l.askedWith = nil
 	if err != nil {
-		return s.putOff(l, s.m.config.RetryInterval, fmt.Errorf("an old %s file of sector %d stays on path %s: %w", c.file, s.record.Number, c.path, err))
+		pause := s.m.config.RetryInterval
+		if errors.Is(err, errReadInVain) {
+			pause = rereadPause
+		}
+		return s.putOff(l, pause, fmt.Errorf("an old %s file of sector %d stays on path %s: %w", c.file, s.record.Number, c.path, err))
 	}
 	l.deletion = s.send(deletion)
 	return errPending
@@ -146,7 +156,7 @@ func (s *state) justify(c fileCopy) (d Delete, err error) {
 	survivors := r.survivorsOf(c.file)
 	switch {
 	case r.leftClean(c.path):
-		return d, s.startSurvey() // which says whose it is
+		return d, s.startSurvey(noFiles) // which says whose it is
 	case r.Downloads().Has(c.file) && r.Checksums[c.file] != "" && !s.isLongTerm(c.path):
 		return d, errUnseen // it may be the very file that was missed, and scratch space has no trash
 	case r.Custody.MayBeDone && s.isLongTerm(c.path):
@@ -163,21 +173,32 @@ func (s *state) justify(c fileCopy) (d Delete, err error) {
 	case !r.isStaged() || !r.HasData():
 		d.Survivor = "nothing, as it holds none of the sector's data"
 	default:
-		d.Survivor, err = q.findData()
+		d.Survivor, err = c.leftover.findData(c.file)
 	}
 	return d, err
 }
 
-// findData describes a copy from which a sector that is being sealed or updated can begin again.
-func (q *inquiry) findData() (survivor string, err error) {
-	if err := q.ask(CheckUpload{q.sector.record}).Err; err == nil || isPending(err) {
-		return "the miner's copy of the data", err
+// findData describes a copy from which a sector that is being sealed or updated can begin again. A cache holds none of the data, so for that nothing is read.
+func (l *leftover) findData(file storiface.SectorFileType) (survivor string, err error) {
+	r, read := l.sector.record, !file.Has(cache|storiface.FTUpdateCache)
+	if l.askedWith == nil {
+		l.askedWith = r
 	}
-	have, _ := q.lookAtLocations(unsealed)
-	if have == nil {
-		return "", errUnseen
+	upload := l.ask(CheckUpload{l.askedWith, read}).Err
+	if upload == nil || isPending(upload) {
+		return "the miner's copy of the data", upload
 	}
-	return describeCopy(have[0], unsealed), nil
+	have, _ := l.lookAtLocations(unsealed)
+	for _, id := range have {
+		// Without a checksum, AP has not ended or ran on a stock worker.
+		if want := r.Custody.Made[unsealed]; want != "" && !r.step().streams() && (!read || l.look(id, unsealed, KeptChecksum).Checksum == want) {
+			return describeCopy(id, unsealed), nil
+		}
+	}
+	if read {
+		return "", errReadInVain
+	}
+	return "", errUnseen
 }
 
 // survivorsOf gives the stored files that must be whole before a copy of a file goes.
@@ -199,7 +220,7 @@ func (r *Record) survivorsOf(file storiface.SectorFileType) storiface.SectorFile
 func (s *state) checkSurvivors(q *inquiry, files storiface.SectorFileType) (string, error) {
 	if s.unseen(files) != noFiles {
 		q.forget() // what it has seen would be old by then
-		return "", s.startSurvey()
+		return "", s.startSurvey(files)
 	}
 	seen := s.survey.seen
 	for _, file := range files.Each() {

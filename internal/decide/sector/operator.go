@@ -64,6 +64,11 @@ func (Retry) carryOut(c *command) error {
 	}
 	next.Error, next.Failures, next.Rewinds = "", 0, 0
 	s.retries.setbacks, s.retries.notBefore = 0, time.Time{}
+	for _, c := range s.leftovers(AllFiles) {
+		if errors.Is(c.leftover.problem, errReadInVain) {
+			c.leftover.retryAt = time.Time{} // the operator may have mended the upload
+		}
+	}
 	s.commit(next)
 	return nil
 }
@@ -169,6 +174,7 @@ func (o Remove) carryOut(c *command) error {
 			next.Custody.Removed, next.Archived = new(*r), r.Archived
 			s.dropFlow(next.Custody.Removed)
 		}
+		s.setUnidentifiedApart(&next)
 		s.noteDirtyPaths(&next)
 		s.commit(next)
 		return nil

@@ -1,6 +1,7 @@
 package sector
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -175,7 +176,8 @@ func (s *state) reportRefusal() {
 	})
 	if s.visible != nil {
 		view := *s.visible
-		view.Activity = &Activity{Wait: Wait{Reason: "its next step waits for the database: " + headline(refusal)}}
+		view.Activity = new(*cmp.Or(view.Activity, &Activity{}))
+		view.Activity.Wait = Wait{Reason: "its next step waits for the database: " + headline(refusal)}
 		s.m.emit(Show{&view})
 	}
 }

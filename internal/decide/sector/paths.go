@@ -77,8 +77,17 @@ func (e PathReported) apply(m *Machine) {
 func (e PathRemoved) apply(m *Machine) {
 	p := m.path(e.Path)
 	*p = path{id: p.id, hosts: p.hosts, shown: p.shown}
+	var toReview []*state
 	for _, s := range m.sectors {
+		had := len(s.copies)
 		s.copies = slices.DeleteFunc(s.copies, func(c fileCopy) bool { return c.path == p.id && c.leftover == nil })
+		if len(s.copies) < had && len(s.record.Custody.Foreign) > 0 {
+			toReview = append(toReview, s)
+		}
+	}
+	for _, s := range slices.SortedFunc(slices.Values(toReview), byNumber) {
+		s.reviewLater(AllFiles)
+		s.touch()
 	}
 	m.numbers.forgetPath(p.id)
 	m.announce(p)

@@ -127,8 +127,11 @@ const TransitTime = 30 * time.Second
 
 // The requests about what the miner keeps of a sector on its own disk.
 type (
-	// CheckUpload fails unless the miner has all of the files that a record names.
-	CheckUpload struct{ Record *Record }
+	// CheckUpload fails unless the miner has all of the files that a record names. With Read, each must also give its piece's CID.
+	CheckUpload struct {
+		Record *Record
+		Read   bool
+	}
 	// AdoptUpload makes an upload the sector's.
 	AdoptUpload struct{ Upload string }
 	// DropUpload deletes all that the miner keeps of the sector. Reason is empty if that holds no data.

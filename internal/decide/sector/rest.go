@@ -31,12 +31,7 @@ func (s *state) beginFlow(next Record, first Step) {
 	for _, file := range next.Pinned().Each() {
 		next.StoredAt[file] = next.Locations[file]
 	}
-	// The command could not tell whose these are, so no task may touch them.
-	for _, c := range s.listed(AllFiles) {
-		if !s.record.IsLocation(c.path, c.file) {
-			next.setForeign(c.path, next.Custody.Foreign[c.path]|c.file)
-		}
-	}
+	s.setUnidentifiedApart(&next)
 	s.retries = retries{}
 	s.commit(next)
 }

@@ -39,7 +39,21 @@ func (o *Restore) carryOut(c *command) error {
 	if err == nil && c.reply.Restored == nil && !o.revived {
 		return fmt.Errorf("no trash in reach has a file that sector %d lacks", c.sector.record.Number)
 	}
+	if r := c.sector.record; err == nil && o.revived && c.sector.lacks(r.decodable()) != noFiles {
+		return fmt.Errorf("sector %d is restored, but no trash had its %s file: `miner sectors check %[1]d` says more", r.Number, c.sector.lacks(r.decodable()))
+	}
 	return err
+}
+
+// lacks gives those of some stored files that no path can have.
+func (s *state) lacks(files storiface.SectorFileType) (lacking storiface.SectorFileType) {
+	for _, file := range files.Each() {
+		maybeOwn := slices.ContainsFunc(s.record.foreignPaths(), func(id storiface.PathID) bool { return s.record.isForeign(id, file) })
+		if s.listed(file) == nil && s.allInReach(s.record.Locations[file]) && !maybeOwn {
+			lacking |= file
+		}
+	}
+	return lacking
 }
 
 // revive undoes the removal of a sealed sector, and refuses a sector that is being worked on.
@@ -50,13 +64,14 @@ func (o *Restore) revive(s *state) error {
 		return r.checkAtRest()
 	case r.Custody.Removed == nil:
 		return fmt.Errorf("sector %d cannot be restored: it was removed before it was sealed, or with --now", r.Number)
-	case len(o.Trash) == 0 && s.leftovers(AllFiles) == nil:
+	case len(o.Trash)+len(s.copies)+len(r.Custody.Foreign) == 0:
 		return fmt.Errorf("no trash in reach has a file of sector %d", r.Number)
 	}
 	next := *r.Custody.Removed
 	next.Custody.Foreign, next.GivenUp, next.DirtyPaths = r.Custody.Foreign, r.GivenUp, union(next.DirtyPaths, r.DirtyPaths...)
 	s.commit(next)
 	s.log(Info, "a removed sector is restored")
+	s.reviewLater(AllFiles)
 	o.revived = true
 	return nil
 }
@@ -80,6 +95,11 @@ func (o *Restore) choose(c *command, file storiface.SectorFileType) error {
 	}
 	if err := r.checkAtRest(); err != nil {
 		return err
+	}
+	if r.isForeign(o.chosen.Path, file) {
+		if err := c.look(o.chosen.Path, file, Size).Err; !isMissing(err) {
+			return fmt.Errorf("path %s has another file in the place of the %s file of sector %d: move that away first", o.chosen.Path, file, r.Number)
+		}
 	}
 	s.edit(func(next *Record) {
 		if next.Stored.Has(file) {

@@ -4,12 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/internal/decide/placement"
 	"github.com/sealyard/sealyard/storiface"
 )
+
+// lockPatience is how long a lock may take before it counts as held by someone else.
+const lockPatience = time.Second
 
 // runOnWorker does what the scheduler has begun for the job's task: fetching its files, or running it.
 func (j *job) runOnWorker() error {
@@ -66,7 +70,7 @@ func (j *job) run(w *worker) error {
 
 func (j *job) awaitLock(read, write storiface.SectorFileType) error {
 	err := j.lockFiles(read, write)
-	if isPending(err) {
+	if isPending(err) && j.hasLasted(lockPatience) {
 		j.waiting = fmt.Sprintf("%s waits for the lock on its %s file, which a reader or another task has", j.step.name(), read|write)
 	}
 	return err
@@ -133,6 +137,9 @@ func (s *state) possibleLocations(file storiface.SectorFileType, w *worker) []st
 	r := s.record
 	return slices.DeleteFunc(slices.Clone(w.Paths), func(id storiface.PathID) bool {
 		known := slices.Contains(r.UsedPaths, id) && !r.isFallback(id, file)
+		if r.Pinned().Has(file) && !s.m.path(id).canSeal {
+			return true // a stored file is borrowed into scratch space only
+		}
 		return r.isForeign(id, file) || s.isLeftover(id, file) || (!known && !s.m.path(id).isReadable())
 	})
 }
@@ -208,6 +215,11 @@ func (j *job) makeCalls(w *worker) error {
 	}
 	pieces, _ := j.input.Content()
 	for {
+		if j.call == nil {
+			if err := j.awaitFreeWorker(w); err != nil {
+				return err
+			}
+		}
 		c, err := j.makeCall(w, StartCall{Task: j.step.task, Piece: len(j.added)})
 		if err != nil {
 			return err
@@ -234,7 +246,7 @@ func requireUpload(j *job) error {
 		return nil
 	}
 	j.waiting = "the miner's copy of its data is being looked for"
-	return j.ask(CheckUpload{j.input}).Err
+	return j.ask(CheckUpload{Record: j.input}).Err
 }
 
 // refuseSecondCopy comes before a download, since a worker deletes its own copy of a file before it makes a new one.

@@ -121,6 +121,9 @@ func (s *state) archive() {
 	if r := *s.record; r.Step == StepSealed && !r.Archived && s.backlog.saved == s.backlog.changes {
 		r.Proof, r.PreCommit1, r.Archived = nil, nil, true
 		s.record = &r
+		if s.open == nil {
+			s.lotus = nil
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package sector
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -36,11 +37,11 @@ func (Unseal) carryOut(c *command) error {
 			return nil
 		}
 		if next.HasData() {
-			if err := c.ask(CheckUpload{s.record}).Err; err == nil || isPending(err) {
+			if err := c.ask(CheckUpload{Record: s.record}).Err; err == nil || isPending(err) {
 				return err
 			}
 		}
-		if err := cmp.Or(next.checkAtRest(), next.checkUnsealable()); err != nil {
+		if err := cmp.Or(next.checkAtRest(), next.checkUnsealable(), s.checkIdentified()); err != nil {
 			return err
 		}
 		next.keepFallback(unsealed)
@@ -112,6 +113,7 @@ func (ReleaseKey) carryOut(c *command) error {
 	return c.thenCleanUp(c.ifWhole("keeps its key", allowed, func() {
 		s.edit(func(next *Record) {
 			next.release(sectorKey)
+			s.setUnidentifiedApart(next)
 			s.noteDirtyPaths(next)
 		})
 	})...)
@@ -129,7 +131,7 @@ func (RegenerateKey) carryOut(c *command) error {
 	s := c.sector
 	return c.onFiles(c.identifyCopies, func() error {
 		next := *s.record
-		switch err := next.checkAtRest(); {
+		switch err := cmp.Or(next.checkAtRest(), s.checkIdentified()); {
 		case err != nil:
 			return err
 		case !next.IsUpdated():
@@ -155,7 +157,7 @@ func (s *state) checkUpdatable() error {
 	case r.HasData() || r.CommD != s.m.config.EmptyCommD:
 		return fmt.Errorf("sector %d holds data, and only an empty one can be updated: `miner sectors pledge` seals one", r.Number)
 	}
-	return nil
+	return s.checkIdentified()
 }
 
 func (CheckUpdate) carryOut(c *command) error {
@@ -211,6 +213,9 @@ func (o *Download) carryOut(c *command) error {
 			next.keepFallback(file)
 			next.setLocations(file)
 		}
+		if err := s.checkIdentified(); err != nil {
+			return err
+		}
 		next.Download = o.Files
 		s.beginFlow(next, StepDownload)
 		return nil
@@ -234,7 +239,8 @@ func (o *Download) deleteDamaged(c *command, files storiface.SectorFileType) err
 		}
 	}
 	for _, damaged := range s.listed(files) {
-		if s.inReach(damaged.path) && s.record.IsLocation(damaged.path, damaged.file) { // any other may be another miner's
+		// A copy on a path with none of the sector's own files may be another miner's.
+		if s.inReach(damaged.path) && slices.ContainsFunc(s.record.Stored.Each(), func(file storiface.SectorFileType) bool { return s.record.IsLocation(damaged.path, file) }) {
 			o.deletions = append(o.deletions, s.send(Delete{
 				Path: damaged.path, File: damaged.file, Reason: "it is damaged, and the operator replaces it with a download", Damaged: true,
 			}))

@@ -28,8 +28,8 @@ type survey struct {
 	running   bool
 	notBefore time.Time
 
-	// unread has the files that the running survey has yet to read.
-	unread storiface.SectorFileType
+	// wanted has the files that the running survey is for, and unread those that it has yet to read.
+	wanted, unread storiface.SectorFileType
 	// failure, unless nil, is about the file for which it is looking among the leftovers.
 	failure *notWholeError
 	// readInVain is set once it has read a whole file that did not match.
@@ -71,14 +71,16 @@ func (s *state) unseen(files storiface.SectorFileType) storiface.SectorFileType 
 	return files
 }
 
-// startSurvey returns errPending if a survey is running now, and errUnseen if the last was in vain and too recent.
-func (s *state) startSurvey() error {
+// startSurvey has some files read, and those that other leftovers need. It returns
+// errPending if a survey is running now, and errUnseen if the last was in vain and too recent.
+func (s *state) startSurvey(files storiface.SectorFileType) error {
 	v := s.ownSurvey()
 	if !v.running && s.m.now.Before(v.notBefore) {
 		return errUnseen
 	}
 	if !v.running {
-		v.running, v.unread, v.readInVain, s.changed = true, s.unseenSurvivors(), false, true
+		v.wanted = s.unseen(files) | s.unseenSurvivors()
+		v.running, v.unread, v.readInVain, s.changed = true, v.wanted, false, true
 	}
 	return errPending
 }
@@ -113,7 +115,7 @@ func (s *state) continueSurvey() {
 	switch {
 	case v.readInVain:
 		v.notBefore = s.m.now.Add(rereadPause)
-	case s.unseenSurvivors() != noFiles || s.unexpectedLeftovers() != nil:
+	case s.unseen(v.wanted)|s.unseenSurvivors() != noFiles || s.unexpectedLeftovers() != nil:
 		v.notBefore = s.m.now.Add(s.m.config.RetryInterval)
 	}
 }
@@ -152,8 +154,13 @@ func (v *survey) readSurvivors() error {
 func (v *survey) recoverFromLeftover(file storiface.SectorFileType, longTermOnly bool) (found, misread bool) {
 	s := v.sector
 	want := s.record.Checksums[file]
-	for _, c := range s.leftovers(file) {
-		if want == "" || !s.inReach(c.path) || (longTermOnly && !s.isLongTerm(c.path)) {
+	isLongTerm := func(c fileCopy) bool { return s.isLongTerm(c.path) }
+	candidates := s.copiesThat(func(c fileCopy) bool { return c.leftover != nil && c.file == file && isLongTerm(c) })
+	if !longTermOnly {
+		candidates = append(candidates, slices.DeleteFunc(s.leftovers(file), isLongTerm)...)
+	}
+	for _, c := range candidates {
+		if want == "" || !s.inReach(c.path) {
 			continue
 		}
 		read := v.look(c.path, file, Checksum)

@@ -45,8 +45,7 @@ type WorkerGone struct{ Session uuid.UUID }
 // A worker is one process.
 type worker struct {
 	WorkerAttached
-	// heardAt is when its report came, and reports counts those.
-	heardAt time.Time
+	// reports counts those that have come.
 	reports int
 	lost    bool
 	// adopted collects its tasks until it is admitted.
@@ -80,7 +79,7 @@ func findLive(calls []storiface.LiveCall, id uuid.UUID) (storiface.LiveCall, boo
 }
 
 func (e WorkerAttached) apply(m *Machine) {
-	w := &worker{WorkerAttached: e, heardAt: m.now, reports: 1}
+	w := &worker{WorkerAttached: e, reports: 1}
 	admit := Admit{Session: e.Session}
 	if key := w.origin().repoKey; !e.Stock && (e.Repo != "" || e.Machine == uuid.Nil) {
 		if earlier := m.byRepo[key]; earlier != nil {
@@ -109,7 +108,7 @@ func (e WorkerReported) apply(m *Machine) {
 		return
 	}
 	before := w.Report
-	w.Report, w.heardAt, w.lost = e.Report, m.now, false
+	w.Report, w.lost = e.Report, false
 	w.reports++
 	m.setHost(w, before.Paths, e.Paths)
 	// An AP whose start got no reply is a call that nobody knows. One report
@@ -124,7 +123,7 @@ func (e WorkerReported) apply(m *Machine) {
 
 func (e WorkerLost) apply(m *Machine) {
 	// The scheduler hears of a worker's return only after the machine has.
-	if w := m.workers[e.Session]; w != nil && !w.lost && m.now.Sub(w.heardAt) >= m.config.WorkerTimeout {
+	if w := m.workers[e.Session]; w != nil && !w.lost && m.now.Sub(w.Asked) >= m.config.WorkerTimeout {
 		w.lost = true
 		m.setHost(w, w.Paths, w.Paths)
 		m.notify(e.Session)

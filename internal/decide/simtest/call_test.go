@@ -24,6 +24,7 @@ type call struct {
 	// input is the vanilla proof of a C2 or a PR2. streamEnded reports whether an AP's data has been cut off.
 	input       []byte
 	streamEnded func() bool
+	rottenData  bool
 
 	began                    time.Duration
 	inChild, over, succeeded bool

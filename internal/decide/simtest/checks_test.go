@@ -89,8 +89,8 @@ func (w *world) assets(number abi.SectorNumber) (a assets) {
 	encodesData := func(r *sector.Record) bool {
 		return r != nil && r.Stored != noFiles && r.HasData() && (r.Update == nil || r.IsUpdated())
 	}
-	a.data = t.atLotus || t.uploadKept || w.checkUpload(number) == nil || w.whole(&sector.Record{Number: number}, false).Has(unsealed) ||
-		(encodesData(t.finished) && replicaOf(t.finished)&^w.whole(t.finished, false) == noFiles)
+	a.data = t.atLotus || t.uploadKept || w.uploadProblem(number, true) == nil || w.whole(&sector.Record{Number: number}, false).Has(unsealed) ||
+		(record.Stored == noFiles && record.HasData() && w.whole(&record, false).Has(sealed)) || (encodesData(t.finished) && replicaOf(t.finished)&^w.whole(t.finished, false) == noFiles)
 	return a
 }
 

@@ -33,8 +33,8 @@ type database struct {
 
 // staged is a sector's directory in the miner's repo.
 type staged struct {
-	hasUpload bool
-	vanilla   map[uuid.UUID][]byte
+	hasUpload, rotten bool
+	vanilla           map[uuid.UUID][]byte
 }
 
 func newDatabase() database {

@@ -116,7 +116,8 @@ func (s *storm) rotFile() {
 func (s *storm) loseStaged() {
 	if number := s.anySector(); s.staging[number] != nil && s.mayHarm(number) {
 		s.logf("the miner loses its files of %d", number)
-		s.staging[number].vanilla, s.staging[number].hasUpload = nil, s.staging[number].hasUpload && s.oneIn(2)
+		dir := s.staging[number]
+		dir.vanilla, dir.hasUpload, dir.rotten = nil, dir.hasUpload && !s.oneIn(3), dir.rotten || s.oneIn(2)
 	}
 }
 

@@ -70,7 +70,7 @@ func (m *miner) answer(r *request) (a sector.Answer) {
 		a.Session = m.lastToSucceed(r.number, what.Task)
 
 	case sector.CheckUpload:
-		a.Err = m.checkUpload(r.number)
+		a.Err = m.checkUpload(r.number, what.Read)
 	case sector.AdoptUpload:
 		m.staging[r.number] = &staged{hasUpload: true}
 	case sector.DropUpload:
@@ -180,7 +180,8 @@ func (m *miner) startCall(r *request, start sector.StartCall) (a sector.Answer) 
 		how = slow // its stream ends with the wait for the reply
 		c.streamEnded = func() bool { return m.isOver(r) }
 		if start.Record.HasData() {
-			a.Err = m.checkUpload(r.number)
+			a.Err = m.checkUpload(r.number, false)
+			c.rottenData = a.Err == nil && m.staging[r.number].rotten
 		}
 	case start.Task.MakesSNARK():
 		if c.input = m.vanillaOf(start.Record); c.input == nil {
@@ -222,8 +223,15 @@ func (w *world) lastToSucceed(number abi.SectorNumber, task storiface.TaskType) 
 	return session
 }
 
-func (w *world) checkUpload(number abi.SectorNumber) error {
-	if dir := w.staging[number]; dir == nil || !dir.hasUpload {
+func (w *world) checkUpload(number abi.SectorNumber, read bool) error {
+	if read {
+		w.truth(number).readAt = w.elapsed
+	}
+	return w.uploadProblem(number, read)
+}
+
+func (w *world) uploadProblem(number abi.SectorNumber, read bool) error {
+	if dir := w.staging[number]; dir == nil || !dir.hasUpload || (read && dir.rotten) {
 		return errors.New("the miner's copy of the data is missing")
 	}
 	return nil

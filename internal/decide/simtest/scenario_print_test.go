@@ -105,7 +105,7 @@ func (s *scenario) printDisks() {
 		s.printFiles("the trash of "+string(d.config.ID), trash)
 	}
 	for number := range abi.SectorNumber(highestNumber + 1) {
-		if s.checkUpload(number) == nil {
+		if s.uploadProblem(number, false) == nil {
 			s.printf("the miner has the upload of %d", number)
 		}
 	}

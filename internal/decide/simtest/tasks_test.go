@@ -221,6 +221,9 @@ func (c *call) noteResult(files storiface.TaskFiles) {
 	switch c.Task {
 	case storiface.TTAddPiece:
 		c.result.Piece = pieceInfo(pieces[c.Piece])
+		if c.rottenData {
+			c.result.Piece.PieceCID, c.open[unsealed].rotten = emptyCommD, true
+		}
 	case storiface.TTPreCommit1:
 		c.result.Output = []byte("labels")
 	case storiface.TTPreCommit2:

@@ -126,6 +126,8 @@ type Pipeline struct {
 	lastCommand atomic.Uint64
 	// senders has a *sender for each command's ID, and steps a chan error for each task that has begun.
 	senders, steps sync.Map
+	// deletions has a *semaphore.Weighted for each storiface.PathID.
+	deletions sync.Map
 
 	// The loop owns the rest.
 	machine  *sector.Machine

@@ -21,6 +21,9 @@ import (
 // glanceTimeout is for a look at a file that does not read it. It allows for a disk that has to spin up.
 const glanceTimeout = 20 * time.Second
 
+// deletionsPerPath lets some deletions end in time on a slow mount, where hundreds at once would all be late.
+const deletionsPerPath = 8
+
 // lanes bounds how many whole files are read at once, for each kind of reader. An operator's readings have no bound.
 type lanes map[sector.Lane]*semaphore.Weighted
 
@@ -92,7 +95,7 @@ func (p *Pipeline) answer(ctx context.Context, id abi.SectorID, request sector.R
 		a.Session = p.blame(ctx, id.Number, r.Task)
 
 	case sector.CheckUpload:
-		a.Err = p.staging.check(r.Record)
+		a.Err = p.checkUpload(ctx, r)
 	case sector.AdoptUpload:
 		a.Err = p.staging.adopt(r.Upload, id.Number)
 	case sector.DropUpload:
@@ -141,10 +144,25 @@ func (p *Pipeline) look(ctx context.Context, id abi.SectorID, r sector.Look) (a 
 func (p *Pipeline) delete(ctx context.Context, id abi.SectorID, r sector.Delete) error {
 	ctx, cancel := context.WithDeadline(ctx, r.Before)
 	defer cancel()
-	if err := ctx.Err(); err != nil {
+	turn, _ := p.deletions.LoadOrStore(r.Path, semaphore.NewWeighted(deletionsPerPath))
+	lane := turn.(*semaphore.Weighted)
+	if err := lane.Acquire(ctx, 1); err != nil {
 		return err
 	}
+	defer lane.Release(1)
 	return p.Remote.RemoveAt(ctx, r.Path, id, r.File, transfer.Removal{Reason: r.Reason, Survivor: r.Survivor, SkipTrash: r.SkipTrash})
+}
+
+func (p *Pipeline) checkUpload(ctx context.Context, r sector.CheckUpload) error {
+	if !r.Read {
+		return p.staging.check(r.Record)
+	}
+	lane := p.lanes[sector.ForCleanUp]
+	if err := lane.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer lane.Release(1)
+	return p.staging.verify(ctx, r.Record)
 }
 
 // blame returns zeros if no attempt at the task has succeeded.

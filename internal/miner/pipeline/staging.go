@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"cmp"
+	"context"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -210,6 +211,28 @@ func (s staging) check(record *sector.Record) error {
 	for _, p := range record.DataPieces() {
 		if _, err := os.Stat(filepath.Join(s.dir(record.Number), pieceFile(p))); err != nil {
 			return fmt.Errorf("the miner's copy of %q: %w", p.Name, err)
+		}
+	}
+	return nil
+}
+
+// verify reads each of a sector's files, and fails unless it gives its piece's CID.
+func (s staging) verify(ctx context.Context, record *sector.Record) error {
+	for _, p := range record.DataPieces() {
+		data, closeData, err := s.openPadded(record.Number, p)
+		if err != nil {
+			return err
+		}
+		stop := context.AfterFunc(ctx, closeData) // which ends the reading
+		info, err := piece.Commit(data, p.Size.Unpadded())
+		stop()
+		closeData()
+		if err != nil {
+			return err
+		}
+		// An earlier release learned a piece's CID only from AP.
+		if p.CID.Defined() && info.PieceCID != p.CID {
+			return fmt.Errorf("the miner's copy of %q is damaged", p.Name)
 		}
 	}
 	return nil
