@@ -150,6 +150,7 @@ func (m *miner) assemble(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	tightenHeap(m.pipeline.Census()[api.StateSealed])
 	return m.openStorage(ctx, places)
 }
 

@@ -1,11 +1,8 @@
 package miner
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
-	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
@@ -29,18 +26,8 @@ func (m *miner) openStandings(ctx context.Context, database *db.Store) (*cordon.
 func (m *miner) standingsAPI(book *cordon.Book) api.Standings {
 	return book.API(cordon.Cluster{
 		Workers: m.scheduler.Workers, Jobs: m.jobs, Machines: m.fleet.Machines,
-		PathsOf: m.pathsOf, SectorsOn: m.index.SectorsOn, Unfinished: m.unfinishedAmong,
+		PathsOf: m.pathsOf, SectorsOn: m.index.SectorsOn, Unfinished: m.pipeline.UnfinishedAmong,
 	})
-}
-
-func (m *miner) unfinishedAmong(_ context.Context, sectors []abi.SectorID) (unfinished []api.HeldSector, err error) {
-	for _, id := range sectors {
-		if state := m.pipeline.StateOf(id); state != "" && state != api.StateSealed {
-			unfinished = append(unfinished, api.HeldSector{Number: id.Number, State: state})
-		}
-	}
-	slices.SortFunc(unfinished, func(a, b api.HeldSector) int { return cmp.Compare(a.Number, b.Number) })
-	return unfinished, nil
 }
 
 // attemptEnded counts an outcome in the metrics, and for or against its worker.

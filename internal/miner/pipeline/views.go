@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -26,6 +27,8 @@ type views struct {
 	// sorted is by number. What has been handed out of it is never changed.
 	sorted []*viewSlot
 	census map[sector.State]int
+	// unfinished has the states of the few sectors that are neither sealed nor removed.
+	unfinished map[abi.SectorNumber]sector.State
 	// changed has a channel for each sector that is being watched, which its next view closes.
 	changed map[abi.SectorNumber]chan struct{}
 }
@@ -48,10 +51,20 @@ func (v *views) show(view *sector.View) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.census[slot.Swap(view).State()]--
-	v.census[view.State()]++
+	v.count(view)
 	if changed := v.changed[view.Number]; changed != nil {
 		close(changed)
 		delete(v.changed, view.Number)
+	}
+}
+
+func (v *views) count(view *sector.View) {
+	state := view.State()
+	v.census[state]++
+	if state == "" || api.SectorState(state) == api.StateSealed {
+		delete(v.unfinished, view.Number)
+	} else {
+		v.unfinished[view.Number] = state
 	}
 }
 
@@ -64,6 +77,7 @@ func (v *views) flush() {
 	defer v.mu.Unlock()
 	if v.census == nil {
 		v.census, v.changed = map[sector.State]int{}, map[abi.SectorNumber]chan struct{}{}
+		v.unfinished = map[abi.SectorNumber]sector.State{}
 	}
 	numbers := slices.Sorted(maps.Keys(v.added))
 	inOrder := len(v.sorted) == 0 || byNumber(v.sorted[len(v.sorted)-1], numbers[0]) < 0
@@ -74,7 +88,7 @@ func (v *views) flush() {
 		slot := &viewSlot{}
 		slot.Store(v.added[number])
 		v.sorted = append(v.sorted, slot)
-		v.census[slot.Load().State()]++
+		v.count(slot.Load())
 	}
 	if !inOrder {
 		slices.SortFunc(v.sorted, func(a, b *viewSlot) int { return byNumber(a, b.Load().Number) })
@@ -155,11 +169,15 @@ func (p *Pipeline) InState(state api.SectorState, from abi.SectorNumber, limit i
 	return numbers
 }
 
-// StateOf is empty for a sector that does not exist.
-func (p *Pipeline) StateOf(id abi.SectorID) api.SectorState {
-	view, err := p.views.get(id.Number)
-	if err != nil || id.Miner != p.Actor {
-		return ""
+// UnfinishedAmong picks out, by number, those of some sectors that are this miner's and are not Sealed.
+func (p *Pipeline) UnfinishedAmong(_ context.Context, sectors []abi.SectorID) (unfinished []api.HeldSector, _ error) {
+	p.views.mu.Lock()
+	defer p.views.mu.Unlock()
+	for _, id := range sectors {
+		if state, ok := p.views.unfinished[id.Number]; ok && id.Miner == p.Actor {
+			unfinished = append(unfinished, api.HeldSector{Number: id.Number, State: api.SectorState(state)})
+		}
 	}
-	return api.SectorState(view.State())
+	slices.SortFunc(unfinished, func(a, b api.HeldSector) int { return cmp.Compare(a.Number, b.Number) })
+	return unfinished, nil
 }

@@ -1,0 +1,17 @@
+package miner
+
+import (
+	"os"
+	"runtime/debug"
+)
+
+// manySealed is the number of sealed sectors from which their records are most of the heap, at 2 KB each.
+const manySealed = 20_000
+
+// tightenHeap keeps Go from letting a large miner's heap double between collections. The records of
+// sealed sectors never become garbage, so that room would be wasted. An operator's GOGC has the last word.
+func tightenHeap(sealed int) {
+	if sealed >= manySealed && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(35)
+	}
+}
