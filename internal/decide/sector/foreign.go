@@ -61,6 +61,9 @@ func (s *state) foreignIn(err error) *storiface.CallError {
 	if !AllFiles.Has(failure.Foreign) || s.isLeftover(failure.ForeignOn, failure.Foreign) {
 		return nil
 	}
+	if !s.inReach(failure.ForeignOn) && s.record.isOurs(failure.ForeignOn, failure.Foreign) {
+		return nil // the path has yet to declare what the sector left there
+	}
 	return &failure
 }
 

@@ -91,6 +91,9 @@ func (s *state) dispose(c fileCopy) error {
 	if l.deletion != nil {
 		return s.awaitDeletion(c)
 	}
+	if s.isBeingDeleted(c.path, c.file) {
+		return errPending // as a wrong download
+	}
 	if !s.reached(l.retryAt) {
 		return l.problem
 	}

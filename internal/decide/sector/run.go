@@ -246,7 +246,8 @@ func requireUpload(j *job) error {
 		return nil
 	}
 	j.waiting = "the miner's copy of its data is being looked for"
-	return j.ask(CheckUpload{Record: j.input}).Err
+	replaces := j.sector.copiesThat(func(c fileCopy) bool { return c.file == unsealed }) != nil
+	return j.ask(CheckUpload{Record: j.input, Read: replaces}).Err
 }
 
 // refuseSecondCopy comes before a download, since a worker deletes its own copy of a file before it makes a new one.

@@ -97,6 +97,10 @@ func (w *world) assets(number abi.SectorNumber) (a assets) {
 // watch runs a change that the product makes to a sector's files.
 func (w *world) watch(number abi.SectorNumber, by string, change func()) {
 	before := w.assets(number)
+	if record := w.db.records[number]; !strings.HasPrefix(by, "the miner") {
+		// A download that is repeated replaces what it has put into scratch space itself. Its URL still has that.
+		before.files &^= record.Downloads() &^ w.whole(&record, true)
+	}
 	change()
 	after := w.assets(number)
 	if w.truth(number).repeated && !strings.HasPrefix(by, "the miner") {
