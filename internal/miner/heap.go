@@ -8,10 +8,12 @@ import (
 // manySealed is the number of sealed sectors from which their records are most of the heap, at 2 KB each.
 const manySealed = 20_000
 
-// tightenHeap keeps Go from letting a large miner's heap double between collections. The records of
-// sealed sectors never become garbage, so that room would be wasted. An operator's GOGC has the last word.
-func tightenHeap(sealed int) {
-	if sealed >= manySealed && os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(35)
+// tightenHeap keeps Go from letting the heap double between collections. The records of sealed
+// sectors never become garbage, so that room would be wasted. An operator's GOGC has the last word.
+func tightenHeap() (loosen func()) {
+	if os.Getenv("GOGC") != "" {
+		return func() {}
 	}
+	debug.SetGCPercent(35)
+	return func() { debug.SetGCPercent(100) }
 }

@@ -140,6 +140,7 @@ func (m *miner) assemble(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	loosenHeap := tightenHeap()
 	m.pipeline, err = pipeline.Open(ctx, pipeline.Config{
 		Actor: m.identity.Actor, SectorSize: m.identity.SectorSize, Dir: filepath.Join(places.dataDir, stagingDir),
 		WorkerTimeout: m.config.WorkerTimeout, RetryInterval: m.sweepInterval(),
@@ -150,7 +151,9 @@ func (m *miner) assemble(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	tightenHeap(m.pipeline.Census()[api.StateSealed])
+	if m.pipeline.Census()[api.StateSealed] < manySealed {
+		loosenHeap()
+	}
 	return m.openStorage(ctx, places)
 }
 

@@ -229,6 +229,7 @@ func (j *job) makeCalls(w *worker) error {
 		case got.Size != p.Size || !got.PieceCID.Defined():
 			return fmt.Errorf("asked for a piece of %d bytes, the worker wrote %d", p.Size, got.Size)
 		case p.CID.Defined() && p.CID != got.PieceCID && (p.Length > 0 || j.step.remedial):
+			j.sector.retries.wrongData = true
 			return fmt.Errorf("the piece at %d came out as %s instead of %s: the miner's copy or the worker's is damaged", p.Offset, got.PieceCID, p.CID)
 		}
 		p.CID = got.PieceCID
@@ -246,7 +247,7 @@ func requireUpload(j *job) error {
 		return nil
 	}
 	j.waiting = "the miner's copy of its data is being looked for"
-	replaces := j.sector.copiesThat(func(c fileCopy) bool { return c.file == unsealed }) != nil
+	replaces := !j.sector.retries.wrongData && j.sector.copiesThat(func(c fileCopy) bool { return c.file == unsealed }) != nil
 	return j.ask(CheckUpload{Record: j.input, Read: replaces}).Err
 }
 

@@ -158,6 +158,8 @@ type retries struct {
 	setbacks int
 	// failedOn is the session of the worker on which its step failed last.
 	failedOn uuid.UUID
+	// wrongData is set once AP has written other data than was uploaded, so that its file is not worth keeping.
+	wrongData bool
 	// blame finds the worker that made a damaged file.
 	blame *request
 }
