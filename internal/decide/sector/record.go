@@ -166,4 +166,4 @@ type Batch struct {
 
 // GoneBackCause is the error of a sector that was unfinished in an old database.
 const GoneBackCause = "the database has gone back to an earlier state, and this sector may have come further since: " +
-	"look for its files with `miner storage find`, and retry it only if it was not finished"
+	"look for its files on your long-term paths, and retry it only if it was not finished"

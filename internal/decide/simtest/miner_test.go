@@ -43,7 +43,7 @@ type sender struct {
 	output []byte
 }
 
-func (m *miner) alive() bool { return m.world.miner == m }
+func (m *miner) alive() bool { return m.miner == m }
 
 func (w *world) startMiner() {
 	w.logf("the miner starts")

@@ -35,6 +35,11 @@ func (s *scenario) setUp(name string, args arguments) bool {
 		b.disks = append(b.disks, d)
 		s.spawn(func() { b.announce(s.miner, d) })
 		s.pass(moment)
+	case "detach":
+		b, d := args.box(0), args.disk(1)
+		b.disks = without(b.disks, d)
+		s.miner.index.detach(b, d)
+		s.pass(moment)
 	case "attach-unscanned":
 		s.miner.index.attach(args.box(0), args.disk(1))
 	default:
@@ -180,6 +185,9 @@ func (s *scenario) byHand(name string, args arguments) bool {
 	case "lose-upload":
 		s.truth(args.number(0)).tampered = true
 		s.staging[args.number(0)].hasUpload = false
+	case "rot-upload":
+		s.truth(args.number(0)).tampered = true
+		s.staging[args.number(0)].rotten = true
 	case "redeclare":
 		d, done := args.disk(0), false
 		s.spawn(func() {

@@ -246,7 +246,11 @@ func (c *call) noteResult(files storiface.TaskFiles) {
 // misbehave now and then has a task fail, or give a result that the miner must refuse.
 func (c *call) misbehave(files storiface.TaskFiles) error {
 	t := c.truth(c.number)
-	if !t.cursed || !c.unlucky() && !c.unlucky() && !c.unlucky() {
+	strikes := false
+	for range 3 { // as likely as three other faults
+		strikes = strikes || (t.cursed && c.unlucky())
+	}
+	if !strikes {
 		return nil
 	}
 	c.logf("%s misbehaves in %s", c.name, c)
