@@ -74,7 +74,7 @@ func proveForLotus(t *testing.T, site *rig.Site, once []string) *sector {
 // doing all but the SNARKs. Those verify only if it comes to the same commitments.
 func proveWithAStockWorker(t *testing.T, site *rig.Site, once []string, same *sector) {
 	miner := site.StartMiner()
-	site.StartWorker(rig.LotusWorker, "stock", miner.Info("worker"))
+	stock := site.StartWorker(rig.LotusWorker, "stock", miner.Info("worker"))
 	site.StartWorker(rig.Worker, "ours", miner.Info("worker"), append(once, "--no-default", "--commit", "--prove-replica-update2")...)
 	data := site.File("data", halfSector)
 
@@ -99,6 +99,27 @@ func proveWithAStockWorker(t *testing.T, site *rig.Site, once []string, same *se
 		}
 	}
 	miner.Run("sectors", "check")
+	moveByHandTo(t, site, miner, stock)
+}
+
+// moveByHandTo takes the first sector to a worker that it has been on, where its files look like that worker's leftovers.
+func moveByHandTo(t *testing.T, site *rig.Site, miner *rig.MinerDaemon, worker rig.Daemon) {
+	kinds, name := []string{"cache", "sealed", "unsealed", "update", "update-cache"}, fmt.Sprintf("s-t0%d-1", rig.Actor)
+	var before, after []string
+	for _, kind := range kinds {
+		before, after = append(before, miner.Name+"/"+kind), append(after, worker.Name+"/"+kind)
+	}
+	rig.Eventually(t, "only the miner has the sector", func() bool { return slices.Equal(site.FilesOf(1), before) })
+	for _, kind := range kinds {
+		rig.Must(t, os.Rename(site.Path(miner.Name, kind, name), site.Path(worker.Name, kind, name)))
+	}
+	worker.Run("storage", "redeclare", "--all")
+	miner.Run("storage", "redeclare", "--all")
+	rig.Eventually(t, "the sector is whole where it lies", func() bool {
+		_, err := miner.Try("sectors", "check", "1")
+		return err == nil
+	})
+	expectList(t, site.FilesOf(1), after...)
 }
 
 func TestRealProofByOurMinerOfASectorThatLotusSealed(t *testing.T) {
