@@ -118,3 +118,16 @@ func (s *state) disownLongTerm() {
 		s.markForeign(c.path, c.file)
 	}
 }
+
+// disownPossibleResults stops a sector that an old database has unfinished, if files that may be its
+// result are in a task's way. They are never deleted, so the task would wait for nothing.
+func (s *state) disownPossibleResults(files storiface.SectorFileType, paths []storiface.PathID) {
+	if !s.record.Custody.MayBeDone || !s.record.yieldsToForeign() {
+		return
+	}
+	for _, c := range s.leftovers(files) {
+		if s.isLongTerm(c.path) && slices.Contains(paths, c.path) {
+			s.markForeign(c.path, c.file)
+		}
+	}
+}

@@ -148,6 +148,9 @@ func (s *state) possibleLocations(file storiface.SectorFileType, w *worker) []st
 func (j *job) clearWay(w *worker, files storiface.SectorFileType) error {
 	s := j.sector
 	err := s.checkNotFinished(&j.inquiry)
+	if err == nil {
+		s.disownPossibleResults(files, w.Paths)
+	}
 	if s.job != j {
 		return errSuperseded // by a foreign file
 	}
