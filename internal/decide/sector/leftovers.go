@@ -22,6 +22,8 @@ type leftover struct {
 	// askedWith is the record as of its first question about the upload, so that a change to the record does not repeat the reading.
 	askedWith *Record
 	deletion  *request
+	// arrivesBy is until when its last deletion, which got no answer, may still take effect.
+	arrivesBy time.Time
 	// problem is why it is still there. It is not tried again before retryAt.
 	problem error
 	retryAt time.Time
@@ -131,7 +133,7 @@ func (s *state) awaitDeletion(c fileCopy) error {
 	if l.problem == nil {
 		s.log(Warning, "a file will be deleted when its worker answers", "file", c.file.String(), "path", c.path, "error", err)
 	}
-	l.deletion = nil
+	l.deletion, l.arrivesBy = nil, s.m.now.Add(TransitTime)
 	pause := s.m.config.RetryInterval
 	// A stock worker deletes whatever has the name when the request arrives, so nothing may get that name before then.
 	if s.isOnStockWorker(c.path) {
@@ -139,6 +141,9 @@ func (s *state) awaitDeletion(c fileCopy) error {
 	}
 	return s.putOff(l, pause, fmt.Errorf("deleting an old copy of sector %d: %w", s.record.Number, err))
 }
+
+// mayYetBeDeleted reports whether a deletion that got no answer may still be on its way.
+func (s *state) mayYetBeDeleted(c fileCopy) bool { return !s.reached(c.leftover.arrivesBy) }
 
 func (s *state) putOff(l *leftover, pause time.Duration, problem error) error {
 	l.problem, l.retryAt = problem, s.m.now.Add(pause)

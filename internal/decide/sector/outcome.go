@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sealyard/sealyard/internal/decide/placement"
@@ -36,6 +37,9 @@ func (j *job) succeed(next Record) {
 	for _, file := range j.step.makes(j.input).Each() {
 		next.Custody.Made = withEntry(next.Custody.Made, file, checksums[file])
 	}
+	if j.step.encodesInPlace() {
+		j.dropUnencoded(&next)
+	}
 	// A bad proof leads back to this step, and that loop must end too.
 	if !j.step.feedsProof() {
 		next.Failures = 0
@@ -46,6 +50,17 @@ func (j *job) succeed(next Record) {
 	}
 	s.endJob(next, nil)
 	s.retries = retries{blame: s.retries.blame}
+}
+
+// dropUnencoded leaves only the worker's paths as locations. One that fetched its input by itself may have left the source, which is not encoded.
+func (j *job) dropUnencoded(next *Record) {
+	s := j.sector
+	w := s.m.workers[j.attempt.Session]
+	for _, file := range j.inputs().Each() {
+		if w != nil && slices.ContainsFunc(w.Paths, func(id storiface.PathID) bool { return s.isListed(id, file) }) {
+			next.setLocations(file, slices.DeleteFunc(slices.Clone(next.Locations[file]), func(id storiface.PathID) bool { return !slices.Contains(w.Paths, id) })...)
+		}
+	}
 }
 
 // fail ends the job, and has the sector try again, go back, or stop.

@@ -66,6 +66,8 @@ func (o *Restore) revive(s *state) error {
 		return fmt.Errorf("sector %d cannot be restored: it was removed before it was sealed, or with --now", r.Number)
 	case len(o.Trash)+len(s.copies)+len(r.Custody.Foreign) == 0:
 		return fmt.Errorf("no trash in reach has a file of sector %d", r.Number)
+	case slices.ContainsFunc(s.leftovers(AllFiles), s.mayYetBeDeleted):
+		return errPending
 	}
 	next := *r.Custody.Removed
 	next.Custody.Foreign, next.GivenUp, next.DirtyPaths = r.Custody.Foreign, r.GivenUp, union(next.DirtyPaths, r.DirtyPaths...)
