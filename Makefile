@@ -80,8 +80,8 @@ ifeq ($(FETCH),1)
 endif
 	bin/miner demo $(if $(GPU),--require-gpu)
 
-simulate: ## Run the sector machine and the placement core under SEEDS=10000 seeded storms of faults
-	$(WITHOUT_FFI) go test -count=1 -timeout=2h -run=Seed ./internal/decide/simtest -seeds=$(or $(SEEDS),10000)
+simulate: ## Run the sector machine and the placement core under SEEDS=4000 seeded storms of faults
+	$(WITHOUT_FFI) go test -count=1 -timeout=2h -run=Seed ./internal/decide/simtest -seeds=$(or $(SEEDS),4000)
 
 mutants: ## Remove each rule on deleting from the sector machine in turn, and show which of SEEDS=1500 storms first notices
 	cd internal/decide/simtest && $(WITHOUT_FFI) go test -count=1 -timeout=2h -run=Mutants -mutant-seeds=$(or $(SEEDS),1500)

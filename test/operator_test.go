@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -28,6 +29,7 @@ func (c *cluster) trash() (files []string) {
 	for _, t := range view[[]trashed](c.miner, "storage", "trash", "list") {
 		files = append(files, fmt.Sprint(t.Number, " ", t.File))
 	}
+	slices.Sort(files) // a sector's files are deleted at once, in any order
 	return files
 }
 
@@ -64,7 +66,7 @@ func TestARemovedSectorComesBackFromTheTrash(t *testing.T) {
 
 	c.miner.ok("sectors", "remove", "1")
 	expectList(t, c.filesOf(1))
-	expectList(t, c.trash(), "1 unsealed", "1 sealed", "1 cache")
+	expectList(t, c.trash(), "1 cache", "1 sealed", "1 unsealed")
 	expectIn(t, box.output(), "moved a sector's file to the trash", "the operator removed the sector")
 	expectIn(t, c.daemon.output(), "a copy is deleted", `"outlived by": "nothing"`)
 	c.miner.shows("storage list", "Trash")
@@ -99,7 +101,7 @@ func TestTheTrashIsEmptiedOrSkipped(t *testing.T) {
 	c.miner.ok("sectors", "remove", "3", "--now")
 	c.miner.refuses("--now", "storage", "trash", "restore", "3")
 	c.miner.shows("storage trash empty 1", "Files deleted: 2")
-	expectList(t, c.trash(), "2 sealed", "2 cache")
+	expectList(t, c.trash(), "2 cache", "2 sealed")
 	c.miner.refuses("no trash in reach", "storage", "trash", "restore", "1")
 	c.miner.ok("storage", "trash", "empty")
 	if left := c.contentsUnder("miner/sealed", "miner/cache"); len(left) > 0 {
