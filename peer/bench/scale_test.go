@@ -34,7 +34,7 @@ func measureMiner(t *testing.T, results *table) {
 		measure, unit, format, target string
 		met                           func(float64) bool
 	}{
-		{"task starts", "starts/s", "%.0f/s", "≥ 1000/s", func(n float64) bool { return n >= 1000 }},
+		{"task starts", "starts/s", "%.0f/s", "≥ 1600/s", func(n float64) bool { return n >= 1600 }},
 		{"peak memory", "peak-MiB", "%.0f MiB", "< 1024 MiB", func(n float64) bool { return n < 1024 }},
 		{"slowest `sealing workers`", "workers-ms", "%.0f ms", "≤ 1000 ms", func(n float64) bool { return n <= 1000 }},
 		{"false disables", "false-disables", "%.0f", "0", func(n float64) bool { return n == 0 }},
