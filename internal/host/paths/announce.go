@@ -58,9 +58,18 @@ func (l *Local) attach(ctx context.Context, p *localPath) error {
 		return fmt.Errorf("attaching %s: %w", p.dir, err)
 	}
 	if health.Err != "" {
-		return l.peers.Index.StorageReportHealth(ctx, p.id, health)
+		return l.reportHealth(ctx, p, health)
 	}
 	return nil
+}
+
+func (l *Local) reportHealth(ctx context.Context, p *localPath, health storiface.HealthReport) error {
+	err := l.peers.Index.StorageReportHealth(ctx, p.id, health)
+	// A report whose reply was lost may have arrived.
+	if failing := health.Err != ""; failing || err == nil {
+		p.reportedFailing.Store(failing)
+	}
+	return err
 }
 
 func (l *Local) withdraw(ctx context.Context, p *localPath) error {
@@ -179,7 +188,7 @@ func (l *Local) report(ctx context.Context, p *localPath, sweep bool) error {
 		scanErr = l.declareAll(ctx, p)
 	}
 	health := l.health(p)
-	if err := cmp.Or(scanErr, l.peers.Index.StorageReportHealth(ctx, p.id, health)); err != nil {
+	if err := cmp.Or(scanErr, l.reportHealth(ctx, p, health)); err != nil {
 		return err
 	}
 	if sweep && health.Err == "" && !health.Stat.Unscanned {

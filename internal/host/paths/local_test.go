@@ -163,8 +163,13 @@ func TestMissingMountIsNotAnEmptyDisk(t *testing.T) {
 
 	must(t, os.Remove(dir)) // fails if anything was written there
 	must(t, os.Rename(away, dir))
+	_, err = h.Hold(ctx, uuid.New(), ref, Needs{Create: unsealed})
+	wantError(t, err, "has just recovered")
 	must(t, h.ReportHealth(ctx))
 	c.wantCopies(sealed, "a")
+	files, err := h.Hold(ctx, uuid.New(), ref, Needs{Create: unsealed})
+	must(t, err)
+	files.Release()
 }
 
 func TestRedeclare(t *testing.T) {

@@ -25,6 +25,8 @@ type localPath struct {
 	reporting *semaphore.Weighted
 	// unscanned is set while the index may lack some of the path's files.
 	unscanned atomic.Bool
+	// reportedFailing is set from a failure until the index has heard that it is over.
+	reportedFailing atomic.Bool
 	// undeclared, unless nil, is the rest of a scan that was cut short.
 	undeclared atomic.Pointer[[]storiface.Decl]
 	// withdrawn is set once the path has been taken out of the index.

@@ -108,6 +108,10 @@ func (l *Local) choosePath(request spaceRequest) (*localPath, error) {
 			continue
 		}
 		stat, _, err := l.measure(p)
+		// The miner would take a file that is declared there for one that came back with the disk.
+		if err == nil && p.reportedFailing.Load() {
+			err = fmt.Errorf("path %s has just recovered, and is used again after its next report", p.id)
+		}
 		switch {
 		case err != nil:
 			if mostFree < 0 {
