@@ -153,6 +153,9 @@ func (s *state) noteReported(c *call) {
 
 func (s *state) endCall(c *call, err error) {
 	s.noteReported(c)
+	if err != nil || !s.counts(c) {
+		s.cutShortAt = s.m.now
+	}
 	c.phase, c.err = ended, err
 	s.abandon(c.start)
 	s.abandon(c.quiet)

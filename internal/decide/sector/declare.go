@@ -134,6 +134,10 @@ func (s *state) isOutputOnNewPath(d declaration) bool {
 
 // vetUnlisted deals with a copy that does not belong in the index.
 func (s *state) vetUnlisted(d declaration) error {
+	// A call that was given up can end on a path that its worker has gained meanwhile.
+	if d.endsWork() && d.scanned && !slices.Contains(s.record.UsedPaths, d.id) && s.mayStillWriteTo(d.id) {
+		s.edit(func(next *Record) { next.UsedPaths = union(next.UsedPaths, d.id) })
+	}
 	r := s.record
 	replaced := fmt.Errorf("the %s file of sector %d has been replaced meanwhile", d.file, r.Number)
 	switch ours := r.isOurs(d.id, d.file); {

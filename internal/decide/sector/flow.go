@@ -118,6 +118,11 @@ func (s *step) deletes() bool { return s.task == storiface.TTFinalizeUnsealed }
 // encodesInPlace marks a step that a stock worker cannot repeat on the same files.
 func (s *step) encodesInPlace() bool { return s.task.Files().Changes != noFiles }
 
+// changesInputs marks a step after which no other copy of its inputs is current.
+func (s *step) changesInputs() bool {
+	return s.encodesInPlace() || (s.task.Files().Trims != noFiles && !s.deletes())
+}
+
 // feedsProof marks the step that is repeated when the next one's proof is bad.
 func (s *step) feedsProof() bool {
 	return s.position+1 < len(s.flow) && s.flow[s.position+1].task.MakesSNARK()

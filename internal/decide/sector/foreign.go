@@ -131,3 +131,14 @@ func (s *state) disownPossibleResults(files storiface.SectorFileType, paths []st
 		}
 	}
 }
+
+// disownDroppedFlow is for a flow that an old database has unfinished. What looks like its leftovers may
+// be its finished result, and a path that is out of reach may bring that back in the middle of a later flow.
+func (s *state) disownDroppedFlow(next *Record) {
+	next.forgetUsedPaths()
+	for _, id := range next.UsedPaths {
+		if !s.inReach(id) {
+			next.setForeign(id, next.Custody.Foreign[id]|AllFiles&^next.Stored)
+		}
+	}
+}

@@ -63,10 +63,10 @@ func (s *state) checkIdentified() error {
 	return nil
 }
 
-// setUnidentifiedApart has the copies count as foreign that identifyCopies could not tell, before tasks or deletions could touch them.
+// setUnidentifiedApart has the copies count as foreign that neither identifyCopies nor a survey has told, before tasks or deletions could touch them.
 func (s *state) setUnidentifiedApart(next *Record) {
-	for _, c := range s.listed(AllFiles) {
-		if !s.record.IsLocation(c.path, c.file) {
+	for _, c := range s.copies {
+		if !s.record.IsLocation(c.path, c.file) && (c.leftover == nil || s.record.leftClean(c.path)) {
 			next.setForeign(c.path, next.Custody.Foreign[c.path]|c.file)
 		}
 	}
@@ -126,7 +126,12 @@ func (q *inquiry) reviewForeign() (unread bool, err error) {
 	}
 	for _, id := range next.foreignPaths() {
 		for _, file := range (next.Custody.Foreign[id] & next.Stored).Each() {
-			if have, _ := q.lookAtLocations(file); slices.ContainsFunc(have, s.isLongTerm) || !s.isAttached(id) {
+			have, lack := q.lookAtLocations(file)
+			if slices.ContainsFunc(have, s.isLongTerm) || !s.isAttached(id) {
+				continue
+			}
+			// One in scratch space does not stand in for a copy that is only out of reach.
+			if !s.isLongTerm(id) && len(have)+len(lack) < len(next.Locations[file]) {
 				continue
 			}
 			read := q.look(id, file, Checksum)

@@ -87,6 +87,17 @@ func (s *state) startJob() {
 	}
 }
 
+// missingLoan holds a task back while a stored file that it borrows is out of reach. The scheduler knows only of those that it reads.
+func (s *state) missingLoan(step *step) (reason string) {
+	for _, file := range (step.task.Files().Borrows &^ s.available()).Each() {
+		for _, id := range s.record.Locations[file] {
+			s.watch(id)
+		}
+		reason = fmt.Sprintf("%s needs its stored %s file, and no path in reach holds that", step.name(), file)
+	}
+	return reason
+}
+
 // resume picks up an attempt that was running when the miner stopped.
 func (s *state) resume(attempt Attempt) {
 	step := s.record.step()

@@ -62,7 +62,16 @@ func (s *state) isCleaningUp() bool {
 // isClean reports whether a path has no leftover of the sector, and cannot turn out to have one.
 func (s *state) isClean(id storiface.PathID) bool {
 	hasLeftover := slices.ContainsFunc(s.copies, func(c fileCopy) bool { return c.path == id && c.leftover != nil })
-	return s.inReach(id) && !hasLeftover && !s.mayStillWriteTo(id)
+	return s.inReach(id) && !hasLeftover && !s.mayStillWriteTo(id) && s.hasReportedSinceCutShort(id)
+}
+
+// hasReportedSinceCutShort waits for the scan with which a host declares what a stopped call could no longer declare itself.
+func (s *state) hasReportedSinceCutShort(id storiface.PathID) bool {
+	if s.cutShortAt.IsZero() || s.m.path(id).reportedAt.After(s.cutShortAt) {
+		return true
+	}
+	s.reached(s.m.now.Add(s.m.config.RetryInterval))
+	return false
 }
 
 // noteDirtyPaths stores on which paths a sector that comes to rest may have left a copy.

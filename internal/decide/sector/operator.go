@@ -205,7 +205,7 @@ func (o *CancelFlow) carryOut(c *command) error {
 		next := *s.record
 		s.dropFlow(&next)
 		if s.record.Custody.MayBeDone {
-			next.forgetUsedPaths() // what looks like the flow's leftovers may be its finished result
+			s.disownDroppedFlow(&next)
 		}
 		o.tooLate = s.record.Step == StepRelease && !next.Stored.Has(unsealed)
 		s.commit(next)

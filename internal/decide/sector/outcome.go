@@ -37,8 +37,8 @@ func (j *job) succeed(next Record) {
 	for _, file := range j.step.makes(j.input).Each() {
 		next.Custody.Made = withEntry(next.Custody.Made, file, checksums[file])
 	}
-	if j.step.encodesInPlace() {
-		j.dropUnencoded(&next)
+	if j.step.changesInputs() {
+		j.dropUnchanged(&next)
 	}
 	// A bad proof leads back to this step, and that loop must end too.
 	if !j.step.feedsProof() {
@@ -52,8 +52,8 @@ func (j *job) succeed(next Record) {
 	s.retries = retries{blame: s.retries.blame}
 }
 
-// dropUnencoded leaves only the worker's paths as locations. One that fetched its input by itself may have left the source, which is not encoded.
-func (j *job) dropUnencoded(next *Record) {
+// dropUnchanged leaves only the worker's paths as locations. One that fetched its input by itself may have left the source as it was.
+func (j *job) dropUnchanged(next *Record) {
 	s := j.sector
 	w := s.m.workers[j.attempt.Session]
 	for _, file := range j.inputs().Each() {

@@ -84,6 +84,7 @@ func (s *state) takeBackFallback() {
 // takeBack stops making a file again, since its stored copy has come back into reach.
 func (s *state) takeBack(file storiface.SectorFileType) {
 	next := *s.record
+	next.DirtyPaths = union(next.DirtyPaths, next.Locations[file]...)
 	next.useFallback(file)
 	next.Download = maps.Clone(next.Download)
 	delete(next.Download, file)

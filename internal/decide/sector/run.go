@@ -85,12 +85,35 @@ func (j *job) awaitFreeWorker(w *worker) error {
 	return nil
 }
 
+// checkStockPaths does for a stock worker what ours do by themselves, since it writes over whatever has a file's name.
+func (j *job) checkStockPaths(w *worker, files storiface.SectorFileType) error {
+	if !w.Stock {
+		return nil
+	}
+	for _, id := range w.Paths {
+		p := j.sector.watchPath(id)
+		if p.mayBeInStockScan() {
+			j.waiting = j.step.name() + " waits until " + w.Name + " has declared the files of path " + string(id)
+			return errPending
+		}
+		mayWrite := p.canSeal || (p.canStore && j.step.stores())
+		if foreign := j.sector.record.Custody.Foreign[id] & files; foreign != noFiles && mayWrite {
+			file := foreign.Each()[0]
+			return &storiface.CallError{Foreign: file, ForeignOn: id, Message: fmt.Sprintf("the %s file on path %s is not one that this miner put there", file, id)}
+		}
+	}
+	return nil
+}
+
 // assign begins the attempt on a worker, whose paths become locations of the step's files: beside the present
 // ones for the incoming files, and in their place for the exclusive files, which the task is to work on.
 // The attempt is stored only if it runs or fails, since a task that has only fetched can still go to another worker.
 func (j *job) assign(w *worker, incoming, exclusive storiface.SectorFileType) error {
 	s, files := j.sector, incoming|exclusive
 	if err := j.awaitFreeWorker(w); err != nil {
+		return err
+	}
+	if err := j.checkStockPaths(w, files); err != nil {
 		return err
 	}
 	if err := j.clearWay(w, files); err != nil {
@@ -118,6 +141,9 @@ func (j *job) assign(w *worker, incoming, exclusive storiface.SectorFileType) er
 }
 
 func (j *job) recordLocations(next *Record, file storiface.SectorFileType, paths []storiface.PathID, exclusive bool) {
+	if j.inputs().Has(file) {
+		j.sector.revokeEarlierMoves(next, file)
+	}
 	// An input that is not there yet keeps its location, or its only copy would become a leftover.
 	isThere := slices.ContainsFunc(paths, func(id storiface.PathID) bool { return j.sector.isListed(id, file) })
 	if exclusive && (isThere || j.writes.Has(file)) && !next.Stored.Has(file) {
@@ -128,6 +154,15 @@ func (j *job) recordLocations(next *Record, file storiface.SectorFileType, paths
 	// These paths have been seen to lack the old file, so what they declare from now on is the new one.
 	if fallback := next.Custody.Fallback[file]; fallback != nil && !j.step.deletes() {
 		next.Custody.Fallback = next.Custody.Fallback.with(file, except(fallback, paths...))
+	}
+}
+
+// revokeEarlierMoves takes away the locations at which a file has not arrived. A fetch that was
+// given up is then refused there, and deletes no other copy. Two that both went on would each delete the other's.
+func (s *state) revokeEarlierMoves(next *Record, file storiface.SectorFileType) {
+	if s.available().Has(file) {
+		isEmpty := func(id storiface.PathID) bool { return s.inReach(id) && !s.isListed(id, file) }
+		next.setLocations(file, slices.DeleteFunc(slices.Clone(next.Locations[file]), isEmpty)...)
 	}
 }
 

@@ -30,6 +30,9 @@ type state struct {
 	// open has the requests without an answer.
 	open []*request
 
+	// cutShortAt is when a call last ended without a result that counted.
+	cutShortAt time.Time
+
 	retries retries
 	survey  *survey
 	lotus   *lotusSide

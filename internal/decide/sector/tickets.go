@@ -75,8 +75,9 @@ func (s *state) gateReason() string {
 		return "it is meant for the chain, and " + ErrNoChain.Error()
 	case step.gate != nil:
 		return step.gate(s)
+	default:
+		return s.missingLoan(step)
 	}
-	return ""
 }
 
 // gateForTicket has PC1 take no worker while there is no ticket to be had.

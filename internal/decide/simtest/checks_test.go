@@ -150,6 +150,7 @@ func (w *world) checkAttempt(before, after sector.Attempt) {
 	case after.Outcome == sector.OutcomeDone && (c == nil || !c.succeeded):
 		w.breakf("%s of %d counts as done, and has not succeeded", after.Task.Short(), after.Sector)
 	case after.Outcome != sector.OutcomeLost || c == nil || !c.inChild || (c.over && !c.succeeded) || b.stock || t.mayFail():
+	case w.elapsed-c.began < heartbeat/2: // its start has crossed its worker's restart, and no work is lost
 	case after.Ended.Before(w.now().Add(-heartbeat)): // the loss is older than its record
 	case !b.longSilent() && w.elapsed-b.backAt > heartbeat && !strings.Contains(after.Error, "further along") && !strings.Contains(after.Error, "back in reach"):
 		w.breakf("%s is given up and will run twice, although %s has not been silent for long", c, b.name)

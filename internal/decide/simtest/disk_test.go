@@ -93,7 +93,9 @@ type disk struct {
 	unservedUntil time.Duration
 	// scanned is set once any miner has heard of all of its files.
 	scanned bool
-	files   map[fileKey]*inode
+	// reportedFailing is set while its last report was a failure.
+	reportedFailing bool
+	files           map[fileKey]*inode
 	// fences has the call that last took each file over. It stays for a file that has its name and is not declared.
 	fences map[fileKey]*call
 	trash  []trashed

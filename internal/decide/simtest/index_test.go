@@ -68,6 +68,7 @@ func (x *index) attach(b *box, d *disk) {
 func (x *index) report(d *disk, health storiface.HealthReport) {
 	if len(x.hosts[d]) > 0 {
 		d.scanned = d.scanned || (health.Err == "" && !health.Stat.Unscanned)
+		d.reportedFailing = health.Err != ""
 		x.miner.post(sector.PathReported{Config: d.config, Health: health})
 		x.miner.schedule(func(core *placement.Core) { core.SetPath(placement.Path{Config: d.config, Health: health}) })
 	}

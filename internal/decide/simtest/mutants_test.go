@@ -35,12 +35,12 @@ var mutants = []mutant{
 	mutate("look first: at all", "leftovers.go", "d.Survivor, err = s.checkSurvivors(q, survivors)", ""),
 	mutate("look first: survivors are read", "survey.go", "q.checkCopy(c, false)", "q.checkCopy(c, true)"),
 	mutate("look first: survivors are still there", "leftovers.go", "err = q.look(seen[file].path, file, Size).Err", "err = nil"),
-	mutate("look first: the data is somewhere", "leftovers.go", "d.Survivor, err = q.findData()", ""),
+	mutate("look first: the data is somewhere", "leftovers.go", "d.Survivor, err = c.leftover.findData(c.file)", ""),
 
 	mutate("foreign files: only ours are leftovers", "files.go",
 		"return slices.Contains(r.UsedPaths, id) && !r.isForeign(id, file) && (!updated.Has(file) || r.everUpdated())", "return true"),
 	mutate("foreign files: unexpected leftovers", "leftovers.go", "case r.leftClean(c.path):", "case false:"),
-	mutate("foreign files: unlisted in a flow", "copies.go", "return !r.InFlow()\n", "return true\n"),
+	mutate("foreign files: unlisted in a flow", "copies.go", "return !r.InFlow() && !r.isOurs(id, file)", "return !r.isOurs(id, file)"),
 
 	mutate("unknown is not absent: the fallback", "rest.go", "r.Custody.Fallback = r.Custody.Fallback.with(file, r.Locations[file])", ""),
 	mutate("unknown is not absent: unscanned paths", "run.go", "!known && !s.m.path(id).isReadable()", "!known && false"),
@@ -132,6 +132,12 @@ func (k stormKind) firstToNotice(t *testing.T, program string) (seed uint64, com
 		t.Logf("seed %d does not count: %s", seed, complaint)
 	}
 	return 0, ""
+}
+
+func TestEveryMutantStillFitsTheCode(t *testing.T) {
+	for _, m := range mutants {
+		t.Run(m.rule, func(t *testing.T) { m.source(t) })
+	}
 }
 
 // TestMutants shows that the simulation has teeth. A mutant that the seeds miss must at least fail a scenario.

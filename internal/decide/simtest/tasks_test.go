@@ -99,7 +99,7 @@ func (c *call) work() error {
 	}
 	c.inChild, c.began = c.Task != storiface.TTAddPiece, c.elapsed
 	if c.Task == storiface.TTPreCommit2 {
-		c.rewrite(sealed, torn)
+		c.tear()
 	}
 	takes := cmp.Or(durations[c.Task], 4*time.Second)
 	if err := c.takeTime(takes/2 + c.upTo(takes)); err != nil {
@@ -153,6 +153,15 @@ func (c *call) rewrite(file storiface.SectorFileType, to form) {
 	held := c.open[file].content
 	held.form = to
 	c.on[file].rewrite(c.key(file), c.open[file], held, c.name)
+}
+
+// tear begins PC2. Ours first restores the data from the cache's tree-d, so it loses nothing of a replica that it has encoded before.
+func (c *call) tear() {
+	if held := c.open[sealed]; !c.stock && held.source != foreign && c.db.records[c.number].Stored == noFiles && c.truth(c.number).finished == nil {
+		held.form = torn
+		return
+	}
+	c.rewrite(sealed, torn)
 }
 
 // made gives the content of a file that the task creates. What is made from a rotten file is rotten.

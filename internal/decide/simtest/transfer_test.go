@@ -26,7 +26,7 @@ func onDisk(entries []entry, d *disk) bool {
 // diskFor prefers the box's newest disk, so that one which is attached during a task gets its output.
 func (c *call) diskFor(kind storiface.PathType) (*disk, error) {
 	for _, d := range slices.Backward(c.disks) {
-		if d.config.Serves(kind) && !d.unmounted && c.announced[d] != nil && (d.scanned || !d.config.CanStore) {
+		if d.config.Serves(kind) && !d.unmounted && c.announced[d] != nil && (d.scanned || !d.config.CanStore) && (c.stock || !d.reportedFailing) {
 			return d, nil
 		}
 	}
@@ -178,7 +178,7 @@ func (d *disk) replace(key fileKey, held content, by string) {
 		return
 	}
 	// A borrowed copy follows its original, also one that has rotted since: nobody has read the two.
-	if record := d.db.records[key.sector]; held.rotten && !d.config.CanStore && !slices.Contains(record.StoredAt[key.file], d.config.ID) {
+	if record := d.db.records[key.sector]; held.rotten && record.InFlow() && !slices.Contains(record.StoredAt[key.file], d.config.ID) {
 		delete(d.files, key)
 	}
 	d.put(key, held, by)
