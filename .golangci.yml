@@ -120,7 +120,7 @@ linters:
       # These work on the private names that host/paths hands them. docs/safety.md lists each function.
       - linters: [forbidigo]
         text: "rule 4:"
-        path: ^internal/(host/transfer|proof/(ffi|piece|sdr))/
+        path: ^internal/(host/transfer|proof/(emptytree|ffi|piece|sdr))/
       # These remove only what is their own: uploads, journals, locks, parameters, temporary files and the database's.
       - linters: [forbidigo]
         text: "rule 4:"

@@ -41,6 +41,7 @@ func (a *attempt) holdFiles(ctx context.Context, c computation) error {
 	a.request.Cache = a.files.Path(storiface.FTCache)
 	a.request.Update = a.files.Path(storiface.FTUpdate)
 	a.request.UpdateCache = a.files.Path(storiface.FTUpdateCache)
+	a.request.EmptyTree = a.files.EmptyTree()
 	a.request.Scratch = a.files.Scratch()
 	a.request.TrimVersion = a.files.TrimVersion()
 	return nil

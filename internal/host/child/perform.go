@@ -10,7 +10,7 @@ import (
 func perform(req Request, dir string) (result Result, err error) {
 	sector := ffi.Sector{
 		SectorRef: req.Sector, Unsealed: req.Unsealed, Sealed: req.Sealed, Cache: req.Cache,
-		Update: req.Update, UpdateCache: req.UpdateCache, Scratch: req.Scratch,
+		Update: req.Update, UpdateCache: req.UpdateCache, Scratch: req.Scratch, EmptyTree: req.EmptyTree,
 		Native:  nativeEngine(req, dir),
 		Waiting: func(reason string) { sayWaiting(dir, reason) },
 	}

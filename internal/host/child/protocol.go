@@ -66,6 +66,8 @@ type Request struct {
 	UpdateCache string `json:",omitzero"`
 	// Scratch is a directory with room for a cache. The default is TMPDIR.
 	Scratch string `json:",omitzero"`
+	// EmptyTree, if set, names the tree-d that empty sectors share on the path of Cache. It need not exist.
+	EmptyTree string `json:",omitzero"`
 	// TrimVersion, unless zero, is the only version of its cache that FIN or FRU may trim.
 	TrimVersion sectorfile.Version `json:",omitzero"`
 

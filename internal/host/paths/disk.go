@@ -6,6 +6,9 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/sealyard/sealyard/internal/host/sectorfile"
+	"github.com/sealyard/sealyard/internal/proof/emptytree"
 )
 
 // discard deletes something whose survival would cost only space.
@@ -22,7 +25,8 @@ func absent(name string) bool {
 }
 
 // diskUsage is the bytes written to a file or under a directory. Holes do not
-// count, nor does what vanishes while it is being measured.
+// count, nor does what vanishes while it is being measured. A tree-d that has other
+// links counts only under its shared name: deleting this link would free nothing.
 func diskUsage(name string) (bytes int64) {
 	info, err := os.Lstat(name)
 	if err != nil {
@@ -30,6 +34,9 @@ func diskUsage(name string) (bytes int64) {
 	}
 	if info.IsDir() {
 		return dirUsage(name)
+	}
+	if info.Name() == sectorfile.TreeDName && emptytree.Links(info) > 1 {
+		return 0
 	}
 	const statBlock = 512
 	return min(info.Size(), info.Sys().(*syscall.Stat_t).Blocks*statBlock)

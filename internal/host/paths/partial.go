@@ -73,8 +73,8 @@ func (l *Local) discardPartials(p *localPath, matches func(partial) bool) {
 	}
 }
 
-// sweep deletes old trash, abandoned fences, copied signatures, and the partials that will not be
-// resumed: the old ones, and those whose source has lost the file, because its sector was removed or has moved on.
+// sweep deletes old trash, abandoned fences, unused trees, copied signatures, and the partials that will
+// not be resumed: the old ones, and those whose source has lost the file, because its sector was removed or has moved on.
 func (l *Local) sweep(ctx context.Context, p *localPath) {
 	ctx, cancel := context.WithTimeout(ctx, sweepLimit)
 	defer cancel()
@@ -83,5 +83,6 @@ func (l *Local) sweep(ctx context.Context, p *localPath) {
 	})
 	l.sweepFences(ctx, p)
 	l.expireTrash(ctx, p)
+	l.dropUnusedTrees(p)
 	l.dropCopiedSignatures(ctx, p) // last, since a silent signer uses up the time
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/sealyard/sealyard/internal/host/sectorfile"
 	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -111,7 +112,7 @@ func (f fetcher) planTransfer(ctx context.Context, in *incomingFile, senders []s
 	}
 	in.resumable = !absent(in.staging.target)
 	in.copyTo = func(target string) error {
-		resumable, err := f.peers.Copy(ctx, sources, f.sectorSize, target)
+		resumable, err := f.peers.Copy(ctx, sources, f.sectorSize, target, sectorfile.EmptyTreeIn(in.to.dir, f.sectorSize))
 		in.resumable = in.resumable || resumable
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sealyard/sealyard/internal/host/sectorfile"
 	"github.com/sealyard/sealyard/internal/oneline"
+	"github.com/sealyard/sealyard/internal/proof/emptytree"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -25,10 +26,17 @@ const (
 )
 
 // Copy writes a file to target from any of its sources, of which there must be one.
+// An empty sector's cache gets its tree-d from sharedTree: see [emptytree.Tree.Place].
 // resumable says whether a later Copy can go on from what a failure has left there.
-func (p Peers) Copy(ctx context.Context, sources []Source, size abi.SectorSize, target string) (resumable bool, err error) {
-	c := copier{Peers: p, target: target, limit: downloadLimit(sources[0].file.Type, size)}
+func (p Peers) Copy(ctx context.Context, sources []Source, size abi.SectorSize, target, sharedTree string) (resumable bool, err error) {
+	if err := unlinkSharedTree(target); err != nil {
+		return false, err
+	}
+	c := copier{Peers: p, target: target, limit: downloadLimit(sources[0].file.Type, size), emptyTree: emptytree.Of(size)}
 	err = c.run(ctx, sources)
+	if err == nil && c.gap.blocks > 0 {
+		err = c.emptyTree.Place(ctx, target, sharedTree)
+	}
 	return c.resumable, err
 }
 
@@ -38,14 +46,17 @@ func (p Peers) Copy(ctx context.Context, sources []Source, size abi.SectorSize, 
 // neither a crash nor a source that has changed can make it splice two versions.
 type copier struct {
 	Peers
-	target string
-	limit  int64
+	target    string
+	limit     int64
+	emptyTree emptytree.Tree
 
 	// resumable is set once a source has sent a manifest.
 	resumable bool
 	// verified counts the blocks at the start of target that are known to be those of version.
 	verified int64
 	version  string
+	// gap is what is left out of version.
+	gap gap
 }
 
 func (c *copier) run(ctx context.Context, sources []Source) error {
@@ -72,17 +83,21 @@ func (c *copier) copyFrom(ctx context.Context, s Source) error {
 	}
 	if whole != nil {
 		defer whole.Close()
-		c.version = ""
+		c.version, c.gap = "", gap{}
 		return c.save(ctx, whole, s.file, c.limit, c.target, isBareName)
 	}
 	c.resumable = true
 	if m.Version != c.version {
 		c.version = ""
-		if c.verified, err = c.compare(ctx, s, m); err != nil {
+		if c.gap, err = c.findEmptyTree(ctx, s, m); err != nil {
+			return err
+		}
+		if c.verified, err = c.compare(ctx, s, c.wanted(m)); err != nil {
 			return err
 		}
 		c.version = m.Version
 	}
+	m = c.wanted(m)
 	if err := c.truncateToVerified(s.file, m); err != nil {
 		return err
 	}
@@ -103,24 +118,18 @@ func (c *copier) compare(ctx context.Context, s Source, m manifest) (same int64,
 		}
 		written += e.blocks()
 	}
-	if written == 0 {
-		return 0, nil
-	}
-	digests, err := c.stream(ctx, s, SendDigests, m, 0, written)
-	if err != nil {
-		return 0, err
-	}
-	defer digests.Close()
-	err = m.read(c.target, 0, written, func(block []byte) error {
-		var theirs digest
-		if err := digests.readFull(theirs[:]); err != nil {
-			return err
-		}
-		if theirs != digestOf(block) {
-			return errChecksum
-		}
-		same++
-		return nil
+	err = c.streamAroundGap(ctx, s, SendDigests, m, 0, written, func(digests *reply, first, end int64) error {
+		return m.read(c.target, first, end, func(block []byte) error {
+			var theirs digest
+			if err := digests.readFull(theirs[:]); err != nil {
+				return err
+			}
+			if theirs != digestOf(block) {
+				return errChecksum
+			}
+			same++
+			return nil
+		})
 	})
 	if errors.Is(err, errChecksum) {
 		err = nil
@@ -169,27 +178,21 @@ func pruneDir(dir string, m manifest) error {
 
 // receive writes the remaining blocks, each only once it has matched its digest.
 func (c *copier) receive(ctx context.Context, s Source, m manifest) error {
-	if c.verified == m.blocks() {
-		return nil
-	}
-	blocks, err := c.stream(ctx, s, SendBlocks, m, c.verified, m.blocks())
-	if err != nil {
-		return err
-	}
-	defer blocks.Close()
-	return m.walk(c.target, os.O_WRONLY, c.verified, m.blocks(), func(out *os.File, offset int64, block []byte) error {
-		framed := block[:len(block)+digestSize]
-		if err := blocks.readFrame(framed); err != nil {
-			return err
-		}
-		if digest(framed[len(block):]) != digestOf(block) {
-			return peerFault{errChecksum}
-		}
-		if err := writeBlock(s.file, out, offset, block); err != nil {
-			return err
-		}
-		c.verified++
-		return nil
+	return c.streamAroundGap(ctx, s, SendBlocks, m, c.verified, m.blocks(), func(blocks *reply, first, end int64) error {
+		return m.walk(c.target, os.O_WRONLY, first, end, func(out *os.File, offset int64, block []byte) error {
+			framed := block[:len(block)+digestSize]
+			if err := blocks.readFrame(framed); err != nil {
+				return err
+			}
+			if digest(framed[len(block):]) != digestOf(block) {
+				return peerFault{errChecksum}
+			}
+			if err := writeBlock(s.file, out, offset, block); err != nil {
+				return err
+			}
+			c.verified++
+			return nil
+		})
 	})
 }
 

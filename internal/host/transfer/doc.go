@@ -3,7 +3,8 @@
 // index lists on any host. The Serve functions are the other end.
 //
 // The package knows nothing of paths, fences or the trash. Its caller names the copy
-// to send and the private name to write to, and it touches no other file.
+// to send and the private name to write to, and it touches no other file but
+// the tree-d that empty sectors share.
 //
 // Between our own hosts a file travels in checksummed blocks, and a cut transfer goes
 // on from the last good one: see copier.go and blockserver.go. A stock host ignores

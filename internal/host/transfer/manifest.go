@@ -12,6 +12,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/sealyard/sealyard/internal/host/sectorfile"
+	"github.com/sealyard/sealyard/internal/proof/emptytree"
 )
 
 const (
@@ -67,7 +68,11 @@ func manifestOf(file sectorfile.ID, root string) (m manifest, err error) {
 			return m, fmt.Errorf("%s is not a plain file", filepath.Join(root, name))
 		}
 		inode := info.Sys().(*syscall.Stat_t)
-		_, _ = fmt.Fprintln(version, name, info.Size(), inode.Ino, inode.Mtim.Nano(), inode.Ctim.Nano()) // a hash takes everything
+		changed := inode.Ctim.Nano()
+		if emptytree.IsShared(info) {
+			changed = 0 // or every other sector that comes or goes would cut this one's transfer
+		}
+		_, _ = fmt.Fprintln(version, name, info.Size(), inode.Ino, inode.Mtim.Nano(), changed) // a hash takes everything
 		m.Entries = append(m.Entries, entry{name, info.Size()})
 	}
 	m.Version = checksum(version)

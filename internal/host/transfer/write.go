@@ -1,14 +1,15 @@
 package transfer
 
 import (
-	"bytes"
 	"io"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/sealyard/sealyard/internal/host/sectorfile"
 	"github.com/sealyard/sealyard/internal/oneline"
+	"github.com/sealyard/sealyard/internal/osfile"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -19,14 +20,15 @@ const (
 	writeBackSize = 16 << 20
 )
 
-var zeroBlock [blockSize]byte
-
-// writeBlock appends a block. An unsealed file keeps its holes. No other gets
-// any, since the proofs library crashes if it cannot fill one.
+// writeBlock appends a block. Zeros become a hole in an unsealed file and in tree-d.
+// In any other file they get their room, since the proofs library may write there.
 func writeBlock(file sectorfile.ID, out *os.File, offset int64, block []byte) error {
 	end := offset + int64(len(block))
-	if file.Type == storiface.FTUnsealed && bytes.Equal(block, zeroBlock[:len(block)]) {
-		return out.Truncate(end)
+	if osfile.AllZeros(block) {
+		if file.Type == storiface.FTUnsealed || filepath.Base(out.Name()) == sectorfile.TreeDName {
+			return out.Truncate(end)
+		}
+		return sectorfile.ReserveZeros(out, offset, int64(len(block)))
 	}
 	_, err := out.WriteAt(block, offset)
 	if err == nil && end%writeBackSize == 0 {

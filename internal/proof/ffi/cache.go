@@ -13,12 +13,13 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 	"golang.org/x/sys/unix"
 
+	"github.com/sealyard/sealyard/internal/host/sectorfile"
 	"github.com/sealyard/sealyard/storiface"
 )
 
 // Files in a sector's cache.
 const (
-	treeDFile     = "sc-02-data-tree-d.dat"
+	treeDFile     = sectorfile.TreeDName
 	rootsFile     = "p_aux"
 	syntheticFile = "syn-porep-vanilla-proofs.dat"
 )

@@ -37,17 +37,21 @@ func Commit1(sector Sector, ticket abi.SealRandomness, seed abi.InteractiveSealR
 	if err := checkReplica(sealedFiles, sector.Sealed, sector.Cache, size, cids.Sealed); err != nil {
 		return nil, err
 	}
-	if !abi.Synthetic[sector.ProofType] {
-		if err := checkLayers(sector.Cache, size); err != nil {
-			return nil, err
+	var output []byte
+	err = sector.mendingTree(size, cids.Unsealed, func() (err error) {
+		if !abi.Synthetic[sector.ProofType] {
+			if err := checkLayers(sector.Cache, size); err != nil {
+				return err
+			}
 		}
-	}
-	output, err := ffi.SealCommitPhase1(sector.ProofType, cids.Sealed, cids.Unsealed, sector.Cache, sector.Sealed,
-		sector.ID.Number, sector.ID.Miner, ticket, seed, pieces)
-	if err != nil {
-		return nil, blame(sealedFiles, fmt.Errorf("the sealed file and the cache gave no proof: %w", err))
-	}
-	return output, nil
+		output, err = ffi.SealCommitPhase1(sector.ProofType, cids.Sealed, cids.Unsealed, sector.Cache, sector.Sealed,
+			sector.ID.Number, sector.ID.Miner, ticket, seed, pieces)
+		if err != nil {
+			return blame(sealedFiles, fmt.Errorf("the sealed file and the cache gave no proof: %w", err))
+		}
+		return nil
+	})
+	return output, err
 }
 
 // wholeSector stands in for pieces that are not known: one that spans the sector has the same root.

@@ -47,7 +47,7 @@ func (s Sector) preCommit1Natively(size abi.SectorSize, ticket abi.SealRandomnes
 	if err != nil {
 		return nil, err
 	}
-	root, err := sdr.WriteTreeD(context.Background(), size, s.Unsealed, s.Sealed, s.Cache)
+	root, err := sdr.WriteTreeD(context.Background(), size, s.Unsealed, s.Sealed, s.Cache, s.EmptyTree)
 	if err == nil && root != [nodeSize]byte(want) {
 		err = fmt.Errorf("tree-d does not have the pieces' CommD %s", commD)
 	}

@@ -45,15 +45,7 @@ func PreCommit2(sector Sector, preCommit1Output []byte, external string) (storif
 	if p.ticket, p.cids.Unsealed, err = parsePreCommit1(preCommit1Output); err != nil {
 		return storiface.SectorCids{}, fmt.Errorf("the input is not the output of PC1: %w", err)
 	}
-	switch err = checkLayers(p.Cache, size); {
-	case err == nil:
-		err = comparingLayers(p.Cache, size, p.input, func() error { return p.build(external) })
-	case p.has(syntheticFile): // an earlier run got as far as dropping the layers
-		p.cids.Sealed, err = readCommR(p.Cache)
-		err = blame(storiface.FTCache, err)
-	case p.has(rootsFile):
-		err = fmt.Errorf("the sector is finalized, or needs PC1 again: %w", err)
-	}
+	err = p.mendingTree(size, p.cids.Unsealed, func() error { return p.findCommR(external) })
 	if err == nil {
 		err = p.runTrials()
 	}
@@ -64,6 +56,20 @@ func PreCommit2(sector Sector, preCommit1Output []byte, external string) (storif
 		return storiface.SectorCids{}, err
 	}
 	return p.cids, nil
+}
+
+// findCommR builds the replica, unless the layers are gone.
+func (p *preCommit2) findCommR(external string) (err error) {
+	switch err = checkLayers(p.Cache, p.size); {
+	case err == nil:
+		err = comparingLayers(p.Cache, p.size, p.input, func() error { return p.build(external) })
+	case p.has(syntheticFile): // an earlier run got as far as dropping the layers
+		p.cids.Sealed, err = readCommR(p.Cache)
+		err = blame(storiface.FTCache, err)
+	case p.has(rootsFile):
+		err = fmt.Errorf("the sector is finalized, or needs PC1 again: %w", err)
+	}
+	return err
 }
 
 func parsePreCommit1(output []byte) (abi.SealRandomness, cid.Cid, error) {

@@ -40,6 +40,8 @@ type Sector struct {
 	Unsealed, Sealed, Cache, Update, UpdateCache string
 	// Scratch is a directory for files that do not outlast the call.
 	Scratch string
+	// EmptyTree, if set, names the tree-d that empty sectors share on the path of Cache.
+	EmptyTree string
 	// Cores, unless empty, are the CPUs on which its layers are computed.
 	Cores []int
 	// Native, if set, labels in the library's place, for the proof types that it covers.

@@ -79,7 +79,7 @@ func TestTheLibrarysBytes(t *testing.T) {
 		size, _ := c.proof.SectorSize()
 		unsealed, sealed := filepath.Join(dir, "unsealed"), filepath.Join(dir, "sealed")
 		must(t, os.WriteFile(unsealed, c.data, 0o644))
-		root, err := WriteTreeD(t.Context(), size, unsealed, sealed, dir)
+		root, err := WriteTreeD(t.Context(), size, unsealed, sealed, dir, "")
 		must(t, err)
 		if got := digest(t, dir, TreeDName); got != c.treeD {
 			t.Errorf("%s: tree-d has the digest %s", size.ShortString(), got)

@@ -41,7 +41,7 @@ type Needs struct {
 	// Shared is the graph and its plan: on the disk, and in the page cache. Every PC1 of a proof type
 	// reads them once for each layer, from the disk if there is no room to cache them.
 	Shared uint64
-	// Read and Written are its traffic with the scratch disk, tree-d and the sealed file included.
+	// Read and Written are its traffic with the scratch disk, tree-d and the sealed file included. An empty sector writes only its layers.
 	Read, Written uint64
 }
 

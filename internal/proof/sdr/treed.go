@@ -14,11 +14,14 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"github.com/sealyard/sealyard/internal/host/sectorfile"
+	"github.com/sealyard/sealyard/internal/osfile"
+	"github.com/sealyard/sealyard/internal/proof/emptytree"
 	"github.com/sealyard/sealyard/internal/proof/piece"
 )
 
 // TreeDName is that of the tree over a sector's data, in its cache.
-const TreeDName = "sc-02-data-tree-d.dat"
+const TreeDName = sectorfile.TreeDName
 
 const (
 	// subtreeSize is the data that one thread hashes at a time.
@@ -38,17 +41,27 @@ type treeWriter struct {
 
 // WriteTreeD copies a sector's padded data to the sealed file, writes tree-d into the cache, and
 // returns its root. Data that is missing from the end counts as zeros. Zeros are neither hashed nor written.
-func WriteTreeD(ctx context.Context, size abi.SectorSize, unsealed, sealed, cache string) (root [32]byte, err error) {
+// A sector that has nothing else gets its tree from sharedTree: see [emptytree.Tree.Place].
+func WriteTreeD(ctx context.Context, size abi.SectorSize, unsealed, sealed, cache, sharedTree string) (root [32]byte, err error) {
 	w := &treeWriter{size: int64(size), subtree: min(int64(size), subtreeSize)}
 	if w.unsealed, err = os.Open(unsealed); err != nil {
 		return root, err
 	}
 	defer func() { _ = w.unsealed.Close() }()
-	// PC2 writes through a mapping, and would crash at a hole that a full disk cannot fill.
-	if w.sealed, err = createReserved(sealed, w.size); err != nil {
+	if w.sealed, err = createAnew(sealed, w.size); err != nil {
 		return root, err
 	}
 	defer func() { err = errors.Join(err, closeUncached(w.sealed)) }()
+	if err := sectorfile.ReserveZeros(w.sealed, 0, w.size); err != nil {
+		return root, err
+	}
+	switch empty, err := osfile.StartsWithZeros(ctx, w.unsealed, w.size); {
+	case err != nil:
+		return root, err
+	case empty:
+		tree := emptytree.Of(size)
+		return tree.Root(), tree.Place(ctx, cache, sharedTree)
+	}
 	if w.tree, err = createAnew(filepath.Join(cache, TreeDName), 2*w.size-labelSize); err != nil {
 		return root, err
 	}
@@ -103,7 +116,7 @@ func (w *treeWriter) writeSubtree(index int64, data []byte) (root []byte, err er
 		return nil, err
 	}
 	clear(data[read:])
-	if allZeros(data) {
+	if osfile.AllZeros(data) {
 		for _, root = range w.zeroRows {
 			if err := w.writeRow(root, index, w.size/w.subtree*int64(len(root))); err != nil {
 				return nil, err
@@ -119,9 +132,6 @@ func (w *treeWriter) writeSubtree(index int64, data []byte) (root []byte, err er
 	}
 	return w.writeRowsAbove(data, index, w.size)
 }
-
-// allZeros compares each byte with the next, which is many times faster than a loop.
-func allZeros(data []byte) bool { return data[0] == 0 && bytes.Equal(data[1:], data[:len(data)-1]) }
 
 // writeRowsAbove reduces one of the equal parts of a row to its root, and writes each row on the way.
 func (w *treeWriter) writeRowsAbove(part []byte, index, rowSize int64) (root []byte, err error) {

@@ -26,7 +26,7 @@ func TestTreeDOfDataWithZerosAndATrailer(t *testing.T) {
 	for _, old := range []string{sealed, filepath.Join(dir, TreeDName)} {
 		must(t, os.WriteFile(old, bytes.Repeat([]byte{1}, 3*size), 0o644))
 	}
-	root, err := WriteTreeD(t.Context(), size, unsealed, sealed, dir)
+	root, err := WriteTreeD(t.Context(), size, unsealed, sealed, dir, "")
 	must(t, err)
 	if !bytes.Equal(readFile(t, dir, TreeDName), want) || !bytes.HasSuffix(want, root[:]) {
 		t.Error("tree-d is wrong")

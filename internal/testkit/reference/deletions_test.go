@@ -14,7 +14,7 @@ import (
 )
 
 // fileHandlers are the packages that are ever given the name of a sector's file, or can have one deleted.
-var fileHandlers = []string{"internal/host/paths", "internal/host/transfer", "internal/proof/ffi", "internal/proof/piece", "internal/proof/sdr", "internal/decide/sector", "internal/miner/pipeline", "internal/miner", "worker"}
+var fileHandlers = []string{"internal/host/paths", "internal/host/transfer", "internal/proof/emptytree", "internal/proof/ffi", "internal/proof/piece", "internal/proof/sdr", "internal/decide/sector", "internal/miner/pipeline", "internal/miner", "worker"}
 
 // destructive names the calls that delete, truncate or rename: the system's, and our wrappers of them.
 var destructive = strings.Fields(`
