@@ -3,60 +3,75 @@ package parents
 import "encoding/binary"
 
 const (
-	// lanes is how many nodes' random numbers are drawn at once.
-	lanes = 8
 	// batchNodes is how many nodes' edges are permuted at once.
 	batchNodes = 8 * lanes
+	batchEdges = batchNodes * ExpanderDegree
 )
 
-// entries is a part of the file. It gives what entry does, and is faster.
-func (e *expander) entries(first, end uint64) []byte {
-	file := make([]byte, (end-first)*entrySize)
-	var edges [batchNodes * ExpanderDegree]uint64
-	var random [lanes]draws
-	for batch := first; batch < end; batch += batchNodes {
-		nodes := min(batchNodes, end-batch)
-		e.permuteAll(batch*ExpanderDegree, edges[:nodes*ExpanderDegree])
+// fill writes the part of the file that begins with a node. It gives what entry does, and is faster.
+func (e *expander) fill(part []byte, first uint64) {
+	random := e.newStreams()
+	var edges permutation
+	for len(part) > 0 {
+		nodes := min(batchNodes, len(part)/entrySize)
+		edges.compute(e, first*ExpanderDegree, nodes*ExpanderDegree)
 		for i := range nodes {
+			node, entry := first+uint64(i), (*[entrySize]byte)(part[i*entrySize:])
 			if i%lanes == 0 {
-				e.drawLanes(batch+i, &random)
+				random.draw(node)
 			}
-			entry := (*[entrySize]byte)(file[(batch+i-first)*entrySize:])
-			for j, parent := range e.baseParents(batch+i, &random[i%lanes]) {
-				binary.LittleEndian.PutUint32(entry[4*j:], parent)
-			}
-			for j, edge := range (*[ExpanderDegree]uint64)(edges[i*ExpanderDegree:]) {
+			e.putBaseParents(entry, node, random, i%lanes)
+			for j, edge := range (*[ExpanderDegree]uint64)(edges.permuted[i*ExpanderDegree:]) {
 				binary.LittleEndian.PutUint32(entry[4*(BaseDegree+j):], e.nodeOf(edge))
 			}
 		}
-	}
-	return file
-}
-
-func (g *Graph) drawEach(first uint64, random *[lanes]draws) {
-	for lane := range random {
-		random[lane] = g.draw(first + uint64(lane))
+		part, first = part[nodes*entrySize:], first+uint64(nodes)
 	}
 }
 
-// permuteAll permutes consecutive edges. Up to half must go through the network again, and no CPU can
-// predict which. So each sweep lists those without a branch, apart from its lookups so that they overlap.
-func (e *expander) permuteAll(first uint64, edges []uint64) {
-	var list [batchNodes * ExpanderDegree]uint16
-	pending := list[:len(edges)]
-	for i := range edges {
-		edges[i], pending[i] = first+uint64(i), uint16(i)
+func (g *Graph) putBaseParents(entry *[entrySize]byte, node uint64, random *streams, lane int) {
+	if node < 2 {
+		clear(entry[:4*BaseDegree])
+		return
+	}
+	predecessor, drawn := g.baseOrder()
+	binary.LittleEndian.PutUint32(entry[4*predecessor:], uint32(node-1))
+	for i := range drawnParents {
+		binary.LittleEndian.PutUint32(entry[4*(drawn+i):], drawParent(node, random.number(lane, 2*i), random.number(lane, 2*i+1)))
+	}
+}
+
+// A permutation is that of a batch of consecutive edges.
+type permutation struct {
+	permuted [batchEdges]uint64
+	// walking are the edges that have yet to go through the network, and places says whose each is.
+	walking [batchEdges]uint64
+	places  [batchEdges]uint16
+}
+
+// compute sweeps over the edges until none is past the last. Up to half must go through the network again, and no
+// CPU can predict which. So each sweep lists those without a branch, apart from its lookups so that they overlap.
+func (p *permutation) compute(e *expander, first uint64, count int) {
+	for i := range count {
+		p.walking[i], p.places[i] = first+uint64(i), uint16(i)
 	}
 	last := e.nodes*ExpanderDegree - 1
-	for len(pending) > 0 {
-		for _, i := range pending {
-			edges[i] = e.network(edges[i])
+	for count > 0 {
+		e.networkAll(p.walking[:count])
+		again := uint64(0)
+		for i, edge := range p.walking[:count] {
+			place := p.places[i]
+			p.permuted[place%batchEdges] = edge
+			p.walking[again%batchEdges], p.places[again%batchEdges] = edge, place
+			again += (last - edge) >> 63 // 1 if it is past the last
 		}
-		again := 0
-		for _, i := range pending {
-			pending[again] = i
-			again += int((last - edges[i]) >> 63) // 1 if it is past the last
-		}
-		pending = pending[:again]
+		count = int(again)
+	}
+}
+
+func (e *expander) networkAll(edges []uint64) {
+	rounds, halfBits := e.rounds, e.halfBits
+	for i, edge := range edges {
+		edges[i] = rounds.network(edge, halfBits)
 	}
 }

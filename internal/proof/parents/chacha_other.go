@@ -2,4 +2,5 @@
 
 package parents
 
-func (g *Graph) drawLanes(first uint64, random *[lanes]draws) { g.drawEach(first, random) }
+// draw computes the streams of consecutive nodes.
+func (s *streams) draw(first uint64) { s.drawEach(first) }

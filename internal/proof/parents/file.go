@@ -10,6 +10,7 @@ import (
 	"os"
 
 	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
 
 	"github.com/sealyard/sealyard/internal/units"
@@ -52,7 +53,7 @@ func (d Dir) Open(proof abi.RegisteredSealProof, waiting func(reason string)) (*
 func (d Dir) OpenGraph(g Graph, waiting func(reason string)) (_ *File, err error) {
 	defer waiting("")
 	f := &File{dir: d, graph: g, path: d.PathOf(g), waiting: waiting}
-	if err = f.open(); needsMaking(err) {
+	if err = f.open(f.check); needsMaking(err) {
 		err = f.makeInTurn()
 	}
 	if err != nil {
@@ -79,7 +80,7 @@ func (f *File) stillNamed(info fs.FileInfo) bool {
 	return err == nil && os.SameFile(named, info)
 }
 
-func (f *File) open() (err error) {
+func (f *File) open(check func() error) (err error) {
 	if f.file, err = os.Open(f.path); err != nil {
 		return err
 	}
@@ -90,7 +91,7 @@ func (f *File) open() (err error) {
 	}
 	f.waiting(whileChecking)
 	if f.opened, err = f.file.Stat(); err == nil {
-		err = f.check()
+		err = check()
 	}
 	if err != nil {
 		_ = f.file.Close()
@@ -103,14 +104,30 @@ func (f *File) check() error { return f.CopyTo(io.Discard) }
 // CopyTo writes the whole file, and then fails with ErrDamaged unless those very bytes had the right digest.
 func (f *File) CopyTo(out io.Writer) error {
 	hash := sha256.New()
-	// One byte more shows a file that is too long.
-	if _, err := io.CopyBuffer(io.MultiWriter(hash, out), io.NewSectionReader(f.file, 0, f.graph.fileSize()+1), make([]byte, 1<<20)); err != nil {
+	if err := f.readInto(io.MultiWriter(hash, out)); err != nil {
 		return err
 	}
 	if hex.EncodeToString(hash.Sum(nil)) != f.rightDigest() {
 		return fmt.Errorf("%w: %s", ErrDamaged, f.path)
 	}
 	return nil
+}
+
+func (f *File) checkAgainst(sum xxh3.Uint128) error {
+	hash := xxh3.New()
+	if err := f.readInto(hash); err != nil {
+		return err
+	}
+	if hash.Sum128() != sum {
+		return fmt.Errorf("%w: %s", ErrDamaged, f.path)
+	}
+	return nil
+}
+
+func (f *File) readInto(out io.Writer) error {
+	// One byte more shows a file that is too long.
+	_, err := io.CopyBuffer(out, io.NewSectionReader(f.file, 0, f.graph.fileSize()+1), make([]byte, 1<<20))
+	return err
 }
 
 // rightDigest is the published one, or else that of the graph as this box has computed it.
@@ -133,14 +150,16 @@ func (f *File) noteDigest(digest string) {
 
 func (f *File) makeInTurn() error {
 	return f.dir.inTurn(f.waiting, func() error {
-		if err := f.open(); !needsMaking(err) {
+		if err := f.open(f.check); !needsMaking(err) {
 			return err // the lock's last holder made it
 		}
 		f.waiting(whileBuilding)
-		if err := f.dir.replace(f.path, f.fill); err != nil {
+		written := xxh3.New()
+		if err := f.dir.replace(f.path, func(partial *os.File) error { return f.fill(partial, written) }); err != nil {
 			return err
 		}
-		return f.open()
+		// The bytes had the right digest as they were written, so a faster checksum can tell whether the file has them.
+		return f.open(func() error { return f.checkAgainst(written.Sum128()) })
 	})
 }
 
@@ -155,12 +174,12 @@ func (f *File) Derive(suffix string, usable func() bool, fill func(*os.File) err
 	})
 }
 
-func (f *File) fill(partial *os.File) error {
+func (f *File) fill(partial *os.File, written io.Writer) error {
 	// Where the file system can tell at once that there is no room, it spares minutes.
 	if err := unix.Fallocate(int(partial.Fd()), 0, 0, f.graph.fileSize()); err != nil && !errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
-	digest, err := f.graph.Generate(partial)
+	digest, err := f.graph.Generate(io.MultiWriter(partial, written))
 	switch {
 	case err != nil:
 		return err

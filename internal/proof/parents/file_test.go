@@ -57,6 +57,25 @@ func TestADamagedFileIsMadeAgain(t *testing.T) {
 	}
 }
 
+func TestAFileThatDoesNotReadBackAsItWasWrittenIsRefused(t *testing.T) {
+	for _, proof := range []abi.RegisteredSealProof{plain, synthetic} {
+		g, err := GraphOf(proof)
+		must(t, err)
+		dir := Dir(t.TempDir())
+		_, err = dir.Open(proof, func(reason string) {
+			if reason == whileChecking {
+				content, err := os.ReadFile(dir.PathOf(g))
+				must(t, err)
+				content[len(content)-1] ^= 1
+				must(t, os.WriteFile(dir.PathOf(g), content, 0o644))
+			}
+		})
+		if !errors.Is(err, ErrDamaged) {
+			t.Errorf("proof type %d: got %v", proof, err)
+		}
+	}
+}
+
 func TestDamageDuringARunIsNoticedAtItsEnd(t *testing.T) {
 	for name, test := range map[string]struct {
 		flip byte
@@ -143,4 +162,19 @@ func TestADirectoryThatCannotBeWrittenServesOnlyTheFilesThatItHas(t *testing.T) 
 	if has, lacks := Dir(dir).ProblemFor(plain), Dir(dir).ProblemFor(synthetic); has != "" || !strings.Contains(lacks, "let this user write there") {
 		t.Errorf("got %q and %q", has, lacks)
 	}
+}
+
+// BenchmarkMake is all that a box's first PC1 does for the graph: it computes, writes and checks the file.
+func BenchmarkMake(b *testing.B) {
+	const proof, nodes = abi.RegisteredSealProof_StackedDrg8MiBV1_1, 8 << 20 / nodeSize
+	var before, after syscall.Rusage
+	must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &before))
+	for b.Loop() {
+		file, err := Dir(b.TempDir()).Open(proof, func(string) {})
+		must(b, err)
+		must(b, file.Close())
+	}
+	must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &after))
+	used := after.Utime.Nano() + after.Stime.Nano() - before.Utime.Nano() - before.Stime.Nano()
+	b.ReportMetric(float64(used)/float64(b.N*nodes), "cpu-ns/node")
 }

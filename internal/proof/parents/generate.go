@@ -5,36 +5,43 @@ import (
 	"encoding/hex"
 	"io"
 	"runtime"
+	"sync"
 )
 
 // chunkNodes makes a chunk of 896 KiB.
 const chunkNodes = 1 << 14
 
-// Generate writes the graph's file, and returns its digest. Chunks are computed
-// on all cores, and written in order.
-func (g Graph) Generate(file io.Writer) (digest string, err error) {
-	e := g.expander()
-	chunks := make(chan chan []byte, runtime.GOMAXPROCS(0))
-	failed := make(chan struct{})
-	defer close(failed)
-	go func() {
-		defer close(chunks)
-		for first := uint64(0); first < g.nodes; first += chunkNodes {
-			chunk := make(chan []byte, 1)
-			select {
-			case chunks <- chunk:
-				go func() { chunk <- e.entries(first, min(first+chunkNodes, g.nodes)) }()
-			case <-failed:
-				return
-			}
-		}
-	}()
+// A chunk is a buffer for a part of the file. It may be read once filling has ended.
+type chunk struct {
+	part    []byte
+	filling sync.WaitGroup
+}
 
-	hash := sha256.New()
+// Generate writes the graph's file, and returns its digest. Chunks are computed
+// on all cores, and written in order. Each buffer then takes the next chunk that has none.
+func (g Graph) Generate(file io.Writer) (digest string, err error) {
+	e, hash := g.expander(), sha256.New()
 	out := io.MultiWriter(file, hash)
-	for chunk := range chunks {
-		if _, err := out.Write(<-chunk); err != nil {
+	count := (g.nodes + chunkNodes - 1) / chunkNodes
+	ring := make([]chunk, min(count, uint64(runtime.GOMAXPROCS(0))+1))
+	begin := func(c *chunk, number uint64) {
+		first := number * chunkNodes
+		c.part = c.part[:min(chunkNodes, g.nodes-first)*entrySize]
+		c.filling.Go(func() { e.fill(c.part, first) })
+	}
+	for i := range ring {
+		ring[i].part = make([]byte, min(chunkNodes, g.nodes)*entrySize)
+		begin(&ring[i], uint64(i))
+		defer ring[i].filling.Wait()
+	}
+	for number, ahead := uint64(0), uint64(len(ring)); number < count; number++ {
+		c := &ring[number%ahead]
+		c.filling.Wait()
+		if _, err := out.Write(c.part); err != nil {
 			return "", err
+		}
+		if number+ahead < count {
+			begin(c, number+ahead)
 		}
 	}
 	return hex.EncodeToString(hash.Sum(nil)), nil

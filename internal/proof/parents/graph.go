@@ -112,43 +112,55 @@ func (g *Graph) draw(node uint64) draws {
 	return draws(random[:])
 }
 
-// baseParents are the node's predecessor, and five that are drawn so that each
-// order of magnitude of distance is as likely as another.
-func (g *Graph) baseParents(node uint64, random *draws) (parents [BaseDegree]uint32) {
+// baseParents are the node's predecessor, and five that are drawn.
+func (g *Graph) baseParents(node uint64) (parents [BaseDegree]uint32) {
 	if node < 2 {
 		return parents
 	}
-	predecessor, drawn := &parents[0], parents[1:]
-	if g.legacy {
-		predecessor, drawn = &parents[drawnParents], parents[:drawnParents]
-	}
-	*predecessor = uint32(node - 1)
-
-	// Distances are measured in a graph that has one node for each draw.
-	position := node * drawnParents
-	buckets := uint64(bits.Len64(position - 1))
+	predecessor, drawn := g.baseOrder()
+	parents[predecessor] = uint32(node - 1)
+	random := g.draw(node)
 	for i := range drawnParents {
-		farthest := min(position, 2<<(random[2*i]%buckets))
-		nearest := max(2, farthest/2)
-		distance := nearest + random[2*i+1]%(farthest-nearest+1)
-		drawn[i] = uint32((position - distance) / drawnParents)
+		parents[drawn+i] = drawParent(node, random[2*i], random[2*i+1])
 	}
 	return parents
+}
+
+// baseOrder says where the predecessor and the first drawn parent are among the base parents.
+func (g *Graph) baseOrder() (predecessor, drawn int) {
+	if g.legacy {
+		return drawnParents, 0
+	}
+	return 0, 1
+}
+
+// drawParent makes each order of magnitude of distance as likely as another.
+func drawParent(node, forBucket, forDistance uint64) uint32 {
+	// Distances are measured in a graph that has one node for each draw.
+	position := node * drawnParents
+	farthest := min(position, 2<<(forBucket%uint64(bits.Len64(position-1))&63))
+	nearest := max(2, farthest/2)
+	return uint32((position - nearest - forDistance%(farthest-nearest+1)) / drawnParents)
 }
 
 // An expander permutes the numbers of all nodes' expander edges with a Feistel network.
 type expander struct {
 	Graph
 	halfBits int
-	// rounds has each round's function as a table. It has at most 2^17 inputs,
-	// and hashing each once is most of what makes this faster than the library.
-	rounds [feistelRounds][]uint32
+	rounds   *roundTables
 }
 
+// maxHalves is how many values half of an edge's number has at 64GiB.
+const maxHalves = 1 << 17
+
+// roundTables have each round's function. Hashing each input once is most of what makes this faster than the
+// library. Their size is fixed so that a lookup needs no check of bounds, and a small graph touches only their start.
+type roundTables [feistelRounds][maxHalves]uint32
+
 func (g Graph) expander() *expander {
-	e := &expander{Graph: g, halfBits: (bits.Len64(g.nodes*ExpanderDegree-1) + 1) / 2}
+	e := &expander{Graph: g, halfBits: (bits.Len64(g.nodes*ExpanderDegree-1) + 1) / 2, rounds: new(roundTables)}
 	for round := range e.rounds {
-		table := make([]uint32, 1<<e.halfBits)
+		table := e.rounds[round][:1<<e.halfBits]
 		var input [16]byte
 		binary.BigEndian.PutUint64(input[8:], g.keys[round])
 		for half := range table {
@@ -156,18 +168,17 @@ func (g Graph) expander() *expander {
 			hash := blake2b.Sum512(input[:])
 			table[half] = uint32(binary.BigEndian.Uint64(hash[:]) & uint64(len(table)-1))
 		}
-		e.rounds[round] = table
 	}
 	return e
 }
 
 // network permutes a power of four, which may be more than there are edges.
-func (e *expander) network(edge uint64) uint64 {
-	half := e.halfBits & 31 // which spares the shifts a check
+func (t *roundTables) network(edge uint64, halfBits int) uint64 {
+	half := halfBits & 31 // which spares the shifts a check
 	left, right := uint32(edge>>half), uint32(edge)&(1<<half-1)
-	left ^= e.rounds[0][right]
-	right ^= e.rounds[1][left]
-	left ^= e.rounds[2][right]
+	left ^= t[0][right%maxHalves]
+	right ^= t[1][left%maxHalves]
+	left ^= t[2][right%maxHalves]
 	return uint64(right)<<half | uint64(left)
 }
 
@@ -179,11 +190,11 @@ func (e *expander) nodeOf(edge uint64) uint32 {
 }
 
 func (e *expander) entry(node uint64) (entry Entry) {
-	*(*[BaseDegree]uint32)(entry[:]) = e.baseParents(node, new(e.draw(node)))
+	*(*[BaseDegree]uint32)(entry[:]) = e.baseParents(node)
 	for i := range uint64(ExpanderDegree) {
-		edge := e.network(node*ExpanderDegree + i)
+		edge := e.rounds.network(node*ExpanderDegree+i, e.halfBits)
 		for edge >= e.nodes*ExpanderDegree {
-			edge = e.network(edge)
+			edge = e.rounds.network(edge, e.halfBits)
 		}
 		entry[BaseDegree+i] = e.nodeOf(edge)
 	}

@@ -1,9 +1,11 @@
 package parents
 
 import (
+	"bytes"
 	"encoding/binary"
 	"flag"
 	"io"
+	"slices"
 	"testing"
 
 	"github.com/filecoin-project/go-state-types/abi"
@@ -24,6 +26,13 @@ func TestGraphsHaveTheirPublishedDigests(t *testing.T) {
 	}
 }
 
+// entries fills a buffer that has been used before.
+func (e *expander) entries(first uint64, nodes int) []byte {
+	part := bytes.Repeat([]byte{0xff}, nodes*entrySize)
+	e.fill(part, first)
+	return part
+}
+
 // Edges and positions pass 32 bits only at the production sizes.
 func TestANodeOfTheProductionGraph(t *testing.T) {
 	g, err := GraphOf(abi.RegisteredSealProof_StackedDrg32GiBV1_1)
@@ -32,7 +41,7 @@ func TestANodeOfTheProductionGraph(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	var got [BaseDegree + ExpanderDegree]uint32
-	_, err = binary.Decode(g.expander().entries(1000, 1001), binary.LittleEndian, &got)
+	_, err = binary.Decode(g.expander().entries(1000, 1), binary.LittleEndian, &got)
 	must(t, err)
 	want := [...]uint32{999, 999, 993, 999, 987, 994, 610880257, 52958456, 114467229, 442886740, 935021104, 986163808, 486080124, 611062435}
 	if got != want {
@@ -46,7 +55,7 @@ func TestBatchesAgreeWithSingleNodes(t *testing.T) {
 		must(t, err)
 		e, entries := g.expander(), make([]Entry, 203)
 		first := g.nodes - uint64(len(entries))
-		_, err = binary.Decode(e.entries(first, g.nodes), binary.LittleEndian, entries)
+		_, err = binary.Decode(e.entries(first, len(entries)), binary.LittleEndian, entries)
 		must(t, err)
 		for i, got := range entries {
 			if want := e.entry(first + uint64(i)); got != want {
@@ -56,16 +65,29 @@ func TestBatchesAgreeWithSingleNodes(t *testing.T) {
 	}
 }
 
-func BenchmarkNode(b *testing.B) {
-	g, _ := GraphOf(abi.RegisteredSealProof_StackedDrg32GiBV1_1)
-	e := g.expander()
-	b.ResetTimer()
-	for node := uint64(0); node < uint64(b.N); node += chunkNodes {
-		e.entries(g.nodes/2+node, g.nodes/2+node+chunkNodes)
+func TestStreamsAreTheSameWithoutVectorInstructions(t *testing.T) {
+	g, err := GraphOf(abi.RegisteredSealProof_StackedDrg64GiBV1_1)
+	must(t, err)
+	best, portable := g.newStreams(), g.newStreams()
+	for _, first := range []uint64{0, 1001, g.nodes - lanes} {
+		best.draw(first)
+		portable.drawEach(first)
+		if used := 2 * len(draws{}); !slices.Equal(best.words[:used], portable.words[:used]) {
+			t.Errorf("from node %d: got %x, want %x", first, best.words[:used], portable.words[:used])
+		}
 	}
 }
 
-func must(t *testing.T, err error) {
+func BenchmarkNode(b *testing.B) {
+	g, _ := GraphOf(abi.RegisteredSealProof_StackedDrg32GiBV1_1)
+	e, chunk := g.expander(), make([]byte, chunkNodes*entrySize)
+	b.ResetTimer()
+	for node := uint64(0); node < uint64(b.N); node += chunkNodes {
+		e.fill(chunk, g.nodes/2+node%(g.nodes/2))
+	}
+}
+
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
