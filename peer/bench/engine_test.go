@@ -176,12 +176,19 @@ func measureGraph(t *testing.T, results *table) {
 
 // compareOtherSectors has what the timed runs lack: data, and the synthetic graph.
 func compareOtherSectors(t *testing.T, results *table) {
-	sector := newSector(t, abi.RegisteredSealProof_StackedDrg512MiBV1_1_Feat_SyntheticPoRep, false)
+	const synthetic = abi.RegisteredSealProof_StackedDrg512MiBV1_1_Feat_SyntheticPoRep
+	compareSector(t, results, "plain and with data", newSector(t, engineProof, false))
+	compareSector(t, results, "synthetic and with data", newSector(t, synthetic, false))
+	compareSector(t, results, "synthetic and empty", newSector(t, synthetic, true))
+}
+
+func compareSector(t *testing.T, results *table, kind string, sector *pc1bench.Sector) {
 	library, err := sector.Label(t.Context(), 0, executor(0))
 	rig.Must(t, err)
 	for _, passes := range sdr.Passes() {
 		run, err := sector.Label(t.Context(), passes, executor(0))
 		rig.Must(t, err)
-		results.add(row{run.Engine() + ": bytes, synthetic and with data", fmt.Sprint("same: ", run.SameBytes(library)), "the library", 0, "same", verdictOf(run.SameBytes(library))})
+		results.add(row{run.Engine() + ": bytes, " + kind, fmt.Sprint("same: ", run.SameBytes(library)), "the library", 0, "same", verdictOf(run.SameBytes(library))})
 	}
+	rig.Must(t, sector.Close())
 }

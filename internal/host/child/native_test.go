@@ -4,6 +4,8 @@ package child
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
 	"encoding/json"
 	"math/rand/v2"
 	"os"
@@ -51,12 +53,14 @@ func TestTheNativeEngineWritesTheLibrarysBytes(t *testing.T) {
 		{abi.RegisteredSealProof_StackedDrg2KiBV1_1_Feat_SyntheticPoRep, true},
 		{abi.RegisteredSealProof_StackedDrg2KiBV1_2_Feat_NiPoRep, false},
 		{abi.RegisteredSealProof_StackedDrg2KiBV1, false}, // which goes to the library by itself
+		{abi.RegisteredSealProof_StackedDrg8MiBV1_1, false},
 		{abi.RegisteredSealProof_StackedDrg8MiBV1_1, true},
 		{abi.RegisteredSealProof_StackedDrg8MiBV1_1_Feat_SyntheticPoRep, false},
+		{abi.RegisteredSealProof_StackedDrg8MiBV1_1_Feat_SyntheticPoRep, true},
 	} {
 		s := filled(t, c.proof, c.empty)
 		wantOutput, wantFiles := s.preCommit1()
-		// PC2 is slow at 8MiB, and has no other input than what is compared here.
+		// PC2 has no other input than what is compared here. It is slow at 8MiB, where the next test runs it once.
 		tiny := s.PieceSize < 2<<10
 		if tiny {
 			s.Cids = s.do(storiface.TTPreCommit2).Cids
@@ -71,6 +75,25 @@ func TestTheNativeEngineWritesTheLibrarysBytes(t *testing.T) {
 		if tiny && s.do(storiface.TTPreCommit2).Cids != s.Cids {
 			t.Errorf("%+v: PC2 gave another CommR", c)
 		}
+	}
+}
+
+// The CommR is what the library's own PC1 and PC2 make of this sector, whose padded node i is the hash of i.
+func TestPreCommit2GivesTheLibrarysCommRAt8MiB(t *testing.T) {
+	const want = "bagboea4b5abcbrly6vapyrpej6jbzs3wyz3p4qg5dola4niquc3oderz3xjwbojl"
+	privateParentCache(t)
+	var padded []byte
+	for i := range uint64(8 << 20 / 32) {
+		node := sha256.Sum256(binary.LittleEndian.AppendUint64(nil, i))
+		node[31] &= 0x3f
+		padded = append(padded, node[:]...)
+	}
+	s := emptySealing(t, abi.RegisteredSealProof_StackedDrg8MiBV1_1)
+	s.Sector.ID, s.Ticket = abi.SectorID{Miner: 1000, Number: 1}, bytes.Repeat([]byte{1}, abi.RandomnessLength)
+	s.PieceSize, s.Data = abi.PaddedPieceSize(len(padded)).Unpadded(), piece.Unpad(bytes.NewReader(padded))
+	s.Pieces, s.Passes = []abi.PieceInfo{s.do(storiface.TTAddPiece).Piece}, 16
+	if got := s.preCommit().Cids.Sealed.String(); got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 
