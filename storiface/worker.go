@@ -77,7 +77,8 @@ type LiveCall struct {
 	Warning string `json:",omitempty"`
 	// Progress is zero unless the native engine is labelling.
 	Progress Progress `json:",omitzero"`
-	// Started is when its work began, by the worker's clock. It is zero until then.
+	// Started is when its work began, by the worker's clock. It is zero until then,
+	// and moves later by the time that a reboot has cost.
 	Started time.Time `json:",omitzero"`
 	// Elapsed is how long the work has run, or ran, for those whose clock differs.
 	Elapsed time.Duration `json:",omitempty"`

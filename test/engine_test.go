@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -73,8 +75,8 @@ func TestTheNativeEngineShowsInTheResourceTable(t *testing.T) {
 }
 
 // freezeAfterALayer lets a held PC1 run until it names its first layer, where the kernel stops it. It returns that layer.
-func (c *cluster) freezeAfterALayer(task held) os.FileInfo {
-	fences, _ := filepath.Glob(c.path("box", "cache", "fetching", "*call=*"))
+func (c *cluster) freezeAfterALayer(task held, path string) os.FileInfo {
+	fences, _ := filepath.Glob(c.path(path, "cache", "fetching", "*call=*"))
 	cache := filepath.Join(fences[0], "s-t01000-1")
 	must(c.t, os.MkdirAll(cache, 0o755))
 	// With a receipt in it, even a bad one, the directory is not made anew.
@@ -115,7 +117,7 @@ func TestAKilledNativePC1GoesOnFromItsLastLayer(t *testing.T) {
 			c.file("data", 1000)
 			c.miner.ok("sectors", "seal", "data", "--seed", "later")
 			task := gate.next()
-			layer := c.freezeAfterALayer(task)
+			layer := c.freezeAfterALayer(task, "box")
 			c.eventually("its progress", func() bool { return strings.Contains(c.miner.ok("sealing", "jobs"), "layer 1 of 2") })
 			c.miner.shows("sectors status 1", "PC1 on box: layer 1 of 2")
 
@@ -138,27 +140,122 @@ func TestAKilledNativePC1GoesOnFromItsLastLayer(t *testing.T) {
 
 			expectAttempts(t, c.awaitState(1, api.StateWaitSeed), "PC1 box done", "PC2 box done")
 			c.awaitWorkers("goes on from its last whole layer")
-			if kept, err := os.Stat(c.path("box", "cache", "s-t01000-1", sdr.LayerName(1))); err != nil || !os.SameFile(kept, layer) {
-				t.Errorf("the first layer was made again (%v)", err)
-			}
+			c.expectLayerKept("box", layer)
 		})
 	}
 }
 
-func TestAnAbortedNativePC1IsNotRestarted(t *testing.T) {
+func (c *cluster) expectLayerKept(path string, layer os.FileInfo) {
+	c.t.Helper()
+	if kept, err := os.Stat(c.path(path, "cache", "s-t01000-1", sdr.LayerName(1))); err != nil || !os.SameFile(kept, layer) {
+		c.t.Errorf("the first layer was made again (%v)", err)
+	}
+	if sdr.Begun(c.path(path, "cache", "s-t01000-1")) {
+		c.t.Error("the cache has a receipt, which a stock host would refuse")
+	}
+}
+
+func (c *cluster) countFences(path string) int {
+	fences, _ := filepath.Glob(c.path(path, "cache", "fetching", "*call=*"))
+	return len(fences)
+}
+
+func (c *cluster) awaitLostAttempt() {
+	c.t.Helper()
+	c.await(1, "a lost attempt", func(s api.Sector) bool {
+		return slices.ContainsFunc(s.Attempts, func(a api.Attempt) bool { return a.Outcome == api.OutcomeLost })
+	})
+}
+
+func TestANativePC1GoesOnAfterAnOutageThatOutlastsTheWorkerTimeout(t *testing.T) {
+	for _, how := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
+		// With the unsealed file still in reach, the miner does not wait for the old call, and the box gets a new one.
+		for _, path := range []string{"box", "mount"} {
+			t.Run(fmt.Sprint(how, " on ", path), func(t *testing.T) {
+				c, gate := startCluster(t, "--worker-timeout", "3s"), newGate(t)
+				box := c.startWorker("box", native, gate.on("PC1"), fmt.Sprint("--no-local-storage=", path == "mount"))
+				if path == "mount" {
+					box.ok("storage", "attach", "--init", "--seal", "mount")
+					c.startWorker("other", "--no-local-storage", "--no-default").ok("storage", "attach", "mount")
+				}
+				c.pledge("1")
+				task := gate.next()
+				layer, supervisor := c.freezeAfterALayer(task, path), parentOf(t, task.pid)
+				box.stop(how)
+				must(t, syscall.Kill(supervisor, how))
+				c.awaitNoTasks(box)
+				c.awaitLostAttempt()
+
+				c.startWorker("box", native)
+				c.awaitState(1, api.StateWaitSeed)
+				c.expectLayerKept(path, layer)
+			})
+		}
+	}
+}
+
+func TestAnOutageDoesNotCountAsALeadOverTheReplacement(t *testing.T) {
+	c, gate := startCluster(t, "--worker-timeout", "3s"), newGate(t)
+	box := c.startWorker("box", native, gate.on("PC1"))
+	c.pledge("1")
+	task := gate.next()
+	c.freezeAfterALayer(task, "box")
+	box.stop(syscall.SIGKILL)
+	must(t, syscall.Kill(parentOf(t, task.pid), syscall.SIGKILL))
+	c.awaitNoTasks(box)
+	// However long the test has taken so far, the layer now took no time.
+	receipts, _ := filepath.Glob(c.path("box", "cache", "fetching", "*call=*", "*", "*.json"))
+	must(t, os.Chtimes(receipts[0], time.Time{}, time.Now().Add(-time.Hour)))
+
+	c.startWorker("other", gate.on("PC1"))
+	replacement := gate.next()
+	c.startWorker("box", native, newGate(t).on("PC1"))
+	c.eventually("the end of one call", func() bool { return c.countFences("box")+c.countFences("other") == 1 })
+	if c.countFences("other") == 0 {
+		t.Fatal("the replacement was stopped")
+	}
+	replacement.pass()
+	expectAttempts(t, c.awaitState(1, api.StateWaitSeed), "PC1 box lost", "PC1 other done")
+}
+
+func TestAnotherBoxOnTheMountTakesOverTheLayersOfAFrozenPC1(t *testing.T) {
+	c, gate := startCluster(t, "--worker-timeout", "3s"), newGate(t)
+	a := c.startWorker("a", native, "--no-local-storage", gate.on("PC1"))
+	a.ok("storage", "attach", "--init", "--seal", "mount")
+	b := c.startWorker("b", native, "--no-local-storage", "--precommit1=false")
+	b.ok("storage", "attach", "mount")
+	c.pledge("1")
+	task := gate.next()
+	layer := c.freezeAfterALayer(task, "mount")
+	must(t, a.cmd.Process.Signal(syscall.SIGSTOP))
+	t.Cleanup(func() { _ = a.cmd.Process.Signal(syscall.SIGCONT) })
+	b.ok("tasks", "enable", "PC1")
+	expectAttempts(t, c.awaitState(1, api.StateWaitSeed), "PC1 a lost", "PC1 b done", "PC2 b done")
+	c.expectLayerKept("mount", layer)
+	finished := c.contentsUnder("mount/sealed/s-t01000-1", "mount/cache/s-t01000-1")
+
+	c.eventually("the old child's end", func() bool { return syscall.Kill(task.pid, syscall.SIGCONT) != nil })
+	must(t, a.cmd.Process.Signal(syscall.SIGCONT))
+	c.awaitQuiet(a)
+	c.expectUnchanged(finished)
+}
+
+func TestAnAbortedNativePC1GoesOnOnlyOnceItIsRetried(t *testing.T) {
 	c := startCluster(t)
 	gate := newGate(t)
 	c.startWorker("box", native, gate.on("PC1"))
 	c.pledge("1")
-	c.freezeAfterALayer(gate.next())
+	layer := c.freezeAfterALayer(gate.next(), "box")
 	attempts := c.awaitState(1, api.StatePreCommit1).Attempts
 	c.miner.ok("sealing", "abort", attempts[len(attempts)-1].Call.String())
 	c.awaitState(1, api.StateFailed)
-	c.eventually("its layers go", func() bool {
-		fences, _ := filepath.Glob(c.path("box", "cache", "fetching", "*call=*"))
-		return len(fences) == 0
-	})
+	c.eventually("its fence goes", func() bool { return c.countFences("box") == 0 })
 	gate.expectArrivals(1)
+
+	c.miner.ok("sectors", "retry", "1")
+	gate.next().pass()
+	c.awaitState(1, api.StateWaitSeed)
+	c.expectLayerKept("box", layer)
 }
 
 func TestBenchPC1ComparesTheEnginesAndLeavesNothing(t *testing.T) {
@@ -176,17 +273,15 @@ func TestBenchPC1ComparesTheEnginesAndLeavesNothing(t *testing.T) {
 	box.refuses("no such file", "bench", "pc1", "--scratch", c.path("missing"))
 }
 
-func TestANativePC1ThatIsAbortedWithoutAWorkerBeginsAnew(t *testing.T) {
+func TestANativePC1ThatIsAbortedWithoutAWorkerEndsItsAttempt(t *testing.T) {
 	c := startCluster(t)
 	gate := newGate(t)
 	box := c.startWorker("box", native, gate.on("PC1"))
 	c.pledge("1")
-	layer := c.freezeAfterALayer(gate.next())
+	layer := c.freezeAfterALayer(gate.next(), "box")
 	box.stop(syscall.SIGKILL)
 	box.ok("stop", "--abort-tasks")
 	c.startWorker("box", native)
-	c.awaitState(1, api.StateWaitSeed)
-	if made, err := os.Stat(c.path("box", "cache", "s-t01000-1", sdr.LayerName(1))); err != nil || os.SameFile(made, layer) {
-		t.Errorf("the aborted task went on (%v)", err)
-	}
+	expectAttempts(t, c.awaitState(1, api.StateWaitSeed), "PC1 box lost", "PC1 box done")
+	c.expectLayerKept("box", layer)
 }

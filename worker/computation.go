@@ -87,6 +87,9 @@ func (w *worker) resume(call *journal.Call, encoded json.RawMessage) (_ journal.
 	}
 	a.lease, a.child = w.box.slots.Resume(saved.Lease), child.Adopt(call.Scratch)
 	a.showLease()
+	if saved.Restart != nil {
+		a.discountOutage(saved.Restart.Began)
+	}
 	if child.Running(call.Scratch) {
 		log.Infow("task adopted", "task", saved.Task.Short(), "sector", saved.Sector.ID.Number, "call", call.ID().ID)
 		w.box.adopt(a.child)

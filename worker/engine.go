@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"time"
 
 	"github.com/sealyard/sealyard/internal/host/child"
 	"github.com/sealyard/sealyard/internal/host/journal"
@@ -50,13 +51,15 @@ type restart struct {
 	Request child.Request
 	// Count is how often that has been done.
 	Count int
+	// Began is when the present child did.
+	Began time.Time `json:",omitzero"`
 }
 
 func (a *attempt) restart() *restart {
 	if a.request.Passes == 0 {
 		return nil
 	}
-	return &restart{a.request, a.restarts}
+	return &restart{a.request, a.restarts, time.Now()}
 }
 
 // worthRestarting reports whether the child was killed, and has left a layer to go on from.
@@ -67,10 +70,22 @@ func (a *attempt) worthRestarting(ctx context.Context) bool {
 	if a.request.Passes == 0 || a.restarts >= maxRestarts || !a.child.Killed() || ctx.Err() != nil && !a.leavesTasks(ctx) {
 		return false
 	}
+	return sdr.Begun(a.layersDir())
+}
+
+func (a *attempt) layersDir() string {
 	if a.request.Task == storiface.TTUnseal {
-		return sdr.Begun(filepath.Join(a.request.Scratch, storiface.SectorName(a.request.Sector.ID)))
+		return filepath.Join(a.request.Scratch, storiface.SectorName(a.request.Sector.ID))
 	}
-	return sdr.Begun(a.request.Cache)
+	return a.request.Cache
+}
+
+// discountOutage counts a killed child's time only up to its last whole layer. The miner reinstates
+// a call that has run for longer than its replacement, and a box that was off for hours has no lead.
+func (a *attempt) discountOutage(childBegan time.Time) {
+	if !child.Running(a.call.Scratch) && a.child.Killed() {
+		a.call.Discount(min(time.Since(childBegan), time.Since(sdr.LastKept(a.layersDir()))))
+	}
 }
 
 // leavesTasks reports whether the worker is stopping, and leaves its tasks to its next run.

@@ -30,6 +30,7 @@ func (a *attempt) holdFiles(ctx context.Context, c computation) error {
 				log.Warnw("an old copy remains", "sector", sector.ID.Number, "error", err)
 			}
 		}
+		c.needs.SpareLayers = c.request.Task == storiface.TTPreCommit1 && a.passesFor(c.request) > 0
 		a.files, err = a.local.Hold(ctx, a.call.ID().ID, sector, c.needs)
 		return err
 	})
@@ -43,6 +44,7 @@ func (a *attempt) holdFiles(ctx context.Context, c computation) error {
 	a.request.UpdateCache = a.files.Path(storiface.FTUpdateCache)
 	a.request.EmptyTree = a.files.EmptyTree()
 	a.request.Scratch = a.files.Scratch()
+	a.request.KeepReceipts = c.needs.SpareLayers
 	a.request.TrimVersion = a.files.TrimVersion()
 	return nil
 }

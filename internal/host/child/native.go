@@ -24,7 +24,7 @@ func nativeEngine(req Request, dir string) *sdr.Engine {
 	}
 	var said time.Time
 	return &sdr.Engine{
-		Passes: req.Passes, Parents: parents.DefaultDir(),
+		Passes: req.Passes, Parents: parents.DefaultDir(), KeepReceipts: req.KeepReceipts,
 		Waiting: func(reason string) { sayWaiting(dir, reason) },
 		Progress: func(p sdr.Progress) {
 			if p.Done == 1 || time.Since(said) >= labellingInterval {

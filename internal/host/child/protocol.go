@@ -86,6 +86,8 @@ type Request struct {
 	Cores     Cores                         `json:",omitzero"` // for a task that runs SDR
 	// Passes, unless zero, has the native engine do the labelling of a PC1 or an UNS.
 	Passes int `json:",omitzero"`
+	// KeepReceipts has its PC1 leave the layers' receipts in the cache, for the worker to drop.
+	KeepReceipts bool `json:",omitzero"`
 	// ExternalPC2 is a command that stands in for the library's PC2, as under Lotus's --external-pc2.
 	ExternalPC2 string `json:",omitzero"`
 

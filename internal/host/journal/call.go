@@ -57,6 +57,12 @@ func (c *Call) Begin() {
 	c.Update(func(status *storiface.LiveCall) { status.Waiting, status.Started = "", c.record.Started })
 }
 
+// Discount takes a time that came to nothing out of how long the call has been at work. The next Checkpoint stores that.
+func (c *Call) Discount(lost time.Duration) {
+	c.record.Started = c.record.Started.Add(max(0, min(lost, time.Since(c.record.Started))))
+	c.Update(func(status *storiface.LiveCall) { status.Started = c.record.Started })
+}
+
 // Checkpoint stores what a later process needs to resume the call.
 func (c *Call) Checkpoint(state any) (err error) {
 	c.record.Checkpoint, err = json.Marshal(state)

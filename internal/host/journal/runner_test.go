@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -264,5 +265,23 @@ func TestARecordThatCanNeverBeHandedBackIsSkipped(t *testing.T) {
 		os.Rename(j.dir(misplaced), filepath.Join(string(j), "copy")))
 	if records, readErr := j.read(); err != nil || readErr != nil || len(records) > 0 {
 		t.Errorf("got %+v, %v, %v", records, err, readErr)
+	}
+}
+
+func TestADiscountShortensOnlyTheTimeThatHasPassed(t *testing.T) {
+	for lost, want := range map[time.Duration]time.Duration{-time.Hour: 3 * time.Hour, time.Hour: 2 * time.Hour, math.MaxInt64: 0} {
+		synctest.Test(t, func(t *testing.T) {
+			runner, m := open(t, t.TempDir())
+			start(t, runner, 1, func(_ context.Context, call *Call) (Result, error) {
+				call.Begin()
+				time.Sleep(3 * time.Hour)
+				call.Discount(lost)
+				if got := runner.Live()[0].Elapsed; got != want {
+					t.Errorf("less %v: got %v, want %v", lost, got, want)
+				}
+				return Result{}, nil
+			})
+			<-m.results
+		})
 	}
 }

@@ -34,6 +34,9 @@ type Needs struct {
 	// Trim is the cache, if any among Move, from which the task deletes layers. It gets no
 	// fence, which a full disk has no room for: the task must check Files.TrimVersion instead.
 	Trim storiface.SectorFileType
+	// SpareLayers lets the cache in Create start with the whole layers that an earlier call
+	// has left. They may be damaged or another replica's, so the task must check them. Commit drops their receipts.
+	SpareLayers bool
 	// Scratch asks for a directory with the room of a cache, which Release deletes.
 	Scratch bool
 }
@@ -75,7 +78,7 @@ func (f *Files) prepare(ctx context.Context, needs Needs, size abi.SectorSize) e
 		}
 	}
 	for _, fileType := range needs.Create.Each() {
-		if err := f.create(ctx, f.file(fileType), size); err != nil {
+		if err := f.create(ctx, f.file(fileType), size, needs.SpareLayers); err != nil {
 			return err
 		}
 	}
@@ -125,7 +128,7 @@ func (f *Files) change(ctx context.Context, file sectorfile.ID) error {
 	return fence.link(ctx)
 }
 
-func (f *Files) create(ctx context.Context, file sectorfile.ID, size abi.SectorSize) error {
+func (f *Files) create(ctx context.Context, file sectorfile.ID, size abi.SectorSize, spareLayers bool) error {
 	l := f.local
 	copies, err := l.peers.Copies(ctx, file)
 	if err != nil {
@@ -141,7 +144,11 @@ func (f *Files) create(ctx context.Context, file sectorfile.ID, size abi.SectorS
 			log.Warnw("cannot remove an earlier copy", "file", file.String(), "error", err)
 		}
 	}
-	r, err := l.reserve(spaceRequest{file: file, sectorSize: size, kind: storiface.PathSealing, call: f.call})
+	request := spaceRequest{file: file, sectorSize: size, kind: storiface.PathSealing, call: f.call}
+	if spareLayers {
+		request.source = layersSource
+	}
+	r, err := l.reserve(request)
 	if err != nil {
 		return err
 	}
@@ -149,6 +156,9 @@ func (f *Files) create(ctx context.Context, file sectorfile.ID, size abi.SectorS
 	if err != nil {
 		r.free()
 		return err
+	}
+	if r.target != fence.private() {
+		r = fence.takeLayers(r)
 	}
 	f.use(file.Type, r.path)
 	f.created[file.Type], f.fences[file.Type] = r, fence
@@ -162,7 +172,7 @@ func (f *Files) clearEarlier(ctx context.Context, p *localPath, file sectorfile.
 	if !p.config().CanSeal {
 		return nil
 	}
-	l.discardPartials(p, func(d partial) bool { return d.file == file })
+	l.discardPartials(p, func(d partial) bool { return d.file == file && d.source != layersSource })
 	fences, err := p.fenceDirs(file.Type)
 	fenced := slices.ContainsFunc(fences, func(d fenceDir) bool { return d.file == file })
 	if err != nil || (!fenced && !transfer.IsListed(copies, p.id) && absent(file.In(p.dir))) {

@@ -63,7 +63,7 @@ func (p *localPath) fenceDirs(fileType storiface.SectorFileType) ([]fenceDir, er
 	return dirs, nil
 }
 
-// discard deletes the directory. A file that its call had just taken from under
+// discard deletes the directory, but for whole layers. A file that its call had just taken from under
 // Lotus's name is not the call's own, and goes the way of any other.
 func (d fenceDir) discard() {
 	why := transfer.Removal{Reason: "a call has ended that was replacing it"}
@@ -71,6 +71,7 @@ func (d fenceDir) discard() {
 		log.Warnw("cannot dispose of a replaced file", "error", err)
 		return
 	}
+	d.spareLayers()
 	discard(d.name())
 }
 

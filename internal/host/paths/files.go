@@ -158,6 +158,9 @@ func (f *Files) publish(ctx context.Context, fence *fence) error {
 			return err
 		}
 	}
+	if err := fence.dropReceipts(); err != nil {
+		return err
+	}
 	return fence.publish()
 }
 

@@ -18,7 +18,7 @@ const (
 	sweepLimit = 2 * time.Second
 )
 
-// A partial is what a transfer has left in fetching/. Its space counts as free,
+// A partial is what a transfer has left in fetching/, or the spare layers of a PC1. Its space counts as free,
 // and it is deleted as soon as other work needs that space.
 type partial struct {
 	name string
@@ -27,7 +27,7 @@ type partial struct {
 	source storiface.PathID
 }
 
-// partials lists this host's downloads on a path that no transfer is writing.
+// partials lists this host's downloads on a path, and any host's spare layers, unless a task here is using them.
 func (l *Local) partials(p *localPath) []partial {
 	var found []partial
 	for _, fileType := range storiface.FTAll.Each() {
@@ -40,7 +40,7 @@ func (l *Local) partials(p *localPath) []partial {
 			}
 			sectorName, source, _ := strings.Cut(rest, ".")
 			name := filepath.Join(dir, entry.Name())
-			if sector, err := storiface.ParseSectorName(sectorName); err == nil && ours && !p.isWriting(name) {
+			if sector, err := storiface.ParseSectorName(sectorName); err == nil && (ours || source == layersSource) && !p.isWriting(name) {
 				found = append(found, partial{name, sectorfile.ID{Sector: sector, Type: fileType}, storiface.PathID(source)})
 			}
 		}
@@ -79,6 +79,9 @@ func (l *Local) sweep(ctx context.Context, p *localPath) {
 	ctx, cancel := context.WithTimeout(ctx, sweepLimit)
 	defer cancel()
 	l.discardPartials(p, func(d partial) bool {
+		if d.source == layersSource {
+			return l.layersAreObsolete(ctx, d)
+		}
 		return d.source == "" || time.Since(d.lastWritten()) > partialLifetime || l.peers.HasLost(ctx, d.source, d.file)
 	})
 	l.sweepFences(ctx, p)

@@ -30,7 +30,7 @@ type spaceRequest struct {
 	kind       storiface.PathType
 	// A download is staged, and must go where one of its sources may send it.
 	download bool
-	// source is the path that a resumable download comes from.
+	// source is the path that a resumable download comes from, or layersSource to go on from spare layers.
 	source  storiface.PathID
 	accepts func(storiface.PathConfig) bool
 	// call, for anything but a download, is the one in whose fence the file grows.
@@ -70,14 +70,14 @@ func (l *Local) reserve(request spaceRequest) (*reservation, error) {
 	return r, nil
 }
 
-// findPartial returns what a download can go on from, if its path has room for the rest.
+// findPartial returns what a download or a PC1 can go on from, if its path has room for the rest.
 func (l *Local) findPartial(request spaceRequest) (_ *localPath, name string) {
 	for _, p := range l.attachedPaths() {
 		if request.source == "" || !request.allows(p.config()) {
 			continue
 		}
 		for _, d := range l.partials(p) {
-			if d.file != request.file || d.source == "" {
+			if d.file != request.file || d.source == "" || (d.source == layersSource) != (request.source == layersSource) {
 				continue
 			}
 			if stat, _, err := l.measure(p); err == nil && stat.Available >= request.size() {

@@ -64,7 +64,7 @@ func (r *rig) flip(path string, offset int) {
 	must(r.t, errors.Join(err, file.Close()))
 }
 
-// mustCatch also requires that the layer which the fault has spoiled got no name.
+// mustCatch also requires that the layer which the fault has spoiled got no name, and that no run would go on from the others.
 func (r *rig) mustCatch(cause string, layer int) {
 	r.t.Helper()
 	_, err := r.label(r.t.Context())
@@ -73,6 +73,9 @@ func (r *rig) mustCatch(cause string, layer int) {
 	}
 	if _, err := os.Stat(filepath.Join(r.dir, LayerName(layer))); !errors.Is(err, fs.ErrNotExist) {
 		r.t.Errorf("%d passes: layer %d has its name", r.passes, layer)
+	}
+	if left := WholeLayerFiles(r.dir); len(left) > 0 {
+		r.t.Errorf("%d passes: %v are left to go on from", r.passes, left)
 	}
 }
 
@@ -196,6 +199,7 @@ func TestADamagedGraphOrPlanIsMadeAgainAndCostsOneLayer(t *testing.T) {
 	r := newRig(t, 16)
 	r.finish()
 	r.flip(r.parents.PathOf(r.graph)+r.planSuffix(), 1<<16) // in the index
+	must(t, DropReceipts(r.dir))
 	r.again().mustMake(want, 0)
 }
 

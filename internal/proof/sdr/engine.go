@@ -31,6 +31,8 @@ type Engine struct {
 	Passes int
 	// Parents holds the graphs and their plans, and gets those that it lacks.
 	Parents parents.Dir
+	// KeepReceipts lets another run go on from the layers even once they are all made. The caller then calls DropReceipts.
+	KeepReceipts bool
 	// Waiting, if set, is told what the engine does in place of labelling, and an empty reason when it goes on.
 	Waiting func(reason string)
 	// Progress, if set, is called by the hasher after each chunk, and once more at the end.
@@ -52,7 +54,11 @@ func (e Engine) Label(ctx context.Context, proof abi.RegisteredSealProof, replic
 	if err != nil {
 		return Layers{}, err
 	}
-	return l.label(ctx)
+	layers, err := l.label(ctx)
+	if err != nil || e.KeepReceipts {
+		return layers, err
+	}
+	return layers, DropReceipts(dir)
 }
 
 // Prepare makes a proof type's graph and plan unless they are there, which Label would do by itself.
@@ -120,9 +126,15 @@ func (e Engine) newLabeller(graph parents.Graph, layers int, replica ReplicaID, 
 	return l
 }
 
-func (l *labeller) label(ctx context.Context) (Layers, error) {
+func (l *labeller) label(ctx context.Context) (_ Layers, err error) {
+	defer func() {
+		// A box that was caught once may have gone wrong earlier, in a hash that no check sampled.
+		if errors.Is(err, ErrSelfCheck) {
+			err = errors.Join(err, DropReceipts(l.dir))
+		}
+	}()
 	checking := l.checks.start()
-	err := checkKnownAnswers(l.kernel)
+	err = checkKnownAnswers(l.kernel)
 	checking.stop()
 	if err != nil {
 		return Layers{}, err
@@ -184,5 +196,5 @@ func (l *labeller) makeLayers(ctx context.Context) (Layers, error) {
 	for _, r := range receipts {
 		layers.Sums[LayerName(r.Number)] = r.Sum
 	}
-	return layers, l.dropReceipts()
+	return layers, nil
 }

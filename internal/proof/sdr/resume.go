@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
+	"time"
 )
 
-// A receipt says whose a layer is and what it held. It lies beside the layer until the last one is done.
+// A receipt says whose a layer is and what it held. It lies beside the layer until the task is done.
 type receipt struct {
 	layerID
 	// Sum is the file's XXH3-128.
@@ -17,12 +19,37 @@ type receipt struct {
 	Tally tally
 }
 
-func receiptName(layer int) string { return fmt.Sprintf("sealyard-layer-%d.json", layer) }
+const receiptPrefix = "sealyard-layer-"
+
+func receiptName(layer int) string { return fmt.Sprintf("%s%d.json", receiptPrefix, layer) }
 
 // Begun reports whether a directory may hold layers to go on from.
 func Begun(dir string) bool {
 	_, err := os.Stat(filepath.Join(dir, receiptName(1)))
 	return err == nil
+}
+
+// LastKept is when the last whole layer in a directory was finished, or the zero time.
+func LastKept(dir string) time.Time {
+	if names := WholeLayerFiles(dir); len(names) > 0 {
+		if info, err := os.Stat(filepath.Join(dir, names[len(names)-1])); err == nil {
+			return info.ModTime()
+		}
+	}
+	return time.Time{}
+}
+
+// WholeLayerFiles names what another run needs of a directory: each finished layer, and then its receipt.
+func WholeLayerFiles(dir string) (names []string) {
+	for number := 1; ; number++ {
+		files := []string{LayerName(number), receiptName(number)}
+		for _, name := range files {
+			if info, err := os.Lstat(filepath.Join(dir, name)); err != nil || !info.Mode().IsRegular() {
+				return names
+			}
+		}
+		names = append(names, files...)
+	}
 }
 
 // keep names a layer whose partial file is on the disk. A crash may lose the receipt
@@ -85,12 +112,13 @@ func (l *labeller) ownLayer(ctx context.Context, id layerID) (r receipt, ok bool
 	return r, err == nil && info.Size() == l.layerSize() && l.readBack(ctx, r) == nil && l.audit(id, path) == nil
 }
 
-// dropReceipts leaves a cache with only the library's files.
-func (l *labeller) dropReceipts() error {
-	for number := 1; number <= l.layers; number++ {
-		if err := removeIfThere(filepath.Join(l.dir, receiptName(number))); err != nil {
-			return err
+// DropReceipts leaves a cache with only the library's files, from which no run goes on.
+func DropReceipts(dir string) error {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), receiptPrefix) {
+			err = errors.Join(err, removeIfThere(filepath.Join(dir, entry.Name())))
 		}
 	}
-	return nil
+	return err
 }

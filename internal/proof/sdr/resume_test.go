@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/sealyard/sealyard/internal/proof/parents"
 )
 
 func (r *rig) finish() Layers {
@@ -61,6 +63,27 @@ func TestARunGoesOnFromTheLastWholeLayerWithAnyPasses(t *testing.T) {
 	}}, r.replica, r.dir).mustMake(want, 2)
 	if first.Layer != 3 || first.Layers != rigLayers || first.Done != 2.0/rigLayers {
 		t.Errorf("it began with %+v", *first)
+	}
+}
+
+func TestTheFilesOfWholeLayersAreAllThatAnotherDirectoryNeeds(t *testing.T) {
+	r, other := interrupted(t, 1), t.TempDir()
+	for _, name := range WholeLayerFiles(r.dir) {
+		must(t, os.Rename(filepath.Join(r.dir, name), filepath.Join(other, name)))
+	}
+	r.with(Engine{Passes: 1, Parents: r.parents}, r.replica, other).mustMake(newRig(t, 1).finish(), 2)
+}
+
+func TestKeptReceiptsSpareAnotherRunEveryLayer(t *testing.T) {
+	engine, dir := Engine{Passes: 1, Parents: parents.Dir(t.TempDir())}, t.TempDir()
+	for _, run := range []struct {
+		keep    bool
+		resumed int
+	}{{true, 0}, {false, 2}, {false, 0}} {
+		engine.KeepReceipts = run.keep
+		if layers, err := engine.Label(t.Context(), tiny, ReplicaID{}, dir); err != nil || layers.Resumed != run.resumed {
+			t.Errorf("%+v: went on from %d layers (%v)", run, layers.Resumed, err)
+		}
 	}
 }
 
