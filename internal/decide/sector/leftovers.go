@@ -66,8 +66,9 @@ func (s *state) isClean(id storiface.PathID) bool {
 }
 
 // hasReportedSinceCutShort waits for the scan with which a host declares what a stopped call could no longer declare itself.
+// On a shared mount the next report may be another host's, so all are given some time.
 func (s *state) hasReportedSinceCutShort(id storiface.PathID) bool {
-	if s.cutShortAt.IsZero() || s.m.path(id).reportedAt.After(s.cutShortAt) {
+	if s.cutShortAt.IsZero() || s.m.path(id).reportedAt.After(s.cutShortAt.Add(TransitTime)) {
 		return true
 	}
 	s.reached(s.m.now.Add(s.m.config.RetryInterval))

@@ -75,7 +75,9 @@ func New(now time.Time, config Config, stored Stored) *Machine {
 		requests: map[RequestID]*request{}, watchers: map[topic]map[*state]bool{},
 	}
 	for i := range stored.Records {
-		m.track(&stored.Records[i])
+		if s := m.track(&stored.Records[i]); s.record.InFlow() {
+			s.cutShortAt = now
+		}
 	}
 	for _, attempt := range stored.Running {
 		m.sectors[attempt.Sector].resume(attempt)

@@ -167,11 +167,11 @@ func (s *state) revokeEarlierMoves(next *Record, file storiface.SectorFileType) 
 }
 
 // possibleLocations leaves out those of a worker's paths where a file of that name need not be the task's:
-// they have a foreign file or a leftover, or have not been scanned and may have a foreign file or the fallback.
+// they have a foreign file or a leftover, or cannot be read and may have one of those or the fallback.
 func (s *state) possibleLocations(file storiface.SectorFileType, w *worker) []storiface.PathID {
 	r := s.record
 	return slices.DeleteFunc(slices.Clone(w.Paths), func(id storiface.PathID) bool {
-		known := slices.Contains(r.UsedPaths, id) && !r.isFallback(id, file)
+		known := r.IsLocation(id, file) && !r.isFallback(id, file)
 		if r.Pinned().Has(file) && !s.m.path(id).canSeal {
 			return true // a stored file is borrowed into scratch space only
 		}

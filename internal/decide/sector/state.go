@@ -30,7 +30,7 @@ type state struct {
 	// open has the requests without an answer.
 	open []*request
 
-	// cutShortAt is when a call last ended without a result that counted.
+	// cutShortAt is when a call last ended without a result that counted, or may have, as when the miner started.
 	cutShortAt time.Time
 
 	retries retries

@@ -195,12 +195,14 @@ func (b *box) announce(m *miner, d *disk) bool {
 
 func (b *box) declareAll(d *disk) bool {
 	for _, key := range d.keys() {
-		if d.files[key] == nil {
+		file := d.files[key]
+		if file == nil {
 			continue
 		}
 		if err := b.tell(key.sector, sector.Declare{Path: d.config.ID, Files: key.file, Primary: d.config.CanStore}).Err; isAway(err) {
 			return false
 		}
+		file.undeclared = false
 	}
 	return true
 }

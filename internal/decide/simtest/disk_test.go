@@ -82,6 +82,8 @@ type inode struct {
 	content
 	// users counts the tasks that have it open, on each box.
 	users map[*box]int
+	// undeclared is set for one that was put there by hand, until a miner has heard of it.
+	undeclared bool
 }
 
 // A disk is the directory of one path, which several boxes may mount.

@@ -89,7 +89,9 @@ func (s *storm) anyFile() (d *disk, key fileKey, ok bool) {
 // mayHarm spares a sector for which a deletion may have just been justified: no rule can see what happens after it has looked.
 func (w *world) mayHarm(number abi.SectorNumber) bool {
 	record := w.db.records[number]
-	if w.elapsed-w.truth(number).readAt < 2*time.Minute || record.Step == sector.StepRelease {
+	// A full database holds the end of a flow back, and the deletion of the upload with it.
+	heldBack := w.elapsed < w.db.fullUntil && (record.Step == sector.StepRecord || record.Step == sector.StepUpdateRecord)
+	if w.elapsed-w.truth(number).readAt < 2*time.Minute || record.Step == sector.StepRelease || heldBack {
 		return false
 	}
 	w.truth(number).tampered = true
@@ -151,7 +153,7 @@ func (w *world) move(number abi.SectorNumber, files storiface.SectorFileType, fr
 	for _, file := range files.Each() {
 		key := fileKey{number, file}
 		if held := from.files[key]; held != nil && to.files[key] == nil && held.source != foreign {
-			to.files[key] = &inode{content: held.content}
+			to.files[key] = &inode{content: held.content, undeclared: true}
 			if !keep {
 				delete(from.files, key)
 			}

@@ -87,6 +87,8 @@ func (l *lotus) takeOffer(record *sector.Record) error {
 		return errLotusDown
 	case l.sectors[record.Number] != nil:
 		return errors.New("the sector exists")
+	case l.db.records[record.Number].Step == sector.StepRemoved:
+		return errors.New("the offer was withdrawn on its way")
 	case l.db.records[record.Number].Chain.Offered != record.CommR:
 		l.breakf("sector %d is offered before that is stored", record.Number)
 	}

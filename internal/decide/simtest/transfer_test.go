@@ -39,6 +39,10 @@ func (c *call) raiseFence(d *disk, file storiface.SectorFileType) error {
 	if err != nil {
 		return err
 	}
+	// No rule can save a file from a stock worker that nobody knows of.
+	if held := d.files[c.key(file)]; c.stock && held != nil && held.undeclared {
+		delete(d.files, c.key(file))
+	}
 	if key := c.key(file); !c.stock && d.files[key] != nil && d.fences[key] == nil && !onDisk(all, d) {
 		return &storiface.CallError{Message: "a file that the miner does not know is in the way", Foreign: file, ForeignOn: d.config.ID}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"math/rand/v2"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -154,7 +155,7 @@ func (w *world) spawn(body func()) {
 		defer func() {
 			delete(w.processes, p)
 			if cause := recover(); cause != nil && cause != (runOver{}) {
-				panic(cause)
+				panic(fmt.Sprintf("%v\n%s", cause, debug.Stack())) // the coroutine's stack is lost otherwise
 			}
 		}()
 		p.yield = yield
