@@ -88,8 +88,11 @@ func (s *state) takeBack(file storiface.SectorFileType) {
 	next.useFallback(file)
 	next.Download = maps.Clone(next.Download)
 	delete(next.Download, file)
-	next.setLocations(next.Downloads())
-	next.Step, next.Checkpoints = StepDownload, nil
+	next.Checkpoints = nil
+	// The other files of a download go on if they have all arrived.
+	if next.Step == StepDownload {
+		next.setLocations(next.Downloads())
+	}
 	if len(next.Download) == 0 {
 		next.Error = ""
 		s.comeToRest(&next)

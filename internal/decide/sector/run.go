@@ -211,6 +211,9 @@ func (j *job) clearWay(w *worker, files storiface.SectorFileType) error {
 func (j *job) makeCall(w *worker, start StartCall) (*call, error) {
 	s := j.sector
 	if j.call == nil {
+		if err := j.awaitFreeWorker(w); err != nil {
+			return nil, err
+		}
 		start.Session, start.Record = w.Session, j.input
 		if w.Stock {
 			start.Key = uuid.Nil
@@ -253,11 +256,6 @@ func (j *job) makeCalls(w *worker) error {
 	}
 	pieces, _ := j.input.Content()
 	for {
-		if j.call == nil {
-			if err := j.awaitFreeWorker(w); err != nil {
-				return err
-			}
-		}
 		c, err := j.makeCall(w, StartCall{Task: j.step.task, Piece: len(j.added)})
 		if err != nil {
 			return err

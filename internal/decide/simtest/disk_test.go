@@ -147,6 +147,9 @@ func (d *disk) remove(key fileKey, by string, skipTrash bool) {
 		return
 	}
 	d.logf("%s deletes %s (%s) on %s", by, key, old.content, d.config.ID)
+	if d.truth(key.sector).repeated && !d.config.CanStore {
+		delete(d.files, key) // only long-term paths are searched for the finished sector
+	}
 	d.watch(key.sector, by, func() { delete(d.files, key) })
 	if old.source == foreign {
 		d.breakf("%s has deleted %s on %s, which is another miner's", by, key, d.config.ID)
