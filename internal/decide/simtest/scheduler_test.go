@@ -19,6 +19,8 @@ type link struct {
 	session           uuid.UUID
 	first             placement.Description
 	healthy, checking bool
+	// admitted is set once the scheduler has it. Until then nothing checks it.
+	admitted bool
 	// unconfirmed counts the AwaitQuiet requests that cordon it.
 	unconfirmed int
 }
@@ -80,6 +82,7 @@ func (m *miner) connect(b *box) {
 func (m *miner) admit(e sector.Admit) {
 	l := m.links[e.Session]
 	m.logf("%s attaches", l.name)
+	l.admitted = true
 	m.schedule(func(core *placement.Core) {
 		core.DropWorker(e.Replaces)
 		core.AddWorker(e.Session, l.first)
@@ -95,7 +98,7 @@ func (m *miner) admit(e sector.Admit) {
 }
 
 func (m *miner) checkWorker(session uuid.UUID) {
-	if l := m.links[session]; l != nil {
+	if l := m.links[session]; l != nil && l.admitted {
 		m.spawn(func() { m.check(l) })
 	}
 }

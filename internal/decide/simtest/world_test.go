@@ -18,6 +18,8 @@ const (
 	sectorSize    = 2048
 	heartbeat     = 10 * time.Second
 	workerTimeout = time.Minute
+	// mostAtOneInstant is far above what a fleet does at once, so only a loop reaches it.
+	mostAtOneInstant = 10_000
 )
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -104,14 +106,22 @@ func (w *world) after(delay time.Duration, do func()) {
 // runUntil lets things happen until a condition holds, something breaks, or some time has passed. It reports whether the condition holds.
 func (w *world) runUntil(limit time.Duration, holds func() bool) bool {
 	end := w.elapsed + limit
+	atThisInstant := 0
 	for !holds() {
 		if len(w.broken) > 0 || len(w.agenda) == 0 || w.agenda[0].at > end {
 			w.elapsed = end
 			return false
 		}
 		next := heap.Pop(&w.agenda).(appointment)
+		if next.at > w.elapsed {
+			atThisInstant = 0
+		}
 		w.elapsed = next.at
 		next.do()
+		atThisInstant++
+		if atThisInstant > mostAtOneInstant {
+			w.breakf("things happen without end, and no time passes")
+		}
 	}
 	return true
 }
