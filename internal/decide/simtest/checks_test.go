@@ -28,7 +28,8 @@ type truth struct {
 	cursed, tampered, wentBack bool
 	// disturbed is set once the operator or the chain has stopped its work.
 	disturbed bool
-	// mayLoseUnsealed is set once the operator has asked for the release of that file.
+	// mayLoseUnsealed is set once the operator has asked for the release of that file, or has
+	// downloaded a wrong one that no checksum can expose. The replica must still have the data.
 	mayLoseUnsealed bool
 	// repeated is set once the operator has retried what an old database has unfinished, against its advice. Tasks then replace their own results.
 	repeated bool

@@ -219,5 +219,8 @@ func (m *miner) download(number abi.SectorNumber, files storiface.SectorFileType
 	}
 	t := m.truth(number)
 	t.disturbed, t.tampered = true, t.tampered || url == wrongURL
+	if record := m.db.records[number]; url == wrongURL && files.Has(unsealed) && record.Checksums[unsealed]+record.Custody.Released[unsealed] == "" {
+		t.mayLoseUnsealed = true
+	}
 	return m.command(number, &order).Err
 }
