@@ -77,7 +77,8 @@ func (o Declare) awaitsReport(c *command) bool {
 	if p := s.m.path(o.Path); !p.isReadable() && (p.canStore || !o.Primary) {
 		return false // it is the scan
 	}
-	if w := s.processOf(j.call); w == nil || slices.Contains(s.record.UsedPaths, o.Path) {
+	mayBeOld := slices.Contains(s.record.UsedPaths, o.Path) && !s.record.Pinned().Has(o.Files)
+	if s.processOf(j.call) == nil || mayBeOld {
 		return false
 	}
 	if c.since.IsZero() {
@@ -123,8 +124,10 @@ func (s *state) isOutputOnNewPath(d declaration) bool {
 		return false // a task only borrows it
 	}
 	// A path that the sector has used before has its leftovers, unless the task has just put another of its files there.
+	// Copies of a stored file are all alike, so it does not matter which call has brought one.
 	isTasks := func(file storiface.SectorFileType) bool { return r.IsLocation(d.id, file) }
-	if r.isOurs(d.id, d.file) && (s.isLeftover(d.id, d.file) || !slices.ContainsFunc(j.files().Each(), isTasks)) {
+	mayBeOld := !r.Pinned().Has(d.file) && !slices.ContainsFunc(j.files().Each(), isTasks)
+	if r.isOurs(d.id, d.file) && (s.isLeftover(d.id, d.file) || mayBeOld) {
 		return false
 	}
 	// Only the end of some work can be told from what the path's scan declares. Anything else must come after the scan.

@@ -100,7 +100,8 @@ func (w *world) watch(number abi.SectorNumber, by string, change func()) {
 	before := w.assets(number)
 	if record := w.db.records[number]; !strings.HasPrefix(by, "the miner") {
 		// A download that is repeated replaces what it has put into scratch space itself. Its URL still has that.
-		before.files &^= record.Downloads() &^ w.whole(&record, true)
+		replaceable := record.Downloads() &^ w.whole(&record, true)
+		before.files, before.data = before.files&^replaceable, before.data && !replaceable.Has(unsealed)
 	}
 	change()
 	after := w.assets(number)
@@ -239,7 +240,9 @@ func (w *world) leftOnDisks(record *sector.Record) (problems []string) {
 			isStored := held != nil && d.config.CanStore && record.Stored.Has(file) && held.content == storedForm(record, file)
 			// A file of which the miner could not be sure that it is its own is kept, and stored as kept.
 			isInDoubt := record.Custody.Foreign[d.config.ID].Has(file) && d.config.ID == spareDisk
-			if held != nil && !isStored && d.host() != nil && held.source != foreign && !isInDoubt {
+			// A stock worker's fetch can outlive the miner that asked for it. Its whole copy then counts, as one that was put there by hand would.
+			isSpare := held != nil && held.fetchedByStock && held.content == storedForm(record, file) && record.IsLocation(d.config.ID, file)
+			if held != nil && !isStored && d.host() != nil && held.source != foreign && !isInDoubt && !isSpare {
 				problems = append(problems, fmt.Sprintf("%s is left with the %s file of %d (%s)", d.config.ID, file, record.Number, held.content))
 			}
 		}

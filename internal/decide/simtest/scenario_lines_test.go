@@ -38,6 +38,7 @@ func (s *scenario) setUp(name string, args arguments) bool {
 	case "detach":
 		b, d := args.box(0), args.disk(1)
 		b.disks = without(b.disks, d)
+		delete(b.announced, d)
 		s.miner.index.detach(b, d)
 		s.pass(moment)
 	case "attach-unscanned":

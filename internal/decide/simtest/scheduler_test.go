@@ -81,7 +81,7 @@ func (m *miner) connect(b *box) {
 
 func (m *miner) admit(e sector.Admit) {
 	l := m.links[e.Session]
-	m.logf("%s attaches", l.name)
+	m.logf("%s attaches; stock: %t", l.name, l.stock)
 	l.admitted = true
 	m.schedule(func(core *placement.Core) {
 		core.DropWorker(e.Replaces)
