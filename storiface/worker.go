@@ -42,6 +42,8 @@ type WorkerReport struct {
 	MemUsed     uint64
 	MemSwapUsed uint64
 	GPUs        []GPU
+	// NativePasses is zero unless the native engine does its PC1s.
+	NativePasses int `json:",omitempty"`
 	// CPUFallbacks counts the tasks that were given a GPU and fell back to the CPU, since the worker started.
 	CPUFallbacks uint64 `json:",omitempty"`
 

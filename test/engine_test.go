@@ -67,6 +67,13 @@ func TestTheNativeEngineShowsInTheResourceTable(t *testing.T) {
 		t.Errorf("the miner was told %+v", need)
 	}
 	box.shows("resources", "PC1_32G_MAX_MEMORY", "# --pc1-engine native")
+	workers := c.miner.ok("sealing", "workers")
+	if expectIn(t, workers, "native, 32 passes", "PC1_32G_BASE_MIN_MEMORY=1GiB"); strings.Count(workers, "Override") != 1 {
+		t.Errorf("the engine's own needs show as overrides:\n%s", workers)
+	}
+
+	stopped := c.workerShell("stopped").with("SEALYARD_PC1_ENGINE=native", "SEALYARD_PC1_PASSES=16")
+	stopped.shows("resources", "PC1_32G_MAX_MEMORY", "# --pc1-engine native")
 
 	other := c.workerShell("other").with("MINER_API_INFO=" + c.endpoint.String())
 	other.refuses("library or native", "run", "--listen", c.anyPort, "--pc1-engine", "fast")
@@ -271,6 +278,16 @@ func TestBenchPC1ComparesTheEnginesAndLeavesNothing(t *testing.T) {
 	}
 	box.refuses("1, 16 or 32", "bench", "pc1", "--passes", "2")
 	box.refuses("no such file", "bench", "pc1", "--scratch", c.path("missing"))
+}
+
+func TestBenchPC1LeavesNothingWhenItsTerminalCloses(t *testing.T) {
+	c, scratch := newCluster(t), t.TempDir()
+	bench := c.workerShell("box").start("bench", "bench", "pc1", "--sector-size", "8MiB", "--scratch", scratch)
+	bench.awaitLog("working in " + scratch)
+	bench.stop(syscall.SIGHUP)
+	if left, _ := os.ReadDir(scratch); len(left) > 0 {
+		t.Errorf("it left %v", left)
+	}
 }
 
 func TestANativePC1ThatIsAbortedWithoutAWorkerEndsItsAttempt(t *testing.T) {

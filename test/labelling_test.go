@@ -70,6 +70,19 @@ func TestAFullParentCacheDiskIsNamed(t *testing.T) {
 	c.awaitReason(2, api.StatePreCommit1, cause)
 }
 
+func TestANativeWorkerWaitsForRoomForItsPlan(t *testing.T) {
+	c := startCluster(t)
+	dir := c.ownParents()
+	mountTmpfs(t, dir, "4k") // which holds the graph
+	c.workerShell("box").shows("doctor --sector-size 32GiB --pc1-passes 16 "+native, "the parent cache needs 91.")
+
+	c.startWorker("box", native)
+	c.pledge("1")
+	c.awaitReason(1, api.StatePreCommit1, "the parent cache needs")
+	must(t, syscall.Mount("", dir, "", syscall.MS_REMOUNT, "size=1m"))
+	expectAttempts(t, c.awaitState(1, api.StateWaitSeed), "PC1 box done")
+}
+
 func TestADamagedParentCacheIsMadeAgainBeforeItIsUsed(t *testing.T) {
 	c := startCluster(t)
 	dir := c.ownParents()

@@ -50,7 +50,7 @@ type box struct {
 }
 
 func openBox(config Config, miner *minerLink) (*box, error) {
-	b := &box{noSwap: config.NoSwap, suspects: newSuspects(), miner: miner}
+	b := &box{noSwap: config.NoSwap, suspects: newSuspects(), miner: miner, parentCache: parentCacheCheck{passes: config.NativePasses}}
 	id, err := hardware.MachineID()
 	if err != nil {
 		return nil, err

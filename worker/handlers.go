@@ -153,6 +153,7 @@ func (w *worker) report() storiface.WorkerReport {
 		Paths:   slices.Sorted(maps.Keys(w.local.Dirs())),
 		MemUsed: host.MemUsed, MemSwapUsed: host.MemSwapUsed,
 		GPUs:         w.offeredCards(),
+		NativePasses: w.config.NativePasses,
 		CPUFallbacks: w.box.cpuFallbacks.Load(),
 		Unready:      unready,
 		Params:       sealParams,

@@ -8,6 +8,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/internal/proof/parents"
+	"github.com/sealyard/sealyard/internal/proof/sdr"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -42,6 +43,8 @@ const parentCacheLimit = time.Second
 
 // A parentCacheCheck follows whether the parent cache that PC1 needs is there, or can be made.
 type parentCacheCheck struct {
+	// passes is zero unless the native engine is chosen, which needs its plan there too.
+	passes int
 	// wanted is the proof type of the last task that needed it. Until then only the sector size is known.
 	wanted  atomic.Pointer[abi.RegisteredSealProof]
 	looking sync.Mutex
@@ -56,16 +59,24 @@ func (c *parentCacheCheck) look(size abi.SectorSize) {
 	go func() {
 		defer close(done)
 		defer c.looking.Unlock()
-		if proof := c.wanted.Load(); proof != nil {
-			c.found.Store(new(parents.DefaultDir().ProblemFor(*proof)))
-		} else {
-			c.found.Store(new(parents.DefaultDir().Problem(size)))
-		}
+		c.found.Store(new(c.problemIn(parents.DefaultDir(), size)))
 	}()
 	select {
 	case <-done:
 	case <-time.After(parentCacheLimit):
 	}
+}
+
+func (c *parentCacheCheck) problemIn(dir parents.Dir, size abi.SectorSize) string {
+	proof := c.wanted.Load()
+	switch {
+	case proof == nil:
+		return dir.Problem(size, sdr.PlanFiles(size, c.passes)...)
+	case !sdr.Covers(*proof):
+		return dir.ProblemFor(*proof)
+	}
+	size, _ = proof.SectorSize() // each that is covered has one
+	return dir.ProblemFor(*proof, sdr.PlanFiles(size, c.passes)...)
 }
 
 func (c *parentCacheCheck) problem() string {

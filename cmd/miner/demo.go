@@ -17,7 +17,7 @@ func demoCommand() *urfave.Command {
 			"parameters, which takes some minutes. A GPU build uses a card for PC2 and C2, and fails if the\n" +
 			"library falls back to the CPU.\n\n" + cli.Examples("miner demo", "miner demo notes.txt"),
 		Flags: []urfave.Flag{cli.Switch("require-gpu", "fail on a box that has no GPU for this build")},
-		Action: func(c *urfave.Context) (err error) {
+		Action: cli.CleaningUp(func(c *urfave.Context) (err error) {
 			options := demo.Options{RequireGPU: c.Bool("require-gpu")}
 			if c.Args().Present() {
 				if options.File, err = cli.Path(c.Args().First()); err != nil {
@@ -25,6 +25,6 @@ func demoCommand() *urfave.Command {
 				}
 			}
 			return demo.Run(c.Context, options, c.App.Writer)
-		},
+		}),
 	}
 }

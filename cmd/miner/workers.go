@@ -12,6 +12,7 @@ import (
 	urfave "github.com/urfave/cli/v2"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/proof/sdr"
 	"github.com/sealyard/sealyard/internal/tool/cli"
 	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
@@ -86,14 +87,26 @@ func printWorker(p *cli.Printer, worker workerView) {
 	printField(p, "Running", runningTasks(worker.TaskCounts))
 	printLoad(p, worker.WorkerStats)
 	printWorkerGPUs(p, worker.WorkerStats)
+	printOverrides(p, worker)
+	if worker.Report != nil {
+		printReport(p, *worker.Report)
+	}
+}
+
+// printOverrides gives the native engine one line, since its 30 cells would hide the operator's own.
+func printOverrides(p *cli.Printer, worker workerView) {
+	var engines []storiface.Setting
+	if report := worker.Report; report != nil && sdr.CheckPasses(report.NativePasses) == nil {
+		printField(p, "Engine", sdr.Name(report.NativePasses))
+		engines = sdr.Settings(report.NativePasses)
+	}
 	if worker.Info.IgnoreResources {
 		printField(p, "Override", "--ignore-resources")
 	}
 	for _, setting := range worker.Overrides {
-		printField(p, "Override", cli.Assignment(setting))
-	}
-	if worker.Report != nil {
-		printReport(p, *worker.Report)
+		if !slices.Contains(engines, setting) {
+			printField(p, "Override", cli.Assignment(setting))
+		}
 	}
 }
 

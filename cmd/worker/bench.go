@@ -32,7 +32,7 @@ func benchCommand() *urfave.Command {
 				&urfave.StringSliceFlag{Name: "passes", DefaultText: "1, and the best", Usage: "run the native engine with each of these `N`"},
 				cli.JSONFlag(),
 			},
-			Action: benchPC1,
+			Action: cli.CleaningUp(benchPC1),
 		}},
 	}
 }

@@ -17,7 +17,7 @@ func doctorCommand() *urfave.Command {
 		Description: "Run it with the environment that the worker gets. It fails if a worker could not do its work here.\n" +
 			"It runs a small PC2 on each GPU, also on one that is busy.\n\n" +
 			cli.Examples("worker doctor --sector-size 32GiB"),
-		Flags:  []urfave.Flag{cli.SectorSizeFlag("check for sectors of this `SIZE`"), ignoreGPUFlag(), cli.JSONFlag()},
+		Flags:  append(engineFlags(), cli.SectorSizeFlag("check for sectors of this `SIZE`"), ignoreGPUFlag(), cli.JSONFlag()),
 		Action: runDoctor,
 	}
 }
@@ -31,7 +31,11 @@ func runDoctor(c *urfave.Context) error {
 	if err != nil {
 		return err
 	}
-	report := doctor.Examine(c.Context, doctor.Options{Repo: repo, SectorSize: size, IgnoreGPUs: cli.List(c, "ignore-gpu")})
+	passes, err := nativePasses(c)
+	if err != nil {
+		return err
+	}
+	report := doctor.Examine(c.Context, doctor.Options{Repo: repo, SectorSize: size, IgnoreGPUs: cli.List(c, "ignore-gpu"), NativePasses: passes})
 	if err := cli.Show(c, report, printFindings); err != nil {
 		return err
 	}

@@ -35,7 +35,7 @@ func nativePasses(c *urfave.Context) (int, error) {
 	case engine != "library" && engine != "":
 		return 0, fmt.Errorf("--pc1-engine is library or native, and not %q", engine)
 	case passes != 1:
-		return 0, fmt.Errorf("--pc1-passes %d needs --pc1-engine native", passes)
+		return 0, fmt.Errorf("--pc1-passes %d needs --pc1-engine native: for the library, leave it out and unset SEALYARD_PC1_PASSES", passes)
 	}
 	return 0, nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/proof/flavour"
+	"github.com/sealyard/sealyard/internal/proof/sdr"
 	"github.com/sealyard/sealyard/internal/tool/cli"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -18,11 +19,11 @@ func resourcesCommand() *urfave.Command {
 		Description: "The values are those of the running worker, or else those that this environment gives.\n" +
 			"PC1_32G_MIN_MEMORY is for one sector size, and beats PC1_MIN_MEMORY, which is for all.\n\n" +
 			cli.Examples("worker resources --all | grep PC1_32G"),
-		Flags: []urfave.Flag{
+		Flags: append(engineFlags(),
 			cli.Switch("all", "also show the values that nothing overrides"),
 			cli.Switch("default", "show the defaults, whatever is set"),
 			cli.JSONFlag(),
-		},
+		),
 		Action: showResources,
 	}
 }
@@ -63,6 +64,13 @@ func resourceSettings(c *urfave.Context) (settings []storiface.Setting, err erro
 	overrides, err := flavour.Own().ReadOverrides()
 	if err != nil {
 		return nil, err
+	}
+	passes, err := nativePasses(c)
+	if err != nil {
+		return nil, err
+	}
+	if passes > 0 {
+		sdr.SetResources(overrides, passes)
 	}
 	cli.Notef(c, "No worker is running, so these come from this environment.")
 	for _, warning := range overrides.Warnings {

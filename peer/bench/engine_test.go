@@ -65,7 +65,7 @@ func libraryRunsOut(t *testing.T, sector *pc1bench.Sector) bool {
 func quoted(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
 func newSector(t *testing.T, proof abi.RegisteredSealProof, empty bool) *pc1bench.Sector {
-	sector, err := pc1bench.NewSector(t.TempDir(), proof, empty)
+	sector, err := pc1bench.NewSector(t.Context(), t.TempDir(), proof, empty)
 	rig.Must(t, err)
 	return sector
 }

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/filecoin-project/go-state-types/abi"
 	"golang.org/x/sys/unix"
@@ -48,23 +47,45 @@ func (d Dir) PathOf(g Graph) string { return d.path(g.fileName()) }
 // FileSize is what the cache takes for each proof type of a sector size.
 func FileSize(size abi.SectorSize) int64 { return int64(size) / nodeSize * entrySize }
 
-// Problem is empty unless a PC1 of a sector size would find no file here, and be
-// unable to make one. Any proof type's file of that size counts.
-func (d Dir) Problem(size abi.SectorSize) string {
-	return d.problem(filePrefix+"*"+fileSuffix, FileSize(size))
+// Derived is a file that a PC1 needs beside the graph's own. See File.Derive.
+type Derived struct {
+	Suffix string
+	// Size is the most that it takes.
+	Size int64
+}
+
+// Footprint is FileSize with some derived files.
+func Footprint(size abi.SectorSize, derived ...Derived) int64 {
+	bytes := FileSize(size)
+	for _, file := range derived {
+		bytes += file.Size
+	}
+	return bytes
+}
+
+// Problem is empty unless a PC1 of a sector size would lack a file here, and be
+// unable to make it. Any proof type's files of that size count.
+func (d Dir) Problem(size abi.SectorSize, derived ...Derived) string {
+	return d.problem(filePrefix+"*"+fileSuffix, size, derived)
 }
 
 // ProblemFor is Problem for one proof type.
-func (d Dir) ProblemFor(proof abi.RegisteredSealProof) string {
+func (d Dir) ProblemFor(proof abi.RegisteredSealProof, derived ...Derived) string {
 	g, err := GraphOf(proof)
 	if err != nil {
 		return "" // which is the task's fault, and not the box's
 	}
-	return d.problem(g.fileName(), g.fileSize())
+	return d.problem(g.fileName(), abi.SectorSize(g.nodes*nodeSize), derived)
 }
 
-func (d Dir) problem(pattern string, need int64) string {
-	if need == 0 || slices.Contains(d.sizes(pattern), need) {
+func (d Dir) problem(pattern string, size abi.SectorSize, derived []Derived) string {
+	need := Footprint(size, derived...)
+	for name, bytes := range d.sizes(pattern) {
+		if bytes == FileSize(size) {
+			need = min(need, d.lacks(name, derived))
+		}
+	}
+	if size == 0 || need == 0 {
 		return ""
 	}
 	dir := hardware.NearestExisting(string(d))
@@ -73,8 +94,8 @@ func (d Dir) problem(pattern string, need int64) string {
 	}
 	// What cannot be measured is left to the PC1, whose error names the cause.
 	_, free, err := hardware.FreeDisk(dir)
-	for _, size := range d.sizes(filePrefix + "*" + partialSuffix) {
-		free += size // it is either finished or deleted
+	for _, bytes := range d.sizes(filePrefix + "*" + partialSuffix) {
+		free += bytes // it is either finished or deleted
 	}
 	if err != nil || free >= need {
 		return ""
@@ -83,12 +104,23 @@ func (d Dir) problem(pattern string, need int64) string {
 		units.Bytes(need), d, units.Bytes(free), Variable)
 }
 
-// sizes has those of the files that match a pattern.
-func (d Dir) sizes(pattern string) (sizes []int64) {
+// lacks adds up the derived files that a graph's file does not have beside it.
+func (d Dir) lacks(graph string, derived []Derived) (bytes int64) {
+	for _, file := range derived {
+		if _, err := os.Stat(d.path(graph + file.Suffix)); err != nil {
+			bytes += file.Size
+		}
+	}
+	return bytes
+}
+
+// sizes has those of the files that match a pattern, by name.
+func (d Dir) sizes(pattern string) map[string]int64 {
+	sizes := map[string]int64{}
 	names, _ := fs.Glob(os.DirFS(string(d)), pattern) // fails only for a bad pattern
 	for _, name := range names {
 		if info, err := os.Stat(d.path(name)); err == nil {
-			sizes = append(sizes, info.Size())
+			sizes[name] = info.Size()
 		}
 	}
 	return sizes

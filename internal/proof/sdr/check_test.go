@@ -194,13 +194,27 @@ func TestADamagedGraphOrPlanIsMadeAgainAndCostsOneLayer(t *testing.T) {
 		r.atLayer(2, sync.OnceFunc(func() { damage(r, graph, graph+r.planSuffix()) }))
 		t.Log(name)
 		r.mustMake(want, 1)
+		r.mustWarn("the parent cache is damaged")
 	}
 
 	r := newRig(t, 16)
 	r.finish()
 	r.flip(r.parents.PathOf(r.graph)+r.planSuffix(), 1<<16) // in the index
 	must(t, DropReceipts(r.dir))
-	r.again().mustMake(want, 0)
+	r = r.again()
+	r.mustMake(want, 0)
+	r.mustWarn("the parent cache is damaged")
+}
+
+// mustWarn looks at the last report of a run that has ended.
+func (r *rig) mustWarn(of string) {
+	r.t.Helper()
+	var last Progress
+	r.progress = func(p Progress) { last = p }
+	r.report(r.layers, r.chunks())
+	if !strings.Contains(last.Warning, of) {
+		r.t.Errorf("the warning is %q", last.Warning)
+	}
 }
 
 func TestCancellingStopsARun(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
@@ -67,7 +68,7 @@ func (e Engine) Prepare(proof abi.RegisteredSealProof) error {
 	if err != nil {
 		return err
 	}
-	p, err := findPlan(l.parents, l.graph, l.shape, false, l.waiting)
+	p, err := l.findPlan(false)
 	if err == nil {
 		p.close()
 	}
@@ -92,9 +93,12 @@ type labeller struct {
 	// The graph's reader fills empty blocks, and the hasher empties full ones.
 	emptyBlocks, fullBlocks chan []parents.Entry
 
-	// began is when the first layer after the resumed ones did.
-	began   time.Time
-	resumed int
+	// began is when the first layer after the resumed ones did, and delayBefore is runDelay as of then.
+	began       time.Time
+	delayBefore time.Duration
+	resumed     int
+	// damage says what was made again. It is evidence of a bad disk.
+	damage []string
 	// stats is the hasher's. The other goroutines add to the meters.
 	stats         Stats
 	checks        meter
@@ -142,13 +146,20 @@ func (l *labeller) label(ctx context.Context) (_ Layers, err error) {
 	layers, err := l.labelByPlan(ctx, false)
 	if errors.Is(err, parents.ErrDamaged) {
 		// No layer that met the damage has been kept, so this costs one at most.
+		l.noteDamage(err)
 		return l.labelByPlan(ctx, true)
 	}
 	return layers, err
 }
 
+func (l *labeller) noteDamage(err error) {
+	if note := fmt.Sprintf("a file is made again, since %v", err); !slices.Contains(l.damage, note) {
+		l.damage = append(l.damage, note)
+	}
+}
+
 func (l *labeller) labelByPlan(ctx context.Context, thorough bool) (_ Layers, err error) {
-	if l.plan, err = findPlan(l.parents, l.graph, l.shape, thorough, l.waiting); err != nil {
+	if l.plan, err = l.findPlan(thorough); err != nil {
 		return Layers{}, err
 	}
 	defer l.plan.close()
@@ -175,7 +186,7 @@ func (l *labeller) makeLayers(ctx context.Context) (Layers, error) {
 	if err != nil {
 		return Layers{}, err
 	}
-	l.began, l.resumed, l.stats = time.Now(), len(receipts), Stats{}
+	l.began, l.delayBefore, l.resumed, l.stats = time.Now(), runDelay(), len(receipts), Stats{}
 	var last receipt
 	if l.resumed > 0 {
 		last = receipts[l.resumed-1]

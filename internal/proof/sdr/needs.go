@@ -21,6 +21,17 @@ func CheckPasses(passes int) error {
 	return nil
 }
 
+// Name is that of the engine with some passes. Zero passes stand for the library.
+func Name(passes int) string {
+	switch passes {
+	case 0:
+		return "library"
+	case 1:
+		return "native, 1 pass"
+	}
+	return fmt.Sprintf("native, %d passes", passes)
+}
+
 // Covers is false for the V1 proof types, whose older graph no network takes any more.
 func Covers(proof abi.RegisteredSealProof) bool {
 	return proof >= abi.RegisteredSealProof_StackedDrg2KiBV1_1 && proof <= abi.RegisteredSealProof_StackedDrg64GiBV1_2_Feat_NiPoRep
@@ -51,16 +62,27 @@ const processMemory = 48 << 20
 // NeedsOf is for a valid sector size and number of passes.
 func NeedsOf(size abi.SectorSize, passes int) Needs {
 	s, layers := shapeOf(uint64(size)/labelSize, passes), uint64(LayerCount(size))
-	farPerNode, farPeak := s.farBounds()
+	_, farPeak := s.farBounds()
 	farPages := ceilDiv(int(farPeak*float64(s.nodes)), s.page) + s.chunks()
 	// The graph's blocks, and one buffer of offsets each for the reader and the writer. The collector may double those.
 	buffers := blocksAhead*int64(s.block)*entrySize + 2*2*int64(s.chunk)*offsetSize
 	return Needs{
 		Memory:  uint64(int64(s.arenaLabels(farPages))*labelSize+buffers) + processMemory,
-		Shared:  uint64(parents.FileSize(size)+s.askedAt(s.chunks())) + uint64(farPerNode*float64(s.nodes))*offsetSize,
+		Shared:  uint64(parents.Footprint(size, PlanFiles(size, passes)...)),
 		Read:    (1 + (layers-1)*uint64(passes) + 1) * uint64(size),
 		Written: (layers + 3) * uint64(size),
 	}
+}
+
+// PlanFiles is what the engine adds to the parent cache. Zero passes stand for the
+// library, and a size of zero for one that is not known: neither adds any.
+func PlanFiles(size abi.SectorSize, passes int) []parents.Derived {
+	if passes == 0 || size == 0 {
+		return nil
+	}
+	s := shapeOf(uint64(size)/labelSize, passes)
+	farPerNode, _ := s.farBounds()
+	return []parents.Derived{{Suffix: s.planSuffix(), Size: s.askedAt(s.chunks()) + int64(farPerNode*float64(s.nodes))*offsetSize}}
 }
 
 // farBounds are upper bounds for a size's graphs: of the far parents for each node, and of

@@ -15,7 +15,7 @@ import (
 func checkNeeds(t testing.TB, dir parents.Dir, proof abi.RegisteredSealProof, passes int) {
 	l, err := Engine{Passes: passes, Parents: dir}.labellerFor(proof, ReplicaID{}, "")
 	must(t, err)
-	p, err := findPlan(dir, l.graph, l.shape, false, l.waiting)
+	p, err := l.findPlan(false)
 	must(t, err)
 	defer p.close()
 	needs := NeedsOf(abi.SectorSize(l.layerSize()), passes)
@@ -55,6 +55,9 @@ func TestAWarningNamesWhatWouldHelp(t *testing.T) {
 		{32, Stats{WaitedForReads: busy / 2, ReadRate: 700e6}, "use --pc1-passes 16"},
 		{32, Stats{WaitedForReads: 3 * busy, ReadRate: 250e6}, "use --pc1-passes 1"},
 		{16, Stats{WaitedForReads: busy / 2, ReadRate: 5e9}, "may lack a free CPU"},
+		{32, Stats{WaitedForReads: busy / 2, ReadRate: 90e6, LackedCPU: busy}, "run fewer tasks at once"},
+		{32, Stats{WaitedForWrites: busy / 2, WriteRate: 3e9, LackedCPU: busy}, "run fewer tasks at once"},
+		{16, Stats{WaitedForWrites: busy / 2, WriteRate: 20e6, LackedCPU: busy / 10}, "use a faster disk"},
 		{1, Stats{WaitedForReads: busy / 2, ReadRate: 60e6}, "use a faster disk"},
 		{16, Stats{WaitedForWrites: busy / 2, WriteRate: 20e6}, "use a faster disk"},
 		{16, Stats{WaitedForGraph: busy / 2}, parents.Variable + " to a faster disk"},

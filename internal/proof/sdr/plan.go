@@ -70,14 +70,19 @@ func (s shape) askedAt(chunk int) int64 {
 
 // findPlan opens a plan and its graph, and makes whichever is missing or damaged. Each part is compared
 // with its checksum as it is used, so only a thorough search, after damage was met, reads them whole.
-func findPlan(dir parents.Dir, g parents.Graph, s shape, thorough bool, waiting func(reason string)) (p *plan, err error) {
+func (l *labeller) findPlan(thorough bool) (p *plan, err error) {
+	dir, g, s, waiting := l.parents, l.graph, l.shape, l.waiting
 	defer waiting("")
 	usable := func() bool {
 		if thorough {
 			waiting(whileCheckingPlan)
 		}
 		p, err = openPlan(dir.PathOf(g), s, thorough)
-		return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, parents.ErrDamaged)
+		if errors.Is(err, parents.ErrDamaged) {
+			l.noteDamage(err)
+			return false
+		}
+		return !errors.Is(err, fs.ErrNotExist)
 	}
 	if usable() {
 		return p, err

@@ -2,10 +2,14 @@ package sdr
 
 import (
 	"fmt"
+	"os"
 	"runtime"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"github.com/sealyard/sealyard/internal/proof/parents"
@@ -16,7 +20,7 @@ import (
 // Progress is how far the labelling has come, and how it has gone.
 type Progress struct {
 	storiface.Progress
-	// Warning, unless empty, says that a disk slows the hasher.
+	// Warning, unless empty, says what was found damaged and made again, or what slows the hasher.
 	Warning string `json:",omitzero"`
 	Stats   Stats
 }
@@ -26,6 +30,8 @@ type Stats struct {
 	// Labelling is the time from the first node to the last. The hasher was idle for the three parts of it that follow.
 	Labelling                                       time.Duration
 	WaitedForReads, WaitedForWrites, WaitedForGraph time.Duration
+	// LackedCPU is how long the process's threads were ready to run, and had no CPU.
+	LackedCPU time.Duration
 	// ReadRate and WriteRate are the layers' bytes a second, while the disk was being asked.
 	ReadRate, WriteRate float64
 	// Checking is the CPU time of the self-checks. It leaves out those that take less time than reading the clock:
@@ -39,7 +45,7 @@ func (s Stats) Idle() time.Duration { return s.WaitedForReads + s.WaitedForWrite
 func (l *labeller) statsSoFar() Stats {
 	stats := l.stats
 	stats.Labelling, stats.ReadRate, stats.WriteRate = time.Since(l.began), l.reads.rate(), l.writes.rate()
-	stats.Checking = l.checks.total()
+	stats.Checking, stats.LackedCPU = l.checks.total(), runDelay()-l.delayBefore
 	return stats
 }
 
@@ -50,7 +56,11 @@ func (l *labeller) report(layer, chunks int) {
 	}
 	stats := l.statsSoFar()
 	done, all := (layer-1)*l.chunks()+chunks, l.layers*l.chunks()
-	p := Progress{storiface.Progress{Layer: layer, Layers: l.layers, Done: float64(done) / float64(all)}, l.warning(stats, done), stats}
+	warnings := slices.Clone(l.damage)
+	if slow := l.warning(stats, done); slow != "" {
+		warnings = append(warnings, slow)
+	}
+	p := Progress{storiface.Progress{Layer: layer, Layers: l.layers, Done: float64(done) / float64(all)}, strings.Join(warnings, "; "), stats}
 	if made := done - l.resumed*l.chunks(); made > 0 {
 		p.Left = stats.Labelling / time.Duration(made) * time.Duration(all-done)
 	}
@@ -72,6 +82,10 @@ func (l *labeller) warning(stats Stats, chunksDone int) string {
 		return ""
 	}
 	waited := fmt.Sprintf("PC1 waits %.0f%% of its time", 100*share)
+	// The disk's rates include those delays, so they say nothing then.
+	if stats.LackedCPU >= stats.Idle() {
+		return waited + " for its threads that read and write, which lack a free CPU: run fewer tasks at once"
+	}
 	switch max(stats.WaitedForReads, stats.WaitedForWrites, stats.WaitedForGraph) {
 	case stats.WaitedForGraph:
 		return fmt.Sprintf("%s for the parent cache: leave memory free to cache it, or set %s to a faster disk", waited, parents.Variable)
@@ -87,6 +101,16 @@ func (l *labeller) warning(stats Stats, chunksDone int) string {
 		return waited + ": that is enough, so the thread that reads may lack a free CPU"
 	}
 	return waited + ": run fewer at once, or use a faster disk"
+}
+
+// runDelay is Stats.LackedCPU since the process began, or zero if the kernel does not count it.
+func runDelay() (delay time.Duration) {
+	threads, _ := procfs.AllThreads(os.Getpid())
+	for _, thread := range threads {
+		stat, _ := thread.Schedstat() // it may just have ended
+		delay += time.Duration(stat.WaitingNanoseconds)
+	}
+	return delay
 }
 
 // A diskMeter adds up reads or writes.

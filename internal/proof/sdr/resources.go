@@ -29,6 +29,13 @@ func SetResources(overrides storiface.Overrides, passes int) {
 	}
 }
 
+// Settings are the cells of a resource table that the engine changes, where the operator has set nothing.
+func Settings(passes int) []storiface.Setting {
+	defaults, _ := storiface.ReadOverrides(nil) // only a variable can be wrong
+	SetResources(defaults, passes)
+	return defaults.Table.Changed()
+}
+
 // rowSettings are the settings of one task at one sector size.
 type rowSettings struct {
 	all        []storiface.Setting
@@ -37,21 +44,33 @@ type rowSettings struct {
 
 func (s rowSettings) apply(row storiface.Resources, needs Needs) storiface.Resources {
 	// Where the operator has set only one of the two bounds, the other gives way to it.
-	row.MinMemory = s.choose("MIN_MEMORY", row.MinMemory, needs.Memory)
+	least := needs.Memory
+	if s.isOverridden("MAX_MEMORY") {
+		least = min(least, row.MaxMemory)
+	}
+	row.MinMemory = s.choose("MIN_MEMORY", row.MinMemory, least)
 	row.MaxMemory = s.choose("MAX_MEMORY", row.MaxMemory, max(needs.Memory, row.MinMemory))
-	row.MinMemory = min(row.MinMemory, row.MaxMemory)
 	row.BaseMinMemory = s.choose("BASE_MIN_MEMORY", row.BaseMinMemory, needs.Shared)
 	row.MaxParallelism = int(s.choose("MAX_PARALLELISM", uint64(row.MaxParallelism), 1))
 	return row
 }
 
-// choose returns the present value if one of the task's own variables has set it. Otherwise it notes and returns the engine's.
+// choose returns the present value if it is overridden. Otherwise it notes and returns the engine's.
 func (s rowSettings) choose(field string, present, engines uint64) uint64 {
-	name := s.task + "_" + s.size + "_" + field
-	setting := &s.all[slices.IndexFunc(s.all, func(setting storiface.Setting) bool { return setting.Name == name })]
-	if strings.HasPrefix(setting.Source, s.task+"_") {
+	if s.isOverridden(field) {
 		return present
 	}
+	setting := s.find(field)
 	setting.Value, setting.Source = strconv.FormatUint(engines, 10), source
 	return engines
+}
+
+// isOverridden reports whether one of the task's own variables has set a field.
+func (s rowSettings) isOverridden(field string) bool {
+	return strings.HasPrefix(s.find(field).Source, s.task+"_")
+}
+
+func (s rowSettings) find(field string) *storiface.Setting {
+	name := s.task + "_" + s.size + "_" + field
+	return &s.all[slices.IndexFunc(s.all, func(setting storiface.Setting) bool { return setting.Name == name })]
 }

@@ -109,7 +109,14 @@ func (l *labeller) ownLayer(ctx context.Context, id layerID) (r receipt, ok bool
 	l.waiting(fmt.Sprintf("checking layer %d, which an earlier run made", id.Number))
 	path := filepath.Join(l.dir, LayerName(id.Number))
 	info, err := os.Stat(path)
-	return r, err == nil && info.Size() == l.layerSize() && l.readBack(ctx, r) == nil && l.audit(id, path) == nil
+	if err != nil {
+		return r, false // a crash can lose its name
+	}
+	whole := info.Size() == l.layerSize() && l.readBack(ctx, r) == nil && l.audit(id, path) == nil
+	if !whole {
+		l.noteDamage(fmt.Errorf("layer %d of an earlier run is damaged", id.Number))
+	}
+	return r, whole
 }
 
 // DropReceipts leaves a cache with only the library's files, from which no run goes on.

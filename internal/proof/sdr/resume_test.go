@@ -111,3 +111,11 @@ func TestOnlyLayersThatAreItsOwnAndWholeAreKept(t *testing.T) {
 	r, engine, other := interrupted(t, 1), Engine{Passes: 1, Parents: newRig(t, 1).parents}, ReplicaID{1}
 	r.with(engine, other, r.dir).mustMake(r.with(engine, other, t.TempDir()).finish(), 0)
 }
+
+func TestADamagedLayerOfAnEarlierRunIsReported(t *testing.T) {
+	r := interrupted(t, 1)
+	r.flip(filepath.Join(r.dir, LayerName(2)), 77)
+	r = r.again()
+	r.finish()
+	r.mustWarn("layer 2 of an earlier run is damaged")
+}

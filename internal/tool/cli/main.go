@@ -52,6 +52,20 @@ func Main(app *urfave.App) int {
 	return 1
 }
 
+// CleaningUp is for an action that has much to delete at its end. A closed terminal ends its context, unless
+// the program runs under nohup, and neither that nor a closed pipe ends the process.
+func CleaningUp(action urfave.ActionFunc) urfave.ActionFunc {
+	return func(c *urfave.Context) error {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+		if !signal.Ignored(syscall.SIGHUP) {
+			ctx, stop := signal.NotifyContext(c.Context, syscall.SIGHUP)
+			defer stop()
+			c.Context = ctx
+		}
+		return action(c)
+	}
+}
+
 // Run runs one command line. Whatever is wrong with it is returned, not printed.
 func Run(ctx context.Context, app *urfave.App, args []string) error {
 	app.Version = build.UserVersion()

@@ -10,10 +10,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
@@ -41,11 +39,6 @@ type Options struct {
 // Run seals a file, and tells the story on out. It leaves behind only the
 // insecure parameters, if it had to make them.
 func Run(ctx context.Context, options Options, out io.Writer) (err error) {
-	// Neither a closed terminal nor a closed pipe may end the process before it has cleaned up.
-	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
-	defer stop()
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-
 	name, content, err := readInput(options.File)
 	if err != nil {
 		return err

@@ -62,10 +62,10 @@ func checkSpace(dir string, kind storiface.PathType, size abi.SectorSize) Findin
 	return Finding{diskCheck, OK, detail, ""}
 }
 
-func checkParentCache(dir parents.Dir, size abi.SectorSize) Finding {
+func checkParentCache(dir parents.Dir, size abi.SectorSize, plan ...parents.Derived) Finding {
 	const check = "parent cache"
-	if problem := dir.Problem(size); problem != "" {
+	if problem := dir.Problem(size, plan...); problem != "" {
 		return Finding{check, Warning, "PC1 cannot run: " + problem, ""}
 	}
-	return Finding{check, OK, fmt.Sprintf("%s has the file, or room for it: %s for each proof type", dir, units.Bytes(parents.FileSize(size))), ""}
+	return Finding{check, OK, fmt.Sprintf("%s has its files, or room for them: %s for each proof type", dir, units.Bytes(parents.Footprint(size, plan...))), ""}
 }

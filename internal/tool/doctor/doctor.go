@@ -14,6 +14,7 @@ import (
 	"github.com/sealyard/sealyard/internal/proof/flavour"
 	"github.com/sealyard/sealyard/internal/proof/params"
 	"github.com/sealyard/sealyard/internal/proof/parents"
+	"github.com/sealyard/sealyard/internal/proof/sdr"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -47,6 +48,8 @@ type Options struct {
 	Repo       string
 	SectorSize abi.SectorSize
 	IgnoreGPUs []string
+	// NativePasses is zero unless the native engine does PC1.
+	NativePasses int
 }
 
 // Examine checks this box, under this process's environment and limits.
@@ -56,6 +59,9 @@ func Examine(ctx context.Context, options Options) Report {
 	gpus := monitor.Report()
 	host, hostErr := hardware.ReadHost()
 	overrides, overridesErr := flavour.Own().ReadOverrides()
+	if overridesErr == nil && options.NativePasses > 0 {
+		sdr.SetResources(overrides, options.NativePasses)
+	}
 
 	return Report{GPUs: gpus.GPUs, Findings: slices.Concat(
 		[]Finding{checkBuild(ffi.Check()), checkHost(host, hostErr)},
@@ -67,7 +73,7 @@ func Examine(ctx context.Context, options Options) Report {
 		checkMemory(host, overrides.Table, options.SectorSize),
 		[]Finding{checkParams(params.Find(options.SectorSize, params.Proving)), checkOpenFiles(openFileLimit())},
 		checkDisks(options.Repo, options.SectorSize),
-		[]Finding{checkParentCache(parents.DefaultDir(), options.SectorSize)},
+		[]Finding{checkParentCache(parents.DefaultDir(), options.SectorSize, sdr.PlanFiles(options.SectorSize, options.NativePasses)...)},
 	)}
 }
 

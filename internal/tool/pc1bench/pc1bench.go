@@ -35,7 +35,7 @@ type Sector struct {
 }
 
 // NewSector makes a sector, empty or of arbitrary data, in a new directory under scratch.
-func NewSector(scratch string, proof abi.RegisteredSealProof, empty bool) (*Sector, error) {
+func NewSector(ctx context.Context, scratch string, proof abi.RegisteredSealProof, empty bool) (*Sector, error) {
 	size, err := proof.SectorSize()
 	if err != nil {
 		return nil, err
@@ -50,7 +50,7 @@ func NewSector(scratch string, proof abi.RegisteredSealProof, empty bool) (*Sect
 		Ticket: bytes.Repeat([]byte{1}, abi.RandomnessLength),
 	}}
 	capacity := abi.PaddedPieceSize(size).Unpadded()
-	var data io.Reader = rand.NewChaCha8([32]byte{})
+	var data io.Reader = arbitraryData{ctx, rand.NewChaCha8([32]byte{})}
 	if empty {
 		data = piece.Zeros(int64(capacity))
 	}
@@ -60,6 +60,19 @@ func NewSector(scratch string, proof abi.RegisteredSealProof, empty bool) (*Sect
 	}
 	s.request.Pieces = []abi.PieceInfo{added}
 	return s, nil
+}
+
+// arbitraryData ends with its context, since 32 GiB of it take minutes.
+type arbitraryData struct {
+	ctx    context.Context
+	source *rand.ChaCha8
+}
+
+func (d arbitraryData) Read(p []byte) (int, error) {
+	if err := d.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return d.source.Read(p)
 }
 
 // Close deletes the sector's directory.
@@ -87,15 +100,7 @@ type Run struct {
 }
 
 // Engine names what made the run.
-func (r Run) Engine() string {
-	switch r.Passes {
-	case 0:
-		return "library"
-	case 1:
-		return "native, 1 pass"
-	}
-	return fmt.Sprintf("native, %d passes", r.Passes)
-}
+func (r Run) Engine() string { return sdr.Name(r.Passes) }
 
 // SameBytes reports whether two runs wrote the same files.
 func (r Run) SameBytes(other Run) bool { return maps.Equal(r.Digests, other.Digests) }

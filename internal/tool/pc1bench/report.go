@@ -49,11 +49,12 @@ func Measure(ctx context.Context, options Options) (_ Report, err error) {
 		return r, err
 	}
 	options.Say("making a sector of arbitrary data")
-	sector, err := NewSector(options.Scratch, proofOf(options.SectorSize), false)
+	sector, err := NewSector(ctx, options.Scratch, proofOf(options.SectorSize), false)
 	if err != nil {
 		return r, err
 	}
 	defer func() { err = errors.Join(err, sector.Close()) }()
+	options.Say("working in " + sector.dir + ", which is deleted at the end")
 	sector.Say = options.Say
 	if r.Box.Disk, err = sector.MeasureDisk(ctx); err != nil {
 		return r, err

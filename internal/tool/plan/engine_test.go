@@ -58,11 +58,13 @@ func TestTheGraphCountsAsMemoryOrAsReads(t *testing.T) {
 
 func TestTheEnginesKeysAreCheckedAndWrittenBack(t *testing.T) {
 	for keys, want := range map[string]string{
-		"pc1_engine = 'fast'":                   "library and native",
-		"pc1_passes = 16":                       "needs pc1_engine",
-		"pc1_engine = 'native'\npc1_passes = 8": "1, 16 or 32",
-		"scratch_read = '6G'":                   "write 6GB/s",
-		"scratch_write = '0GB/s'":               "a disk has from",
+		"pc1_engine = 'fast'":                    "library and native",
+		"pc1_passes = 16":                        "needs pc1_engine",
+		"pc1_engine = 'native'\npc1_passes = 8":  "1, 16 or 32",
+		"env = {sealyard_pc1_engine = 'native'}": "write pc1_engine",
+		"env = {SEALYARD_PC1_PASSES = 16}":       "write pc1_passes",
+		"scratch_read = '6G'":                    "write 6GB/s",
+		"scratch_write = '0GB/s'":                "a disk has from",
 	} {
 		_, err := fleetfile.Parse(strings.NewReader(strings.Replace(twoKinds, "count = 2", keys, 1)))
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), "line ") {

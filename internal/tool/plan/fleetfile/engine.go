@@ -10,6 +10,9 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
+// engineKeys stand for a worker's variables.
+var engineKeys = map[string]string{"SEALYARD_PC1_ENGINE": "pc1_engine", "SEALYARD_PC1_PASSES": "pc1_passes"}
+
 // UseEngine gives a kind the native engine, and the resource table that its worker would then report.
 func (k *Kind) UseEngine(passes int) error {
 	var environ []string

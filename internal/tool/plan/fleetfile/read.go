@@ -142,6 +142,9 @@ func readEnv(t table) (map[string]string, storiface.ResourceTable) {
 		if _, repeated := env[name]; repeated {
 			t.fail(key, "%q is given twice", name)
 		}
+		if own, found := engineKeys[name]; found {
+			t.fail(key, "a fleet file has a key of its own for that: write %s", own)
+		}
 		env[name] = t.text(key)
 		environ = append(environ, name+"="+env[name])
 	}
