@@ -113,6 +113,9 @@ func (s *state) dispose(c fileCopy) error {
 	if !s.isLeftover(c.path, c.file) {
 		return nil // it has turned out to be foreign
 	}
+	if err == nil {
+		err = s.checkNotMissed(c)
+	}
 	var deletion Delete
 	if err == nil {
 		deletion, err = s.justify(c)
@@ -175,8 +178,6 @@ func (s *state) justify(c fileCopy) (d Delete, err error) {
 	switch {
 	case r.leftClean(c.path):
 		return d, s.startSurvey(noFiles) // which says whose it is
-	case r.Downloads().Has(c.file) && r.Checksums[c.file] != "" && !s.isLongTerm(c.path):
-		return d, errUnseen // it may be the very file that was missed, and scratch space has no trash
 	case r.Custody.MayBeDone && s.isLongTerm(c.path):
 		return d, errUnseen // it may be the flow's finished result
 	case r.Step == StepRemoved:

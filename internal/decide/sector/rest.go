@@ -81,6 +81,28 @@ func (s *state) takeBackFallback() {
 	}
 }
 
+// checkNotMissed keeps a leftover that may be the very file whose download was ordered since it was missed.
+// A whole one in long-term storage becomes a fallback, and is then taken back.
+func (s *state) checkNotMissed(c fileCopy) error {
+	want := s.record.Checksums[c.file]
+	if !s.record.Downloads().Has(c.file) || want == "" {
+		return nil
+	}
+	if !s.isLongTerm(c.path) || s.record.isFallback(c.path, c.file) {
+		return errUnseen
+	}
+	switch read := c.leftover.look(c.path, c.file, Checksum); {
+	case read.Err != nil && !isMissing(read.Err):
+		return read.Err
+	case read.Checksum != want:
+		return nil
+	}
+	s.edit(func(next *Record) {
+		next.Custody.Fallback = next.Custody.Fallback.with(c.file, union(next.Custody.Fallback[c.file], c.path))
+	})
+	return errUnseen
+}
+
 // takeBack stops making a file again, since its stored copy has come back into reach.
 func (s *state) takeBack(file storiface.SectorFileType) {
 	next := *s.record
