@@ -105,8 +105,11 @@ func (w *world) watch(number abi.SectorNumber, by string, change func()) {
 	}
 	change()
 	after := w.assets(number)
-	if w.truth(number).repeated && !strings.HasPrefix(by, "the miner") {
+	switch t, byMiner := w.truth(number), strings.HasPrefix(by, "the miner"); {
+	case t.repeated && !byMiner:
 		return
+	case t.removing && t.wentBack && byMiner && w.miner == nil:
+		return // the operator's removal was on its way as the database went back
 	}
 	if lost := before.files &^ after.files; lost != noFiles {
 		w.breakf("%s has destroyed the last whole %s file of %d", by, lost, number)
@@ -240,12 +243,17 @@ func (w *world) leftOnDisks(record *sector.Record) (problems []string) {
 			isStored := held != nil && d.config.CanStore && record.Stored.Has(file) && held.content == storedForm(record, file)
 			// A file of which the miner could not be sure that it is its own is kept, and stored as kept.
 			isInDoubt := record.Custody.Foreign[d.config.ID].Has(file) && d.config.ID == spareDisk
-			// A stock worker's fetch can outlive the miner that asked for it. Its whole copy then counts, as one that was put there by hand would.
-			isSpare := held != nil && held.fetchedByStock && held.content == storedForm(record, file) && record.IsLocation(d.config.ID, file)
+			// A stock worker can declare a stored file's copy long after it fetched it. The miner keeps that, as one that was put there by hand.
+			isSpare := held != nil && held.content == storedForm(record, file) && d.hasStockHost() &&
+				(record.IsLocation(d.config.ID, file) || record.Custody.Foreign[d.config.ID].Has(file))
 			if held != nil && !isStored && d.host() != nil && held.source != foreign && !isInDoubt && !isSpare {
 				problems = append(problems, fmt.Sprintf("%s is left with the %s file of %d (%s)", d.config.ID, file, record.Number, held.content))
 			}
 		}
 	}
 	return problems
+}
+
+func (d *disk) hasStockHost() bool {
+	return slices.ContainsFunc(d.boxes, func(b *box) bool { return b.stock && slices.Contains(b.disks, d) })
 }

@@ -84,8 +84,6 @@ type inode struct {
 	users map[*box]int
 	// undeclared is set for one that was put there by hand, until a miner has heard of it.
 	undeclared bool
-	// fetchedByStock is set if a stock worker's fetch has outlived its miner, and then put it there.
-	fetchedByStock bool
 }
 
 // A disk is the directory of one path, which several boxes may mount.

@@ -171,7 +171,6 @@ func (c *call) install(file storiface.SectorFileType, held content, kind storifa
 		return err
 	}
 	d.replace(c.key(file), held, c.name)
-	d.files[c.key(file)].fetchedByStock = c.stock && (c.miner == nil || c.began < c.miner.booted)
 	c.use(file, d)
 	return c.declare(d, file, move)
 }
