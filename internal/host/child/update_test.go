@@ -52,7 +52,13 @@ func TestUnsealAddsRangesToWhatIsThere(t *testing.T) {
 	wantSame(t, contents(t, s.Sealed, s.Cache), replica)
 
 	must(t, os.Remove(s.Sealed))
-	s.do(storiface.TTUnseal) // has nothing to do
+	s.Scratch = t.TempDir()
+	leftByAKill := filepath.Join(s.Scratch, storiface.SectorName(s.Sector.ID))
+	must(t, os.Mkdir(leftByAKill, 0o700))
+	s.do(storiface.TTUnseal) // has nothing else to do
+	if _, err := os.Stat(leftByAKill); err == nil {
+		t.Error("an earlier run's scratch space is left")
+	}
 	s.Range = storiface.Range{Offset: 2000, Size: 33}
 	_, err := s.try(storiface.TTUnseal)
 	wantError(t, err, "not a range of the sector")

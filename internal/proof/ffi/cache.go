@@ -58,9 +58,13 @@ func emptyDir(path string) error {
 	return os.MkdirAll(path, 0o755)
 }
 
+func (s Sector) scratchDir() string {
+	return filepath.Join(cmp.Or(s.Scratch, os.TempDir()), storiface.SectorName(s.ID))
+}
+
 // inScratch lends use a directory, as prepareDir leaves it.
 func inScratch(sector Sector, use func(dir string) error) error {
-	dir := filepath.Join(cmp.Or(sector.Scratch, os.TempDir()), storiface.SectorName(sector.ID))
+	dir := sector.scratchDir()
 	if err := sector.prepareDir(dir); err != nil {
 		return err
 	}

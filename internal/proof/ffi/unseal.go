@@ -40,7 +40,7 @@ func Unseal(sector Sector, wanted storiface.Range, ticket abi.SealRandomness, co
 		return err
 	}
 	if held, err := piece.Holds(sector.Unsealed, size, wanted.Offset, wanted.Size); err == nil && held {
-		return nil
+		return os.RemoveAll(sector.scratchDir()) // which a run that was killed at its very end has left
 	}
 	return inScratch(sector, func(dir string) error {
 		u := unsealing{Sector: sector, size: size, ticket: ticket, commD: commD, dir: dir}
