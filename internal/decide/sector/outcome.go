@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/sealyard/sealyard/internal/decide/placement"
@@ -37,9 +36,6 @@ func (j *job) succeed(next Record) {
 	for _, file := range j.step.makes(j.input).Each() {
 		next.Custody.Made = withEntry(next.Custody.Made, file, checksums[file])
 	}
-	if j.step.changesInputs() {
-		j.dropUnchanged(&next)
-	}
 	// A bad proof leads back to this step, and that loop must end too.
 	if !j.step.feedsProof() {
 		next.Failures = 0
@@ -50,17 +46,6 @@ func (j *job) succeed(next Record) {
 	}
 	s.endJob(next, nil)
 	s.retries = retries{blame: s.retries.blame}
-}
-
-// dropUnchanged leaves only the worker's paths as locations. One that fetched its input by itself may have left the source as it was.
-func (j *job) dropUnchanged(next *Record) {
-	s := j.sector
-	w := s.m.workers[j.attempt.Session]
-	for _, file := range j.inputs().Each() {
-		if w != nil && slices.ContainsFunc(w.Paths, func(id storiface.PathID) bool { return s.isListed(id, file) }) {
-			next.setLocations(file, slices.DeleteFunc(slices.Clone(next.Locations[file]), func(id storiface.PathID) bool { return !slices.Contains(w.Paths, id) })...)
-		}
-	}
 }
 
 // fail ends the job, and has the sector try again, go back, or stop.

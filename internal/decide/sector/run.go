@@ -119,6 +119,9 @@ func (j *job) assign(w *worker, incoming, exclusive storiface.SectorFileType) er
 	if err := j.clearWay(w, files); err != nil {
 		return err
 	}
+	if err := j.checkFetched(w); err != nil {
+		return err
+	}
 	j.attempt = &Attempt{
 		ID: j.id, Sector: s.record.Number, Task: j.step.task,
 		Worker: w.Name, Session: w.Session, Machine: w.Machine, Repo: w.Repo, Stock: w.Stock,
@@ -140,12 +143,31 @@ func (j *job) assign(w *worker, incoming, exclusive storiface.SectorFileType) er
 	return nil
 }
 
+// checkFetched withdraws a task that is to change an input which its worker lacks, as when the scheduler has taken an old copy
+// for it. The worker would fetch the input by itself, and might leave the source behind, unchanged and still counting.
+func (j *job) checkFetched(w *worker) error {
+	s := j.sector
+	if !j.task.toRun || !j.step.changesInputs() {
+		return nil
+	}
+	for _, file := range (j.inputs() & s.available()).Each() {
+		if !s.isListedOnAny(s.possibleLocations(file, w), file) {
+			return detour(fmt.Sprintf("its %s file has yet to be fetched to %s", file, w.Name))
+		}
+	}
+	return nil
+}
+
+func (s *state) isListedOnAny(paths []storiface.PathID, file storiface.SectorFileType) bool {
+	return slices.ContainsFunc(paths, func(id storiface.PathID) bool { return s.isListed(id, file) })
+}
+
 func (j *job) recordLocations(next *Record, file storiface.SectorFileType, paths []storiface.PathID, exclusive bool) {
 	if j.inputs().Has(file) {
 		j.sector.revokeEarlierMoves(next, file)
 	}
 	// An input that is not there yet keeps its location, or its only copy would become a leftover.
-	isThere := slices.ContainsFunc(paths, func(id storiface.PathID) bool { return j.sector.isListed(id, file) })
+	isThere := j.sector.isListedOnAny(paths, file)
 	if exclusive && (isThere || j.writes.Has(file)) && !next.Stored.Has(file) {
 		next.setLocations(file, union(nil, paths...)...)
 	} else {
