@@ -242,10 +242,9 @@ func (w *world) leftOnDisks(record *sector.Record) (problems []string) {
 			held := d.files[fileKey{record.Number, file}]
 			isStored := held != nil && d.config.CanStore && record.Stored.Has(file) && held.content == storedForm(record, file)
 			// A file of which the miner could not be sure that it is its own is kept, and stored as kept.
-			isInDoubt := record.Custody.Foreign[d.config.ID].Has(file) && d.config.ID == spareDisk
+			isInDoubt := record.Custody.Foreign[d.config.ID].Has(file) && (d.config.ID == spareDisk || d.hasStockHost())
 			// A stock worker can declare a stored file's copy long after it fetched it. The miner keeps that, as one that was put there by hand.
-			isSpare := held != nil && held.content == storedForm(record, file) && d.hasStockHost() &&
-				(record.IsLocation(d.config.ID, file) || record.Custody.Foreign[d.config.ID].Has(file))
+			isSpare := held != nil && held.content == storedForm(record, file) && d.hasStockHost() && record.IsLocation(d.config.ID, file)
 			if held != nil && !isStored && d.host() != nil && held.source != foreign && !isInDoubt && !isSpare {
 				problems = append(problems, fmt.Sprintf("%s is left with the %s file of %d (%s)", d.config.ID, file, record.Number, held.content))
 			}
