@@ -167,14 +167,11 @@ func TestADirectoryThatCannotBeWrittenServesOnlyTheFilesThatItHas(t *testing.T) 
 // BenchmarkMake is all that a box's first PC1 does for the graph: it computes, writes and checks the file.
 func BenchmarkMake(b *testing.B) {
 	const proof, nodes = abi.RegisteredSealProof_StackedDrg8MiBV1_1, 8 << 20 / nodeSize
-	var before, after syscall.Rusage
-	must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &before))
+	began := cpuTime()
 	for b.Loop() {
 		file, err := Dir(b.TempDir()).Open(proof, func(string) {})
 		must(b, err)
-		must(b, file.Close())
+		must(b, errors.Join(file.Close(), os.Remove(file.path)))
 	}
-	must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &after))
-	used := after.Utime.Nano() + after.Stime.Nano() - before.Utime.Nano() - before.Stime.Nano()
-	b.ReportMetric(float64(used)/float64(b.N*nodes), "cpu-ns/node")
+	b.ReportMetric(float64(cpuTime()-began)/float64(b.N*nodes), "cpu-ns/node")
 }

@@ -6,7 +6,9 @@ import (
 	"flag"
 	"io"
 	"slices"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
 )
@@ -78,13 +80,21 @@ func TestStreamsAreTheSameWithoutVectorInstructions(t *testing.T) {
 	}
 }
 
+// BenchmarkNode computes entries of the 32GiB graph, whose tables are the largest.
 func BenchmarkNode(b *testing.B) {
 	g, _ := GraphOf(abi.RegisteredSealProof_StackedDrg32GiBV1_1)
 	e, chunk := g.expander(), make([]byte, chunkNodes*entrySize)
-	b.ResetTimer()
-	for node := uint64(0); node < uint64(b.N); node += chunkNodes {
-		e.fill(chunk, g.nodes/2+node%(g.nodes/2))
+	began := cpuTime()
+	for first := g.nodes / 2; b.Loop(); first = (first + chunkNodes) % g.nodes {
+		e.fill(chunk, first)
 	}
+	b.ReportMetric(float64(cpuTime()-began)/float64(b.N*chunkNodes), "cpu-ns/node")
+}
+
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 func must(t testing.TB, err error) {
