@@ -3,10 +3,14 @@ package interop
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
 	"testing"
 
 	ffi "github.com/filecoin-project/filecoin-ffi"
@@ -14,6 +18,8 @@ import (
 	"github.com/filecoin-project/lotus/storage/sealer/ffiwrapper"
 	"github.com/filecoin-project/lotus/storage/sealer/storiface"
 
+	"github.com/sealyard/sealyard/internal/osfile"
+	"github.com/sealyard/sealyard/internal/proof/sdr"
 	"github.com/sealyard/sealyard/peer/lotusminer"
 	"github.com/sealyard/sealyard/peer/rig"
 )
@@ -181,6 +187,38 @@ func TestLotusGetsTheResultOfAWorkerThatRestarted(t *testing.T) {
 	s.runPreCommit2()
 	s.runCommit1()
 	expectRuns(t, gate, 1)
+}
+
+func TestANativePC1ForLotusGoesOnAfterAPowerCut(t *testing.T) {
+	const native = "--pc1-engine=native"
+	site, gate := newSite(t), rig.NewGate(t)
+	// The task makes its layers, and is then held before its supervisor has stored its end.
+	held := fmt.Sprintf(`--executor=PC1="$SEALYARD_EXECUTOR_DEFAULT" execute && echo $PPID >'%s' && %s`, site.Path("supervisor"), gate.Before("true"))
+	s, worker := underLotus(t, site, native, held)
+	s.addData()
+	ended := make(chan error, 1)
+	go func() {
+		var err error
+		s.preCommit1, err = s.miner.SealPreCommit1(site.Context(), s.ref, ticket, s.pieces)
+		ended <- err
+	}()
+	gate.Await()
+	layers, _ := filepath.Glob(site.Path(worker.Name, "cache", "fetching", "*", "*", sdr.LayerName(1)))
+	rig.Must(t, os.Link(layers[0], site.Path("layer")))
+	noted, err := os.ReadFile(site.Path("supervisor"))
+	rig.Must(t, err)
+	supervisor, err := strconv.Atoi(strings.TrimSpace(string(noted)))
+	rig.Must(t, err)
+
+	worker.Kill()
+	rig.Must(t, syscall.Kill(supervisor, syscall.SIGKILL))
+	site.RunWorker(rig.Worker, worker.Name, worker.Address, s.miner.Info(), native)
+	rig.Must(t, <-ended)
+	if !osfile.Same(site.Path("layer"), site.Path(worker.Name, "cache", storiface.SectorName(s.ref.ID), sdr.LayerName(1))) {
+		t.Error("the first layer was made again")
+	}
+	s.runPreCommit2()
+	s.runCommit1()
 }
 
 func TestAMixedFleetSealsForLotus(t *testing.T) {
