@@ -32,7 +32,7 @@ func mutate(rule, file string, oldAndNew ...string) mutant {
 }
 
 var mutants = []mutant{
-	mutate("look first: at all", "leftovers.go", "d.Survivor, err = s.checkSurvivors(q, survivors)", ""),
+	mutate("look first: at all", "leftovers.go", "d.Survivor, err = s.checkSurvivors(q, survivors)", "_ = q"),
 	mutate("look first: survivors are read", "survey.go", "q.checkCopy(c, false)", "q.checkCopy(c, true)"),
 	mutate("look first: survivors are still there", "leftovers.go", "err = q.look(seen[file].path, file, Size).Err", "err = nil"),
 	mutate("look first: the data is somewhere", "leftovers.go", "d.Survivor, err = c.leftover.findData(c.file)", ""),
