@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/google/uuid"
 	urfave "github.com/urfave/cli/v2"
@@ -93,12 +94,21 @@ func printWorker(p *cli.Printer, worker workerView) {
 	}
 }
 
+// engineSettings has sdr.Settings for each number of passes. They take a millisecond to make, and a fleet can have a thousand workers.
+var engineSettings = sync.OnceValue(func() map[int][]storiface.Setting {
+	byPasses := map[int][]storiface.Setting{}
+	for _, passes := range sdr.Passes() {
+		byPasses[passes] = sdr.Settings(passes)
+	}
+	return byPasses
+})
+
 // printOverrides gives the native engine one line, since its 30 cells would hide the operator's own.
 func printOverrides(p *cli.Printer, worker workerView) {
 	var engines []storiface.Setting
 	if report := worker.Report; report != nil && sdr.CheckPasses(report.NativePasses) == nil {
 		printField(p, "Engine", sdr.Name(report.NativePasses))
-		engines = sdr.Settings(report.NativePasses)
+		engines = engineSettings()[report.NativePasses]
 	}
 	if worker.Info.IgnoreResources {
 		printField(p, "Override", "--ignore-resources")

@@ -162,12 +162,7 @@ func TestLotusGetsTheResultOfAWorkerThatRestarted(t *testing.T) {
 	site, gate := newSite(t), rig.NewGate(t)
 	s, worker := underLotus(t, site, gate.On("PC1"))
 	s.addData()
-	ended := make(chan error, 1)
-	go func() {
-		var err error
-		s.preCommit1, err = s.miner.SealPreCommit1(site.Context(), s.ref, ticket, s.pieces)
-		ended <- err
-	}()
+	ended := s.startPreCommit1()
 	gate.Await()
 
 	worker.Kill()
@@ -190,18 +185,12 @@ func TestLotusGetsTheResultOfAWorkerThatRestarted(t *testing.T) {
 }
 
 func TestANativePC1ForLotusGoesOnAfterAPowerCut(t *testing.T) {
-	const native = "--pc1-engine=native"
 	site, gate := newSite(t), rig.NewGate(t)
 	// The task makes its layers, and is then held before its supervisor has stored its end.
 	held := fmt.Sprintf(`--executor=PC1="$SEALYARD_EXECUTOR_DEFAULT" execute && echo $PPID >'%s' && %s`, site.Path("supervisor"), gate.Before("true"))
-	s, worker := underLotus(t, site, native, held)
+	s, worker := underLotus(t, site, nativeEngine, held)
 	s.addData()
-	ended := make(chan error, 1)
-	go func() {
-		var err error
-		s.preCommit1, err = s.miner.SealPreCommit1(site.Context(), s.ref, ticket, s.pieces)
-		ended <- err
-	}()
+	ended := s.startPreCommit1()
 	gate.Await()
 	layers, _ := filepath.Glob(site.Path(worker.Name, "cache", "fetching", "*", "*", sdr.LayerName(1)))
 	rig.Must(t, os.Link(layers[0], site.Path("layer")))
@@ -212,7 +201,7 @@ func TestANativePC1ForLotusGoesOnAfterAPowerCut(t *testing.T) {
 
 	worker.Kill()
 	rig.Must(t, syscall.Kill(supervisor, syscall.SIGKILL))
-	site.RunWorker(rig.Worker, worker.Name, worker.Address, s.miner.Info(), native)
+	site.RunWorker(rig.Worker, worker.Name, worker.Address, s.miner.Info(), nativeEngine)
 	rig.Must(t, <-ended)
 	if !osfile.Same(site.Path("layer"), site.Path(worker.Name, "cache", storiface.SectorName(s.ref.ID), sdr.LayerName(1))) {
 		t.Error("the first layer was made again")

@@ -79,11 +79,19 @@ func (s *sector) addZeros() {
 	s.addPiece(2*halfSector, nullreader.NewNullReader(2*halfSector))
 }
 
+func (s *sector) startPreCommit1() <-chan error {
+	ended := make(chan error, 1)
+	go func() {
+		var err error
+		s.preCommit1, err = s.miner.SealPreCommit1(s.site.Context(), s.ref, ticket, s.pieces)
+		ended <- err
+	}()
+	return ended
+}
+
 func (s *sector) runPreCommit1() {
 	s.t.Helper()
-	var err error
-	s.preCommit1, err = s.miner.SealPreCommit1(s.site.Context(), s.ref, ticket, s.pieces)
-	s.must(err)
+	s.must(<-s.startPreCommit1())
 }
 
 func (s *sector) runPreCommit2() {

@@ -71,13 +71,12 @@ func (s shape) askedAt(chunk int) int64 {
 // findPlan opens a plan and its graph, and makes whichever is missing or damaged. Each part is compared
 // with its checksum as it is used, so only a thorough search, after damage was met, reads them whole.
 func (l *labeller) findPlan(thorough bool) (p *plan, err error) {
-	dir, g, s, waiting := l.parents, l.graph, l.shape, l.waiting
-	defer waiting("")
+	defer l.waiting("")
 	usable := func() bool {
 		if thorough {
-			waiting(whileCheckingPlan)
+			l.waiting(whileCheckingPlan)
 		}
-		p, err = openPlan(dir.PathOf(g), s, thorough)
+		p, err = openPlan(l.parents.PathOf(l.graph), l.shape, thorough)
 		if errors.Is(err, parents.ErrDamaged) {
 			l.noteDamage(err)
 			return false
@@ -87,17 +86,17 @@ func (l *labeller) findPlan(thorough bool) (p *plan, err error) {
 	if usable() {
 		return p, err
 	}
-	graph, openErr := dir.OpenGraph(g, waiting)
+	graph, openErr := l.parents.OpenGraph(l.graph, l.waiting)
 	if openErr != nil {
 		return nil, openErr
 	}
 	defer func() { _ = graph.Close() }() // CopyTo has checked what was read
-	buildErr := graph.Derive(s.planSuffix(), usable, func(file *os.File) error {
-		waiting(whileBuildingPlan)
-		return buildPlan(file, s, graph.CopyTo)
+	buildErr := graph.Derive(l.planSuffix(), usable, func(file *os.File) error {
+		l.waiting(whileBuildingPlan)
+		return buildPlan(file, l.shape, graph.CopyTo)
 	})
 	if buildErr != nil {
-		return nil, fmt.Errorf("making the plan of the parent cache in %s, which %s can move: %w", dir, parents.Variable, buildErr)
+		return nil, fmt.Errorf("making the plan of the parent cache in %s, which %s can move: %w", l.parents, parents.Variable, buildErr)
 	}
 	if p == nil {
 		usable()
