@@ -24,28 +24,33 @@ const (
 	RoleWorker Role = "worker"
 	// RoleDispatch is the miner's when it calls a worker. At the miner it opens only /remote.
 	RoleDispatch Role = "dispatch"
+	// RoleRetrieve downloads pieces from GatewayRoute, and can do nothing else.
+	RoleRetrieve Role = "retrieve"
 	RoleAdmin         = Role(rpc.RoleAdmin)
 )
 
 // lotusLadder has Lotus's permissions. A token for one of them has those before it too.
 var lotusLadder = []Permission{"read", "write", "sign", "admin"}
 
-// Permissions returns the Allow list of a new token for admin, worker or read.
+// Permissions returns the Allow list of a new token for admin, worker, read or retrieve.
 // Lotus's write and sign are accepted, and open no more than read does.
 func Permissions(role string) ([]Permission, error) {
 	name := Permission(strings.ToLower(strings.TrimSpace(role)))
 	if name == Permission(RoleWorker) {
 		return []Permission{Permission(RoleRead), name}, nil
 	}
+	if name == Permission(RoleRetrieve) {
+		return []Permission{name}, nil
+	}
 	if rung := slices.Index(lotusLadder, name); rung >= 0 {
 		return slices.Clone(lotusLadder[:rung+1]), nil
 	}
-	return nil, fmt.Errorf("%q is not a permission: use admin, worker or read", role)
+	return nil, fmt.Errorf("%q is not a permission: use retrieve, admin, worker or read", role)
 }
 
 // A scope beats admin, which scoped tokens report only for the sake of stock peers.
 func roleOf(permissions []Permission) Role {
-	for _, role := range []Role{RoleDispatch, RoleWorker, RoleAdmin, RoleRead} {
+	for _, role := range []Role{RoleDispatch, RoleWorker, RoleRetrieve, RoleAdmin, RoleRead} {
 		if slices.Contains(permissions, Permission(role)) {
 			return role
 		}

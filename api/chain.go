@@ -34,6 +34,8 @@ type ChainStatus struct {
 	URL string
 	// KeepBusy says what --keep-busy is doing, and is empty without it.
 	KeepBusy string
+	// Paused is set from ChainPause.
+	Paused bool
 }
 
 // OnChain is what a sector for the chain has besides.

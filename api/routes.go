@@ -19,6 +19,9 @@ func (e Endpoint) ReadPiece(ctx context.Context, number abi.SectorNumber, index 
 	return e.Get(ctx, fmt.Sprintf("/sectors/%d/pieces/%d", number, index))
 }
 
+// GatewayRoute, followed by a piece's CID, is where the miner serves that piece as a Piece Gateway does.
+const GatewayRoute = "/piece/"
+
 // Get streams a route's content from whichever address answers. A daemon may take
 // hours to produce it, so a socket beside the request tells a slow one from a dead one.
 func (e Endpoint) Get(ctx context.Context, path string) (io.ReadCloser, error) {

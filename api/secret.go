@@ -42,7 +42,7 @@ func (s Secret) Sign(permissions []Permission) (string, error) {
 func (s Secret) SignTerms(terms Terms) (string, error) {
 	var allow []Permission
 	for _, p := range terms.Allow {
-		if !slices.Contains(lotusLadder, p) && Role(p) != RoleWorker && Role(p) != RoleDispatch {
+		if !slices.Contains(lotusLadder, p) && !slices.Contains([]Role{RoleWorker, RoleDispatch, RoleRetrieve}, Role(p)) {
 			return "", fmt.Errorf("%.40q is not a permission", p)
 		}
 		if !slices.Contains(allow, p) {

@@ -23,6 +23,7 @@ type Server struct {
 func NewServer[Table Miner | Worker](table *Table, verify Verifier) *Server {
 	s := &Server{}
 	s.inner = rpc.NewServer(table, verify.role, s.ready)
+	s.inner.AllowOnlySmallCalls(rpc.Role(RoleRead), rpc.Role(RoleRetrieve))
 	return s
 }
 

@@ -40,6 +40,8 @@ type Worker struct {
 	MoveStorage     func(ctx context.Context, sector storiface.SectorRef, types storiface.SectorFileType) (storiface.CallID, error)                                                                                   `roles:"dispatch"`
 	Fetch           func(ctx context.Context, sector storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, mode storiface.AcquireMode) (storiface.CallID, error)                              `roles:"dispatch"`
 
+	// AddPieceFrom, an extension, is AddPiece for data that the worker fetches itself. ReturnAddPiece brings its result.
+	AddPieceFrom func(ctx context.Context, sector storiface.SectorRef, existing []abi.UnpaddedPieceSize, size abi.UnpaddedPieceSize, from storiface.PieceSource) (storiface.CallID, error) `roles:"dispatch"`
 	// UnsealPiece makes sure that the unsealed file holds a range, given in unpadded bytes.
 	UnsealPiece func(ctx context.Context, sector storiface.SectorRef, offset uint64, size abi.UnpaddedPieceSize, ticket abi.SealRandomness, commD cid.Cid) (storiface.CallID, error) `roles:"dispatch"`
 	// DownloadSectorData puts files on a long-term path if they are finalized, and on a sealing path if not.

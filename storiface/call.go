@@ -43,6 +43,8 @@ type CallError struct {
 	// ForeignOn, and that the worker left alone because the miner does not list it.
 	Foreign   SectorFileType `json:",omitempty"`
 	ForeignOn PathID         `json:",omitempty"`
+	// BadSource, an extension, says that a piece could not be fetched from its URL, which is no fault of the worker's.
+	BadSource bool `json:",omitempty"`
 }
 
 func (e *CallError) Error() string { return e.Message }

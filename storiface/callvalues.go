@@ -1,6 +1,8 @@
 package storiface
 
 import (
+	"time"
+
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/filecoin-project/go-state-types/proof"
 	"github.com/ipfs/go-cid"
@@ -41,4 +43,16 @@ type SectorLocation struct {
 type LocationHeader struct {
 	Key   string
 	Value string
+}
+
+// A PieceSource is a URL from which a piece's bytes are fetched.
+type PieceSource struct {
+	URL     string
+	Headers []LocationHeader
+	// Length is how many bytes the URL must give. Zeros fill the rest of the piece.
+	Length int64
+	// Checked says that the caller knows the piece's CID, and so will notice a file that changes while it is fetched.
+	Checked bool
+	// Patience is how long the fetch may go without progress.
+	Patience time.Duration
 }

@@ -34,7 +34,7 @@ const (
 
 	readOfWorker     = "Version GET/debug/metrics "
 	workerOfWorker   = "Version Session ProcessSession Enabled Info TaskTypes Paths Report /remote/ DELETE/remote/ "
-	dispatchOfWorker = workerOfWorker + "DataCid AddPiece SealPreCommit1 SealPreCommit2 SealCommit1 SealCommit2 " +
+	dispatchOfWorker = workerOfWorker + "DataCid AddPiece AddPieceFrom SealPreCommit1 SealPreCommit2 SealCommit1 SealCommit2 " +
 		"FinalizeSector ReleaseUnsealed MoveStorage Fetch UnsealPiece DownloadSectorData ReplicaUpdate ProveReplicaUpdate1 " +
 		"ProveReplicaUpdate2 FinalizeReplicaUpdate GenerateSectorKeyFromData GenerateWinningPoSt GenerateWindowPoSt " +
 		"CallStart CallCancel GPUSetAside Remove TrashList TrashRestore TrashEmpty "
@@ -142,6 +142,7 @@ func TestEachTokenOpensOnlyItsMethodsAndRoutes(t *testing.T) {
 		{"a revoked token", revoked, "", ""},
 		{"a read token", created("read"), readOfMiner, readOfWorker},
 		{"a sign token", created("sign"), readOfMiner, readOfWorker},
+		{"a retrieve token", created("retrieve"), "Version /piece/", "Version"},
 		{"a worker token", created("worker"), workerOfMiner, workerOfWorker},
 		{"a dispatch token", c.token("dispatch"), dispatchOfMiner, dispatchOfWorker},
 		{"the token that the miner shows another worker", c.tokenShownToAWorker(), "", ""},

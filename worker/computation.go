@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"github.com/sealyard/sealyard/internal/host/journal"
 	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/host/slots"
+	"github.com/sealyard/sealyard/internal/host/source"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -66,6 +68,9 @@ func (w *worker) start(ctx context.Context, c computation) (storiface.CallID, er
 		}
 		a := &attempt{worker: w, call: call, request: c.request, dropsCopies: c.dropsCopies, checksums: c.checksums}
 		result, err := a.run(ctx, c)
+		if fetched, ok := c.request.Data.(*source.Reader); ok && err != nil {
+			err = cmp.Or(fetched.Failure(), err)
+		}
 		return a.finish(ctx, result, err)
 	})
 }

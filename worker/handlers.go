@@ -40,6 +40,8 @@ func (w *worker) api() *api.Worker {
 		Paths:          answer(w.local.Paths),
 		Report:         answer(w.report),
 
+		AddPieceFrom: w.addPieceFrom,
+
 		GPUSetAside: func(_ context.Context, gpus []string) error { w.box.setAsideByMiner(gpus); return nil },
 		Remove: func(ctx context.Context, sector abi.SectorID) error {
 			return w.local.Remove(ctx, sector, storiface.FTAll, transfer.Removal{Reason: "the miner removes the sector"})

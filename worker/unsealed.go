@@ -5,8 +5,10 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 
+	"github.com/sealyard/sealyard/internal/host/child"
 	"github.com/sealyard/sealyard/internal/host/journal"
 	"github.com/sealyard/sealyard/internal/host/paths"
+	"github.com/sealyard/sealyard/internal/host/source"
 	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/proof/piece"
 	"github.com/sealyard/sealyard/storiface"
@@ -18,6 +20,14 @@ const (
 	replicaFiles = storiface.FTSealed | storiface.FTCache
 	updateFiles  = storiface.FTUpdate | storiface.FTUpdateCache
 )
+
+func (w *worker) addPieceFrom(ctx context.Context, sector storiface.SectorRef, existing []abi.UnpaddedPieceSize, size abi.UnpaddedPieceSize, from storiface.PieceSource) (storiface.CallID, error) {
+	data, err := source.Open(from, size)
+	if err != nil {
+		return storiface.CallID{}, err
+	}
+	return w.startTask(ctx, child.Request{Task: storiface.TTAddPiece, Sector: sector, Existing: existing, PieceSize: size, Data: data})
+}
 
 // fitToPiece adapts an AP to its piece. Only a sector's first piece creates the file, and only the last completes it.
 func (c *computation) fitToPiece() {

@@ -52,7 +52,7 @@ func authCommand() *urfave.Command {
 
 func tokenFlags() []urfave.Flag {
 	return []urfave.Flag{
-		&urfave.StringFlag{Name: "perm", Usage: "the token's `ROLE`: admin, worker or read"},
+		&urfave.StringFlag{Name: "perm", Usage: "the token's `ROLE`: admin, worker, read or retrieve"},
 		&urfave.StringFlag{Name: "expires", Value: "never", Usage: "end the token after this `TIME`, such as 12h or 30d"},
 		&urfave.StringFlag{Name: "name", Usage: "a `NAME` to know the token by"},
 		cli.JSONFlag(),
@@ -114,7 +114,7 @@ func showAPIInfo(c *urfave.Context, miner *api.Miner) error {
 
 func newToken(c *urfave.Context, miner *api.Miner) (made credentials, err error) {
 	if !c.IsSet("perm") {
-		return made, errors.New("say what the token is for: --perm admin, worker or read")
+		return made, errors.New("say what the token is for: --perm admin, worker, read or retrieve")
 	}
 	request := api.TokenRequest{Name: c.String("name")}
 	if request.Allow, err = api.Permissions(c.String("perm")); err != nil {

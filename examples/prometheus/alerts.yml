@@ -53,3 +53,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A C2 has waited for more than 6 hours"
+      - alert: SealyardDealsAtRisk
+        expr: sealyard_deals_at_risk > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Deals that may miss their deadlines: {{ $value }}; see `miner pieces list`"

@@ -110,25 +110,28 @@ func (c *conversation) receive() error {
 	if err != nil {
 		return err
 	}
-	message, err := readMessage(r, c.limit)
+	message, release, err := c.intake.read(c.open, r, c.limit, c.conn.SetReadDeadline)
 	if err != nil {
 		return err
 	}
 	o := outlineOf(message)
 	err = o.check(len(message), c.limit)
 	if err == nil {
-		err = c.start(o, message)
+		err = c.start(o, message, release)
 	}
 	if err != nil {
+		release()
 		c.send(refusalOf(o, err))
 	}
 	_, err = io.Copy(io.Discard, r) // the rest of a message that is too large
 	return err
 }
 
-func (c *conversation) start(o outline, message []byte) error {
+// start calls release once it has no more use for the message, unless it fails.
+func (c *conversation) start(o outline, message []byte, release func()) error {
 	if string(o.method) == `"`+cancelMethod+`"` {
 		c.cancel(o.params)
+		release()
 		return nil
 	}
 	select {
@@ -144,6 +147,7 @@ func (c *conversation) start(o outline, message []byte) error {
 		if c.tokenHolds() {
 			c.run(ctx, o, message, &reply)
 		}
+		release()
 		c.cancels.Delete(id)
 		cancel()
 		c.send(reply.Bytes())

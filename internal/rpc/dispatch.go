@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -17,6 +18,9 @@ import (
 type dispatcher struct {
 	methods *jsonrpc.RPCServer
 	verify  Verifier
+	// limits has the largest call of each role that may not send maxMessage.
+	limits map[Role]int
+	intake intake
 	// anonymous counts the websockets without a token.
 	anonymous atomic.Int32
 }
@@ -32,14 +36,11 @@ func newDispatcher(table any, streams *streams, verify Verifier) *dispatcher {
 			methods.Register(namespace+m.Name, &handler{m, streams})
 		}
 	}
-	return &dispatcher{methods: methods, verify: verify}
+	return &dispatcher{methods: methods, verify: verify, limits: map[Role]int{RoleAnyone: maxAnonymousMessage}, intake: newIntake()}
 }
 
 func (d *dispatcher) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	limit := maxMessage
-	if Caller(r.Context()) == RoleAnyone {
-		limit = maxAnonymousMessage
-	}
+	limit := cmp.Or(d.limits[Caller(r.Context())], maxMessage)
 	if websocket.IsWebSocketUpgrade(r) {
 		d.serveSocket(w, r, limit)
 	} else {
@@ -52,7 +53,8 @@ func (d *dispatcher) servePost(w http.ResponseWriter, r *http.Request, limit int
 	if r.ContentLength > int64(limit) {
 		body = io.LimitReader(body, 2*maxName) // enough to find the ID for the refusal
 	}
-	message, err := readMessage(body, limit)
+	message, release, err := d.intake.read(r.Context(), body, limit, http.NewResponseController(w).SetReadDeadline)
+	defer release()
 	if err != nil {
 		WriteError(w, http.StatusBadRequest, err)
 		return

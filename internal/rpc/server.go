@@ -31,6 +31,7 @@ const (
 // checks, profiles and any further routes, and checks every caller's token.
 type Server struct {
 	router *mux.Router
+	calls  *dispatcher
 	verify Verifier
 	ready  func(context.Context) error
 }
@@ -40,7 +41,8 @@ type Server struct {
 func NewServer(table any, verify Verifier, ready func(context.Context) error) *Server {
 	s := &Server{router: mux.NewRouter(), verify: verify, ready: ready}
 	streams := newStreams()
-	s.router.Handle(Route, s.admit([]Role{RoleAnyone}, newDispatcher(table, streams, verify)))
+	s.calls = newDispatcher(table, streams, verify)
+	s.router.Handle(Route, s.admit([]Role{RoleAnyone}, s.calls))
 	// Stock senders attach no token. A stream's random ID, sent in a call that had one, stands in.
 	s.router.Handle(pushRoute+"{id}", streams).Methods(http.MethodHead, http.MethodPost)
 
@@ -54,6 +56,13 @@ func NewServer(table any, verify Verifier, ready func(context.Context) error) *S
 	s.Handle("/debug/pprof/trace", http.HandlerFunc(pprof.Trace))
 	s.Handle("/debug/pprof/", http.HandlerFunc(pprof.Index))
 	return s
+}
+
+// AllowOnlySmallCalls is for the roles whose methods take no large parameter. Call it before serving.
+func (s *Server) AllowOnlySmallCalls(roles ...Role) {
+	for _, role := range roles {
+		s.calls.limits[role] = smallMessage
+	}
 }
 
 // Handle serves every path that starts with a gorilla/mux pattern, to admins and

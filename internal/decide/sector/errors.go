@@ -94,7 +94,7 @@ func outcomeOf(err error) Outcome {
 func isSetback(err error) bool {
 	failure, _ := callErrorIn(err)
 	_, fetching := errors.AsType[fetchError](err)
-	return errors.Is(err, ErrNoSpace) || (fetching && failure.Damaged == noFiles) || outcomeOf(err) == OutcomeLost || failure.Code >= storiface.ErrTempUnknown
+	return errors.Is(err, ErrNoSpace) || errors.Is(err, errSourceMissed) || (fetching && failure.Damaged == noFiles) || outcomeOf(err) == OutcomeLost || failure.Code >= storiface.ErrTempUnknown
 }
 
 func mayBeWorkersFault(err error) bool {

@@ -61,7 +61,7 @@ func (r *Record) Pinned() storiface.SectorFileType { return r.Stored &^ r.Downlo
 // Kept gives the files that go to long-term storage, ours or lotus-miner's. A sector
 // with data keeps its unsealed file, so that the data can be read back.
 func (r *Record) Kept() storiface.SectorFileType {
-	if r.HasData() {
+	if r.HasData() && !r.Custody.WithoutUnsealed {
 		return replica | unsealed
 	}
 	return replica

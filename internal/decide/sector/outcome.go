@@ -40,6 +40,7 @@ func (j *job) succeed(next Record) {
 	if !j.step.feedsProof() {
 		next.Failures = 0
 	}
+	next.Custody.BadPiece = 0
 	next.Step = next.nextStep()
 	if !next.InFlow() {
 		s.comeToRest(&next)
@@ -51,8 +52,8 @@ func (j *job) succeed(next Record) {
 // fail ends the job, and has the sector try again, go back, or stop.
 func (j *job) fail(cause error) {
 	s, before := j.sector, j.sector.record
-	cause = cmp.Or(j.stopping, cause)
 	next, retry := *before, &s.retries
+	cause = next.notePieceError(cmp.Or(j.stopping, cause))
 	pause := next.countFailure(cause, &retry.setbacks)
 
 	damaged := damageIn(cause) & j.step.inputs(before)
@@ -66,6 +67,8 @@ func (j *job) fail(cause error) {
 		next.stopForForeign(foreign)
 	case errors.Is(cause, placement.ErrWorkerLost), errors.Is(cause, errStranded):
 		j.fallBack(&next)
+	case next.mustDoWithoutUnsealed():
+		next, pause = s.goOnWithoutUnsealed(cause), 0
 	case damaged != noFiles:
 		next, retry.setbacks = *before, 0
 		pause = s.goBackForDamage(&next, damaged, cause)

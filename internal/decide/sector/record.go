@@ -86,6 +86,10 @@ type Custody struct {
 	// Vanilla is the attempt of C1 or PR1 whose output the next step proves. The miner keeps each
 	// attempt's output under its own name, so a late one cannot replace the one that counts.
 	Vanilla uuid.UUID `json:",omitzero"`
+	// BadPiece, unless zero, is the Entry of the piece whose bytes caused the last failure.
+	BadPiece int64 `json:",omitempty"`
+	// WithoutUnsealed is set once the unsealed file is lost, and cannot be written again. The replica has the data.
+	WithoutUnsealed bool `json:",omitempty"`
 	// Removed is a sealed sector as it was before its removal, unless SkipTrash is set.
 	Removed   *Record `json:",omitempty"`
 	SkipTrash bool    `json:",omitempty"`
@@ -126,6 +130,8 @@ type Piece struct {
 	Offset abi.PaddedPieceSize
 	Size   abi.PaddedPieceSize
 	CID    cid.Cid
+	// Entry, unless zero, is its ID in the miner's catalog of pieces, which knows its deal and where its bytes are.
+	Entry int64 `json:",omitempty"`
 }
 
 // Chain is what a sector has that a lotus-miner is to put on chain.

@@ -128,6 +128,7 @@ const TransitTime = 30 * time.Second
 // The requests about what the miner keeps of a sector on its own disk.
 type (
 	// CheckUpload fails unless the miner has all of the files that a record names. With Read, each must also give its piece's CID.
+	// A piece that comes from a URL counts until the sector is sealed. With Read, its URL must still answer.
 	CheckUpload struct {
 		Record *Record
 		Read   bool

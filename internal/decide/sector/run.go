@@ -279,16 +279,19 @@ func (j *job) makeCalls(w *worker) error {
 	pieces, _ := j.input.Content()
 	for {
 		c, err := j.makeCall(w, StartCall{Task: j.step.task, Piece: len(j.added)})
-		if err != nil {
+		p := pieces[len(j.added)]
+		if failure, _ := callErrorIn(err); failure.BadSource {
+			return PieceError{p.Entry, errors.New(failure.Message)}
+		} else if err != nil {
 			return err
 		}
-		p, got := pieces[len(j.added)], c.piece
+		got := c.piece
 		switch {
 		case got.Size != p.Size || !got.PieceCID.Defined():
 			return fmt.Errorf("asked for a piece of %d bytes, the worker wrote %d", p.Size, got.Size)
 		case p.CID.Defined() && p.CID != got.PieceCID && (p.Length > 0 || j.step.remedial):
 			j.sector.retries.wrongData = true
-			return fmt.Errorf("the piece at %d came out as %s instead of %s: the miner's copy or the worker's is damaged", p.Offset, got.PieceCID, p.CID)
+			return wrongBytes(p, got.PieceCID)
 		}
 		p.CID = got.PieceCID
 		j.added = append(j.added, p)

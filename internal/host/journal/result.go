@@ -43,7 +43,7 @@ func failed(err error) Result {
 	}
 	switch coded, ok := errors.AsType[*storiface.CallError](err); {
 	case ok:
-		failure.Code = coded.Code
+		failure.Code, failure.BadSource = coded.Code, coded.BadSource
 	case IsNoSpace(err):
 		failure.Code = storiface.ErrTempAllocateSpace
 	case errors.Is(err, child.ErrInterrupted):

@@ -35,6 +35,8 @@ type Cluster struct {
 	Standings func() []api.Standing
 	Paths     func(context.Context) map[storiface.PathID]storiface.FsStat
 	Traffic   Traffic
+	// Pieces is optional.
+	Pieces func() api.PieceSummary
 }
 
 // Miner has the miner's metrics.
@@ -61,6 +63,9 @@ func (m *Miner) Handler(cluster Cluster) http.Handler { return serve(cluster.rea
 
 func (c Cluster) read(ctx context.Context, s *scrape) error {
 	s.addTraffic(c.Traffic)
+	if c.Pieces != nil {
+		s.addPieces(c.Pieces())
+	}
 	census := c.Census()
 	for _, state := range api.SectorStates() {
 		s.add(sectors, float64(census[state]), string(state))

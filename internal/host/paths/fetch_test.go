@@ -270,19 +270,25 @@ func TestOpenRange(t *testing.T) {
 	c.host(sealing("b"))
 	c.put("a", unsealed, "stale data", false)
 	c.put("b", unsealed, "0123456789", true)
-	reader, err := c.peers().OpenRange(ctx, sector, unsealed, 2, 5)
+	url := c.urlOf(unsealed)
+	reader, err := c.peers().OpenRange(ctx, url, 2, 5)
 	must(t, err)
 	defer reader.Close()
 	got, err := io.ReadAll(reader)
 	must(t, err)
 	equal(t, "23456", string(got))
 
-	_, err = c.peers().OpenRange(ctx, sector, unsealed, 8, 5)
+	_, err = c.peers().OpenRange(ctx, url, 8, 5)
 	wantError(t, err, "instead of bytes 8-12")
-	_, err = c.peers().OpenRange(ctx, sector, cache, 0, 1)
-	wantError(t, err, "not a single plain file")
-	_, err = c.peers().OpenRange(ctx, sector, sealed, 0, 1)
-	wantError(t, err, "no attached path holds")
+	_, err = c.peers().OpenRange(ctx, url, -1, 5)
+	wantError(t, err, "not a range")
+}
+
+// urlOf gives that of the sector's current copy of a file.
+func (c *cluster) urlOf(fileType storiface.SectorFileType) string {
+	copies, err := c.peers().Copies(c.Context(), sectorfile.ID{Sector: sector, Type: fileType})
+	must(c.T, err)
+	return transfer.CurrentCopies(copies)[0].URLs[0]
 }
 
 func TestDamagedRangeFailsAnExactRead(t *testing.T) {
@@ -294,7 +300,7 @@ func TestDamagedRangeFailsAnExactRead(t *testing.T) {
 		_, _ = io.WriteString(w, "data")
 		w.Header().Set(checksumField, "wrong")
 	})
-	reader, err := c.peers().OpenRange(t.Context(), sector, unsealed, 0, 4)
+	reader, err := c.peers().OpenRange(t.Context(), c.urlOf(unsealed), 0, 4)
 	must(t, err)
 	defer reader.Close()
 	_, err = io.ReadFull(reader, make([]byte, 4))

@@ -113,6 +113,7 @@ func Open(config Config) (*Local, error) {
 			return nil, fmt.Errorf("%w (it is listed in %s)", err, filepath.Join(repo, repoConfigName))
 		}
 		l.discardPartials(p, func(d partial) bool { return d.source == "" })
+		l.discardPartialUploads(p)
 		l.paths = append(l.paths, p)
 	}
 	return l, nil

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -92,6 +93,19 @@ func (l *Local) locate(ctx context.Context, file sectorfile.ID) (*localPath, err
 		}
 	}
 	return nil, fmt.Errorf("%w %s", errNotHeld, file)
+}
+
+// OpenUnsealed opens this host's unsealed file of a sector, if that has all of a range.
+func (l *Local) OpenUnsealed(ctx context.Context, sector abi.SectorID, sectorSize abi.SectorSize, offset, size abi.PaddedPieceSize) (*os.File, error) {
+	file := sectorfile.ID{Sector: sector, Type: storiface.FTUnsealed}
+	p, err := l.locate(ctx, file)
+	if err != nil {
+		return nil, err
+	}
+	if held, err := piece.Holds(file.In(p.dir), sectorSize, offset.Unpadded(), size.Unpadded()); !held {
+		return nil, cmp.Or(err, fmt.Errorf("%w all of %s", errNotHeld, file))
+	}
+	return os.Open(file.In(p.dir))
 }
 
 func (l *Local) requestedPath(query url.Values) (*localPath, error) {

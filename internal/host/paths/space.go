@@ -51,6 +51,7 @@ func (l *Local) measure(p *localPath) (stat storiface.FsStat, free headroom, err
 		for _, fileType := range storiface.FTAll.Each() {
 			stat.Used += dirUsage(filepath.Join(p.dir, fileType.String()))
 		}
+		stat.Used += dirUsage(filepath.Join(p.dir, uploadDir))
 		free.underCap = stat.Max - stat.Used - stat.Reserved
 		stat.Available = min(stat.Available, free.underCap+reclaimable)
 		stat.Used = max(0, stat.Used-stat.Trash)

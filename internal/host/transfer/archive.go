@@ -45,9 +45,12 @@ func writeEntry(archive *tar.Writer, dir, name string) error {
 	return err
 }
 
+// An entryReader is given a plain file, whose name is empty, or one file of a cache. Only the size of the latter is always known.
+type entryReader func(name string, size int64, content io.Reader) error
+
 // readArchive passes each entry of a flat archive of plain files, of limit bytes
 // at most, to use. It reads the stream to its end, where a transfer's failure shows.
-func readArchive(from io.Reader, limit int64, use func(name string, content io.Reader) error) error {
+func readArchive(from io.Reader, limit int64, use entryReader) error {
 	archive := tar.NewReader(from)
 	for entries, room := 0, limit; ; entries++ {
 		header, err := archive.Next()
@@ -68,7 +71,7 @@ func readArchive(from io.Reader, limit int64, use func(name string, content io.R
 			return tooLarge(limit)
 		default:
 			room -= header.Size
-			if err := use(name, archive); err != nil {
+			if err := use(name, header.Size, archive); err != nil {
 				return err
 			}
 		}

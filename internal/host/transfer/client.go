@@ -30,9 +30,10 @@ const (
 )
 
 var (
-	errStalled    = fmt.Errorf("the peer sent nothing for %s", StallLimit)
-	errWrongRange = errors.New("answered with the range")
-	errChecksum   = errors.New("the checksum does not match: the data was damaged on its way")
+	errStalled     = fmt.Errorf("the peer sent nothing for %s", StallLimit)
+	errWrongRange  = errors.New("answered with the range")
+	errNoSuchRange = fmt.Errorf("%w 416: the file lacks that range", ErrRefused)
+	errChecksum    = errors.New("the checksum does not match: the data was damaged on its way")
 )
 
 // A peerFault is a failure of the peer or of the network, which may pass.
@@ -100,6 +101,8 @@ func (r *reply) checkStatus(byteRange string) error {
 	switch sent := r.response.Header.Get("Content-Range"); {
 	case r.response.Header.Get(AbsentField) != "":
 		return ErrAbsent
+	case status == http.StatusRequestedRangeNotSatisfiable:
+		return peerFault{errNoSuchRange}
 	case status >= http.StatusMultipleChoices:
 		text, _ := io.ReadAll(io.LimitReader(r, maxErrorText)) // the status says enough without it
 		return peerFault{fmt.Errorf("%w %d %s: %q", ErrRefused, status, http.StatusText(status), strings.TrimSpace(string(text)))}

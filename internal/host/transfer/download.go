@@ -21,14 +21,14 @@ import (
 // that Lotus accepts, and those of small and synthetic sectors.
 var cacheFilePattern = regexp.MustCompile(`^([pt]_aux|(sc-02-data-(layer-\d\d?|tree-d|tree-(c|r-last)(-\d\d?)?)|syn-porep-vanilla-proofs)\.dat)$`)
 
-// outsideTransport trusts the system's authorities rather than the cluster's, and heeds its proxy.
-var outsideTransport = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true, DisableKeepAlives: true,
+// OutsideTransport trusts the system's authorities rather than the cluster's, and heeds its proxy.
+var OutsideTransport = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true, DisableKeepAlives: true,
 	TLSNextProto: map[string]func(string, *tls.Conn) http.RoundTripper{}, // HTTP/2 may send neither a length nor chunks
 }
 
 // Download writes a file from outside the cluster to target. The location gets its own headers, and never our token.
 func (p Peers) Download(ctx context.Context, location storiface.SectorLocation, file sectorfile.ID, size abi.SectorSize, target string) error {
-	outside := Peers{Header: http.Header{}, Transport: outsideTransport, Received: p.Received}
+	outside := Peers{Header: http.Header{}, Transport: OutsideTransport, Received: p.Received}
 	if parsed, err := url.Parse(location.URL); err == nil && parsed.User != nil {
 		password, _ := parsed.User.Password()
 		(&http.Request{Header: outside.Header}).SetBasicAuth(parsed.User.Username(), password)

@@ -2,7 +2,6 @@ package transfer
 
 import (
 	"archive/tar"
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -28,39 +27,32 @@ func ExportType(fileType storiface.SectorFileType) string {
 	return fileMediaType
 }
 
-// Export writes the copy on one path as a stock host would send it once the
-// sector is finalized, and leaves the copy as it is. What it has written before
-// an error is good: the start of a plain file, or nothing of a cache.
+// Export streams the copy on one path as a stock host would send it once the sector
+// is finalized, and leaves the copy as it is. What it has written before an error is good.
 func (p Peers) Export(ctx context.Context, id storiface.PathID, sector abi.SectorID, fileType storiface.SectorFileType, to io.Writer) error {
-	file, plain := sectorfile.ID{Sector: sector, Type: fileType}, &Resumed{To: to}
-	var cache bytes.Buffer
-	err := p.onAnyHost(ctx, id, file, func(s Source) error {
+	file, out := sectorfile.ID{Sector: sector, Type: fileType}, &Resumed{To: to}
+	return p.onAnyHost(ctx, id, file, func(s Source) error {
+		out.Rewind()
 		if file.IsDir() {
-			cache.Reset()
-			return p.packFinalized(ctx, s, &cache)
+			return p.packFinalized(ctx, s, out)
 		}
-		plain.Rewind()
-		return p.readEntries(ctx, s, everyEntry, func(_ string, content io.Reader) error {
-			_, err := io.Copy(plain, content)
+		return p.readEntries(ctx, s, everyEntry, func(_ string, _ int64, content io.Reader) error {
+			_, err := io.Copy(out, content)
 			return err
 		})
 	})
-	if err == nil {
-		_, err = cache.WriteTo(to)
-	}
-	return err
 }
 
-func (p Peers) packFinalized(ctx context.Context, s Source, into *bytes.Buffer) error {
-	archive := tar.NewWriter(into)
-	err := p.readEntries(ctx, s, finalizedEntry.MatchString, func(name string, content io.Reader) error {
-		data, err := ReadAtMost(content, maxFinalizedCache-int64(into.Len()))
-		if err == nil {
-			err = archive.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: name, Size: int64(len(data)), Mode: 0o644})
+func (p Peers) packFinalized(ctx context.Context, s Source, to io.Writer) error {
+	archive, room := tar.NewWriter(to), int64(maxFinalizedCache)
+	err := p.readEntries(ctx, s, finalizedEntry.MatchString, func(name string, size int64, content io.Reader) error {
+		if room -= size; room < 0 {
+			return tooLarge(maxFinalizedCache)
 		}
-		if err == nil {
-			_, err = archive.Write(data)
+		if err := archive.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: name, Size: size, Mode: 0o644}); err != nil {
+			return err
 		}
+		_, err := io.Copy(archive, content)
 		return err
 	})
 	if err != nil {
@@ -70,18 +62,18 @@ func (p Peers) packFinalized(ctx context.Context, s Source, into *bytes.Buffer) 
 }
 
 // readEntries passes on the wanted entries. Our hosts send only those; a stock one sends all.
-func (p Peers) readEntries(ctx context.Context, s Source, wanted func(name string) bool, use func(name string, content io.Reader) error) error {
+func (p Peers) readEntries(ctx context.Context, s Source, wanted func(name string) bool, use entryReader) error {
 	m, whole, err := p.requestManifest(ctx, s, inspectLimit)
 	if err != nil {
 		return err
 	}
 	if whole != nil {
 		defer whole.Close()
-		return p.unpack(ctx, whole, s.file, inspectLimit, func(name string, content io.Reader) error {
+		return p.unpack(ctx, whole, s.file, inspectLimit, func(name string, size int64, content io.Reader) error {
 			if !wanted(name) {
 				return nil
 			}
-			return use(name, content)
+			return use(name, size, content)
 		})
 	}
 	var first int64
@@ -91,7 +83,7 @@ func (p Peers) readEntries(ctx context.Context, s Source, wanted func(name strin
 			if err != nil {
 				return err
 			}
-			err = use(e.Name, &blockReader{from: blocks, left: e.Size, frame: new(frame)})
+			err = use(e.Name, e.Size, &blockReader{from: blocks, left: e.Size, frame: new(frame)})
 			_ = blocks.Close() // every block has been checked
 			if err != nil {
 				return fmt.Errorf("reading %s: %w", s.file, err)
@@ -128,26 +120,4 @@ func (r *blockReader) Read(buffer []byte) (int, error) {
 	n := copy(buffer, r.checked)
 	r.checked = r.checked[n:]
 	return n, nil
-}
-
-// Resumed joins several tries at the same content into one stream.
-type Resumed struct {
-	To io.Writer
-	// Err is To's failure, after which no try can succeed.
-	Err error
-
-	sent, position int64
-}
-
-// Rewind begins a try. What earlier ones have written is skipped.
-func (r *Resumed) Rewind() { r.position = 0 }
-
-func (r *Resumed) Write(data []byte) (int, error) {
-	skipped := int(min(max(r.sent-r.position, 0), int64(len(data))))
-	var n int
-	if r.Err == nil && skipped < len(data) {
-		n, r.Err = r.To.Write(data[skipped:])
-	}
-	r.sent, r.position = r.sent+int64(n), r.position+int64(skipped+n)
-	return skipped + n, r.Err
 }

@@ -26,7 +26,7 @@ func FuzzArchive(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, archive []byte) {
 		var total int64
-		_ = readArchive(bytes.NewReader(archive), fuzzLimit, func(name string, content io.Reader) error {
+		_ = readArchive(bytes.NewReader(archive), fuzzLimit, func(name string, _ int64, content io.Reader) error {
 			wantInside(t, name)
 			n, err := io.Copy(io.Discard, content)
 			total += n

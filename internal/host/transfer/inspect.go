@@ -181,7 +181,7 @@ func localChecksum(ctx context.Context, file sectorfile.ID, root string, wanted 
 // entrySums has, for each entry, the checksum of its blocks' digests.
 type entrySums map[string]string
 
-func (sums entrySums) addContent(name string, content io.Reader) error {
+func (sums entrySums) addContent(name string, _ int64, content io.Reader) error {
 	hash, buffer := xxh3.New(), frames.Get().(*frame)
 	defer frames.Put(buffer)
 	for filled := 0; ; {

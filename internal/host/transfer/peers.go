@@ -5,10 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -72,64 +69,6 @@ func pathIDs(copies []storiface.SectorStorageInfo) []storiface.PathID {
 func (p Peers) Has(ctx context.Context, sector abi.SectorID, types storiface.SectorFileType) (bool, error) {
 	copies, err := p.Copies(ctx, sectorfile.ID{Sector: sector, Type: types})
 	return len(copies) > 0, err
-}
-
-// OpenRange streams bytes of a file as they are on disk. A range that is cut
-// short or corrupted ends with an error in place of its last bytes.
-func (p Peers) OpenRange(ctx context.Context, sector abi.SectorID, fileType storiface.SectorFileType, offset, length int64) (io.ReadCloser, error) {
-	file := sectorfile.ID{Sector: sector, Type: fileType}
-	if sectorfile.CheckOneType(fileType) != nil || file.IsDir() {
-		return nil, fmt.Errorf("%s is not a single plain file", file)
-	}
-	if offset < 0 || length <= 0 || length > math.MaxInt64-offset {
-		return nil, fmt.Errorf("%d bytes at offset %d are not a range", length, offset)
-	}
-	copies, err := p.Copies(ctx, file)
-	if err != nil {
-		return nil, err
-	}
-	var urls []string
-	for _, c := range CurrentCopies(copies) {
-		urls = append(urls, c.URLs...)
-	}
-	if len(urls) == 0 {
-		return nil, fmt.Errorf("no attached path holds %s", file)
-	}
-	var opened *reply
-	err = TryEach(ctx, urls, func(url string) (err error) {
-		opened, err = p.request(ctx, http.MethodGet, url, fmt.Sprintf("%d-%d", offset, offset+length-1))
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", file, err)
-	}
-	return &rangeReader{ReadCloser: opened, left: length}, nil
-}
-
-// A rangeReader holds back its last bytes until the stream has ended well, so
-// that a caller who reads exactly the range still hears of a failure.
-type rangeReader struct {
-	io.ReadCloser
-	left int64
-}
-
-func (r *rangeReader) Read(buffer []byte) (int, error) {
-	n, err := r.ReadCloser.Read(buffer)
-	r.left -= int64(n)
-	if r.left == 0 && err == nil {
-		var extra int64
-		extra, err = io.CopyN(io.Discard, r.ReadCloser, 1)
-		r.left -= extra
-	}
-	switch {
-	case r.left < 0:
-		return 0, errors.New("the peer sent more than the range")
-	case errors.Is(err, io.EOF) && r.left > 0:
-		return 0, io.ErrUnexpectedEOF
-	case err != nil && !errors.Is(err, io.EOF):
-		return 0, err
-	}
-	return n, err
 }
 
 // maxProofSize is twice the C1 output of a 32 GiB sector.

@@ -45,7 +45,7 @@ func (p Peers) save(ctx context.Context, body *reply, file sectorfile.ID, limit 
 			return err
 		}
 	}
-	return p.unpack(ctx, body, file, limit, func(name string, content io.Reader) error {
+	return p.unpack(ctx, body, file, limit, func(name string, _ int64, content io.Reader) error {
 		if file.IsDir() && !allowed(name) {
 			return fmt.Errorf("the archive's entry %.100q is not a file of a sector's cache", name)
 		}
@@ -54,7 +54,7 @@ func (p Peers) save(ctx context.Context, body *reply, file sectorfile.ID, limit 
 }
 
 // unpack passes each entry of a whole file to use.
-func (p Peers) unpack(ctx context.Context, body *reply, file sectorfile.ID, limit int64, use func(name string, content io.Reader) error) error {
+func (p Peers) unpack(ctx context.Context, body *reply, file sectorfile.ID, limit int64, use entryReader) error {
 	response := body.response
 	if response.ContentLength < 0 && !slices.Contains(response.TransferEncoding, "chunked") {
 		return errors.New("the reply has no length, so a cut could not be told from its end")
@@ -77,7 +77,7 @@ func (p Peers) unpack(ctx context.Context, body *reply, file sectorfile.ID, limi
 	if file.IsDir() {
 		err = readArchive(limited, limit, use)
 	} else {
-		err = use("", limited)
+		err = use("", response.ContentLength, limited)
 	}
 	if limited.N == 0 {
 		return tooLarge(limit)
@@ -99,14 +99,14 @@ type resumingBody struct {
 func (b *resumingBody) Read(buffer []byte) (int, error) {
 	n, err := b.current.Read(buffer)
 	b.offset += int64(n)
-	for isPeerFault(err) && b.offset < b.first.ContentLength && validator(b.first) != "" && b.retry.shouldRetry(b.ctx, b.offset) {
+	for isPeerFault(err) && b.offset < b.first.ContentLength && Validator(b.first) != "" && b.retry.shouldRetry(b.ctx, b.offset) {
 		err = b.reopen()
 	}
 	return n, err
 }
 
 func (b *resumingBody) reopen() error {
-	version, peers := validator(b.first), b.peers
+	version, peers := Validator(b.first), b.peers
 	peers.Header, peers.HeaderFor = b.first.Request.Header.Clone(), nil
 	peers.Header.Set("If-Range", version)
 	rest, err := peers.request(b.ctx, http.MethodGet, b.first.Request.URL.String(), fmt.Sprintf("%d-%d", b.offset, b.first.ContentLength-1))
@@ -117,14 +117,14 @@ func (b *resumingBody) reopen() error {
 	}
 	_ = b.current.Close() // it has failed already
 	b.current = rest
-	if validator(rest.response) != version {
+	if Validator(rest.response) != version {
 		return errChanged
 	}
 	return nil
 }
 
-// validator returns the ETag or time of modification that tells this version of a file from any other, or nothing.
-func validator(response *http.Response) string {
+// Validator returns the ETag or time of modification that tells this version of a file from any other, or nothing.
+func Validator(response *http.Response) string {
 	if tag := response.Header.Get("ETag"); strings.HasPrefix(tag, `"`) {
 		return tag
 	}

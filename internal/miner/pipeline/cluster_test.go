@@ -203,7 +203,11 @@ func (c *cluster) Export(_ context.Context, id storiface.PathID, _ abi.SectorID,
 	return err
 }
 
-func (c *cluster) OpenRange(context.Context, abi.SectorID, storiface.SectorFileType, int64, int64) (io.ReadCloser, error) {
+func (c *cluster) FindUnsealed(context.Context, storiface.SectorRef, abi.PaddedPieceSize, abi.PaddedPieceSize) (string, error) {
+	return "", nil
+}
+
+func (c *cluster) OpenRange(context.Context, string, int64, int64) (io.ReadCloser, error) {
 	return nil, errors.New("a double's files have no bytes")
 }
 

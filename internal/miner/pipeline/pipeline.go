@@ -108,7 +108,8 @@ type Remote interface {
 	IsFinalized(context.Context, storiface.PathID, abi.SectorID) (bool, error)
 	RemoveAt(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType, transfer.Removal) error
 	Export(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType, io.Writer) error
-	OpenRange(ctx context.Context, id abi.SectorID, file storiface.SectorFileType, offset, length int64) (io.ReadCloser, error)
+	FindUnsealed(ctx context.Context, sector storiface.SectorRef, offset, size abi.PaddedPieceSize) (string, error)
+	OpenRange(ctx context.Context, url string, offset, length int64) (io.ReadCloser, error)
 }
 
 // A Pipeline is safe for concurrent use.

@@ -40,7 +40,11 @@ func (p *Pipeline) ReadPiece(ctx context.Context, number abi.SectorNumber, index
 		return err
 	}
 	defer unlock()
-	padded, err := p.Remote.OpenRange(ctx, p.id(number), storiface.FTUnsealed, int64(wanted.Offset), int64(wanted.Size))
+	url, err := p.Remote.FindUnsealed(ctx, p.ref(view.Record), wanted.Offset, wanted.Size)
+	if err != nil {
+		return err
+	}
+	padded, err := p.Remote.OpenRange(ctx, url, int64(wanted.Offset), int64(wanted.Size))
 	if err != nil {
 		return err
 	}

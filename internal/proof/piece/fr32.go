@@ -1,12 +1,6 @@
 package piece
 
-import (
-	"bufio"
-	"encoding/binary"
-	"errors"
-	"fmt"
-	"io"
-)
+import "encoding/binary"
 
 // A block is four field elements, the least that takes whole bytes on both sides.
 const (
@@ -47,55 +41,4 @@ func pad(padded, plain []byte) []byte {
 		}
 	}
 	return padded
-}
-
-func unpadBlock(padded *[paddedBlock]byte) (plain [plainBlock + 1]byte) {
-	for i, w := range &words {
-		value := binary.LittleEndian.Uint64(padded[i*8:]) & w.mask
-		binary.LittleEndian.PutUint64(plain[w.offset:], uint64(plain[w.offset])|value<<w.shift)
-		plain[w.offset+8] = byte(value >> (64 - w.shift))
-	}
-	return plain
-}
-
-// Unpad streams Fr32-padded bytes back to the original. Input that ends inside
-// a block of 128 bytes is an error.
-func Unpad(padded io.Reader) io.Reader {
-	return &unpadder{padded: bufio.NewReaderSize(padded, blocksPerChunk*paddedBlock)}
-}
-
-type unpadder struct {
-	padded *bufio.Reader
-	block  [paddedBlock]byte
-	unread []byte // the rest of block
-	err    error
-}
-
-func (u *unpadder) Read(p []byte) (int, error) {
-	n := 0
-	for n < len(p) && u.err == nil {
-		if len(u.unread) == 0 {
-			if n > 0 && u.padded.Buffered() < paddedBlock {
-				break // hand over what we have, rather than wait for more
-			}
-			u.err = u.nextBlock()
-		}
-		copied := copy(p[n:], u.unread)
-		u.unread = u.unread[copied:]
-		n += copied
-	}
-	return n, u.err
-}
-
-func (u *unpadder) nextBlock() error {
-	_, err := io.ReadFull(u.padded, u.block[:])
-	if errors.Is(err, io.ErrUnexpectedEOF) {
-		return fmt.Errorf("the padded data is cut short: %w", err)
-	}
-	if err != nil {
-		return err
-	}
-	u.block = unpadBlock(&u.block)
-	u.unread = u.block[:plainBlock]
-	return nil
 }
