@@ -22,7 +22,7 @@ never copy them into the official directory. They are safe to delete.
 `
 )
 
-// officialDir takes the variable literally, as the proofs library and go-paramfetch do.
+// officialDir takes the variable literally, as the proofs library and go-paramfetch do. The programs clean it for all three.
 func officialDir() (string, error) {
 	return filepath.Abs(cmp.Or(os.Getenv(officialDirEnv), defaultOfficialDir))
 }

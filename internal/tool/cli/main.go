@@ -23,9 +23,12 @@ import (
 	"github.com/sealyard/sealyard/build"
 	"github.com/sealyard/sealyard/internal/host/child"
 	"github.com/sealyard/sealyard/internal/proof/ffi"
+	"github.com/sealyard/sealyard/internal/proof/flavour"
 )
 
 const logLevelVariable = "GOLOG_LOG_LEVEL"
+
+var log = logging.Logger("daemon")
 
 var stopSignals = []os.Signal{os.Interrupt, syscall.SIGTERM}
 
@@ -41,7 +44,10 @@ func Main(app *urfave.App) int {
 	}
 	silenceRPC()
 
-	err := Run(ctx, app, os.Args[1:])
+	err := flavour.CleanVariables()
+	if err == nil {
+		err = Run(ctx, app, os.Args[1:])
+	}
 	if err == nil {
 		return 0
 	}
@@ -96,7 +102,8 @@ func prepare(commands []*urfave.Command) {
 
 func returnUsageError(_ *urfave.Context, err error, _ bool) error { return err }
 
-// PrepareDaemon refuses a binary without the proofs library, and turns the log on.
+// PrepareDaemon refuses a binary without the proofs library, or an environment that the library
+// would fail on, and turns the log on.
 func PrepareDaemon() error {
 	if err := ffi.Check(); err != nil {
 		return err
@@ -105,7 +112,14 @@ func PrepareDaemon() error {
 		logging.SetAllLoggers(logging.LevelInfo)
 		silenceRPC()
 	}
-	return nil
+	if err := escapeLog(); err != nil {
+		return err
+	}
+	warnings, err := flavour.CheckVariables()
+	for _, warning := range warnings {
+		log.Warn(warning)
+	}
+	return err
 }
 
 // silenceRPC drops go-jsonrpc's log, which repeats errors that are also
