@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	urfave "github.com/urfave/cli/v2"
@@ -15,9 +16,10 @@ func doctorCommand() *urfave.Command {
 		Name:  "doctor",
 		Usage: "Check this box, with no miner, and say what to mend",
 		Description: "Run it with the environment that the worker gets. It fails if a worker could not do its work here.\n" +
-			"It runs a small PC2 on each GPU, also on one that is busy.\n\n" +
-			cli.Examples("worker doctor --sector-size 32GiB"),
-		Flags:  append(engineFlags(), cli.SectorSizeFlag("check for sectors of this `SIZE`"), ignoreGPUFlag(), cli.JSONFlag()),
+			"It runs a small PC2 on each GPU, also on one that is busy. It checks the parameters of the tasks that\n" +
+			"the flags choose, as for `run`, or else of those that the repo's running worker takes.\n\n" +
+			cli.Examples("worker doctor --sector-size 32GiB", "worker doctor --sector-size 32GiB --windowpost"),
+		Flags:  slices.Concat(engineFlags(), []urfave.Flag{cli.SectorSizeFlag("check for sectors of this `SIZE`"), ignoreGPUFlag(), cli.JSONFlag()}, taskFlags()),
 		Action: runDoctor,
 	}
 }
@@ -35,7 +37,11 @@ func runDoctor(c *urfave.Context) error {
 	if err != nil {
 		return err
 	}
-	report := doctor.Examine(c.Context, doctor.Options{Repo: repo, SectorSize: size, IgnoreGPUs: cli.List(c, "ignore-gpu"), NativePasses: passes})
+	tasks, err := ownTasks(c)
+	if err != nil {
+		return err
+	}
+	report := doctor.Examine(c.Context, doctor.Options{Repo: repo, SectorSize: size, IgnoreGPUs: cli.List(c, "ignore-gpu"), NativePasses: passes, Tasks: tasks})
 	if err := cli.Show(c, report, printFindings); err != nil {
 		return err
 	}

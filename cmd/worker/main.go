@@ -6,7 +6,6 @@ import (
 
 	urfave "github.com/urfave/cli/v2"
 
-	"github.com/sealyard/sealyard/internal/proof/params"
 	"github.com/sealyard/sealyard/internal/tool/cli"
 )
 
@@ -50,7 +49,7 @@ func newApp() *urfave.App {
 			storageCommand(),
 			setCommand(),
 			waitQuietCommand(),
-			cli.ParamsCommand(params.Proving, "Groth parameters"),
+			cli.WorkerParamsCommand(taskFlags(), ownTasks),
 			cli.ExecuteCommand(false),
 			superviseCommand(),
 			cli.CompletionCommand("worker"),

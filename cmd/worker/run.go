@@ -26,7 +26,7 @@ func runCommand() *urfave.Command {
 				"worker run --executor 'PC2=exec nice worker execute'",
 				"worker run --task-timeout PC1=8h,C2=1h",
 				"worker --repo ~/post run --windowpost --listen 0.0.0.0:3457"),
-		Flags: slices.Concat(runFlags(), engineFlags(), taskSwitches(), cli.TLSFlags()),
+		Flags: slices.Concat(runFlags(), engineFlags(), taskFlags(), cli.TLSFlags()),
 		Action: func(c *urfave.Context) error {
 			config, err := workerConfig(c)
 			if err != nil {
@@ -70,7 +70,6 @@ func runFlags() []urfave.Flag {
 		&urfave.IntFlag{Name: "post-parallel-reads", EnvVars: lotusVariable("post-parallel-reads"), Value: 32, Usage: "read at most `N` sectors at once for Window PoSt; 0 is no limit"},
 		&urfave.DurationFlag{Name: "post-read-timeout", EnvVars: lotusVariable("post-read-timeout"), DefaultText: "no limit", Usage: "skip a sector whose challenges take longer than this `TIME` to read"},
 		&urfave.DurationFlag{Name: "timeout", EnvVars: lotusVariable("timeout"), Hidden: true},
-		lotusSwitch("no-default", "take only the tasks that are switched on by name"),
 	}
 }
 

@@ -29,6 +29,13 @@ func CircuitOf(task storiface.TaskType) (Circuit, bool) {
 	return Circuit(task.Traits().Circuit), task.MakesSNARK()
 }
 
+// CircuitsOf returns the circuits that any of the tasks proves, in the order of Circuits.
+func CircuitsOf(tasks []storiface.TaskType) []Circuit {
+	return slices.DeleteFunc(Circuits(), func(circuit Circuit) bool {
+		return !slices.ContainsFunc(tasks, func(task storiface.TaskType) bool { return Circuit(task.Traits().Circuit) == circuit })
+	})
+}
+
 // ParseCircuits reads lists of circuits, and returns each circuit once, in the
 // order given. The names of tasks and of worker flags are understood too.
 func ParseCircuits(lists ...string) ([]Circuit, error) {

@@ -29,7 +29,13 @@ func ParamsCommand(use params.Use, what string) *urfave.Command {
 				},
 				JSONFlag(),
 			},
-			Action: func(c *urfave.Context) error { return getParams(c, use, get) },
+			Action: func(c *urfave.Context) error {
+				circuits, err := params.ParseCircuits(c.StringSlice("circuits")...)
+				if err != nil {
+					return err
+				}
+				return getParams(c, use, get, circuits)
+			},
 		}
 	}
 	return &urfave.Command{
@@ -43,6 +49,34 @@ func ParamsCommand(use params.Use, what string) *urfave.Command {
 	}
 }
 
+// WorkerParamsCommand is a worker's ParamsCommand. Unless circuits are named, its fetch gets those
+// of the worker's tasks, which ownTasks reads from taskFlags. Generating takes minutes for each
+// circuit, so that keeps to those that are named.
+func WorkerParamsCommand(taskFlags []urfave.Flag, ownTasks func(*urfave.Context) ([]storiface.TaskType, error)) *urfave.Command {
+	command := ParamsCommand(params.Proving, "Groth parameters")
+	fetch := command.Command("fetch")
+	fetch.Description = "It gets the circuits of the tasks that the flags choose, as for `run`, or else of those that the repo's\n" +
+		"running worker takes.\n" + fetch.Description + "\n  worker params fetch 32GiB --windowpost"
+	for _, flag := range fetch.Flags {
+		if circuits, ok := flag.(*urfave.StringSliceFlag); ok {
+			circuits.DefaultText = "those of the worker's tasks"
+		}
+	}
+	fetch.Flags = append(fetch.Flags, taskFlags...)
+	fetchNamed := fetch.Action
+	fetch.Action = func(c *urfave.Context) error {
+		if c.IsSet("circuits") {
+			return fetchNamed(c)
+		}
+		tasks, err := ownTasks(c)
+		if err != nil {
+			return err
+		}
+		return getParams(c, params.Proving, params.Circuit.Fetch, params.CircuitsOf(tasks))
+	}
+	return command
+}
+
 type paramsSource func(params.Circuit, context.Context, abi.SectorSize, params.Use, io.Writer) (params.Set, error)
 
 // gotParams has the first circuit's set at the top, and all of them below.
@@ -51,16 +85,15 @@ type gotParams struct {
 	Circuits map[params.Circuit]params.Set
 }
 
-func getParams(c *urfave.Context, use params.Use, get paramsSource) error {
+func getParams(c *urfave.Context, use params.Use, get paramsSource, circuits []params.Circuit) error {
 	size, err := paramsSize(c)
 	if err != nil {
 		return err
 	}
-	circuits, err := params.ParseCircuits(c.StringSlice("circuits")...)
-	if err != nil {
-		return err
-	}
 	sets := map[params.Circuit]params.Set{}
+	if len(circuits) == 0 {
+		return Show(c, gotParams{Circuits: sets}, func(p *Printer, _ gotParams) { p.Linef("None of the worker's tasks needs parameters.") })
+	}
 	for i, circuit := range circuits {
 		if len(circuits) > 1 {
 			_, _ = fmt.Fprintf(c.App.ErrWriter, "Circuit %d of %d: %s\n", i+1, len(circuits), circuit)

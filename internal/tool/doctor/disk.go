@@ -1,14 +1,19 @@
 package doctor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 
 	"github.com/filecoin-project/go-state-types/abi"
+	"golang.org/x/sys/unix"
 
 	"github.com/sealyard/sealyard/internal/host/hardware"
 	"github.com/sealyard/sealyard/internal/host/paths"
+	"github.com/sealyard/sealyard/internal/host/sectorfile"
 	"github.com/sealyard/sealyard/internal/proof/parents"
 	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
@@ -16,6 +21,7 @@ import (
 
 const (
 	diskCheck   = "disk"
+	mendAccess  = "mount it for writing, and give it and its folders to the user that runs the worker"
 	sectorFiles = storiface.FTUnsealed | storiface.FTSealed | storiface.FTCache
 )
 
@@ -24,7 +30,7 @@ func checkDisks(repo string, size abi.SectorSize) []Finding {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		// The first run will make the repo a sealing path.
-		return []Finding{checkSpace(hardware.NearestExisting(repo), storiface.PathSealing, size)}
+		return []Finding{checkScratch(hardware.NearestExisting(repo), size)}
 	case err != nil:
 		return []Finding{{diskCheck, Failure, err.Error(), "correct the repo's storage.json"}}
 	case len(dirs) == 0:
@@ -43,9 +49,42 @@ func checkPath(dir string, size abi.SectorSize) Finding {
 	case err != nil:
 		return Finding{diskCheck, Failure, err.Error(), "mount it, or take it out of the repo's storage.json"}
 	case config.CanSeal:
-		return checkSpace(dir, storiface.PathSealing, size)
+		return checkScratch(dir, size)
+	case config.CanStore:
+		if err := tryWriting(dir); err != nil {
+			return Finding{diskCheck, Warning, fmt.Sprintf("%s can be read, but takes no new sector: %v", dir, err), mendAccess}
+		}
 	}
 	return checkSpace(dir, storiface.PathStorage, size)
+}
+
+func checkScratch(dir string, size abi.SectorSize) Finding {
+	if err := tryWriting(dir); err != nil {
+		return Finding{diskCheck, Failure, fmt.Sprintf("%s cannot be written, so every task there would fail: %v", dir, err), mendAccess}
+	}
+	return checkSpace(dir, storiface.PathSealing, size)
+}
+
+// tryWriting writes a file in a path, and asks about the folders of sectors, where a strange
+// name would upset a running daemon. A full disk is left to checkSpace.
+func tryWriting(dir string) error {
+	probe, err := os.CreateTemp(dir, ".doctor-")
+	if err == nil {
+		_, err = probe.WriteString("\n")
+		err = cmp.Or(err, probe.Sync(), probe.Close(), os.Remove(probe.Name()))
+	}
+	if err != nil && !errors.Is(err, unix.ENOSPC) && !errors.Is(err, unix.EDQUOT) {
+		return err
+	}
+	for _, file := range storiface.FTAll.Each() {
+		for _, folder := range []string{filepath.Join(dir, file.String()), filepath.Join(dir, file.String(), sectorfile.StagingDir)} {
+			// The slash makes a file in the folder's place an error.
+			if err := unix.Access(folder+"/", unix.W_OK|unix.X_OK); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return fmt.Errorf("%s: %w", folder, err)
+			}
+		}
+	}
+	return nil
 }
 
 func checkSpace(dir string, kind storiface.PathType, size abi.SectorSize) Finding {

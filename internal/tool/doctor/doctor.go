@@ -12,7 +12,6 @@ import (
 	"github.com/sealyard/sealyard/internal/host/hardware"
 	"github.com/sealyard/sealyard/internal/proof/ffi"
 	"github.com/sealyard/sealyard/internal/proof/flavour"
-	"github.com/sealyard/sealyard/internal/proof/params"
 	"github.com/sealyard/sealyard/internal/proof/parents"
 	"github.com/sealyard/sealyard/internal/proof/sdr"
 	"github.com/sealyard/sealyard/storiface"
@@ -50,6 +49,8 @@ type Options struct {
 	IgnoreGPUs []string
 	// NativePasses is zero unless the native engine does PC1.
 	NativePasses int
+	// Tasks are those whose parameters are checked.
+	Tasks []storiface.TaskType
 }
 
 // Examine checks this box, under this process's environment and limits.
@@ -67,11 +68,13 @@ func Examine(ctx context.Context, options Options) Report {
 		[]Finding{checkBuild(ffi.Check()), checkHost(host, hostErr)},
 		checkMachine(host),
 		[]Finding{checkSHA(hardware.HasSHAExtensions())},
+		checkVariables(flavour.CheckVariables()),
 		checkMulticore(flavour.Own()),
 		checkGPUs(gpus, flavour.Own(), func(gpu storiface.GPU) (time.Duration, error) { return proveCard(ctx, gpu) }),
 		checkOverrides(overrides, overridesErr),
 		checkMemory(host, overrides.Table, options.SectorSize),
-		[]Finding{checkParams(params.Find(options.SectorSize, params.Proving)), checkOpenFiles(openFileLimit())},
+		checkOwnParams(options.Tasks, options.SectorSize),
+		[]Finding{checkOpenFiles(openFileLimit())},
 		checkDisks(options.Repo, options.SectorSize),
 		[]Finding{checkParentCache(parents.DefaultDir(), options.SectorSize, sdr.PlanFiles(options.SectorSize, options.NativePasses)...)},
 	)}

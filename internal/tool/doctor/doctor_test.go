@@ -50,7 +50,7 @@ func TestHostFindings(t *testing.T) {
 	expect(t, Warning, "--precommit1=false", checkSHA(false, nil))
 	expect(t, Warning, "LimitNOFILE", checkOpenFiles(1024, nil))
 	expect(t, OK, "100000", checkOpenFiles(wantedOpenFiles, nil))
-	expect(t, Warning, "params fetch", checkParams(params.Set{ParamsStatus: storiface.ParamsStatus{Insecure: true}}))
+	expect(t, Warning, "params fetch", checkParams(storiface.TTCommit2, params.Set{ParamsStatus: storiface.ParamsStatus{Insecure: true}}))
 }
 
 func TestOverrideFindings(t *testing.T) {
@@ -83,4 +83,39 @@ func TestDiskFindings(t *testing.T) {
 		t.Fatal(err)
 	}
 	expect(t, Failure, "mount it", checkDisks(repo, 2<<10)...)
+}
+
+func TestAPathThatCannotBeWrittenIsFound(t *testing.T) {
+	obstacles := map[string]func(dir string) error{
+		"a file in a folder's place": func(dir string) error { return os.WriteFile(filepath.Join(dir, "cache"), nil, 0o700) },
+	}
+	if os.Getuid() != 0 { // Root is not held to modes.
+		obstacles["a read-only path"] = func(dir string) error { return os.Chmod(dir, 0o500) }
+		obstacles["a read-only folder"] = func(dir string) error { return os.Mkdir(filepath.Join(dir, "cache"), 0o500) }
+	}
+	for name, obstruct := range obstacles {
+		t.Run(name, func(t *testing.T) {
+			for status, config := range map[Status]storiface.PathConfig{Failure: {CanSeal: true}, Warning: {CanStore: true}} {
+				dir := t.TempDir()
+				t.Cleanup(func() { _ = os.Chmod(dir, 0o700) })
+				if err := errors.Join(paths.InitRepo(dir, &config), os.RemoveAll(filepath.Join(dir, "cache")), obstruct(dir)); err != nil {
+					t.Fatal(err)
+				}
+				expect(t, status, dir, checkDisks(dir, 2<<10)...)
+				if left, _ := filepath.Glob(filepath.Join(dir, ".doctor-*")); left != nil {
+					t.Errorf("the check left %q", left)
+				}
+			}
+		})
+	}
+	expect(t, Failure, "cannot be written", checkDisks("/proc/no-repo", 2<<10)...)
+}
+
+func TestParametersAreThoseOfTheWorkersTasks(t *testing.T) {
+	t.Setenv("FIL_PROOFS_PARAMETER_CACHE", t.TempDir())
+	t.Setenv("SEALYARD_INSECURE_PARAMS", t.TempDir())
+	check := func(tasks ...storiface.TaskType) []Finding { return checkOwnParams(tasks, 32<<30) }
+	expect(t, Failure, "--circuits window", check(storiface.TTWindowPoSt)...)
+	expect(t, Warning, "PR2 cannot run", check(storiface.TTCommit2, storiface.TTProveReplicaUpdate2)...)
+	expect(t, OK, "none of the worker's tasks", check(storiface.TTPreCommit1)...)
 }
