@@ -11,6 +11,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/host/paths"
+	"github.com/sealyard/sealyard/storiface"
 )
 
 const (
@@ -26,7 +27,12 @@ const (
 type attachment struct {
 	session    uuid.UUID
 	reportedAt time.Time
+	// offered are the tasks that the miner has last heard of.
+	offered map[storiface.TaskType]struct{}
 }
+
+// errOtherWorker means that the miner has dialled our address, and someone else has answered.
+var errOtherWorker = errors.New("the miner has reached another worker")
 
 // stayAttached watches the miner's session, and attaches to each new one at
 // once, busy or not. A refusal stops only a worker that has never attached:
@@ -80,7 +86,7 @@ func refusalIn(err error) error {
 	switch {
 	case errors.Is(err, api.ErrUnauthorized):
 		return fmt.Errorf("%w; `miner auth api-info --perm worker` prints a MINER_API_INFO", err)
-	case errors.Is(err, errWrongMiner), errors.Is(err, paths.ErrClone):
+	case errors.Is(err, errWrongMiner), errors.Is(err, errOtherWorker), errors.Is(err, paths.ErrClone):
 		return err
 	}
 	return nil
@@ -92,10 +98,13 @@ func (w *worker) checkIn(ctx context.Context, current *attachment) error {
 		return err
 	}
 	if session != current.session {
-		err = w.attach(ctx)
-		if err == nil {
-			*current = attachment{session: session, reportedAt: time.Now()}
+		offered := w.offeredTasks()
+		if err = w.attach(ctx); err == nil {
+			*current = attachment{session: session, reportedAt: time.Now(), offered: offered}
 		}
+	} else {
+		w.offerAnew(ctx, current)
+		err = w.checkPoSt()
 	}
 	if time.Since(current.reportedAt) < healthInterval {
 		return err
@@ -117,8 +126,10 @@ func (w *worker) attach(ctx context.Context) error {
 		w.enter(serving)
 	}
 	w.box.refresh() // what it checks depends on the miner's sector size
-	// A stock miner never redials a ws:// URL. Ours opens websockets to any.
-	if err := w.miner.control.WorkerConnect(ctx, w.miner.self.URL("/rpc/v0")); err != nil {
+	if err := w.checkPoSt(); err != nil {
+		return err
+	}
+	if err := w.connect(ctx); err != nil {
 		return err
 	}
 	log.Infow("attached to the miner", "miner", w.miner.endpoint.Host())
@@ -126,6 +137,19 @@ func (w *worker) attach(ctx context.Context) error {
 		if status.Problem != "" {
 			log.Warn(task.Short(), " cannot run here yet: ", status.Problem)
 		}
+	}
+	return nil
+}
+
+// connect has the miner dial us. WorkerConnect succeeds whichever worker answers, so we see whether we were asked.
+func (w *worker) connect(ctx context.Context) error {
+	asks := w.sessionAsks.Load()
+	// A stock miner never redials a ws:// URL. Ours opens websockets to any.
+	if err := w.miner.control.WorkerConnect(ctx, w.miner.self.URL("/rpc/v0")); err != nil {
+		return err
+	}
+	if w.sessionAsks.Load() == asks {
+		return fmt.Errorf("%w at %s, and not this one: set --advertise to the HOST:PORT at which the miner reaches this worker", errOtherWorker, w.miner.self.Host())
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/sealyard/sealyard/internal/host/hardware"
 	"github.com/sealyard/sealyard/internal/host/slots"
 	"github.com/sealyard/sealyard/internal/proof/flavour"
+	"github.com/sealyard/sealyard/internal/proof/params"
 	"github.com/sealyard/sealyard/internal/timing"
 	"github.com/sealyard/sealyard/internal/units"
 )
@@ -31,11 +32,14 @@ type box struct {
 	noSwap       bool
 	gpus         *hardware.GPUMonitor
 	slots        *slots.Allocator
+	budget       slots.Budget
 	registration *slots.Registration
 	suspects     *suspects
 	cpuFallbacks atomic.Uint64
 	parentCache  parentCacheCheck
-	miner        *minerLink
+	// paramsProblems is kept only for a stock miner, which asks for the tasks in each of its passes.
+	paramsProblems lookout[map[params.Circuit]string]
+	miner          *minerLink
 
 	// applying keeps an older list of cards that are set aside from replacing a newer one.
 	applying     sync.Mutex
@@ -129,6 +133,9 @@ func (b *box) refresh() {
 		conditions = append(conditions, problem)
 	}
 	b.parentCache.look(b.miner.size())
+	if size := b.miner.size(); size > 0 && b.miner.stock.Load() {
+		b.paramsProblems.look(func() map[params.Circuit]string { return findParamsProblems(size) })
+	}
 	host, err := b.readHost()
 	if err != nil {
 		conditions = append(conditions, err.Error())
@@ -139,6 +146,7 @@ func (b *box) refresh() {
 	if err == nil {
 		b.host = host
 	}
+	b.budget.SetMemory(slots.Memory{Physical: b.host.MemPhysical, Swap: b.host.MemSwap})
 	conditions = append(conditions, b.overcommitment()...)
 	for _, condition := range conditions {
 		if !slices.Contains(b.conditions, condition) {

@@ -40,9 +40,10 @@ type attempt struct {
 	dropsCopies storiface.SectorFileType
 	checksums   storiface.SectorFileType
 	// files is nil if the task has none, and child unless it is detached.
-	files *paths.Files
-	lease *slots.Lease
-	child *child.Detached
+	files     *paths.Files
+	admission *slots.Admission
+	lease     *slots.Lease
+	child     *child.Detached
 	// restarts counts the children that were killed before this one.
 	restarts int
 }
@@ -98,6 +99,7 @@ func (w *worker) resume(call *journal.Call, encoded json.RawMessage) (_ journal.
 	if child.Running(call.Scratch) {
 		log.Infow("task adopted", "task", saved.Task.Short(), "sector", saved.Sector.ID.Number, "call", call.ID().ID)
 		w.box.adopt(a.child)
+		a.admission = w.box.budget.Adopt(saved.Task, w.counted(saved.Task, saved.Sector.ProofType))
 	}
 	return func(ctx context.Context, _ *journal.Call) (journal.Result, error) {
 		result, err := a.follow(ctx)
@@ -134,6 +136,9 @@ func (a *attempt) finish(ctx context.Context, result child.Result, err error) (j
 	}
 	if a.lease != nil {
 		a.lease.Release()
+	}
+	if a.admission != nil {
+		a.admission.Release()
 	}
 	var sums map[storiface.SectorFileType]string
 	if a.files != nil {

@@ -10,12 +10,17 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
-// compute takes the GPUs and cores, and runs the child.
+// compute takes memory, the GPUs and cores, and runs the child.
 func (a *attempt) compute(ctx context.Context, freesSpace bool) (result child.Result, err error) {
 	a.request.Passes = a.passesFor(a.request)
 	want, err := a.wants(a.request)
 	if err != nil {
 		return result, err
+	}
+	if a.admission == nil { // A task that runs again has kept it.
+		if a.admission, err = a.admit(ctx, a.request.Task, a.request.Sector, a.showWaiting); err != nil {
+			return result, err
+		}
 	}
 	a.lease, err = a.acquire(ctx, want, a.showWaiting)
 	if errors.Is(err, slots.ErrCannotFit) {

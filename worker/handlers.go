@@ -36,7 +36,7 @@ func (w *worker) api() *api.Worker {
 		ProcessSession: answer(func() uuid.UUID { return w.session }),
 		Enabled:        answer(w.enabled),
 		Info:           answer(w.info),
-		TaskTypes:      answer(w.taskSet),
+		TaskTypes:      answer(w.offeredTasks),
 		Paths:          answer(w.local.Paths),
 		Report:         answer(w.report),
 
@@ -81,6 +81,8 @@ func (w *worker) thenNudge(change func(context.Context, string) error) func(cont
 }
 
 func (w *worker) currentSession(context.Context) (uuid.UUID, error) {
+	w.sessionAsks.Add(1)
+	cannotProve := w.checkPoSt()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
@@ -91,6 +93,8 @@ func (w *worker) currentSession(context.Context) (uuid.UUID, error) {
 		return uuid.Nil, errors.New("worker has calls from before its restart, and has not attached yet")
 	case w.disabled:
 		return uuid.Nil, errors.New("worker disabled")
+	case cannotProve != nil:
+		return uuid.Nil, cannotProve
 	}
 	return w.session, nil
 }

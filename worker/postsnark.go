@@ -21,6 +21,11 @@ func (w *worker) prove(ctx context.Context, request child.Request) (proof.PoStPr
 	if err != nil {
 		return proof.PoStProof{}, err
 	}
+	admission, err := w.admit(ctx, request.Task, request.Sector, func(string) {})
+	if err != nil {
+		return proof.PoStProof{}, err
+	}
+	defer admission.Release()
 	var failure error
 	for {
 		result, cards, err := w.proveOnce(ctx, request, want)

@@ -1,9 +1,7 @@
 package worker
 
 import (
-	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
 
@@ -38,33 +36,17 @@ func (w *worker) lacksCard(task storiface.TaskType) string {
 	return need + ", and this box has no GPU"
 }
 
-// parentCacheLimit is how long anyone waits for the parent cache's directory, which may be a dead mount.
-const parentCacheLimit = time.Second
-
 // A parentCacheCheck follows whether the parent cache that PC1 needs is there, or can be made.
 type parentCacheCheck struct {
 	// passes is zero unless the native engine is chosen, which needs its plan there too.
 	passes int
 	// wanted is the proof type of the last task that needed it. Until then only the sector size is known.
-	wanted  atomic.Pointer[abi.RegisteredSealProof]
-	looking sync.Mutex
-	found   atomic.Pointer[string]
+	wanted atomic.Pointer[abi.RegisteredSealProof]
+	found  lookout[string]
 }
 
 func (c *parentCacheCheck) look(size abi.SectorSize) {
-	if !c.looking.TryLock() {
-		return
-	}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		defer c.looking.Unlock()
-		c.found.Store(new(c.problemIn(parents.DefaultDir(), size)))
-	}()
-	select {
-	case <-done:
-	case <-time.After(parentCacheLimit):
-	}
+	c.found.look(func() string { return c.problemIn(parents.DefaultDir(), size) })
 }
 
 func (c *parentCacheCheck) problemIn(dir parents.Dir, size abi.SectorSize) string {
@@ -79,9 +61,4 @@ func (c *parentCacheCheck) problemIn(dir parents.Dir, size abi.SectorSize) strin
 	return dir.ProblemFor(*proof, sdr.PlanFiles(size, c.passes)...)
 }
 
-func (c *parentCacheCheck) problem() string {
-	if found := c.found.Load(); found != nil {
-		return *found
-	}
-	return ""
-}
+func (c *parentCacheCheck) problem() string { return c.found.latest() }

@@ -4,7 +4,7 @@
 // other workers.
 //
 // A call is written to the journal and answered at once. Then an attempt holds the
-// sector's files (package paths), takes a lease on GPUs and cores (package slots),
+// sector's files (package paths), takes memory, GPUs and cores (package slots),
 // runs the child (package child) and commits what it made. The journal sends the
 // result until the miner has it. Which files a task needs comes from storiface's table.
 package worker
@@ -112,6 +112,8 @@ type worker struct {
 	posts        atomic.Int32
 	abortsOnStop atomic.Bool
 	attached     atomic.Bool
+	// sessionAsks counts the calls of Session, with which every miner begins to attach a worker.
+	sessionAsks atomic.Uint64
 
 	mu    sync.Mutex
 	tasks map[storiface.TaskType]struct{}
@@ -165,7 +167,8 @@ func Run(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	defer w.local.Close()
-	if w.calls, err = journal.OpenWith(journalIn(ownRepo.Dir), journal.Hooks{Deliver: w.miner.deliver, Resume: w.resume, Ended: w.metrics.CallEnded}); err != nil {
+	hooks := journal.Hooks{Deliver: w.miner.deliver, Resume: w.resume, AdmitTransfer: w.admitTransfer, Ended: w.metrics.CallEnded}
+	if w.calls, err = journal.OpenWith(journalIn(ownRepo.Dir), hooks); err != nil {
 		return err
 	}
 	w.box.refresh() // the memory of adopted tasks is ours

@@ -95,7 +95,11 @@ func showTasks(c *urfave.Context, client *api.Worker) error {
 	return cli.Show(c, names, func(p *cli.Printer, names []string) { p.Linef("%s", strings.Join(names, " ")) })
 }
 
+// takenTasks prefers the report: for a lotus-miner's sake, TaskTypes leaves out what cannot run at present.
 func takenTasks(ctx context.Context, client *api.Worker) ([]string, error) {
+	if report, err := client.Report(ctx); !errors.Is(err, api.ErrUnsupported) {
+		return cli.TaskNames(report.Tasks), err
+	}
 	tasks, err := client.TaskTypes(ctx)
 	return cli.TaskNames(slices.Collect(maps.Keys(tasks))), err
 }

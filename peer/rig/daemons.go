@@ -105,6 +105,14 @@ func (s *Site) StartWorker(program Program, name, minerInfo string, settings ...
 // RunWorker is StartWorker at a given address, as for a worker that replaces another.
 func (s *Site) RunWorker(program Program, name, address string, settings ...string) Daemon {
 	s.t.Helper()
+	w := s.LaunchWorker(program, name, address, settings...)
+	w.AwaitLog(Attached(program))
+	return w
+}
+
+// LaunchWorker is RunWorker without the wait, for a worker that is not to attach at once.
+func (s *Site) LaunchWorker(program Program, name, address string, settings ...string) Daemon {
+	s.t.Helper()
 	w := Daemon{Shell: s.Shell(program).With("LOTUS_WORKER_PATH=" + s.Path(name)), Name: name, Address: address}
 	args := []string{"run", "--listen", address, "--name", name}
 	if program == LotusWorker {
@@ -122,7 +130,6 @@ func (s *Site) RunWorker(program Program, name, address string, settings ...stri
 		s.t.Cleanup(func() { _, _ = w.Try("stop", "--abort-tasks") })
 	}
 	w.Process = w.Start(name, args...)
-	w.AwaitLog(Attached(program))
 	return w
 }
 

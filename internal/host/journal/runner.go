@@ -36,6 +36,8 @@ type Hooks struct {
 	Deliver Deliver
 	// Resume takes back what a call held at its checkpoint, and returns the rest of its work.
 	Resume func(call *Call, checkpoint json.RawMessage) (Work, error)
+	// AdmitTransfer waits for a transfer's turn, which lasts until release.
+	AdmitTransfer func(ctx context.Context, call *Call, method Method, sector storiface.SectorRef) (release func(), err error)
 	// Ended is told once of each call's end, with a nil failure for a success.
 	Ended func(task storiface.TaskType, took time.Duration, failure *storiface.CallError)
 }

@@ -13,33 +13,40 @@ import (
 // ServeTransfers adds the methods that every worker has, the miner's built-in
 // one too. Each transfer is run through try, which may run it again.
 func (r *Runner) ServeTransfers(table *api.Worker, local *paths.Local, try func(context.Context, func() error) error) {
-	tried := func(transfer func(context.Context, uuid.UUID) error) Work {
-		return func(ctx context.Context, call *Call) (Result, error) {
+	start := func(ctx context.Context, method Method, task storiface.TaskType, sector storiface.SectorRef, transfer func(context.Context, uuid.UUID) error) (storiface.CallID, error) {
+		return r.Start(ctx, method, task, sector.ID, func(ctx context.Context, call *Call) (Result, error) {
 			if ctx.Err() != nil {
 				return Result{}, ctx.Err()
 			}
+			if admit := r.hooks.AdmitTransfer; admit != nil {
+				release, err := admit(ctx, call, method, sector)
+				if err != nil {
+					return Result{}, err
+				}
+				defer release()
+			}
 			call.Begin()
 			return Result{}, try(ctx, func() error { return transfer(ctx, call.ID().ID) })
-		}
+		})
 	}
 	table.Fetch = func(ctx context.Context, sector storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, mode storiface.AcquireMode) (storiface.CallID, error) {
-		return r.Start(ctx, Fetch, storiface.TTFetch, sector.ID, tried(func(ctx context.Context, call uuid.UUID) error {
+		return start(ctx, Fetch, storiface.TTFetch, sector, func(ctx context.Context, call uuid.UUID) error {
 			return local.Fetch(ctx, call, sector, types, kind, mode)
-		}))
+		})
 	}
 	table.MoveStorage = func(ctx context.Context, sector storiface.SectorRef, types storiface.SectorFileType) (storiface.CallID, error) {
-		return r.Start(ctx, MoveStorage, storiface.TTFetch, sector.ID, tried(func(ctx context.Context, call uuid.UUID) error {
+		return start(ctx, MoveStorage, storiface.TTFetch, sector, func(ctx context.Context, call uuid.UUID) error {
 			return local.Fetch(ctx, call, sector, types, storiface.PathStorage, storiface.AcquireMove)
-		}))
+		})
 	}
 	table.DownloadSectorData = func(ctx context.Context, sector storiface.SectorRef, finalized bool, from map[storiface.SectorFileType]storiface.SectorLocation) (storiface.CallID, error) {
 		kind := storiface.PathSealing
 		if finalized {
 			kind = storiface.PathStorage
 		}
-		return r.Start(ctx, DownloadSectorData, storiface.TTDownloadSector, sector.ID, tried(func(ctx context.Context, call uuid.UUID) error {
+		return start(ctx, DownloadSectorData, storiface.TTDownloadSector, sector, func(ctx context.Context, call uuid.UUID) error {
 			return local.Download(ctx, call, sector, kind, from)
-		}))
+		})
 	}
 	table.TrashList, table.TrashRestore, table.TrashEmpty = local.Trash, local.RestoreTrashed, local.EmptyTrash
 	table.CallCancel = r.Cancel
