@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -45,6 +47,9 @@ type conversation struct {
 	calls sync.WaitGroup
 	open  context.Context
 	end   func()
+
+	// midMessage is set while a message is read, or waits for its turn.
+	midMessage atomic.Bool
 
 	writing sync.Mutex
 	// cancels holds a context.CancelFunc for each running call, by its ID as JSON.
@@ -86,8 +91,21 @@ func (c *conversation) keepChecking() {
 	time.AfterFunc(recheckInterval, func() {
 		if c.open.Err() == nil && c.tokenHolds() {
 			c.keepChecking()
+			c.showLife()
 		}
 	})
+}
+
+// showLife keeps a caller whose message waits for its turn from hanging up, since its
+// pings are not read meanwhile. It also ends the wait of a caller that has gone.
+func (c *conversation) showLife() {
+	if !c.midMessage.Load() {
+		return
+	}
+	err := c.conn.WriteControl(websocket.PongMessage, nil, time.Now().Add(paceTime))
+	if failure, _ := errors.AsType[net.Error](err); err != nil && (failure == nil || !failure.Timeout()) { // A long reply may be in the way.
+		c.end()
+	}
 }
 
 // tokenHolds ends the conversation, with the reason, once its token has expired or is revoked.
@@ -110,7 +128,9 @@ func (c *conversation) receive() error {
 	if err != nil {
 		return err
 	}
+	c.midMessage.Store(true)
 	message, release, err := c.intake.read(c.open, r, c.limit, c.conn.SetReadDeadline)
+	c.midMessage.Store(false)
 	if err != nil {
 		return err
 	}

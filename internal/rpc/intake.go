@@ -17,8 +17,10 @@ const (
 
 	maxMediumCalls = 32
 	maxLargeCalls  = 2
-	// readTimeout keeps a sender that stalls from holding its turn for good.
-	readTimeout = 2 * time.Minute
+	// A sender that has a turn must send each paceBytes within paceTime. So one that
+	// stalls or trickles loses its turn, and one on a slow link does not.
+	paceBytes = 1 << 20
+	paceTime  = 30 * time.Second
 )
 
 // An intake bounds the memory of all calls together, however many connections there are.
@@ -46,13 +48,33 @@ func (in intake) read(ctx context.Context, r io.Reader, limit int, setDeadline f
 		}
 		release()
 		release = func() { size.turns.Release(1) }
-		_ = setDeadline(time.Now().Add(readTimeout)) // a test's recorder has none
-		message, err = readMessage(io.MultiReader(bytes.NewReader(message), r), min(limit, size.to))
-		_ = setDeadline(time.Time{})
+		rest := &pacedReader{Reader: r, setDeadline: setDeadline}
+		// After a failure the deadline stays, or net/http would wait for the rest of the body.
+		if message, err = readMessage(io.MultiReader(bytes.NewReader(message), rest), min(limit, size.to)); err == nil {
+			_ = setDeadline(time.Time{}) // a test's recorder has none
+		}
 	}
 	if err != nil {
 		release()
 		return nil, func() {}, err
 	}
 	return message, release, nil
+}
+
+// A pacedReader moves its connection's deadline on with each paceBytes.
+type pacedReader struct {
+	io.Reader
+	setDeadline func(time.Time) error
+	// due is how many bytes must still come before the present deadline.
+	due int
+}
+
+func (p *pacedReader) Read(buffer []byte) (int, error) {
+	if p.due <= 0 {
+		p.due = paceBytes
+		_ = p.setDeadline(time.Now().Add(paceTime)) // a test's recorder has none
+	}
+	n, err := p.Reader.Read(buffer)
+	p.due -= n
+	return n, err
 }

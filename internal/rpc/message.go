@@ -58,7 +58,7 @@ func outlineOf(message []byte) (o outline) {
 		}
 	})
 	if s.err != nil { // go-jsonrpc gets the message as it is, and reports the error
-		o.params, o.paramsEnd = nil, 0
+		o.params, o.paramsStart, o.paramsEnd = nil, 0, 0
 	}
 	o.depth, o.values = s.depth, s.values
 	return o
@@ -85,6 +85,8 @@ func (o outline) check(size, limit int) error {
 		return tooLarge("a call without a token", limit)
 	case size > limit:
 		return tooLarge("the call", limit)
+	case size-(o.paramsEnd-o.paramsStart) > mediumMessage: // go-jsonrpc would copy that part several times
+		return tooLarge("a batch, a malformed call, or the part of a call outside its list of parameters,", mediumMessage)
 	case o.depth > maxDepth:
 		return fmt.Errorf("the call is nested deeper than the limit of %d levels", maxDepth)
 	case o.values > maxValues:
