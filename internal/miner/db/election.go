@@ -23,6 +23,8 @@ import (
 //  3. A miner stops acting one lease after its last answer from that session.
 //  4. The lock can be lost sooner, as when the server restarts. So whoever gets
 //     it next first waits out that lease, unless its holder has resigned.
+//  5. Each server has locks of its own. So a miner talks only to one that takes
+//     writes, and steps down if that one stops taking them.
 
 const (
 	lockPoll = 250 * time.Millisecond
@@ -53,7 +55,7 @@ func (p *Postgres) Lead(ctx context.Context, waiting func(reason string)) (*Stor
 			return s, nil
 		}
 		if ctx.Err() == nil {
-			if !isOutage(err) && !errors.Is(err, errDeposed) {
+			if !isOutage(err) && !errors.Is(err, errDeposed) && codeOf(err) != codeReadOnly {
 				return nil, p.explain(err)
 			}
 			tell(p.explain(err).Error())

@@ -20,6 +20,8 @@ var log = logging.Logger("miner")
 const (
 	renewalsPerLease = 10
 	resignTimeout    = 2 * time.Second
+
+	becameReadOnly = "its server has been made read-only, as before a switchover"
 )
 
 var errCommitted = errors.New("the transaction was committed before its connection broke")
@@ -92,7 +94,11 @@ func (l *leader) run(statement func(context.Context) error) error {
 
 func (l *leader) renew() {
 	for failing := false; l.held() == nil; {
-		_, err := l.writer.ExecContext(l.lease.ctx, `SELECT 1`)
+		var readOnly string
+		err := l.writer.QueryRowContext(l.lease.ctx, `SELECT current_setting('transaction_read_only')`).Scan(&readOnly)
+		if readOnly == "on" {
+			err = l.lease.depose(becameReadOnly)
+		}
 		if err != nil && !failing && l.held() == nil {
 			log.Warnw("writes wait for the database", "error", l.postgres.explain(err))
 		}
@@ -119,6 +125,8 @@ func (l *leader) commit(body func(*sql.Tx) error) error {
 		case err == nil || errors.Is(err, errCommitted):
 			l.commits++
 			return nil
+		case codeOf(err) == codeReadOnly:
+			return l.lease.depose(becameReadOnly)
 		case !isOutage(err) && !errors.Is(err, errLockTaken):
 			return cmp.Or(l.held(), err)
 		case brokenSince.IsZero():

@@ -28,6 +28,7 @@ import (
 const (
 	connectTimeout = 5 * time.Second
 
+	codeReadOnly       = "25006"
 	codeUndefinedTable = "42P01"
 	codeStartingUp     = "57P03"
 )
@@ -45,6 +46,8 @@ var (
 	errURL      = errors.New("not of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE")
 	errEscaping = fmt.Errorf("%w: in a password, write @ as %%40, / as %%2F, ? as %%3F, # as %%23 and %% as %%25", errURL)
 )
+
+var errReadOnly = errors.New("it is a replica, or read-only: name the primary, or all the servers as HOST1,HOST2")
 
 // NewPostgres reads a URL, and talks to nobody. lease is how long a miner stays
 // in charge without an answer from the database.
@@ -65,6 +68,7 @@ func NewPostgres(address string, lease time.Duration) (*Postgres, error) {
 		return nil, fmt.Errorf("%w, or one of its settings has a wrong value", errURL)
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
+	config.ValidateConnect = requireWritable // whatever target_session_attrs says
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "sealyard")
 	return &Postgres{config: config, lease: lease, self: uuid.NewString()}, nil
 }
@@ -80,8 +84,22 @@ func (p *Postgres) connector(settings map[string]string) connector {
 	return stdlib.GetConnector(*config).Connect
 }
 
+// requireWritable has the driver pass over a replica, and try the URL's next host. A replica
+// grants advisory locks of its own, which exclude nobody, and its reads may be stale.
+func requireWritable(ctx context.Context, conn *pgconn.PgConn) error {
+	err := pgconn.ValidateConnectTargetSessionAttrsReadWrite(ctx, conn)
+	if errors.Is(err, pgconn.ErrReadOnlyConnection) {
+		return errReadOnly
+	}
+	return err
+}
+
+// openReaders makes each session read-only once it is open, or it would fail requireWritable.
 func (p *Postgres) openReaders() *sql.DB {
-	return openReaders(p.connector(map[string]string{"default_transaction_read_only": "on"}))
+	return openReaders(stdlib.GetConnector(*p.config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, `SET default_transaction_read_only = on`)
+		return err
+	})).Connect)
 }
 
 // Preview reads without the lock. It waits for a server that is starting, but
@@ -119,6 +137,8 @@ func (p *Postgres) LeadAlone(ctx context.Context) (*Store, error) {
 func (p *Postgres) explain(err error) error {
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		err = refusal
+	} else if errors.Is(err, errReadOnly) {
+		err = errReadOnly
 	} else if silence, ok := errors.AsType[*net.OpError](err); ok {
 		err = silence.Err
 	}

@@ -100,16 +100,18 @@ func findPrograms() (dir string) {
 	return ""
 }
 
-func (s *Server) create(bin string) (err error) {
+func (s *Server) makeDir(bin string) (err error) {
 	// Not under TMPDIR: the server's user must reach it, and a socket's name must be short.
 	s.bin = bin
-	if s.dir, err = os.MkdirTemp("/tmp", "sealyard-postgres-"); err != nil {
+	if s.dir, err = os.MkdirTemp("/tmp", "sealyard-postgres-"); err != nil || os.Geteuid() != 0 {
 		return err
 	}
-	if os.Geteuid() == 0 {
-		if err := s.giveToNobody(); err != nil {
-			return err
-		}
+	return s.giveToNobody()
+}
+
+func (s *Server) create(bin string) error {
+	if err := s.makeDir(bin); err != nil {
+		return err
 	}
 	initdb := s.command("initdb", "--pgdata=data", "--username=sealyard", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
 	if output, err := initdb.CombinedOutput(); err != nil {
@@ -180,9 +182,11 @@ func (s *Server) start() error {
 }
 
 // Stop ends the server as a crash would, without a checkpoint.
-func (s *Server) Stop() {
+func (s *Server) Stop() { s.stop(syscall.SIGQUIT) }
+
+func (s *Server) stop(signal syscall.Signal) {
 	if s.process != nil {
-		_ = s.process.Process.Signal(syscall.SIGQUIT) // it may have ended
+		_ = s.process.Process.Signal(signal) // it may have ended
 		<-s.ended
 		s.process = nil
 	}
