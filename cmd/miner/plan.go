@@ -60,6 +60,9 @@ func planFile(c *urfave.Context) error {
 	if err != nil {
 		return err
 	}
+	for _, warning := range fleet.Warnings {
+		cli.Warnf(c, "%s: %s", path, warning)
+	}
 	if c.IsSet("sectors") {
 		fleet.Sectors = c.Int("sectors")
 	}

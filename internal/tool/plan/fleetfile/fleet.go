@@ -23,6 +23,8 @@ type Fleet struct {
 	Seed   uint64
 	Kinds  []Kind
 	Events []Event
+	// Warnings are about values in its file that may not mean what was intended.
+	Warnings []string
 }
 
 // A Kind is one [[box]] table: Count boxes that are alike.

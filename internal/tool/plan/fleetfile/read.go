@@ -87,6 +87,11 @@ func (f *Fleet) readKinds(tables []table) {
 		if slices.ContainsFunc(f.Kinds, func(other Kind) bool { return strings.EqualFold(other.Name, kind.Name) }) {
 			t.fail(t.find("name"), "there is a box called %q already: use count, or another name", kind.Name)
 		}
+		if key := t.find("scratch"); key != "" {
+			if warning := diskWarning(t.text(key), kind.Scratch); warning != "" {
+				f.Warnings = append(f.Warnings, fmt.Sprintf("line %d: %s = %s", t.line(key), key, warning))
+			}
+		}
 		boxes += kind.Count
 		if boxes > maxBoxes {
 			t.fail(t.find("count"), "a fleet has at most %d boxes", maxBoxes)

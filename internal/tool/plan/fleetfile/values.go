@@ -3,6 +3,7 @@ package fleetfile
 import (
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -98,4 +99,19 @@ func parseChange(text string) (Change, error) {
 		return "", fmt.Errorf("a box can %q or %q", Die, Join)
 	}
 	return change, nil
+}
+
+var decimalUnit = regexp.MustCompile(`(?i)([mgtp])b$`)
+
+// diskWarning is empty unless a disk's size has a unit such as TB, which is read as binary
+// and printed on disks as decimal. Memory is sold in binary units, however they are spelt.
+func diskWarning(text string, size int64) string {
+	unit := decimalUnit.FindStringSubmatch(units.Trim(text))
+	if unit == nil {
+		return ""
+	}
+	excess := math.Pow(1.024, float64(2+strings.Index("mgtp", strings.ToLower(unit[1]))))
+	sold := units.Bytes(int64(float64(size) / excess))
+	return fmt.Sprintf("%q is read as %s, which is %.0f%% more than a disk of that label holds: if you mean the label, write %q",
+		text, units.Bytes(size), 100*(excess-1), sold)
 }
