@@ -210,6 +210,7 @@ func TestURLsAreReadAsTypedAndNeverShowThePassword(t *testing.T) {
 		"postgres://me:secret@127.0.0.1/yard":                   "127.0.0.1:5432/yard",
 		" PostgreSQL://me:secret%40%2F@[::1]:6000/Yard\r\n":     "[::1]:6000/Yard",
 		"postgres://127.0.0.1:5432/yard?password=secret":        "127.0.0.1:5432/yard",
+		"postgres://me:secret@127.0.0.1,127.0.0.2/yard":         "127.0.0.1:5432/yard",
 		"host=127.0.0.1 password=secret":                        "not of the form",
 		"mysql://me:secret@127.0.0.1/yard":                      "not of the form",
 		"postgres://me:12/secret@127.0.0.1/yard":                "%2F",

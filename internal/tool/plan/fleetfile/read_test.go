@@ -160,7 +160,7 @@ func FuzzParse(f *testing.F) {
 func TestADisksDecimalUnitIsReadAsBinaryWithAWarning(t *testing.T) {
 	for size, want := range map[string]string{
 		"7.68TB":  `line 13: scratch = "7.68TB" is read as 7.68 TiB, which is 10% more than a disk of that label holds: if you mean the label, write "6.98 TiB"`,
-		"960 gb ": `960 GiB, which is 7% more`,
+		"960 gb":  `960 GiB, which is 7% more`,
 		"1PB":     `1 PiB, which is 13% more`,
 		"7.68TiB": "",
 		"7.68T":   "",
