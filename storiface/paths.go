@@ -114,6 +114,8 @@ type FsStat struct {
 	Unscanned bool `json:",omitempty"`
 	// SharedWith, an extension, has the IDs of other paths that use a directory of this one's, joined by dots.
 	SharedWith string `json:",omitempty"`
+	// Unwritable, an extension, says why a path that can be read takes no new files. Available is then zero.
+	Unwritable string `json:",omitempty"`
 }
 
 // A TrashedFile is a sector's file that was deleted from a long-term path, and can still be restored.

@@ -130,6 +130,9 @@ func printSpace(p *cli.Printer, stat storiface.FsStat) {
 	bar := cli.Bar(float64(stat.Capacity-stat.FSAvailable), float64(stat.Reserved), float64(stat.Capacity))
 	printField(p, "Space", cli.Sprintf("%s %s of %s available, %s reserved",
 		bar, units.Bytes(stat.Available), units.Bytes(stat.Capacity), units.Bytes(stat.Reserved)))
+	if stat.Unwritable != "" {
+		printField(p, "Problem", cli.Bad(stat.Unwritable))
+	}
 	if stat.Trash > 0 {
 		printField(p, "Trash", cli.Sprintf("%s, which counts as available", units.Bytes(stat.Trash)))
 	}

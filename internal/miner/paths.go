@@ -11,6 +11,7 @@ import (
 
 	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/miner/db"
+	"github.com/sealyard/sealyard/storiface"
 )
 
 // mountPoll is how often a path that is out of reach is looked for.
@@ -26,6 +27,7 @@ type pathKeeper interface {
 type recordedPaths struct {
 	local *paths.Local
 
+	// mu is never held across I/O on a path.
 	mu sync.Mutex
 	*places
 }
@@ -36,8 +38,7 @@ func (p *places) keep(ctx context.Context, local *paths.Local, attached func()) 
 		return local
 	}
 	r := &recordedPaths{local: local, places: p}
-	// Nobody waits for these, since a dead mount can hang them.
-	for _, path := range p.missing {
+	for _, path := range slices.Clone(p.missing) {
 		go r.awaitMount(ctx, path, attached)
 	}
 	return r
@@ -63,9 +64,21 @@ func (r *recordedPaths) isMissing(path db.Place) bool {
 	return slices.Contains(r.missing, path)
 }
 
-func (r *recordedPaths) Attach(ctx context.Context, dir string) error {
+// missingPaths are those that the database lists, and this box has not found.
+func missingPaths(keeper pathKeeper) (ids []storiface.PathID) {
+	r, recorded := keeper.(*recordedPaths)
+	if !recorded {
+		return nil
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	for _, path := range r.missing {
+		ids = append(ids, storiface.PathID(path.ID))
+	}
+	return ids
+}
+
+func (r *recordedPaths) Attach(ctx context.Context, dir string) error {
 	if err := r.local.Attach(ctx, dir); err != nil {
 		return err
 	}
@@ -75,19 +88,31 @@ func (r *recordedPaths) Attach(ctx context.Context, dir string) error {
 
 // Detach also gives up a path that is missing.
 func (r *recordedPaths) Detach(ctx context.Context, dir string) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if at := slices.IndexFunc(r.missing, func(p db.Place) bool { return p.Dir == filepath.Clean(dir) }); at >= 0 {
-		r.missing = slices.Delete(r.missing, at, at+1)
-	} else if err := r.local.Detach(ctx, dir); err != nil {
-		return err
+	if !r.giveUp(filepath.Clean(dir)) {
+		if err := r.local.Detach(ctx, dir); err != nil {
+			return err
+		}
 	}
 	return r.record(ctx)
 }
 
+func (r *recordedPaths) giveUp(dir string) (wasMissing bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	before := len(r.missing)
+	r.missing = slices.DeleteFunc(r.missing, func(p db.Place) bool { return p.Dir == dir })
+	return len(r.missing) < before
+}
+
 func (r *recordedPaths) record(ctx context.Context) error {
-	r.found = nil
-	for id, dir := range r.local.Dirs() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// A path that went away while the miner was starting is still the miner's.
+	awaited, attached := r.local.Awaited(), r.local.Dirs()
+	r.found = slices.DeleteFunc(r.found, func(p db.Place) bool {
+		return awaited[p.Dir] == "" || attached[storiface.PathID(p.ID)] != ""
+	})
+	for id, dir := range attached {
 		r.found = append(r.found, db.Place{ID: string(id), Kind: db.PlacePath, Dir: dir})
 		r.missing = slices.DeleteFunc(r.missing, func(p db.Place) bool { return p.ID == string(id) })
 	}
@@ -106,8 +131,11 @@ func warnOfUnsharedPath(dir string) {
 }
 
 func warnIfUnshared(dir, what, remedy string) {
-	var stat unix.Statfs_t
-	if unix.Statfs(dir, &stat) != nil {
+	stat, err := paths.Read(dir, func(dir string) (stat unix.Statfs_t, err error) {
+		err = unix.Statfs(dir, &stat)
+		return stat, err
+	})
+	if err != nil {
 		return // whoever uses the directory says what is wrong with it
 	}
 	if name, local := localFilesystems[uint32(stat.Type)]; local {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/google/renameio/v2"
 	"github.com/google/uuid"
@@ -38,26 +39,41 @@ type places struct {
 	found, missing []db.Place
 }
 
-// idIn returns the ID that a directory claims for itself, if any.
+// idIn returns the ID that a directory claims for itself, or none if it has none or does not answer.
 func idIn(dir string, kind db.PlaceKind) string {
-	if kind == db.PlaceStaging {
-		id, _ := os.ReadFile(filepath.Join(dir, stagingMarker))
-		return units.Trim(string(id))
-	}
-	config, _ := paths.ReadPathConfig(dir)
-	return string(config.ID)
+	id, _ := paths.Read(dir, func(dir string) (string, error) {
+		if kind == db.PlaceStaging {
+			id, err := os.ReadFile(filepath.Join(dir, stagingMarker))
+			return units.Trim(string(id)), err
+		}
+		config, err := paths.ReadPathConfig(dir)
+		return string(config.ID), err
+	})
+	return id
 }
 
 func inReach(place db.Place) bool { return idIn(place.Dir, place.Kind) == place.ID }
 
+// eachInReach looks at all places at once, so that dead mounts do not add up.
+func eachInReach(places []db.Place) []bool {
+	reached := make([]bool, len(places))
+	var looks sync.WaitGroup
+	for i, place := range places {
+		looks.Go(func() { reached[i] = inReach(place) })
+	}
+	looks.Wait()
+	return reached
+}
+
 // surveyPlaces looks for what the database has recorded, and warns of what it cannot find. It changes nothing.
 func surveyPlaces(shared, repoDir string, recorded []db.Place) (*places, error) {
 	p := &places{dataDir: cmp.Or(shared, repoDir)}
-	for _, place := range recorded {
+	reached := eachInReach(recorded)
+	for i, place := range recorded {
 		switch {
 		case place.Kind == db.PlaceStaging:
 			p.staging = place
-		case inReach(place):
+		case reached[i]:
 			p.found = append(p.found, place)
 		default:
 			p.missing = append(p.missing, place)
@@ -82,7 +98,8 @@ func surveyPlaces(shared, repoDir string, recorded []db.Place) (*places, error) 
 
 // checkNothingStaged refuses a change of directory that would leave sectors without their data.
 func checkNothingStaged(before, after string) error {
-	if left, _ := os.ReadDir(filepath.Join(before, stagingDir)); len(left) > 0 && before != after {
+	left, _ := paths.Read(before, func(dir string) ([]os.DirEntry, error) { return os.ReadDir(filepath.Join(dir, stagingDir)) })
+	if len(left) > 0 && before != after {
 		return fmt.Errorf("%s has the data of sectors that are not sealed yet: with no miner running, move what is in it to %s",
 			filepath.Join(before, stagingDir), filepath.Join(after, stagingDir))
 	}
@@ -136,12 +153,18 @@ func (p *places) begin(repoDir string) error {
 	if err != nil {
 		return err
 	}
-	for _, dir := range dirs {
-		config, err := paths.ReadPathConfig(dir)
-		if err != nil {
-			return err
+	known := paths.KnownPaths(repoDir)
+	configs, errs := paths.ReadEach(dirs, paths.ReadPathConfig)
+	for i, dir := range dirs {
+		switch {
+		case configs[i].ID != "":
+			p.found = append(p.found, db.Place{ID: string(configs[i].ID), Kind: db.PlacePath, Dir: dir})
+		case known[dir].ID != "":
+			p.missing = append(p.missing, db.Place{ID: string(known[dir].ID), Kind: db.PlacePath, Dir: dir})
+			log.Warnw("a path of the miner's is out of reach until it is mounted", "path", dir, "error", errs[i])
+		default:
+			return fmt.Errorf("a new database must learn the ID of each path in storage.json: %w", errs[i])
 		}
-		p.found = append(p.found, db.Place{ID: string(config.ID), Kind: db.PlacePath, Dir: dir})
 	}
 	return nil
 }

@@ -65,6 +65,7 @@ func (l *Local) Hold(ctx context.Context, call uuid.UUID, ref storiface.SectorRe
 	}
 	files := l.newFiles(call, ref, size, paths, needs.Grow&needs.Move, unlock)
 	if err := files.prepare(ctx, needs, size); err != nil {
+		err = files.Blame(err)
 		files.Release()
 		return nil, noteFull(err)
 	}
@@ -172,10 +173,18 @@ func (f *Files) clearEarlier(ctx context.Context, p *localPath, file sectorfile.
 	if !p.config().CanSeal {
 		return nil
 	}
-	l.discardPartials(p, func(d partial) bool { return d.file == file && d.source != layersSource })
-	fences, err := p.fenceDirs(file.Type)
-	fenced := slices.ContainsFunc(fences, func(d fenceDir) bool { return d.file == file })
-	if err != nil || (!fenced && !transfer.IsListed(copies, p.id) && absent(file.In(p.dir))) {
+	p.tidy(ctx, func(context.Context) {
+		l.discardPartials(p, func(d partial) bool { return d.file == file && d.source != layersSource })
+	})
+	left, err := look(p.mount, slowLimit, func() (bool, error) {
+		fences, err := p.fenceDirs(file.Type)
+		fenced := slices.ContainsFunc(fences, func(d fenceDir) bool { return d.file == file })
+		return fenced || transfer.IsListed(copies, p.id) || !absent(file.In(p.dir)), err
+	})
+	if err != nil || !left {
+		return err
+	}
+	if err := p.checkInReach(); err != nil {
 		return err
 	}
 	fence, err := l.raiseFence(ctx, f.call, p, file, copies)

@@ -1,43 +1,72 @@
 package paths
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/sealyard/sealyard/internal/host/sectorfile"
 	"github.com/sealyard/sealyard/internal/oneline"
 	"github.com/sealyard/sealyard/storiface"
 )
 
-// tellLimit bounds the calls to the index that follow work which has already ended.
-const tellLimit = 5 * time.Second
-
 // Announce attaches every path to the index and declares its files. It can be
 // repeated. A path that cannot be read is attached as failing, and ReportHealth
 // declares its files once it is back.
 func (l *Local) Announce(ctx context.Context) error {
-	l.editing.Lock()
-	defer l.editing.Unlock()
 	// This may be another miner, of another release.
 	l.lacksCallState.Store(false)
 	l.lacksBatches.Store(false)
-	var errs []error
-	for _, p := range l.attachedPaths() {
-		errs = append(errs, l.announce(ctx, p))
-	}
+	return l.announceEach(l.attachedPaths(), func(p *localPath) error { return l.announce(ctx, p) })
+}
+
+// announceEach runs a function on all paths at once, but for those that have been detached meanwhile.
+func (l *Local) announceEach(paths []*localPath, announce func(*localPath) error) error {
+	_, errs := inParallel(paths, func(p *localPath) (_ struct{}, err error) {
+		p.announcing.Lock()
+		defer p.announcing.Unlock()
+		if l.path(p.id) == p {
+			err = announce(p)
+		}
+		return struct{}{}, err
+	})
 	return oneline.Join(errs...)
 }
 
+// announceIfBack makes up for an announcement that a path has missed.
+func (l *Local) announceIfBack(ctx context.Context, p *localPath) error {
+	if !p.unannounced.Load() {
+		return nil
+	}
+	return l.announceEach([]*localPath{p}, func(p *localPath) error {
+		if p.withdrawn.Load() || l.prepare(p) != nil {
+			return nil
+		}
+		l.rememberPaths()
+		// The hosts that attached while it was away could not compare their directory with this one.
+		info, _ := l.peers.Index.StorageInfo(ctx, p.id) // a path that is not attached has no hosts
+		err := l.checkNotClone(ctx, p, slices.DeleteFunc(slices.Clone(info.URLs), func(host string) bool { return host == l.url }))
+		if err != nil {
+			log.Errorw("a path that has come back is left out", "error", err)
+			return l.withdraw(ctx, p)
+		}
+		return l.announce(ctx, p)
+	})
+}
+
 func (l *Local) announce(ctx context.Context, p *localPath) error {
+	if l.prepare(p) != nil {
+		p.unannounced.Store(true)
+		p.withdrawn.Store(false)
+		p.markUnscanned()
+		return l.attach(ctx, p)
+	}
 	earlier := l.otherHosts(ctx, p)
 	if err := l.checkNotClone(ctx, p, earlier); err != nil {
 		return err
 	}
 	p.confirmedSignatures.Clear()
-	l.dropCopiedSignatures(ctx, p)
+	p.tidy(ctx, func(ctx context.Context) { l.dropCopiedSignatures(ctx, p) })
 	p.withdrawn.Store(false)
 	p.markUnscanned()
 	if err := l.attach(ctx, p); err != nil {
@@ -48,11 +77,12 @@ func (l *Local) announce(ctx context.Context, p *localPath) error {
 	if err := l.checkNotClone(ctx, p, meanwhile); err != nil {
 		return oneline.Join(err, l.withdraw(ctx, p))
 	}
+	p.unannounced.Store(false)
 	return l.report(ctx, p, false)
 }
 
 func (l *Local) attach(ctx context.Context, p *localPath) error {
-	health := l.health(p)
+	health, _ := l.health(p) // the report has the error
 	info := storiface.StorageInfo{PathConfig: p.config(), URLs: []string{l.url}}
 	if err := l.peers.Index.StorageAttach(ctx, info, health.Stat); err != nil {
 		return fmt.Errorf("attaching %s: %w", p.dir, err)
@@ -61,15 +91,6 @@ func (l *Local) attach(ctx context.Context, p *localPath) error {
 		return l.reportHealth(ctx, p, health)
 	}
 	return nil
-}
-
-func (l *Local) reportHealth(ctx context.Context, p *localPath, health storiface.HealthReport) error {
-	err := l.peers.Index.StorageReportHealth(ctx, p.id, health)
-	// A report whose reply was lost may have arrived.
-	if failing := health.Err != ""; failing || err == nil {
-		p.reportedFailing.Store(failing)
-	}
-	return err
 }
 
 func (l *Local) withdraw(ctx context.Context, p *localPath) error {
@@ -84,6 +105,10 @@ func (l *Local) dropIfGone(ctx context.Context, p *localPath, file sectorfile.ID
 	if err := p.checkMounted(); err != nil {
 		return err
 	}
+	// The mount may have come back between the two looks.
+	if !absent(file.In(p.dir)) {
+		return nil
+	}
 	return l.drop(ctx, p, file)
 }
 
@@ -94,6 +119,7 @@ func (l *Local) drop(ctx context.Context, p *localPath, file sectorfile.ID) erro
 // declare lists one file in the index. If the miner has restarted and forgotten the path, it attaches the path first.
 func (l *Local) declare(ctx context.Context, p *localPath, file sectorfile.ID, primary bool) error {
 	p.trySign(file.Type)
+	p.noteChanged(file.In(p.dir))
 	declare := func() error {
 		return l.peers.Index.StorageDeclareSector(ctx, p.id, file.Sector, file.Type, primary)
 	}
@@ -110,8 +136,6 @@ func (l *Local) declare(ctx context.Context, p *localPath, file sectorfile.ID, p
 // Redeclare reads a path's settings and files again; with a nil id, every
 // path's. dropMissing has the index forget the files that are no longer there.
 func (l *Local) Redeclare(ctx context.Context, id *storiface.PathID, dropMissing bool) error {
-	l.editing.Lock()
-	defer l.editing.Unlock()
 	paths := l.attachedPaths()
 	if id != nil {
 		paths = []*localPath{l.path(cleanID(*id))}
@@ -119,15 +143,20 @@ func (l *Local) Redeclare(ctx context.Context, id *storiface.PathID, dropMissing
 			return fmt.Errorf("no path %q is attached to this host", *id)
 		}
 	}
-	var errs []error
-	for _, p := range paths {
-		errs = append(errs, l.redeclare(ctx, p, dropMissing))
-	}
-	return oneline.Join(errs...)
+	defer l.rememberPaths()
+	return l.announceEach(paths, func(p *localPath) error { return l.redeclare(ctx, p, dropMissing) })
 }
 
 func (l *Local) redeclare(ctx context.Context, p *localPath, dropMissing bool) error {
-	if err := p.reload(); err != nil {
+	// The operator may have mended it.
+	p.mount.forgetSilence()
+	p.writeFailure.Store(nil)
+	p.usage.distrust()
+	err := p.ask(slowLimit, func() error {
+		logWarnings(PathWarnings(p.dir))
+		return p.reload(ReadPathConfig)
+	})
+	if err != nil {
 		return err
 	}
 	if err := l.announce(ctx, p); err != nil || !dropMissing {
@@ -137,72 +166,7 @@ func (l *Local) redeclare(ctx context.Context, p *localPath, dropMissing bool) e
 	if err != nil {
 		return err
 	}
-	return forEachFile(declared[p.id], func(file sectorfile.ID) error { return l.dropIfGone(ctx, p, file) })
-}
-
-// ReportHealth sends every path's space, or its failure, to the index, and sweeps
-// the path. A mount that hangs holds up neither the other paths nor, past ctx, the caller.
-func (l *Local) ReportHealth(ctx context.Context) error { return l.reportAll(ctx, true) }
-
-// reportSpace is ReportHealth without the sweep. Call it after work that has taken or freed space.
-func (l *Local) reportSpace(ctx context.Context) error { return l.reportAll(ctx, false) }
-
-func (l *Local) reportAll(ctx context.Context, sweep bool) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(l.open, func() { cancel(errClosed) })()
-	paths := l.attachedPaths()
-	results := make(chan error, len(paths))
-	for _, p := range paths {
-		if l.open.Err() != nil || !l.reports.TryAcquire(1) {
-			return errClosed
-		}
-		go func() {
-			defer l.reports.Release(1)
-			results <- l.report(ctx, p, sweep)
-		}()
-	}
-	var errs []error
-	for range paths {
-		select {
-		case err := <-results:
-			errs = append(errs, err)
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-	return oneline.Join(errs...)
-}
-
-func (l *Local) report(ctx context.Context, p *localPath, sweep bool) error {
-	if p.withdrawn.Load() {
-		return nil
-	}
-	if err := p.reporting.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer p.reporting.Release(1)
-	// The files come first: the miner takes a healthy path to lack what it has not declared.
-	var scanErr error
-	if p.unscanned.Load() && p.checkMounted() == nil {
-		scanErr = l.declareAll(ctx, p)
-	}
-	health := l.health(p)
-	if err := cmp.Or(scanErr, l.reportHealth(ctx, p, health)); err != nil {
-		return err
-	}
-	if sweep && health.Err == "" && !health.Stat.Unscanned {
-		l.sweep(ctx, p)
-	}
-	return nil
-}
-
-// tellIndex tells the index of something that has happened, even if ctx has ended.
-// A failure is only logged: the next heartbeat or Announce makes up for it.
-func (l *Local) tellIndex(ctx context.Context, tell func(context.Context) error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tellLimit)
-	defer cancel()
-	if err := tell(ctx); err != nil {
-		log.Debugw("cannot update the index", "error", err)
-	}
+	return p.mount.attend(ctx, slowLimit, func(ctx context.Context) error {
+		return forEachFile(declared[p.id], func(file sectorfile.ID) error { return l.dropIfGone(ctx, p, file) })
+	})
 }

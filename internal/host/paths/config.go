@@ -1,12 +1,10 @@
 package paths
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"math"
 	"os"
@@ -25,7 +23,6 @@ import (
 const (
 	pathConfigName = "sectorstore.json"
 	repoConfigName = "storage.json"
-	maxConfigSize  = 1 << 20
 	// The proofs library finds a cache's files by a pattern that includes its directory.
 	globCharacters = `*?[]\`
 )
@@ -141,6 +138,19 @@ func ReadPathConfig(dir string) (storiface.PathConfig, error) {
 	return config, nil
 }
 
+// readAttached is ReadPathConfig for a path that was attached before, perhaps by Lotus. A filter's
+// value that means nothing must not keep its sectors from being proven, so it only matches nothing.
+func readAttached(dir string) (storiface.PathConfig, error) {
+	config, err := ReadPathConfig(dir)
+	if _, onlyFilter := errors.AsType[filterError](err); onlyFilter {
+		return config, nil
+	}
+	return config, err
+}
+
+// A filterError is a value among a path's groups and filters that means nothing.
+type filterError struct{ error }
+
 // resolveDir refuses a relative directory, which means one thing to the command
 // that names it and another to the daemon.
 func resolveDir(dir string) (string, error) {
@@ -183,17 +193,18 @@ func cleanConfig(config *storiface.PathConfig) error {
 
 func cleanID(id storiface.PathID) storiface.PathID { return storiface.PathID(units.Trim(string(id))) }
 
-func cleanList(field string, list *[]string, clean func(string) (string, error)) error {
+// cleanList leaves a wrong value in the list, and names the first.
+func cleanList(field string, list *[]string, clean func(string) (string, error)) (first error) {
 	var cleaned []string
-	for _, value := range *list {
-		value, err := clean(units.Trim(value))
+	for _, typed := range *list {
+		value, err := clean(units.Trim(typed))
 		if err != nil {
-			return fmt.Errorf("%s: %w", field, err)
+			value, first = typed, cmp.Or[error](first, filterError{fmt.Errorf("%s: %w", field, err)})
 		}
 		cleaned = append(cleaned, value)
 	}
 	*list = cleaned
-	return nil
+	return first
 }
 
 func cleanGroup(name string) (string, error) {
@@ -213,25 +224,6 @@ func cleanMiner(address string) (string, error) {
 		return lower, nil
 	}
 	return "", fmt.Errorf("%q is not a miner address such as f01000", address)
-}
-
-func readJSON(name string, value any) error {
-	file, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxConfigSize+1))
-	if err != nil {
-		return err
-	}
-	if len(text) > maxConfigSize {
-		return fmt.Errorf("%s is above the limit of %s", name, units.Bytes(maxConfigSize))
-	}
-	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), value); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	return nil
 }
 
 func writeJSON(name string, value any) error {

@@ -50,14 +50,24 @@ func dirUsage(dir string) (bytes int64) {
 	return bytes
 }
 
-// syncTree makes a file, or a directory with all that is in it, durable.
+// syncTree makes a file, or a cache with its files, durable.
 func syncTree(root string) error {
-	return filepath.WalkDir(root, func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || (!entry.IsDir() && !entry.Type().IsRegular()) {
+	info, err := os.Lstat(root)
+	if err != nil || (!info.IsDir() && !info.Mode().IsRegular()) {
+		return err
+	}
+	var entries []string
+	if info.IsDir() {
+		if entries, err = sectorfile.CacheEntries(root); err != nil {
 			return err
 		}
-		return Sync(name)
-	})
+	}
+	for _, entry := range append(entries, "") {
+		if err := Sync(filepath.Join(root, entry)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Sync makes one file, or one directory's entries, durable.

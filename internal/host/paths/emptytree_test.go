@@ -39,8 +39,8 @@ func withEmptyCache(t *testing.T, test func(*testing.T, *pair)) {
 		p := &pair{cluster: newCluster(t), file: sectorfile.ID{Sector: sector, Type: cache}, content: map[string][]byte{}}
 		p.from, p.to = p.open("a", t.TempDir()), p.open("b", t.TempDir())
 		p.link.to = p.from.Handler()
-		p.set("layer-1", randomBytes(2*blockSize))
-		p.set("tree-r", randomBytes(2*blockSize))
+		p.set("sc-02-data-layer-1.dat", randomBytes(2*blockSize))
+		p.set("sc-02-data-tree-r-last.dat", randomBytes(2*blockSize))
 		p.content[treeD] = readFile(t, p.share("a", p.file.In(p.dirs["a"])))
 		must(t, p.api.StorageDeclareSector(t.Context(), "a", sector, cache, true))
 		test(t, p)

@@ -1,6 +1,7 @@
 package paths
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -25,4 +26,32 @@ func noteFull(err error) error {
 		return fmt.Errorf("%w: %w", sectorfile.ErrNoSpace, err)
 	}
 	return err
+}
+
+// errPathAway gives a failure the code by which the miner does not hold it against the sector.
+var errPathAway = &storiface.CallError{Code: storiface.ErrTempUnknown, Message: "a path is out of service"}
+
+// A pathFault is a failure of a path, and not of what was asked of it. It hides
+// its cause, since a file that is not found on an unmounted path is not missing.
+type pathFault struct{ cause error }
+
+func (f pathFault) Error() string { return f.cause.Error() }
+func (f pathFault) Unwrap() error { return errPathAway }
+
+// blamePaths makes a failure a pathFault if one of the paths that the work used is away.
+func blamePaths(failure error, used ...*localPath) error {
+	if failure == nil || errors.Is(failure, errPathAway) || errors.Is(failure, context.Canceled) {
+		return failure
+	}
+	for _, p := range used {
+		if err := p.checkInReach(); err != nil {
+			return fmt.Errorf("%w, after %s", err, failure.Error())
+		}
+	}
+	return failure
+}
+
+func isSilence(err error) bool {
+	_, silent := errors.AsType[*silentError](err)
+	return silent
 }

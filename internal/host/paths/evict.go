@@ -1,36 +1,41 @@
 package paths
 
 import (
+	"context"
 	"slices"
 
 	"github.com/sealyard/sealyard/storiface"
 )
 
+// makeRoomOn is evict for a caller who has other paths to see to.
+func (l *Local) makeRoomOn(p *localPath, extra int64) {
+	p.tidy(context.Background(), func(context.Context) { l.evict(p, extra) })
+}
+
 // evict deletes partials and then trash, the oldest first, until the path's
 // reservations and extra bytes more are covered by space that is really free. It
-// counts what it deletes, since ZFS shows it only later. The caller holds l.allocating.
+// counts what it deletes, since ZFS shows it only later.
 func (l *Local) evict(p *localPath, extra int64) {
-	partials, trash := l.partials(p), p.trash()
-	for _, other := range l.onSameFilesystem(p) {
-		trash = append(trash, other.trash()...)
-	}
-	if len(partials)+len(trash) == 0 {
+	p.evicting.Lock()
+	defer p.evicting.Unlock()
+	space, err := l.measure(p)
+	free := headroom{space.free.onDisk - extra, space.free.underCap}
+	if err != nil || !free.isShort() {
 		return
 	}
-	_, free, err := l.measure(p)
-	if err != nil {
-		return
-	}
-	free.onDisk -= extra
 
+	partials := l.partials(p)
 	slices.SortFunc(partials, func(a, b partial) int { return a.lastWritten().Compare(b.lastWritten()) })
 	for _, d := range partials {
-		if free.onDisk < 0 || free.underCap < 0 {
+		p.deleting.Lock()
+		if free.isShort() && !p.isWriting(d.name) {
 			bytes := diskUsage(d.name)
 			discard(d.name)
 			free = headroom{free.onDisk + bytes, free.underCap + bytes}
 		}
+		p.deleting.Unlock()
 	}
+	trash := trashOn(append(l.onSameFilesystem(p), p))
 	slices.SortFunc(trash, func(a, b storiface.TrashedFile) int { return a.Deleted.Compare(b.Deleted) })
 	for _, t := range trash {
 		holder := p
@@ -38,7 +43,13 @@ func (l *Local) evict(p *localPath, extra int64) {
 			holder = l.path(t.Path)
 		}
 		helps := free.onDisk < 0 || (free.underCap < 0 && holder == p)
-		if !helps || holder == nil || l.deleteTrashed(holder, t, "its room is needed") != nil {
+		if !helps || holder == nil {
+			continue
+		}
+		err := holder.mount.attend(context.Background(), slowLimit, func(context.Context) error {
+			return l.deleteTrashed(holder, t, "its room is needed")
+		})
+		if err != nil {
 			continue
 		}
 		free.onDisk += t.Bytes
@@ -55,11 +66,9 @@ func (l *Local) MakeRoom(dir string, bytes int64) {
 	if err != nil {
 		return // whoever writes there says what is wrong with it
 	}
-	l.allocating.Lock()
-	defer l.allocating.Unlock()
 	for _, p := range l.attachedPaths() {
-		if p.filesystem.Load().id == disk.id {
-			l.evict(p, bytes)
+		if p.filesystem.Load().id == disk.id && p.checkInReach() == nil {
+			l.makeRoomOn(p, bytes)
 			return
 		}
 	}

@@ -56,7 +56,7 @@ func (l *Local) fenceOf(call uuid.UUID, p *localPath, file sectorfile.ID) *fence
 
 // raiseFence shuts earlier calls out of a file. copies are those that the index lists.
 func (l *Local) raiseFence(ctx context.Context, call uuid.UUID, p *localPath, file sectorfile.ID, copies []storiface.SectorStorageInfo) (*fence, error) {
-	if err := cmp.Or(p.checkMounted(), l.permit()); err != nil {
+	if err := cmp.Or(p.ask(hangLimit, p.checkMounted), l.permit()); err != nil {
 		return nil, err
 	}
 	earlier, err := p.fenceDirs(file.Type)
@@ -70,7 +70,7 @@ func (l *Local) raiseFence(ctx context.Context, call uuid.UUID, p *localPath, fi
 	}
 
 	f := l.fenceOf(call, p, file)
-	err = os.MkdirAll(f.name(), 0o755)
+	err = p.makeDir(f.name(), 0o755)
 	if err == nil {
 		err = l.checkWanted(ctx, f.callID())
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
@@ -47,7 +48,8 @@ type incomingFile struct {
 	file sectorfile.ID
 	// copies are all that the index knew beforehand.
 	copies []storiface.SectorStorageInfo
-	to     *localPath
+	// from is nil unless the file is copied from a path of this host.
+	from, to *localPath
 	// inPlace means that a copy which counts is here already.
 	inPlace bool
 	// Unless the right bytes are here, copyTo writes them to the target of staging.
@@ -57,6 +59,11 @@ type incomingFile struct {
 	resumable bool
 	// stockSource, unless empty, is a stock host's path whose copy may be the very file that is here.
 	stockSource storiface.PathID
+}
+
+// paths are those of this host that the plan uses.
+func (in *incomingFile) paths() []*localPath {
+	return slices.DeleteFunc([]*localPath{in.from, in.to}, func(p *localPath) bool { return p == nil })
 }
 
 func (l *Local) receiveFiles(ctx context.Context, call uuid.UUID, ref storiface.SectorRef, types storiface.SectorFileType, kind storiface.PathType, move bool,
@@ -75,6 +82,9 @@ func (l *Local) receiveFiles(ctx context.Context, call uuid.UUID, ref storiface.
 	f := fetcher{Local: l, call: call, sectorSize: size, kind: kind, move: move}
 	var incoming []*incomingFile
 	defer func() {
+		for _, in := range incoming {
+			err = blamePaths(err, in.paths()...)
+		}
 		err = noteFull(err)
 		f.cleanUp(ctx, incoming, err)
 	}()
@@ -122,10 +132,11 @@ func (f fetcher) stage(ctx context.Context, in *incomingFile) error {
 	case in.staging == nil:
 		return cmp.Or(syncTree(in.file.In(in.to.dir)), syncParents(in.file.In(in.to.dir)))
 	}
-	if err := f.fetchSlots.Acquire(ctx, 1); err != nil {
-		return context.Cause(ctx)
+	release, err := f.takeFetchSlot(ctx, in.paths())
+	if err != nil {
+		return err
 	}
-	defer f.fetchSlots.Release(1)
+	defer release()
 	if err := f.permit(); err != nil {
 		return err
 	}
@@ -133,9 +144,30 @@ func (f fetcher) stage(ctx context.Context, in *incomingFile) error {
 		return err
 	}
 	// After a failed sync, the cache can show bytes that the disk does not have.
-	err := syncTree(in.staging.target)
+	err = syncTree(in.staging.target)
 	in.resumable = in.resumable && err == nil
 	return err
+}
+
+// takeFetchSlot waits for a transfer's turn. The slot is freed early if one of the
+// transfer's paths falls silent, or a dead mount would come to hold every slot.
+func (l *Local) takeFetchSlot(ctx context.Context, used []*localPath) (release func(), _ error) {
+	if err := l.fetchSlots.Acquire(ctx, 1); err != nil {
+		return nil, context.Cause(ctx)
+	}
+	held, stopWatching := context.WithCancel(context.Background())
+	release = sync.OnceFunc(func() {
+		stopWatching()
+		l.fetchSlots.Release(1)
+	})
+	for _, p := range used {
+		go func() {
+			if p.mount.watch(held, slowLimit) != nil {
+				release()
+			}
+		}()
+	}
+	return release, nil
 }
 
 // install gives a staged file its name, in place of any stale copy, and declares it.

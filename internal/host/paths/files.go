@@ -3,16 +3,24 @@ package paths
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/internal/host/sectorfile"
 	"github.com/sealyard/sealyard/internal/host/transfer"
+	"github.com/sealyard/sealyard/internal/timing"
 	"github.com/sealyard/sealyard/storiface"
 )
+
+// remountLimit is how long a task that has finished waits for a path that is away.
+const remountLimit = 10 * time.Minute
 
 // Files are a sector's files, held for one task. The task calls Commit if it
 // succeeds, and Release in any case.
@@ -39,14 +47,12 @@ func (l *Local) newFiles(call uuid.UUID, ref storiface.SectorRef, size abi.Secto
 		created: map[storiface.SectorFileType]*reservation{}, growing: map[storiface.SectorFileType]*reservation{},
 		fences: map[storiface.SectorFileType]*fence{},
 	}
-	l.allocating.Lock()
-	defer l.allocating.Unlock()
 	for fileType, p := range existing {
 		f.use(fileType, p)
 		// This is never refused: a sector in flight goes first, and may well need less.
 		if grow.Has(fileType) {
 			f.growing[fileType] = p.addReservation(f.file(fileType).In(p.dir), fileType.Space(size, storiface.PathSealing), false)
-			l.evict(p, 0)
+			l.makeRoomOn(p, 0)
 		}
 	}
 	return f
@@ -95,6 +101,14 @@ func (f *Files) TrimVersion() sectorfile.Version { return f.trimVersion }
 
 // KeptChecksums reads some of the files for the checksums that Peers.KeptChecksum will give.
 func (f *Files) KeptChecksums(ctx context.Context, types storiface.SectorFileType) (sums map[storiface.SectorFileType]string, err error) {
+	err = f.whileMounted(ctx, func() error {
+		sums, err = f.keptChecksums(ctx, types)
+		return err
+	})
+	return sums, err
+}
+
+func (f *Files) keptChecksums(ctx context.Context, types storiface.SectorFileType) (sums map[storiface.SectorFileType]string, err error) {
 	if err := f.checkFences(); err != nil {
 		return nil, err
 	}
@@ -119,6 +133,39 @@ func (f *Files) checkFences() error {
 // Commit makes the files durable, gives the created ones Lotus's names, and
 // declares those as primary. If the miner cannot be reached, it can be called again.
 func (f *Files) Commit(ctx context.Context) error {
+	return f.whileMounted(ctx, func() error { return f.commit(ctx) })
+}
+
+// whileMounted runs a step that can be repeated. If it fails while a path is away, it runs
+// again once the path is back, since the files may have taken hours to make.
+func (f *Files) whileMounted(ctx context.Context, step func() error) error {
+	err := f.Blame(step())
+	if !errors.Is(err, errPathAway) {
+		return err
+	}
+	log.Warnw("a finished task waits for its path", "sector", f.ref.ID.Number, "at most", remountLimit, "error", err)
+	waiting, cancel := context.WithTimeout(ctx, remountLimit)
+	defer cancel()
+	isAway := func(p *localPath) bool { return p.checkInReach() != nil }
+	if !timing.Await(waiting, time.Second, func() bool { return !slices.ContainsFunc(f.usedPaths(), isAway) }) {
+		return err
+	}
+	return f.Blame(step())
+}
+
+// Blame returns a task's failure as it is, unless one of its paths is away. The failure is then
+// the path's: it is not held against the sector, and names no file as damaged. Call it before Release.
+func (f *Files) Blame(failure error) error { return blamePaths(failure, f.usedPaths()...) }
+
+func (f *Files) usedPaths() []*localPath {
+	used := slices.Collect(maps.Values(f.paths))
+	if f.scratch != nil {
+		used = append(used, f.scratch.path)
+	}
+	return used
+}
+
+func (f *Files) commit(ctx context.Context) error {
 	if err := f.checkFences(); err != nil {
 		return err
 	}
@@ -189,6 +236,7 @@ func (f *Files) Release() {
 			r.free()
 		}
 		for fileType, p := range f.paths {
+			p.noteChanged(f.file(fileType).In(p.dir))
 			p.countTask(f.file(fileType), -1)
 		}
 		f.unlock()

@@ -49,8 +49,8 @@ func (d fenceDir) spareLayers() {
 // takeLayers moves the spare layers for which room was reserved into a fence, and returns the reservation
 // that follows them there. A layer that does not arrive is only made again.
 func (f *fence) takeLayers(spare *reservation) *reservation {
-	f.local.allocating.Lock()
-	defer f.local.allocating.Unlock()
+	f.path.deleting.Lock()
+	defer f.path.deleting.Unlock()
 	defer spare.free()
 	if err := moveLayers(spare.target, f.private()); err != nil {
 		log.Warnw("cannot take the layers of an earlier call", "file", f.file.String(), "error", err)

@@ -160,7 +160,7 @@ func TestOnAFullPathSpareLayersGiveWayOnlyToAnotherSector(t *testing.T) {
 
 	next := h.hold(t, goOn)
 	equal(t, []string{firstLayer, firstReceipt}, sdr.WholeLayerFiles(next.Path(cache)))
-	stat, _, err := h.measure(h.path("a"))
+	stat, err := h.measure(h.path("a"))
 	must(t, err)
 	equal(t, room, stat.Used+stat.Reserved)
 	next.Release()

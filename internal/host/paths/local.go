@@ -8,19 +8,15 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sealyard/sealyard/internal/host/sectorfile"
 	"github.com/sealyard/sealyard/internal/host/transfer"
-	"github.com/sealyard/sealyard/internal/oneline"
-	"github.com/sealyard/sealyard/internal/osfile"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -72,17 +68,24 @@ type Local struct {
 	fetchSlots *semaphore.Weighted
 	// writers keeps two tasks of this host from fetching or creating one file.
 	writers sectorfile.Locks
-	// allocating makes measuring the paths and reserving on one a single step.
+	// allocating makes choosing a path and reserving on it a single step. It is never held across I/O.
 	allocating sync.Mutex
-	// editing orders the changes to the set of paths.
+	// editing orders the changes to the set of paths. It is held across I/O on the repo, and on no path.
 	editing sync.Mutex
 
 	mu    sync.Mutex
 	paths []*localPath
+	// adding has the paths that are being attached.
+	adding []*localPath
+	// listed is storage.json. It changes only under editing too.
+	listed []string
+	// awaited has the problem of each listed directory that is not among the paths.
+	awaited map[string]string
 }
 
 // Open reads a repo's paths and deletes the downloads that cannot be resumed, so
-// no other process may be using the repo. It talks to nobody.
+// no other process may be using the repo. It talks to nobody. A path that
+// cannot be read is no error: ReportHealth takes it up once it can.
 func Open(config Config) (*Local, error) {
 	if config.FetchLimit < 0 {
 		return nil, errors.New("the fetch limit cannot be negative")
@@ -107,15 +110,9 @@ func Open(config Config) (*Local, error) {
 		l.permit = func() error { return nil }
 	}
 	l.peers.Received = &l.fetched
-	for _, dir := range dirs {
-		p, err := l.openNew(dir)
-		if err != nil {
-			return nil, fmt.Errorf("%w (it is listed in %s)", err, filepath.Join(repo, repoConfigName))
-		}
-		l.discardPartials(p, func(d partial) bool { return d.source == "" })
-		l.discardPartialUploads(p)
-		l.paths = append(l.paths, p)
-	}
+	l.listed, l.awaited = distinct(dirs), map[string]string{}
+	logWarnings(RepoWarnings(repo))
+	l.openListed()
 	return l, nil
 }
 
@@ -131,23 +128,6 @@ func (l *Local) Close() {
 	if err := l.reports.Acquire(ctx, allReports); err != nil {
 		log.Warnw("a path does not answer, and is left as it is", "waited", closeLimit)
 	}
-}
-
-// openNew opens a path that is not attached yet, under this or any other name.
-func (l *Local) openNew(dir string) (*localPath, error) {
-	p, err := openPath(dir)
-	if err != nil {
-		return nil, err
-	}
-	for _, other := range l.attachedPaths() {
-		switch {
-		case other.dir == dir:
-			return nil, fmt.Errorf("%s is attached already", dir)
-		case other.id == p.id || osfile.Same(other.dir, dir):
-			return nil, fmt.Errorf("%s is path %s, which is attached already as %s", dir, p.id, other.dir)
-		}
-	}
-	return p, nil
 }
 
 // attachedPaths returns the paths in a slice that nobody changes.
@@ -190,119 +170,3 @@ func (l *Local) Dirs() map[storiface.PathID]string {
 
 // Traffic is the bytes that this host has read from others, and sent to them, since Open.
 func (l *Local) Traffic() (fetched, served int64) { return l.fetched.Load(), l.served.Load() }
-
-// Attach adds the path in an absolute directory to the index and to storage.json.
-func (l *Local) Attach(ctx context.Context, dir string) error {
-	dir, err := resolveDir(dir)
-	if err != nil {
-		return err
-	}
-	l.editing.Lock()
-	defer l.editing.Unlock()
-	p, err := l.openNew(dir)
-	if err != nil {
-		return err
-	}
-	if err = l.announce(ctx, p); err == nil {
-		err = l.setPaths(append(slices.Clone(l.attachedPaths()), p))
-	}
-	if err != nil {
-		l.tellIndex(ctx, func(ctx context.Context) error { return l.withdraw(ctx, p) })
-	}
-	return err
-}
-
-// pathIn returns the attached path in a directory, under whichever name.
-func (l *Local) pathIn(dir string) (*localPath, error) {
-	dir, err := resolveDir(dir)
-	if err != nil {
-		return nil, err
-	}
-	paths := l.attachedPaths()
-	at := slices.IndexFunc(paths, func(p *localPath) bool { return p.dir == dir })
-	if at < 0 {
-		at = slices.IndexFunc(paths, func(p *localPath) bool { return osfile.Same(p.dir, dir) })
-	}
-	if at < 0 {
-		return nil, fmt.Errorf("%s is not attached", dir)
-	}
-	return paths[at], nil
-}
-
-// OnlyCopies lists the sectors that would have a file on no attached path, were this host to detach a directory.
-func (l *Local) OnlyCopies(ctx context.Context, dir string) ([]abi.SectorID, error) {
-	p, err := l.pathIn(dir)
-	if err != nil {
-		return nil, err
-	}
-	declared, err := l.peers.Index.StorageList(ctx)
-	if err != nil || len(declared[p.id]) == 0 {
-		return nil, err
-	}
-	info, err := l.peers.Index.StorageInfo(ctx, p.id)
-	if err != nil || slices.ContainsFunc(info.URLs, func(host string) bool { return host != l.url && l.peers.Serves(ctx, host, p.id) }) {
-		return nil, err
-	}
-	elsewhere := map[abi.SectorID]storiface.SectorFileType{}
-	for id, decls := range declared {
-		for _, decl := range decls {
-			if id != p.id {
-				elsewhere[decl.SectorID] |= decl.SectorFileType
-			}
-		}
-	}
-	var sectors []abi.SectorID
-	for _, decl := range declared[p.id] {
-		if decl.SectorFileType&^elsewhere[decl.SectorID] != storiface.FTNone {
-			sectors = append(sectors, decl.SectorID)
-		}
-	}
-	return sectors, nil
-}
-
-// Detach takes an idle path out of the index and of storage.json. Its files stay.
-func (l *Local) Detach(ctx context.Context, dir string) error {
-	l.editing.Lock()
-	defer l.editing.Unlock()
-	p, err := l.pathIn(dir)
-	if err != nil {
-		return err
-	}
-	paths := l.attachedPaths()
-	at := slices.Index(paths, p)
-	if p.users.Load() > 0 || len(p.reserved()) > 0 {
-		return fmt.Errorf("%s is in use: detach it once its tasks have ended", dir)
-	}
-	if err := l.setPaths(slices.Delete(slices.Clone(paths), at, at+1)); err != nil {
-		return err
-	}
-	if err := l.withdraw(ctx, p); err != nil {
-		p.withdrawn.Store(false)
-		return oneline.Join(err, l.setPaths(paths))
-	}
-	return nil
-}
-
-// DetachAll takes every path out of the index until the next Announce. They
-// stay in storage.json.
-func (l *Local) DetachAll(ctx context.Context) error {
-	var errs []error
-	for _, p := range l.attachedPaths() {
-		errs = append(errs, l.withdraw(ctx, p))
-	}
-	return oneline.Join(errs...)
-}
-
-func (l *Local) setPaths(paths []*localPath) error {
-	dirs := make([]string, len(paths))
-	for i, p := range paths {
-		dirs[i] = p.dir
-	}
-	if err := WriteRepoConfig(l.repo, dirs); err != nil {
-		return err
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.paths = paths
-	return nil
-}

@@ -37,7 +37,7 @@ func TestAttachRefusals(t *testing.T) {
 		`{"ID":"b","AllowTo":[" "]}`:         "a group needs a name",
 		`{"ID":"b.c"}`:                       "not a path ID",
 		`{"ID":"a"}`:                         "attached already as",
-		`{"ID":"b",}`:                        "sectorstore.json: invalid character",
+		`{"ID":"b",}`:                        "sectorstore.json, line 1: invalid character",
 		strings.Repeat(" ", maxConfigSize+1): "above the limit of 1 MiB",
 	} {
 		dir := t.TempDir()

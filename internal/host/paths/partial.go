@@ -50,9 +50,9 @@ func (l *Local) partials(p *localPath) []partial {
 
 // lastWritten is the zero time for a partial that has gone.
 func (d partial) lastWritten() (latest time.Time) {
-	names, _ := filepath.Glob(filepath.Join(d.name, "*")) // paths have no glob characters
-	for _, name := range append(names, d.name) {
-		if info, err := os.Lstat(name); err == nil && info.ModTime().After(latest) {
+	entries, _ := listNames(d.name, -1) // a plain file has none
+	for _, entry := range append(entries, "") {
+		if info, err := os.Lstat(filepath.Join(d.name, entry)); err == nil && info.ModTime().After(latest) {
 			latest = info.ModTime()
 		}
 	}
@@ -65,11 +65,11 @@ func (l *Local) discardPartials(p *localPath, matches func(partial) bool) {
 		if !matches(d) {
 			continue
 		}
-		l.allocating.Lock()
+		p.deleting.Lock()
 		if !p.isWriting(d.name) && l.permit() == nil {
 			discard(d.name)
 		}
-		l.allocating.Unlock()
+		p.deleting.Unlock()
 	}
 }
 

@@ -2,12 +2,16 @@ package paths
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
-	"maps"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -18,9 +22,24 @@ import (
 
 // A localPath is a path that this host has mounted.
 type localPath struct {
-	id  storiface.PathID
-	dir string
+	id    storiface.PathID
+	dir   string
+	mount *mount
+	usage usage
 
+	// announcing orders the path's attaching and detaching.
+	announcing sync.Mutex
+	// evicting lets one caller at a time make room.
+	evicting sync.Mutex
+	// deleting is held while a partial or a file in the trash is deleted or taken back into use.
+	deleting sync.Mutex
+	// unprepared, until prepare has succeeded, is why the path cannot be used.
+	unprepared atomic.Pointer[pathFault]
+	// unannounced is set while the index has the path only as failing, because it was away when it was announced.
+	unannounced  atomic.Bool
+	writeFailure atomic.Pointer[writeFailure]
+	// logged is a condition.
+	logged atomic.Int32
 	// reporting keeps the path's reports to the index in the order of their measurement.
 	reporting *semaphore.Weighted
 	// unscanned is set while the index may lack some of the path's files.
@@ -42,25 +61,30 @@ type localPath struct {
 	mu           sync.Mutex
 	settings     storiface.PathConfig
 	reservations map[*reservation]struct{}
+	// everReserved adds up the sizes of all reservations so far.
+	everReserved int64
 	// tasks counts those of this host that hold each file.
 	tasks map[sectorfile.ID]int
 }
 
-func openPath(dir string) (*localPath, error) {
-	config, err := ReadPathConfig(dir)
-	if err != nil {
-		return nil, err
-	}
-	disk, err := findFilesystem(dir, nil)
-	if err != nil {
-		return nil, err
-	}
+// newPath does not touch the directory.
+func newPath(dir string, config storiface.PathConfig) *localPath {
 	p := &localPath{
-		id: config.ID, dir: dir, settings: config,
+		id: config.ID, dir: dir, mount: mountAt(dir), settings: config,
 		reporting: semaphore.NewWeighted(1), reservations: map[*reservation]struct{}{}, tasks: map[sectorfile.ID]int{},
 	}
-	p.filesystem.Store(disk)
-	return p, nil
+	p.usage = newUsage(p)
+	p.filesystem.Store(&filesystem{id: dir}) // which no other path shares
+	p.unprepared.Store(&pathFault{fmt.Errorf("%s has not been read yet", dir)})
+	return p
+}
+
+func (p *localPath) locateFilesystem() error {
+	disk, err := findFilesystem(p.dir, p.filesystem.Load())
+	if err == nil {
+		p.filesystem.Store(disk)
+	}
+	return err
 }
 
 func (p *localPath) config() storiface.PathConfig {
@@ -70,8 +94,8 @@ func (p *localPath) config() storiface.PathConfig {
 }
 
 // reload takes up edits to sectorstore.json.
-func (p *localPath) reload() error {
-	config, err := ReadPathConfig(p.dir)
+func (p *localPath) reload(read func(dir string) (storiface.PathConfig, error)) error {
+	config, err := read(p.dir)
 	if err != nil {
 		return err
 	}
@@ -90,14 +114,31 @@ func (p *localPath) reload() error {
 func (p *localPath) checkMounted() error {
 	var stored struct{ ID storiface.PathID }
 	if err := readJSON(filepath.Join(p.dir, pathConfigName), &stored); err != nil {
-		return fmt.Errorf("%s is not mounted, or cannot be read: %w", p.dir, err)
+		return pathFault{fmt.Errorf("%s is not mounted, or cannot be read: %w", p.dir, err)}
 	}
 	return p.checkID(cleanID(stored.ID))
 }
 
+// checkInReach is checkMounted for a caller who must not hang with the mount.
+func (p *localPath) checkInReach() error { return p.ask(slowLimit, p.checkMounted) }
+
+// ask is look for a question whose answer is an error or none.
+func (p *localPath) ask(limit time.Duration, check func() error) error {
+	_, err := look(p.mount, limit, func() (struct{}, error) { return struct{}{}, check() })
+	return err
+}
+
+// tidy runs work that frees space. A path that is silent goes without, until a later sweep.
+func (p *localPath) tidy(ctx context.Context, work func(context.Context)) {
+	_ = p.mount.attend(ctx, slowLimit, func(ctx context.Context) error { // the path's report tells of its silence
+		work(ctx)
+		return nil
+	})
+}
+
 func (p *localPath) checkID(stored storiface.PathID) error {
 	if stored != p.id {
-		return fmt.Errorf("%s is now path %q, not %s: detach it and attach it again", p.dir, stored, p.id)
+		return pathFault{fmt.Errorf("%s is now path %q, not %s: detach it and attach it again", p.dir, stored, p.id)}
 	}
 	return nil
 }
@@ -129,25 +170,26 @@ func (p *localPath) checkUnused(file sectorfile.ID) error {
 	return nil
 }
 
-func (p *localPath) reserved() []*reservation {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return slices.Collect(maps.Keys(p.reservations))
-}
+func (p *localPath) reserved() []*reservation { return p.ledger().open }
 
 // isWriting reports whether a task or a transfer has yet to finish the file of this name.
 func (p *localPath) isWriting(name string) bool {
 	return slices.ContainsFunc(p.reserved(), func(r *reservation) bool { return r.unfinished && r.target == name })
 }
 
-// checkHolds returns nil if the path has a finished copy, and errAbsent if it is known to have none.
-func (p *localPath) checkHolds(file sectorfile.ID) error {
+// checkHolds returns nil if the path has a finished copy, and ErrAbsent if it is known to have none.
+// It gives up on a mount that is silent for the limit.
+func (p *localPath) checkHolds(file sectorfile.ID, limit time.Duration) error {
 	name := file.In(p.dir)
 	if p.isWriting(name) {
 		return fmt.Errorf("%s is still being written on path %s", file, p.id)
 	}
-	if absent(name) {
-		return cmp.Or(p.checkMounted(), transfer.ErrAbsent)
-	}
-	return nil
+	return p.ask(limit, func() error {
+		if _, err := os.Lstat(name); errors.Is(err, fs.ErrNotExist) {
+			return cmp.Or(p.checkMounted(), transfer.ErrAbsent)
+		} else if err != nil {
+			return p.checkMounted() // otherwise whoever reads the file says what is wrong with it
+		}
+		return nil
+	})
 }

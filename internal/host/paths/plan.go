@@ -25,7 +25,7 @@ func (f fetcher) plan(ctx context.Context, in *incomingFile) error {
 		if p == nil {
 			continue
 		}
-		switch err := p.checkHolds(in.file); {
+		switch err := p.checkHolds(in.file, slowLimit); {
 		case err != nil:
 			problems = append(problems, err)
 		case f.mayKeepOn(p):
@@ -46,6 +46,9 @@ func (f fetcher) plan(ctx context.Context, in *incomingFile) error {
 	if len(senders) > 0 {
 		return f.planTransfer(ctx, in, senders)
 	}
+	if at := slices.IndexFunc(problems, func(err error) bool { return errors.Is(err, errPathAway) }); at >= 0 {
+		return fmt.Errorf("%s is out of reach, so check the mount: %w", in.file, problems[at])
+	}
 	err = fmt.Errorf("%s is declared on path %s of this host, but is not there: check the mount, or redeclare the path", in.file, holders[0].ID)
 	if len(problems) > 0 && !slices.ContainsFunc(problems, func(err error) bool { return !errors.Is(err, transfer.ErrAbsent) }) {
 		return &transfer.MissingError{Types: in.file.Type, Cause: err}
@@ -60,11 +63,15 @@ func (f fetcher) mayKeepOn(p *localPath) bool {
 
 func (f fetcher) planDuplicate(ctx context.Context, in *incomingFile, from *localPath) error {
 	for _, p := range f.attachedPaths() {
-		if f.mayKeepOn(p) && oneDirectory(in.file, from, p) {
+		if !f.mayKeepOn(p) {
+			continue
+		}
+		if same, _ := oneDirectory(in.file, from, p); same { // a path that is silent is not that of the source
 			in.to = p
 			return nil
 		}
 	}
+	in.from = from
 	in.copyTo = func(target string) error {
 		if err := os.RemoveAll(target); err != nil {
 			return err
@@ -126,7 +133,7 @@ func (f fetcher) findEqual(ctx context.Context, in *incomingFile, sources []tran
 	var theirs string
 	var stockSource storiface.PathID
 	for _, p := range f.attachedPaths() {
-		if !f.mayKeepOn(p) || p.checkHolds(in.file) != nil {
+		if !f.mayKeepOn(p) || p.checkHolds(in.file, slowLimit) != nil {
 			continue
 		}
 		if theirs == "" {

@@ -45,7 +45,7 @@ func (p *localPath) probeDir(fileType storiface.SectorFileType) string {
 // probe writes a file on p, and asks some hosts whether they see it in the same place on
 // the path id. There is no answer on a read-only disk, or from hosts that are silent or stock.
 func (l *Local) probe(ctx context.Context, p *localPath, fileType storiface.SectorFileType, id storiface.PathID, hosts []string) (_ probeAnswer, answered bool) {
-	if len(hosts) == 0 || p.checkMounted() != nil {
+	if len(hosts) == 0 || p.checkInReach() != nil {
 		return probeAnswer{}, false
 	}
 	nonce := uuid.NewString()
@@ -80,7 +80,7 @@ func (l *Local) probe(ctx context.Context, p *localPath, fileType storiface.Sect
 // seesProbe fails unless the directory is the one that the path uses. A type's directory may be
 // a mount of its own, and only the path's signature there tells it from an empty mount point.
 func (p *localPath) seesProbe(fileType storiface.SectorFileType, nonce string) (bool, error) {
-	if err := p.checkMounted(); err != nil {
+	if err := p.checkInReach(); err != nil {
 		return false, err
 	}
 	if fileType != storiface.FTNone && !p.isSignedBy(fileType, p.id) {

@@ -78,7 +78,10 @@ func (l *Local) planDeletion(ctx context.Context, file sectorfile.ID, only *loca
 func (d deletion) identity() string {
 	var found []byte
 	for _, p := range d.targets {
-		if info, err := os.Lstat(d.file.In(p.dir)); err == nil {
+		info, err := look(p.mount, slowLimit, func() (os.FileInfo, error) { return os.Lstat(d.file.In(p.dir)) })
+		if isSilence(err) {
+			found = fmt.Appendln(found, p.id) // no file that turns up there has this identity
+		} else if err == nil {
 			inode := info.Sys().(*syscall.Stat_t)
 			found = fmt.Appendln(found, p.id, inode.Ino, inode.Ctim.Nano())
 		}
@@ -91,11 +94,16 @@ func (d deletion) identity() string {
 
 func (d deletion) carryOut(ctx context.Context, why transfer.Removal) error {
 	for _, p := range d.paths {
-		d.discardPartials(p, func(other partial) bool { return other.file == d.file })
+		p.tidy(ctx, func(context.Context) {
+			d.discardPartials(p, func(other partial) bool { return other.file == d.file })
+		})
 	}
 	var errs []error
 	for _, p := range d.targets {
-		err := cmp.Or(p.checkMounted(), p.checkUnused(d.file), d.permit())
+		err := p.checkInReach()
+		if err == nil {
+			err = cmp.Or(p.checkUnused(d.file), d.permit())
+		}
 		if err == nil && !d.sharesDirectory(p, d.file, d.holders) {
 			err = p.dispose(d.file, d.file.In(p.dir), why)
 		}
@@ -112,6 +120,7 @@ func (p *localPath) dispose(file sectorfile.ID, name string, why transfer.Remova
 	if absent(name) {
 		return nil
 	}
+	defer p.noteChanged(file.In(p.dir))
 	config := p.config()
 	scratchOnly := config.CanSeal && !config.CanStore
 	outcome := "deleted a sector's file"

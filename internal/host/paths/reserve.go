@@ -1,9 +1,12 @@
 package paths
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
-	"os"
+	"maps"
 	"path/filepath"
+	"slices"
 
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
@@ -43,50 +46,115 @@ func (q spaceRequest) allows(config storiface.PathConfig) bool {
 	return config.Serves(q.kind) && config.Allows(q.file.Type, q.file.Sector.Miner) && (q.accepts == nil || q.accepts(config))
 }
 
+// A candidate is a path that has been measured for a new file.
+type candidate struct {
+	path *localPath
+	space
+	// partial, unless empty, is what the file can go on from there.
+	partial string
+	err     error
+}
+
+// survey measures paths all at once. One that is silent is left with an error. findPartial may be nil.
+func (l *Local) survey(paths []*localPath, findPartial func(*localPath) string) []candidate {
+	candidates, errs := inParallel(paths, func(p *localPath) (candidate, error) {
+		return look(p.mount, slowLimit, func() (c candidate, err error) {
+			if c.space, err = l.measure(p); err == nil && findPartial != nil {
+				c.partial = findPartial(p)
+			}
+			return c, err
+		})
+	})
+	for i, p := range paths {
+		c := &candidates[i]
+		c.path, c.err = p, errs[i]
+		if c.Unwritable != "" {
+			c.err = errors.New(c.Unwritable)
+		}
+	}
+	return candidates
+}
+
 // reserve takes room on the best path, and makes the directory for a download.
 func (l *Local) reserve(request spaceRequest) (*reservation, error) {
-	l.allocating.Lock()
-	defer l.allocating.Unlock()
-	p, target := l.findPartial(request)
-	if p == nil {
-		var err error
-		if p, err = l.choosePath(request); err != nil {
-			return nil, err
-		}
-		target = fenceDir{p, request.file, request.call, l.owner}.private()
-		if request.download {
-			target = request.file.StagedIn(p.dir, request.source, l.owner)
-		}
+	allowed := slices.DeleteFunc(slices.Clone(l.attachedPaths()), func(p *localPath) bool { return !request.allows(p.config()) })
+	candidates := l.survey(allowed, func(p *localPath) string { return l.findPartial(p, request) })
+	r, err := l.reserveOnBest(candidates, request)
+	if err != nil {
+		return nil, err
 	}
-	r := p.addReservation(target, request.size(), true)
-	l.evict(p, 0)
-	if !request.download {
-		return r, nil
+	// A deletion of the partial that began before the reservation ends before the partial is used.
+	r.path.deleting.Lock()
+	if request.download {
+		err = r.path.makeDir(filepath.Dir(r.target), 0o755)
 	}
-	if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
+	r.path.deleting.Unlock()
+	if err != nil {
 		r.free()
 		return nil, err
 	}
+	l.makeRoomOn(r.path, 0)
 	return r, nil
 }
 
-// findPartial returns what a download or a PC1 can go on from, if its path has room for the rest.
-func (l *Local) findPartial(request spaceRequest) (_ *localPath, name string) {
-	for _, p := range l.attachedPaths() {
-		if request.source == "" || !request.allows(p.config()) {
-			continue
-		}
-		for _, d := range l.partials(p) {
-			if d.file != request.file || d.source == "" || (d.source == layersSource) != (request.source == layersSource) {
-				continue
-			}
-			if stat, _, err := l.measure(p); err == nil && stat.Available >= request.size() {
-				return p, d.name
-			}
+// findPartial returns what a download or a PC1 can go on from on a path, if anything.
+func (l *Local) findPartial(p *localPath, request spaceRequest) (name string) {
+	if request.source == "" {
+		return ""
+	}
+	for _, d := range l.partials(p) {
+		if d.file == request.file && d.source != "" && (d.source == layersSource) == (request.source == layersSource) {
+			return d.name
 		}
 	}
-	return nil, ""
+	return ""
 }
+
+func (l *Local) reserveOnBest(candidates []candidate, request spaceRequest) (*reservation, error) {
+	l.allocating.Lock()
+	defer l.allocating.Unlock()
+	best, err := choosePath(candidates, request)
+	if err != nil {
+		return nil, err
+	}
+	target := fenceDir{best.path, request.file, request.call, l.owner}.private()
+	if request.download {
+		target = request.file.StagedIn(best.path.dir, request.source, l.owner)
+	}
+	return best.path.addReservation(cmp.Or(best.partial, target), request.size(), true), nil
+}
+
+// choosePath prefers a path with a partial to go on from. The caller holds l.allocating.
+func choosePath(candidates []candidate, request spaceRequest) (best candidate, _ error) {
+	var mostFree int64 = -1
+	reason := fmt.Sprintf("no %s path of this host may take it", request.kind)
+	for _, c := range candidates {
+		// The miner would take a file that is declared there for one that came back with the disk.
+		if c.err == nil && c.path.reportedFailing.Load() {
+			c.err = fmt.Errorf("path %s has just recovered, and is used again after its next report", c.path.id)
+		}
+		c.Available = c.availableNow(c.path)
+		switch {
+		case c.err != nil:
+			if mostFree < 0 {
+				reason = c.err.Error()
+			}
+		case c.Available < request.size():
+			mostFree = max(mostFree, c.Available)
+			reason = fmt.Sprintf("it needs %s, and the emptiest %s path has %s", units.Bytes(request.size()), request.kind, units.Bytes(mostFree))
+		case c.partial != "":
+			return c, nil
+		case best.path == nil || c.score() > best.score():
+			best = c
+		}
+	}
+	if best.path == nil {
+		return best, fmt.Errorf("%w for %s: %s", sectorfile.ErrNoSpace, request.file, reason)
+	}
+	return best, nil
+}
+
+func (c candidate) score() float64 { return sectorfile.PathScore(c.FsStat, c.path.config().Weight) }
 
 // addReservation records a reservation, whether or not there is room for it.
 func (p *localPath) addReservation(target string, size int64, unfinished bool) *reservation {
@@ -94,40 +162,8 @@ func (p *localPath) addReservation(target string, size int64, unfinished bool) *
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.reservations[r] = struct{}{}
+	p.everReserved += size
 	return r
-}
-
-func (l *Local) choosePath(request spaceRequest) (*localPath, error) {
-	var best *localPath
-	var bestScore float64
-	var mostFree int64 = -1
-	reason := fmt.Sprintf("no %s path of this host may take it", request.kind)
-	for _, p := range l.attachedPaths() {
-		config := p.config()
-		if !request.allows(config) {
-			continue
-		}
-		stat, _, err := l.measure(p)
-		// The miner would take a file that is declared there for one that came back with the disk.
-		if err == nil && p.reportedFailing.Load() {
-			err = fmt.Errorf("path %s has just recovered, and is used again after its next report", p.id)
-		}
-		switch {
-		case err != nil:
-			if mostFree < 0 {
-				reason = err.Error()
-			}
-		case stat.Available < request.size():
-			mostFree = max(mostFree, stat.Available)
-			reason = fmt.Sprintf("it needs %s, and the emptiest %s path has %s", units.Bytes(request.size()), request.kind, units.Bytes(mostFree))
-		case best == nil || sectorfile.PathScore(stat, config.Weight) > bestScore:
-			best, bestScore = p, sectorfile.PathScore(stat, config.Weight)
-		}
-	}
-	if best == nil {
-		return nil, fmt.Errorf("%w for %s: %s", sectorfile.ErrNoSpace, request.file, reason)
-	}
-	return best, nil
 }
 
 // free may be called more than once.
@@ -135,4 +171,33 @@ func (r *reservation) free() {
 	r.path.mu.Lock()
 	defer r.path.mu.Unlock()
 	delete(r.path.reservations, r)
+}
+
+// A ledger is a path's reservations at one moment.
+type ledger struct {
+	open         []*reservation
+	everReserved int64
+}
+
+func (p *localPath) ledger() ledger {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return ledger{slices.Collect(maps.Keys(p.reservations)), p.everReserved}
+}
+
+func (g ledger) size() (bytes int64) {
+	for _, r := range g.open {
+		bytes += r.size
+	}
+	return bytes
+}
+
+// unwritten is what the reservations have yet to take.
+func (g ledger) unwritten() (bytes int64) {
+	for _, r := range g.open {
+		if r.size > 0 {
+			bytes += max(0, r.size-diskUsage(r.target))
+		}
+	}
+	return bytes
 }

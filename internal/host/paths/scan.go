@@ -58,6 +58,10 @@ func (l *Local) declareAll(ctx context.Context, p *localPath) error {
 			log.Warnw("cannot list a path's files", "error", err)
 			return nil
 		}
+		// A listing that has hung may be older than the one which has replaced it.
+		if err := context.Cause(ctx); isSilence(err) {
+			return err
+		}
 		left = &decls
 		p.undeclared.Store(left)
 	}

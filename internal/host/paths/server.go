@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/gorilla/mux"
@@ -66,13 +67,13 @@ func (l *Local) serveStat(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "this host has no such path", http.StatusNotFound)
 		return
 	}
-	stat, _, err := l.measure(p)
+	space, err := look(p.mount, hangLimit, func() (space, error) { return l.measure(p) })
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(stat) // fails only if the client has gone
+	_ = json.NewEncoder(w).Encode(space.FsStat) // fails only if the client has gone
 }
 
 // locate finds this host's declared copy of a file, a primary one if it has that.
@@ -87,9 +88,12 @@ func (l *Local) locate(ctx context.Context, file sectorfile.ID) (*localPath, err
 			own = append(own, c)
 		}
 	}
-	for _, c := range transfer.CurrentCopies(own) {
-		if p := l.path(c.ID); p != nil && p.checkHolds(file) == nil {
-			return p, nil
+	// A slow path is waited for only if no other has the file.
+	for _, limit := range []time.Duration{slowLimit, hangLimit} {
+		for _, c := range transfer.CurrentCopies(own) {
+			if p := l.path(c.ID); p != nil && p.checkHolds(file, limit) == nil {
+				return p, nil
+			}
 		}
 	}
 	return nil, fmt.Errorf("%w %s", errNotHeld, file)
@@ -188,7 +192,7 @@ func (l *Local) serveCopy(w http.ResponseWriter, r *http.Request, file sectorfil
 	}
 	p.users.Add(1)
 	defer p.users.Add(-1)
-	if err := p.checkHolds(file); err != nil {
+	if err := p.checkHolds(file, hangLimit); err != nil {
 		return err
 	}
 	return transfer.ServeCopy(w, r, file, file.In(p.dir))

@@ -53,15 +53,24 @@ func (p *localPath) trySign(fileType storiface.SectorFileType) {
 // sharesDirectory reports whether a path's copy is the very file that one of the others has.
 func (l *Local) sharesDirectory(p *localPath, file sectorfile.ID, others []storiface.PathID) bool {
 	return slices.ContainsFunc(others, func(id storiface.PathID) bool {
-		if other := l.path(id); other != nil {
-			return other != p && oneDirectory(file, p, other)
+		other := l.path(id)
+		if other == p {
+			return false
+		}
+		if other != nil {
+			if same, err := oneDirectory(file, p, other); err == nil {
+				return same
+			}
 		}
 		return sectorfile.CheckPathID(id) == nil && !absent(signature(p, file.Type, id))
 	})
 }
 
-func oneDirectory(file sectorfile.ID, a, b *localPath) bool {
-	return osfile.Same(filepath.Dir(file.In(a.dir)), filepath.Dir(file.In(b.dir)))
+// oneDirectory reports whether two paths keep a file in the same directory. It fails if the other path is silent.
+func oneDirectory(file sectorfile.ID, p, other *localPath) (bool, error) {
+	return look(other.mount, slowLimit, func() (bool, error) {
+		return osfile.Same(filepath.Dir(file.In(p.dir)), filepath.Dir(file.In(other.dir))), nil
+	})
 }
 
 // otherSigners lists the other paths that have signed the directory of any of some types.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,6 +36,7 @@ func (p *localPath) moveToTrash(file sectorfile.ID, name string) error {
 	if err := os.MkdirAll(p.trashOf(file.Type), 0o755); err != nil {
 		return err
 	}
+	defer p.noteChanged(p.nameInTrash(trashed))
 	return os.Rename(name, p.nameInTrash(trashed))
 }
 
@@ -43,12 +45,7 @@ func (p *localPath) trash() (files []storiface.TrashedFile) {
 	for _, fileType := range storiface.FTAll.Each() {
 		entries, _ := os.ReadDir(p.trashOf(fileType)) // what cannot be listed can be neither restored nor deleted
 		for _, entry := range entries {
-			sectorName, rest, _ := strings.Cut(entry.Name(), ".")
-			sector, sectorErr := storiface.ParseSectorName(sectorName)
-			var deleted, bytes int64
-			_, restErr := fmt.Sscanf(rest, "%d.%d", &deleted, &bytes)
-			t := storiface.TrashedFile{Path: p.id, Sector: sector, Type: fileType, Bytes: bytes, Deleted: time.Unix(0, deleted)}
-			if sectorErr == nil && restErr == nil && filepath.Base(p.nameInTrash(t)) == entry.Name() {
+			if t, ours := p.parseTrashed(fileType, entry.Name()); ours {
 				files = append(files, t)
 			}
 		}
@@ -56,10 +53,30 @@ func (p *localPath) trash() (files []storiface.TrashedFile) {
 	return files
 }
 
+func (p *localPath) parseTrashed(fileType storiface.SectorFileType, name string) (_ storiface.TrashedFile, ours bool) {
+	sectorName, rest, _ := strings.Cut(name, ".")
+	sector, sectorErr := storiface.ParseSectorName(sectorName)
+	var deleted, bytes int64
+	_, restErr := fmt.Sscanf(rest, "%d.%d", &deleted, &bytes)
+	t := storiface.TrashedFile{Path: p.id, Sector: sector, Type: fileType, Bytes: bytes, Deleted: time.Unix(0, deleted)}
+	return t, sectorErr == nil && restErr == nil && filepath.Base(p.nameInTrash(t)) == name
+}
+
+// trashOn lists the trash of those paths that answer.
+func trashOn(paths []*localPath) []storiface.TrashedFile {
+	lists, _ := inParallel(paths, func(p *localPath) ([]storiface.TrashedFile, error) { // their reports tell of the others
+		return look(p.mount, slowLimit, func() ([]storiface.TrashedFile, error) { return p.trash(), nil })
+	})
+	return slices.Concat(lists...)
+}
+
 func (l *Local) deleteTrashed(p *localPath, t storiface.TrashedFile, reason string) error {
 	if err := l.permit(); err != nil {
 		return err
 	}
+	p.deleting.Lock()
+	defer p.deleting.Unlock()
+	defer p.noteChanged(p.nameInTrash(t))
 	if err := os.RemoveAll(p.nameInTrash(t)); err != nil {
 		return err
 	}
@@ -68,6 +85,9 @@ func (l *Local) deleteTrashed(p *localPath, t storiface.TrashedFile, reason stri
 }
 
 func (l *Local) expireTrash(ctx context.Context, p *localPath) {
+	if !slices.ContainsFunc(p.usage.trash, func(t *tally) bool { return t.hasOlder(time.Now().Add(-TrashLifetime)) }) {
+		return
+	}
 	for _, t := range p.trash() {
 		if time.Since(t.Deleted) < TrashLifetime || ctx.Err() != nil {
 			continue
@@ -78,13 +98,9 @@ func (l *Local) expireTrash(ctx context.Context, p *localPath) {
 	}
 }
 
-// Trash lists the trash of the host's paths.
+// Trash lists the trash of the host's paths, but for those that do not answer.
 func (l *Local) Trash(context.Context) ([]storiface.TrashedFile, error) {
-	files := []storiface.TrashedFile{}
-	for _, p := range l.attachedPaths() {
-		files = append(files, p.trash()...)
-	}
-	return files, nil
+	return append([]storiface.TrashedFile{}, trashOn(l.attachedPaths())...), nil
 }
 
 // EmptyTrash deletes these files for good.
@@ -110,9 +126,10 @@ func (l *Local) RestoreTrashed(ctx context.Context, t storiface.TrashedFile) err
 	}
 	defer l.tellIndex(ctx, l.reportSpace)
 	file := sectorfile.ID{Sector: t.Sector, Type: t.Type}
-	l.allocating.Lock() // or it could be half evicted
+	p.deleting.Lock() // or it could be half evicted
 	err = renameExclusive(p.nameInTrash(t), file.In(p.dir))
-	l.allocating.Unlock()
+	p.deleting.Unlock()
+	p.noteChanged(p.nameInTrash(t))
 	if err != nil {
 		return err
 	}
@@ -129,5 +146,5 @@ func (l *Local) pathOfTrashed(t storiface.TrashedFile) (*localPath, error) {
 	if p == nil {
 		return nil, fmt.Errorf("this host has no path %.128q", t.Path)
 	}
-	return p, cmp.Or(sectorfile.CheckOneType(t.Type), p.checkMounted(), l.permit())
+	return p, cmp.Or(sectorfile.CheckOneType(t.Type), p.checkInReach(), l.permit())
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/internal/host/sectorfile"
-	"github.com/sealyard/sealyard/internal/osfile"
 	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -38,8 +37,9 @@ func (l *Local) NewUpload(only string, bytes int64, sectorSize abi.SectorSize) (
 	if err != nil {
 		return nil, err
 	}
+	l.makeRoomOn(room.path, 0)
 	upload := &Upload{room: room}
-	if err = os.MkdirAll(filepath.Dir(room.target), 0o700); err == nil {
+	if err = room.path.makeDir(filepath.Dir(room.target), 0o700); err == nil {
 		upload.File, err = os.OpenFile(room.target, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
 	}
 	if err != nil {
@@ -51,37 +51,48 @@ func (l *Local) NewUpload(only string, bytes int64, sectorSize abi.SectorSize) (
 
 func (l *Local) reserveForUpload(only string, bytes int64, sectorSize abi.SectorSize) (*reservation, error) {
 	const stored = storiface.FTUnsealed | storiface.FTSealed | storiface.FTCache
-	l.allocating.Lock()
-	defer l.allocating.Unlock()
-	var best *localPath
-	var bestScore float64
+	paths := l.attachedPaths()
 	problem := errors.New("the miner has no storage path of its own: `miner storage attach` adds one")
 	if only != "" {
-		problem = fmt.Errorf("--piece-path %s is none of the miner's own paths: `miner storage attach` adds it", only)
-	}
-	for _, p := range l.attachedPaths() {
-		config, needed := p.config(), bytes
-		if only != "" && only != string(p.id) && filepath.Clean(only) != p.dir && !osfile.Same(only, p.dir) {
-			continue
+		p := l.pathNamed(only)
+		if p == nil {
+			return nil, fmt.Errorf("--piece-path %s is none of the miner's own paths: `miner storage attach` adds it", only)
 		}
-		if config.CanStore {
+		paths = []*localPath{p}
+	}
+	candidates := l.survey(paths, nil)
+
+	l.allocating.Lock()
+	defer l.allocating.Unlock()
+	var best candidate
+	for _, c := range candidates {
+		needed := bytes
+		if c.path.config().CanStore {
 			needed += stored.Space(sectorSize, storiface.PathStorage)
 		}
-		switch stat, _, err := l.measure(p); {
-		case err != nil:
-			problem = fmt.Errorf("%w: %w", sectorfile.ErrNoSpace, err)
-		case stat.Available < needed:
-			problem = fmt.Errorf("%w: %s has %s free, and must have %s", sectorfile.ErrNoSpace, p.dir, units.Bytes(stat.Available), units.Bytes(needed))
-		case best == nil || sectorfile.PathScore(stat, config.Weight) > bestScore:
-			best, bestScore = p, sectorfile.PathScore(stat, config.Weight)
+		switch c.Available = c.availableNow(c.path); {
+		case c.err != nil:
+			problem = fmt.Errorf("%w: %s", sectorfile.ErrNoSpace, c.err.Error())
+		case c.Available < needed:
+			problem = fmt.Errorf("%w: %s has %s free, and must have %s", sectorfile.ErrNoSpace, c.path.dir, units.Bytes(c.Available), units.Bytes(needed))
+		case best.path == nil || c.score() > best.score():
+			best = c
 		}
 	}
-	if best == nil {
+	if best.path == nil {
 		return nil, problem
 	}
-	room := best.addReservation(filepath.Join(best.dir, uploadDir, l.partialPrefix()+uuid.NewString()), bytes, true)
-	l.evict(best, 0)
-	return room, nil
+	return best.path.addReservation(filepath.Join(best.path.dir, uploadDir, l.partialPrefix()+uuid.NewString()), bytes, true), nil
+}
+
+// pathNamed returns the path with an ID or in a directory, or nil.
+func (l *Local) pathNamed(name string) *localPath {
+	if p := l.path(storiface.PathID(name)); p != nil {
+		return p
+	}
+	dir, _ := filepath.Abs(name) // without a working directory, it names no path
+	p, _ := l.pathIn(dir)
+	return p
 }
 
 // Keep makes the upload durable under a name that no other has, and returns its path.
@@ -93,6 +104,7 @@ func (u *Upload) Keep(name string) (storiface.PathID, error) {
 	if err := renameExclusive(u.Name(), final); err != nil {
 		return "", err
 	}
+	u.room.path.noteChanged(u.Name(), final)
 	return u.room.path.id, syncParents(final)
 }
 
@@ -101,21 +113,23 @@ func (u *Upload) Release() {
 	_ = u.Close() // Keep has synced what matters
 	discard(u.Name())
 	u.room.free()
+	u.room.path.noteChanged(u.Name())
 }
 
 // discardPartialUploads deletes what an earlier process was receiving. No sender was told that it had arrived.
 func (l *Local) discardPartialUploads(p *localPath) {
 	entries, _ := os.ReadDir(filepath.Join(p.dir, uploadDir)) // most paths have none
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), l.partialPrefix()) {
-			discard(filepath.Join(p.dir, uploadDir, entry.Name()))
+		name := filepath.Join(p.dir, uploadDir, entry.Name())
+		if strings.HasPrefix(entry.Name(), l.partialPrefix()) && !p.isWriting(name) {
+			discard(name)
 		}
 	}
 }
 
 // OpenUpload opens one that was kept. The error matches fs.ErrNotExist only if its path is there, and lacks it.
 func (l *Local) OpenUpload(id storiface.PathID, name string) (*os.File, error) {
-	full, err := l.uploadName(id, name)
+	_, full, err := l.locateUpload(id, name)
 	if err != nil {
 		return nil, err
 	}
@@ -124,23 +138,21 @@ func (l *Local) OpenUpload(id storiface.PathID, name string) (*os.File, error) {
 
 // RemoveUpload deletes one that was kept, if it is still there.
 func (l *Local) RemoveUpload(id storiface.PathID, name string) error {
-	full, err := l.uploadName(id, name)
+	p, full, err := l.locateUpload(id, name)
 	if err = cmp.Or(err, l.permit()); err != nil {
 		return err
 	}
+	defer p.noteChanged(full)
 	if err := os.Remove(full); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
 }
 
-func (l *Local) uploadName(id storiface.PathID, name string) (string, error) {
+func (l *Local) locateUpload(id storiface.PathID, name string) (_ *localPath, full string, _ error) {
 	p := l.path(id)
 	if p == nil {
-		return "", fmt.Errorf("path %s is not attached to the miner", id)
+		return nil, "", fmt.Errorf("path %s is not attached to the miner", id)
 	}
-	if err := p.checkMounted(); err != nil {
-		return "", errors.New(err.Error()) // which must not pass for a missing file
-	}
-	return filepath.Join(p.dir, uploadDir, filepath.Base(name)), nil
+	return p, filepath.Join(p.dir, uploadDir, filepath.Base(name)), p.checkInReach()
 }

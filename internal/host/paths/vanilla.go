@@ -1,6 +1,7 @@
 package paths
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -85,15 +86,24 @@ func (q PoRepRequest) prove(ctx context.Context, by Prover, replica, cache strin
 	return by.PoRep(ctx, q, replica, cache)
 }
 
-// VanillaPoSt has a sector's challenges read where it is stored: here if
-// possible, and otherwise by each host that holds it in turn.
+// VanillaPoSt has a sector's challenges read where it is stored: here if possible, and otherwise by
+// each host that holds it. Only ctx limits a read, for as long as its host and its path answer.
 func (l *Local) VanillaPoSt(ctx context.Context, request PoStRequest) ([]byte, error) {
 	return l.proveAnywhere(ctx, request)
 }
 
-func (l *Local) proveAnywhere(ctx context.Context, request proofRequest) (proof []byte, err error) {
+// copiesToProve lists the copies of a file, the current ones first. A stale one is worth
+// a try, since the proof is checked against the sector's commitment.
+func (l *Local) copiesToProve(ctx context.Context, file sectorfile.ID) ([]storiface.SectorStorageInfo, error) {
+	copies, err := l.peers.Copies(ctx, file)
+	stale := slices.DeleteFunc(slices.Clone(copies), func(c storiface.SectorStorageInfo) bool { return c.Primary })
+	current := slices.DeleteFunc(copies, func(c storiface.SectorStorageInfo) bool { return !c.Primary })
+	return append(current, stale...), err
+}
+
+func (l *Local) proveAnywhere(ctx context.Context, request proofRequest) ([]byte, error) {
 	replica, _ := request.files()
-	copies, err := l.peers.Copies(ctx, replica)
+	copies, err := l.copiesToProve(ctx, replica)
 	if err != nil {
 		return nil, err
 	}
@@ -103,19 +113,17 @@ func (l *Local) proveAnywhere(ctx context.Context, request proofRequest) (proof 
 			hosts = append(hosts, l.url)
 		}
 	}
-	for _, c := range transfer.CurrentCopies(copies) {
+	for _, c := range copies {
 		hosts = append(hosts, c.BaseURLs...)
 	}
 	if len(hosts) == 0 {
 		return nil, fmt.Errorf("no attached path holds %s", replica)
 	}
-	err = transfer.TryEach(ctx, distinct(hosts), func(base string) (err error) {
+	proof, err := firstProof(ctx, distinct(hosts), func(ctx context.Context, base string) ([]byte, error) {
 		if base == l.url {
-			proof, err = l.proveHere(ctx, request)
-		} else {
-			proof, err = l.peers.ProveAt(ctx, base, request.route(), request)
+			return l.proveHere(ctx, request)
 		}
-		return err
+		return l.peers.ProveAt(ctx, base, request.route(), request)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("proving %s: %w", replica, err)
@@ -133,19 +141,72 @@ func distinct(values []string) (first []string) {
 	return first
 }
 
+// A pairing is where a proof's replica and its cache are read.
+type pairing struct{ replica, cache *localPath }
+
+// rank puts the pairings on silent paths last, and before them those that span two paths.
+func (p pairing) rank() int {
+	switch {
+	case p.replica.mount.check(slowLimit) != nil || p.cache.mount.check(slowLimit) != nil:
+		return 2
+	case p.replica != p.cache:
+		return 1
+	}
+	return 0
+}
+
+// proveHere tries each of this host's replicas with each of its caches.
 func (l *Local) proveHere(ctx context.Context, request proofRequest) ([]byte, error) {
 	replica, cache := request.files()
-	var names []string
-	for _, file := range []sectorfile.ID{replica, cache} {
-		p, err := l.locate(ctx, file)
-		if err != nil {
-			return nil, err
+	replicas, err := l.ownCopies(ctx, replica)
+	if err != nil {
+		return nil, err
+	}
+	caches, err := l.ownCopies(ctx, cache)
+	if err != nil {
+		return nil, err
+	}
+	var pairings []pairing
+	for _, withReplica := range replicas {
+		for _, withCache := range caches {
+			pairings = append(pairings, pairing{withReplica, withCache})
+		}
+	}
+	slices.SortStableFunc(pairings, func(a, b pairing) int { return a.rank() - b.rank() })
+	return firstProof(ctx, pairings, func(ctx context.Context, on pairing) ([]byte, error) { return l.proveFrom(ctx, request, on) })
+}
+
+func (l *Local) ownCopies(ctx context.Context, file sectorfile.ID) (paths []*localPath, _ error) {
+	copies, err := l.copiesToProve(ctx, file)
+	for _, c := range copies {
+		if p := l.path(c.ID); p != nil {
+			paths = append(paths, p)
+		}
+	}
+	if err == nil && len(paths) == 0 {
+		err = fmt.Errorf("%w %s", errNotHeld, file)
+	}
+	return paths, err
+}
+
+func (l *Local) proveFrom(ctx context.Context, request proofRequest, on pairing) ([]byte, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	replica, cache := request.files()
+	for i, p := range []*localPath{on.replica, on.cache} {
+		file := []sectorfile.ID{replica, cache}[i]
+		if err := p.checkHolds(file, hangLimit); err != nil {
+			return nil, fmt.Errorf("%w %s: %s", errNotHeld, file, err.Error())
 		}
 		p.users.Add(1)
 		defer p.users.Add(-1)
-		names = append(names, file.In(p.dir))
+		go func() { cancel(p.mount.watch(ctx, hangLimit)) }()
 	}
-	return request.prove(ctx, l.prover, names[0], names[1])
+	proof, err := request.prove(ctx, l.prover, replica.In(on.replica.dir), cache.In(on.cache.dir))
+	if err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	return proof, nil
 }
 
 // serveProof answers 404 for a sector that is not here, which sends a stock client on to the next host.

@@ -1,15 +1,23 @@
 package paths
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"github.com/sealyard/sealyard/internal/host/transfer"
+	"github.com/sealyard/sealyard/internal/timing"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -66,4 +74,78 @@ func TestVanillaRoutesTakeLotusRequests(t *testing.T) {
 			t.Errorf("%.100s: got %s", test.body, got)
 		}
 	}
+}
+
+// readingProver answers with the content of the replica and of p_aux.
+func readingProver() Prover {
+	return Prover{PoSt: func(_ context.Context, _ PoStRequest, replica, cache string) ([]byte, error) {
+		data, dataErr := os.ReadFile(replica)
+		roots, rootsErr := os.ReadFile(filepath.Join(cache, "p_aux"))
+		return append(data, roots...), cmp.Or(dataErr, rootsErr)
+	}}
+}
+
+var challenge = PoStRequest{Miner: sector.Miner, Sector: storiface.PostSectorChallenge{SectorNumber: sector.Number}}
+
+func TestEveryCopyIsTriedForAProof(t *testing.T) {
+	for _, wholeIsPrimary := range []bool{true, false} {
+		for _, emptied := range []storiface.SectorFileType{cache, sealed | cache} {
+			c := newCluster(t)
+			h, asker := c.host(storing("a"), storing("whole")), c.host()
+			h.prover = readingProver()
+			c.put("whole", sealed|cache, "x", wholeIsPrimary)
+			c.put("a", emptied, "", true)
+			must(t, os.Remove(filepath.Join(c.cacheOn("a"), "p_aux")))
+			for _, from := range []host{h, asker} {
+				proof, err := from.VanillaPoSt(t.Context(), challenge)
+				must(t, err)
+				equal(t, "xx", string(proof))
+			}
+		}
+	}
+}
+
+func TestACopyOnAHungPathDoesNotHoldUpAProof(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	h := c.host(storing("dead"), storing("whole"))
+	h.prover = readingProver()
+	c.put("dead", sealed|cache, "d", true)
+	c.put("whole", sealed|cache, "x", true)
+	c.hang("dead")
+	proof, err := h.VanillaPoSt(t.Context(), challenge)
+	must(t, err)
+	equal(t, "xx", string(proof))
+}
+
+// A handlerTransport answers requests without a network.
+type handlerTransport http.HandlerFunc
+
+func (handle handlerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	handle(w, r)
+	return w.Result(), r.Context().Err()
+}
+
+func TestAProofIsWaitedForWhileItsHostAnswers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var frozen atomic.Bool
+		peers := transfer.Peers{Transport: handlerTransport(func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case frozen.Load():
+				<-r.Context().Done()
+			case r.Method == http.MethodGet:
+				http.NotFound(w, r)
+			case timing.Pause(r.Context(), time.Hour):
+				_, _ = io.WriteString(w, "proof")
+			}
+		})}
+		proof, err := peers.ProveAt(t.Context(), "http://127.0.0.1:1/remote", postRoute, challenge)
+		must(t, err)
+		equal(t, "proof", string(proof))
+
+		frozen.Store(true)
+		_, err = peers.ProveAt(t.Context(), "http://127.0.0.1:1/remote", postRoute, challenge)
+		wantError(t, err, "sent nothing for 2m0s")
+	})
 }

@@ -4,9 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"strings"
 	"syscall"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -18,13 +19,13 @@ var ErrNoSpace = errors.New("no space")
 // MaxSharers is the most IDs that a path's report lists in SharedWith.
 const MaxSharers = 30
 
-// An ID goes into URLs, where dots separate one from the next.
-var idPattern = regexp.MustCompile(`^[\w-]{1,128}$`)
+const maxIDLength = 128
 
-// CheckPathID refuses an ID that is not safe in a URL or a file name.
+// CheckPathID refuses an ID that cannot be part of a file's name, or of a list of IDs. Lotus separates those by dots.
 func CheckPathID(id storiface.PathID) error {
-	if !idPattern.MatchString(string(id)) {
-		return fmt.Errorf("%.200q is not a path ID: use a UUID", id)
+	isUnsafe := func(r rune) bool { return r == '.' || r == '/' || r == utf8.RuneError || !unicode.IsGraphic(r) }
+	if id == "" || len(id) > maxIDLength || strings.ContainsFunc(string(id), isUnsafe) {
+		return fmt.Errorf("%.200q is not a path ID: use 1 to %d bytes without a dot, a slash or a control character, such as a UUID", id, maxIDLength)
 	}
 	return nil
 }

@@ -5,7 +5,6 @@ package sectorfile
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -36,26 +35,6 @@ func (f ID) URL(base string) string { return strings.TrimSuffix(base, "/") + "/"
 
 // IsDir reports whether the file is a cache, and so a directory.
 func (f ID) IsDir() bool { return f.Type.Has(storiface.FTCache | storiface.FTUpdateCache) }
-
-// CacheEntries lists the files of a cache, which is flat.
-func CacheEntries(dir string) ([]string, error) {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return nil, err
-	}
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		names[i] = entry.Name()
-		info, err := os.Stat(filepath.Join(dir, names[i]))
-		if err != nil {
-			return nil, err
-		}
-		if !info.Mode().IsRegular() {
-			return nil, fmt.Errorf("%q in %s is not a plain file", names[i], dir)
-		}
-	}
-	return names, nil
-}
 
 // StagedIn names a download SECTOR.SOURCE.OWNER. The owner keeps apart the hosts that share a mount.
 func (f ID) StagedIn(dir string, source storiface.PathID, owner string) string {

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/sealyard/sealyard/internal/host/sectorfile"
 )
 
 const (
@@ -65,6 +67,7 @@ func readArchive(from io.Reader, limit int64, use entryReader) error {
 		case entries == maxArchiveEntries:
 			return fmt.Errorf("the archive has more than %d entries", maxArchiveEntries)
 		case header.Typeflag == tar.TypeDir && name == "":
+		case isLitterDir(name): // its bytes count towards the limit of the whole reply
 		case header.Typeflag != tar.TypeReg || !isBareName(name):
 			return fmt.Errorf("the archive's entry %.100q is not a plain file with a bare name", header.Name)
 		case header.Size > room:
@@ -80,4 +83,10 @@ func readArchive(from io.Reader, limit int64, use entryReader) error {
 
 func isBareName(name string) bool {
 	return name != "." && len(name) <= maxNameLength && filepath.IsLocal(name) && !strings.ContainsAny(name, "/\x00")
+}
+
+// isLitterDir reports whether an archive's entry is a directory such as @eaDir/, or is inside one.
+func isLitterDir(name string) bool {
+	top, _, nested := strings.Cut(name, "/")
+	return nested && filepath.IsLocal(name) && sectorfile.IsLitter(top)
 }

@@ -11,6 +11,7 @@ import (
 	"mime"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -59,10 +60,11 @@ type reply struct {
 
 // request returns a successful reply. byteRange is empty, or such as "0-99".
 func (p Peers) request(ctx context.Context, method, url, byteRange string) (*reply, error) {
-	return p.send(ctx, method, url, byteRange, nil)
+	return p.send(ctx, method, url, byteRange, nil, nil)
 }
 
-func (p Peers) send(ctx context.Context, method, url, byteRange string, body io.Reader) (*reply, error) {
+// send is request with a body. extend, unless nil, runs while the peer has not answered, and may put the watchdog off.
+func (p Peers) send(ctx context.Context, method, url, byteRange string, body io.Reader, extend func(context.Context, *time.Timer)) (*reply, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	request, err := http.NewRequestWithContext(ctx, method, url, body)
 	if err != nil {
@@ -80,7 +82,14 @@ func (p Peers) send(ctx context.Context, method, url, byteRange string, body io.
 	}
 
 	r := &reply{ctx: ctx, cancel: cancel, received: p.Received, watchdog: time.AfterFunc(StallLimit, func() { cancel(errStalled) })}
+	unanswered, answered := context.WithCancel(ctx)
+	var extending sync.WaitGroup
+	if extend != nil {
+		extending.Go(func() { extend(unanswered, r.watchdog) })
+	}
 	r.response, err = cmp.Or(p.Transport, api.Transport()).RoundTrip(request)
+	answered()
+	extending.Wait()
 	r.watchdog.Stop()
 	if err != nil {
 		defer cancel(nil)

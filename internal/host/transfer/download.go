@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"regexp"
 
 	"github.com/filecoin-project/go-state-types/abi"
 
@@ -16,10 +15,6 @@ import (
 	"github.com/sealyard/sealyard/internal/proof/piece"
 	"github.com/sealyard/sealyard/storiface"
 )
-
-// cacheFilePattern matches what the proofs library leaves in a cache: the names
-// that Lotus accepts, and those of small and synthetic sectors.
-var cacheFilePattern = regexp.MustCompile(`^([pt]_aux|(sc-02-data-(layer-\d\d?|tree-d|tree-(c|r-last)(-\d\d?)?)|syn-porep-vanilla-proofs)\.dat)$`)
 
 // OutsideTransport trusts the system's authorities rather than the cluster's, and heeds its proxy.
 var OutsideTransport = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true, DisableKeepAlives: true,
@@ -41,7 +36,7 @@ func (p Peers) Download(ctx context.Context, location storiface.SectorLocation, 
 		return err
 	}
 	defer body.Close()
-	if err := outside.save(ctx, body, file, downloadLimit(file.Type, size), target, cacheFilePattern.MatchString); err != nil {
+	if err := outside.save(ctx, body, file, downloadLimit(file.Type, size), target, sectorfile.IsCacheFile); err != nil {
 		return err
 	}
 	return checkShape(file, size, target)
@@ -61,7 +56,7 @@ func checkShape(file sectorfile.ID, size abi.SectorSize, name string) error {
 		return err
 	}
 	m, err := manifestOf(file, name)
-	if err == nil && m.size() == 0 {
+	if err == nil && m.ownSize() == 0 {
 		err = errors.New("it is empty")
 	}
 	return err

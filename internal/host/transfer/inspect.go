@@ -28,7 +28,7 @@ func (p Peers) Size(ctx context.Context, id storiface.PathID, sector abi.SectorI
 	err = p.onAnyHost(ctx, id, sectorfile.ID{Sector: sector, Type: fileType}, func(s Source) error {
 		m, whole, err := p.requestManifest(ctx, s, inspectLimit)
 		if whole == nil {
-			size = m.size()
+			size = m.ownSize()
 			return err
 		}
 		size = whole.response.ContentLength
@@ -42,9 +42,10 @@ func (p Peers) Size(ctx context.Context, id storiface.PathID, sector abi.SectorI
 
 // Checksum reads the copy on one path. Equal copies have equal checksums, on any
 // host and in any release. Our hosts read it where it is; a stock one has to send it.
+// Files in a cache that are not the sector's do not count.
 func (p Peers) Checksum(ctx context.Context, id storiface.PathID, sector abi.SectorID, fileType storiface.SectorFileType) (sum string, err error) {
 	err = p.onAnyHost(ctx, id, sectorfile.ID{Sector: sector, Type: fileType}, func(s Source) (err error) {
-		sum, _, err = p.checksumAt(ctx, s, everyEntry)
+		sum, _, err = p.checksumAt(ctx, s, isOwn)
 		return err
 	})
 	return sum, err
@@ -62,6 +63,9 @@ func (p Peers) KeptChecksum(ctx context.Context, id storiface.PathID, sector abi
 
 func everyEntry(string) bool { return true }
 
+// isOwn is true of a plain file's one entry, and of those in a cache that are part of the sector.
+func isOwn(entry string) bool { return entry == "" || sectorfile.IsCacheFile(entry) }
+
 func isKept(entry string) bool {
 	return entry == "" || (entry != "t_aux" && finalizedEntry.MatchString(entry))
 }
@@ -74,7 +78,8 @@ func (p Peers) IsFinalized(ctx context.Context, id storiface.PathID, sector abi.
 		if whole != nil {
 			return whole.Close()
 		}
-		finalized = len(m.Entries) > 0 && !slices.ContainsFunc(m.Entries, func(e entry) bool { return !finalizedEntry.MatchString(e.Name) })
+		own := slices.DeleteFunc(m.Entries, func(e entry) bool { return !isOwn(e.Name) })
+		finalized = len(own) > 0 && !slices.ContainsFunc(own, func(e entry) bool { return !finalizedEntry.MatchString(e.Name) })
 		return err
 	})
 	return finalized, err
@@ -95,27 +100,35 @@ func (p Peers) onAnyHost(ctx context.Context, id storiface.PathID, file sectorfi
 }
 
 func (p Peers) checksumAt(ctx context.Context, s Source, wanted func(entry string) bool) (sum string, stock bool, err error) {
+	sums, stock, err := p.sumEntries(ctx, s, wanted)
+	if err != nil {
+		return "", stock, err
+	}
+	return sums.total(), stock, nil
+}
+
+func (p Peers) sumEntries(ctx context.Context, s Source, wanted func(entry string) bool) (_ entrySums, stock bool, _ error) {
 	m, whole, err := p.requestManifest(ctx, s, inspectLimit)
 	if err != nil {
-		return "", false, err
+		return nil, false, err
 	}
 	sums := entrySums{}
 	if whole != nil {
 		defer whole.Close()
 		err = p.unpack(ctx, whole, s.file, inspectLimit, sums.addContent)
 		maps.DeleteFunc(sums, func(name, _ string) bool { return !wanted(name) })
-		return sums.total(), true, err
+		return sums, true, err
 	}
 	var first int64
 	for _, e := range m.Entries {
 		if wanted(e.Name) {
 			if sums[e.Name], err = p.sumDigests(ctx, s, m, first, e.blocks()); err != nil {
-				return "", false, err
+				return nil, false, err
 			}
 		}
 		first += e.blocks()
 	}
-	return sums.total(), false, nil
+	return sums, false, nil
 }
 
 // sumDigests has a host read some blocks, and returns the checksum of their digests.
@@ -136,7 +149,7 @@ func (p Peers) sumDigests(ctx context.Context, s Source, m manifest, first, coun
 func (p Peers) ChecksumOfAny(ctx context.Context, sources []Source) (sum string, stockPath storiface.PathID, err error) {
 	err = trySources(ctx, sources, func(s Source) (err error) {
 		var stock bool
-		sum, stock, err = p.checksumAt(ctx, s, everyEntry)
+		sum, stock, err = p.checksumAt(ctx, s, isOwn)
 		if stock && err == nil {
 			stockPath = s.path
 		}
@@ -147,7 +160,7 @@ func (p Peers) ChecksumOfAny(ctx context.Context, sources []Source) (sum string,
 
 // LocalChecksum is Checksum of the copy at root, on this host.
 func LocalChecksum(ctx context.Context, file sectorfile.ID, root string) (string, error) {
-	return localChecksum(ctx, file, root, everyEntry)
+	return localChecksum(ctx, file, root, isOwn)
 }
 
 // LocalKeptChecksum is KeptChecksum of the copy at root, on this host.

@@ -118,6 +118,16 @@ func (m manifest) bytesBefore(block int64) (bytes int64) {
 
 func (m manifest) size() int64 { return m.bytesBefore(m.blocks()) }
 
+// ownSize leaves out the files in a cache that are not the sector's.
+func (m manifest) ownSize() (bytes int64) {
+	for _, e := range m.Entries {
+		if isOwn(e.Name) {
+			bytes += e.Size
+		}
+	}
+	return bytes
+}
+
 // A visitor is given a block's place, and a buffer of its size that has the capacity for a digest more.
 type visitor func(file *os.File, offset int64, buffer []byte) error
 

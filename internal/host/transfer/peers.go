@@ -1,14 +1,11 @@
 package transfer
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/filecoin-project/go-state-types/abi"
@@ -69,21 +66,4 @@ func pathIDs(copies []storiface.SectorStorageInfo) []storiface.PathID {
 func (p Peers) Has(ctx context.Context, sector abi.SectorID, types storiface.SectorFileType) (bool, error) {
 	copies, err := p.Copies(ctx, sectorfile.ID{Sector: sector, Type: types})
 	return len(copies) > 0, err
-}
-
-// maxProofSize is twice the C1 output of a 32 GiB sector.
-const maxProofSize = 100 << 20
-
-// ProveAt sends a request for a vanilla proof to one route of a host, and returns the proof.
-func (p Peers) ProveAt(ctx context.Context, base, route string, request any) ([]byte, error) {
-	text, err := json.Marshal(request)
-	if err != nil {
-		return nil, err
-	}
-	body, err := p.send(ctx, http.MethodPost, strings.TrimSuffix(base, "/")+route, "", bytes.NewReader(text))
-	if err != nil {
-		return nil, err
-	}
-	defer body.Close()
-	return ReadAtMost(body, maxProofSize)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -20,11 +21,11 @@ const (
 // SeesProbe asks a host for a probe on one of its paths: in a type's directory, or with FTNone in the root.
 // The type is part of the route, so that a host which knows only probes of the root cannot answer for the wrong place.
 func (p Peers) SeesProbe(ctx context.Context, host string, id storiface.PathID, fileType storiface.SectorFileType, nonce string) (seen bool, err error) {
-	url := strings.TrimSuffix(host, "/") + ProbeRoute + string(id) + "/" + nonce
+	address := strings.TrimSuffix(host, "/") + ProbeRoute + url.PathEscape(string(id)) + "/" + nonce
 	if fileType != storiface.FTNone {
-		url += "/" + fileType.String()
+		address += "/" + fileType.String()
 	}
-	body, err := p.request(ctx, http.MethodGet, url, "")
+	body, err := p.request(ctx, http.MethodGet, address, "")
 	if err != nil {
 		return false, err
 	}
@@ -40,6 +41,6 @@ func (p Peers) SeesProbe(ctx context.Context, host string, id storiface.PathID, 
 func (p Peers) Serves(ctx context.Context, host string, id storiface.PathID) bool {
 	ctx, cancel := context.WithTimeout(ctx, ProbeLimit)
 	defer cancel()
-	body, err := p.request(ctx, http.MethodGet, strings.TrimSuffix(host, "/")+"/stat/"+string(id), "")
+	body, err := p.request(ctx, http.MethodGet, strings.TrimSuffix(host, "/")+"/stat/"+url.PathEscape(string(id)), "")
 	return err == nil && body.Close() == nil
 }

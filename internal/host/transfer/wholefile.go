@@ -46,10 +46,13 @@ func (p Peers) save(ctx context.Context, body *reply, file sectorfile.ID, limit 
 		}
 	}
 	return p.unpack(ctx, body, file, limit, func(name string, _ int64, content io.Reader) error {
-		if file.IsDir() && !allowed(name) {
-			return fmt.Errorf("the archive's entry %.100q is not a file of a sector's cache", name)
+		switch {
+		case !file.IsDir() || allowed(name):
+			return WriteNew(filepath.Join(target, name), content)
+		case sectorfile.IsLitter(name):
+			return nil
 		}
-		return WriteNew(filepath.Join(target, name), content)
+		return fmt.Errorf("the archive's entry %.100q is not a file of a sector's cache", name)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
@@ -35,6 +36,8 @@ func sendDirectory(w http.ResponseWriter, r *http.Request, dir string) error {
 	if err != nil {
 		return err
 	}
+	// A stock host refuses a whole cache for one file that it does not know.
+	names = slices.DeleteFunc(names, func(name string) bool { return !isOwn(name) })
 	out := newSender(w, r, archiveMediaType)
 	out.WriteHeader(http.StatusOK)
 	out.finish(writeArchive(out, dir, names))

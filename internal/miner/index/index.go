@@ -9,12 +9,15 @@ import (
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
+	logging "github.com/ipfs/go-log/v2"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/host/sectorfile"
 	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
 )
+
+var log = logging.Logger("storage")
 
 // A path that has not reported for this long gets no new files.
 const silenceLimit = 50 * time.Second
@@ -46,6 +49,8 @@ type indexedPath struct {
 	storiface.StorageInfo
 	health     storiface.HealthReport
 	reportedAt time.Time
+	// failedAt is the time of the latest failure, until the log has said that the path has recovered.
+	failedAt time.Time
 	// scanned is set once a host has declared all of its files.
 	scanned bool
 	// sectors are those of which it holds any file.
@@ -170,14 +175,31 @@ func (x *Index) reportHealth(_ context.Context, id storiface.PathID, report stor
 	defer x.mu.Unlock()
 	p, err := x.path(id)
 	if err == nil {
+		p.logChange(report)
 		x.setHealth(p, report)
 	}
 	return err
 }
 
+// logChange brings the news of any host's path to the miner's log. The hosts of a
+// shared path may disagree at every report, so a recovery must last to be logged.
+func (p *indexedPath) logChange(report storiface.HealthReport) {
+	switch {
+	case report.Err != "":
+		if p.failedAt.IsZero() {
+			log.Errorw("a path is failing", "path", p.ID, "sectors", len(p.sectors), "error", report.Err)
+		}
+		p.failedAt = time.Now()
+	case !p.failedAt.IsZero() && time.Since(p.failedAt) > silenceLimit:
+		log.Infow("a path has recovered", "path", p.ID)
+		p.failedAt = time.Time{}
+	}
+}
+
 func (x *Index) setHealth(p *indexedPath, report storiface.HealthReport) {
 	// Lotus's CLI divides by the capacity.
 	report.Stat.Capacity = max(1, report.Stat.Capacity)
+	report.Stat.Unwritable = units.Clip(report.Stat.Unwritable, maxHealthText)
 	p.health, p.reportedAt = report, time.Now()
 	p.scanned = p.scanned || (report.Err == "" && !report.Stat.Unscanned)
 	x.observer.PathChanged(p.PathConfig, report)

@@ -29,6 +29,20 @@ func (x *Index) Stat(id storiface.PathID) (storiface.FsStat, error) {
 	return p.health.Stat, nil
 }
 
+// Stats is Stat for every path, with nil in place of an error.
+func (x *Index) Stats() map[storiface.PathID]*storiface.FsStat {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	stats := make(map[storiface.PathID]*storiface.FsStat, len(x.paths))
+	for id, p := range x.paths {
+		stats[id] = nil
+		if p.problem() == nil {
+			stats[id] = new(p.health.Stat)
+		}
+	}
+	return stats
+}
+
 // Readable reports whether the index can speak for a path: it is attached and
 // scanned, and was not failing when it last reported. Any other path may hold anything.
 func (x *Index) Readable(id storiface.PathID) bool {

@@ -63,12 +63,12 @@ func (d Dirs) isMounted(ownDir string) bool {
 	if ownDir == d.Repo {
 		return true
 	}
-	_, err := os.Stat(filepath.Join(ownDir, stagingDir))
+	_, err := paths.Read(ownDir, func(dir string) (os.FileInfo, error) { return os.Stat(filepath.Join(dir, stagingDir)) })
 	return err == nil
 }
 
 // isWritable tells a path from its empty mount point, and from one that is attached only to be read.
 func isWritable(path string) bool {
-	config, err := paths.ReadPathConfig(path)
+	config, err := paths.Read(path, paths.ReadPathConfig)
 	return err == nil && (config.CanSeal || config.CanStore)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/filecoin-project/go-bitfield"
 
+	"github.com/sealyard/sealyard/internal/host/paths"
 	"github.com/sealyard/sealyard/internal/miner/db"
 )
 
@@ -80,32 +81,29 @@ func gather(dirs Dirs, database db.Preview) (e evidence, err error) {
 		return e, err
 	}
 	e.ownDirs = dirs.ownDirs(dirs.sharedDir(database), inRepo.Shared)
-	for _, ownDir := range e.ownDirs[1:] {
-		e.inOwnDirs = appendIfReadable(e.inOwnDirs, filepath.Join(ownDir, ownDirFile))
-	}
+	e.inOwnDirs = append(e.inOwnDirs, readEach(e.ownDirs[1:], func(dir string) string { return filepath.Join(dir, ownDirFile) })...)
 
-	miner, paths := database.Revision.Miner, dirs.paths(database.Places)
+	miner, pathDirs := database.Revision.Miner, dirs.paths(database.Places)
 	if len(e.inOwnDirs) > 0 {
 		miner = e.inOwnDirs[0].Miner
 	} else {
-		e.traces = findTraces(e.ownDirs, paths)
+		e.traces = findTraces(e.ownDirs, pathDirs)
 	}
-	for _, path := range paths {
-		e.onPaths = appendIfReadable(e.onPaths, pathFile(path, miner))
-	}
+	e.onPaths = readEach(pathDirs, func(dir string) string { return pathFile(dir, miner) })
 	return e, nil
 }
 
-// appendIfReadable lets no mount's fault keep a standby from taking over.
-func appendIfReadable(all []storedWatermark, file string) []storedWatermark {
-	w, err := read(file)
-	if err == nil {
-		return append(all, w)
+// readEach gives the watermarks that can be read. No mount's fault may keep a miner from starting, or a standby from taking over.
+func readEach(dirs []string, fileIn func(dir string) string) (readable []storedWatermark) {
+	found, errs := paths.ReadEach(dirs, func(dir string) (storedWatermark, error) { return read(fileIn(dir)) })
+	for i, err := range errs {
+		if err == nil {
+			readable = append(readable, found[i])
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			log.Warnw("the database is not compared with a watermark", "error", err)
+		}
 	}
-	if !errors.Is(err, fs.ErrNotExist) {
-		log.Warnw("the database is not compared with a watermark", "error", err)
-	}
-	return all
+	return readable
 }
 
 func (e evidence) watermarks() []storedWatermark { return slices.Concat(e.inOwnDirs, e.onPaths) }

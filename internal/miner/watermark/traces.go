@@ -64,25 +64,28 @@ func findTraces(ownDirs, pathDirs []string) *traces {
 	if token := repo.Token(t.repo); tokens.IsForRepo(token) {
 		t.token = token
 	}
-	for _, ownDir := range ownDirs {
-		for _, u := range uploadsIn(ownDir) {
-			// One directory can have two names.
-			if !t.hasUpload(u.number) {
-				t.uploads = append(t.uploads, u)
-			}
+	uploads, _ := paths.ReadEach(ownDirs, func(dir string) ([]upload, error) { return uploadsIn(dir), nil })
+	for _, u := range slices.Concat(uploads...) {
+		// One directory can have two names.
+		if !t.hasUpload(u.number) {
+			t.uploads = append(t.uploads, u)
 		}
 	}
-	for _, path := range pathDirs {
-		config, _ := paths.ReadPathConfig(path)
-		dir := filepath.Join(path, storiface.FTSealed.String())
-		entries, _ := os.ReadDir(dir)
-		for _, entry := range entries {
-			if id, err := storiface.ParseSectorName(entry.Name()); err == nil && config.ID != "" {
-				t.replicas = append(t.replicas, replica{id, filepath.Join(dir, entry.Name()), config.ID, slices.Contains(ownDirs, path)})
-			}
-		}
-	}
+	replicas, _ := paths.ReadEach(pathDirs, func(path string) ([]replica, error) { return replicasOn(path, slices.Contains(ownDirs, path)), nil })
+	t.replicas = slices.Concat(replicas...)
 	return t
+}
+
+func replicasOn(path string, isOwnDir bool) (replicas []replica) {
+	config, _ := paths.ReadPathConfig(path)
+	dir := filepath.Join(path, storiface.FTSealed.String())
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if id, err := storiface.ParseSectorName(entry.Name()); err == nil && config.ID != "" {
+			replicas = append(replicas, replica{id, filepath.Join(dir, entry.Name()), config.ID, isOwnDir})
+		}
+	}
+	return replicas
 }
 
 func uploadsIn(ownDir string) (uploads []upload) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/filecoin-project/go-state-types/abi"
@@ -91,7 +93,17 @@ func attachPath(c *urfave.Context, daemon LocalPaths) error {
 	if err := daemon.Attach(c.Context, dir); err != nil {
 		return err
 	}
+	warnOfPath(c, dir)
 	return Donef(c, "Attached %s.", dir)
+}
+
+// warnOfPath names the settings that have no effect. The daemon logs the same.
+func warnOfPath(c *urfave.Context, dir string) {
+	// The command may run on another box than the daemon, or the mount may be dead.
+	warnings, _ := paths.Read(dir, func(dir string) ([]string, error) { return paths.PathWarnings(dir), nil })
+	for _, warning := range warnings {
+		Warnf(c, "%s", warning)
+	}
 }
 
 func initPath(c *urfave.Context, dir string) error {
@@ -181,6 +193,12 @@ func redeclarePath(c *urfave.Context, daemon LocalPaths) error {
 	}
 	if err := daemon.Redeclare(c.Context, id, c.Bool("drop-missing")); err != nil {
 		return err
+	}
+	attached, _ := daemon.List(c.Context) // the warnings are in its log too
+	for _, other := range slices.Sorted(maps.Keys(attached)) {
+		if id == nil || *id == other {
+			warnOfPath(c, attached[other])
+		}
 	}
 	return Donef(c, "Redeclared.")
 }
