@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
+	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/filecoin-project/go-state-types/proof"
@@ -16,8 +18,12 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
-// maxPoStSectors is above the largest partition, of 2,349.
-const maxPoStSectors = 4096
+const (
+	// maxPoStSectors is above the largest partition, of 2,349.
+	maxPoStSectors = 4096
+	// A read stops counting towards --post-parallel-reads after readTurnLimit, so that slow sectors do not hold up the others.
+	readTurnLimit = 10 * time.Second
+)
 
 func (w *worker) servePoSt(table *api.Worker) {
 	table.GenerateWindowPoSt = w.windowPoSt
@@ -95,7 +101,9 @@ func (w *worker) readChallenges(ctx context.Context, request *child.Request, sec
 			break
 		}
 		reads.Go(func() error {
-			defer turns.Release(1)
+			release := sync.OnceFunc(func() { turns.Release(1) })
+			defer release()
+			defer time.AfterFunc(readTurnLimit, release).Stop()
 			request.Proofs[i], failures[i] = w.readChallenge(ctx, paths.PoStRequest{Miner: request.Sector.ID.Miner, Sector: sector, ProofType: request.PoStProof})
 			if errors.Is(failures[i], api.ErrUnreachable) {
 				return fmt.Errorf("asking the miner where the sectors are: %w", failures[i])

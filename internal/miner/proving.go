@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -11,6 +12,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/host/paths"
+	"github.com/sealyard/sealyard/internal/host/sectorfile"
 	"github.com/sealyard/sealyard/internal/miner/post"
 	"github.com/sealyard/sealyard/internal/proof/params"
 	"github.com/sealyard/sealyard/storiface"
@@ -46,17 +49,17 @@ func (m *miner) attachedSectors(ctx context.Context) (map[abi.SectorNumber]post.
 	if err != nil {
 		return nil, err
 	}
-	found := map[abi.SectorNumber]map[storiface.SectorFileType]string{}
+	found := map[abi.SectorNumber]map[storiface.SectorFileType][]string{}
 	for _, path := range m.local.Paths() {
 		for _, decl := range declared[path.ID] {
 			if !path.CanStore || decl.Miner != m.identity.Actor {
 				continue
 			}
 			if found[decl.Number] == nil {
-				found[decl.Number] = map[storiface.SectorFileType]string{}
+				found[decl.Number] = map[storiface.SectorFileType][]string{}
 			}
 			for _, file := range decl.SectorFileType.Each() {
-				found[decl.Number][file] = filepath.Join(path.LocalPath, file.String(), storiface.SectorName(decl.SectorID))
+				found[decl.Number][file] = append(found[decl.Number][file], path.LocalPath)
 			}
 		}
 	}
@@ -66,19 +69,31 @@ func (m *miner) attachedSectors(ctx context.Context) (map[abi.SectorNumber]post.
 	}
 
 	sectors := map[abi.SectorNumber]post.Sector{}
-	for number, files := range found {
+	for number, dirs := range found {
 		sector := post.Sector{PostSectorChallenge: storiface.PostSectorChallenge{SealProof: sealProofOf(m.identity.SectorSize), SectorNumber: number}}
-		switch {
-		case files[storiface.FTUpdate] != "":
-			sector.Update, sector.Cache = true, files[storiface.FTUpdateCache]
-		case files[storiface.FTSealed] != "":
-			sector.Cache = files[storiface.FTCache]
-		default:
+		cache := sectorfile.ID{Sector: abi.SectorID{Miner: m.identity.Actor, Number: number}, Type: storiface.FTCache}
+		if dirs[storiface.FTUpdate] != nil {
+			sector.Update, cache.Type = true, storiface.FTUpdateCache
+		} else if dirs[storiface.FTSealed] == nil {
 			continue
 		}
+		sector.Cache = cacheWithRoots(cache, dirs[cache.Type])
 		sectors[number] = sector
 	}
 	return sectors, nil
+}
+
+// cacheWithRoots names the first copy of a cache that has a whole p_aux, on a path
+// that answers. The CommRs of all sectors are read in one child, which a dead mount would stop.
+func cacheWithRoots(cache sectorfile.ID, dirs []string) string {
+	const rootsSize = 64
+	for _, dir := range dirs {
+		info, err := paths.Read(dir, func(dir string) (os.FileInfo, error) { return os.Stat(filepath.Join(cache.In(dir), "p_aux")) })
+		if err == nil && info.Size() == rootsSize {
+			return cache.In(dir)
+		}
+	}
+	return ""
 }
 
 // sealProofOf may pick any of the size, since a PoSt is the same for all.

@@ -5,7 +5,7 @@ package vanilla
 import (
 	"context"
 	"errors"
-	"fmt"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -22,33 +22,37 @@ const (
 	gatherTime = 10 * time.Millisecond
 	batchSize  = 64
 	batchTurns = 4
-	// After batchLimit each sector gets its own child, since one hung disk must not cost the others.
-	batchLimit = 15 * time.Second
+	// A sector that is not read within slowRead leaves its batch, and is read again by a child of its own.
+	slowRead = 3 * time.Second
+	// batchLimit is for a child that a dead disk keeps from ending. Each of its sectors then gets its own.
+	batchLimit = 10 * time.Second
+	// aloneTurns is for each disk, so that a slow one takes no other's.
 	aloneTurns = 64
-	aloneLimit = 2 * time.Minute
 )
 
-var errTooSlow = fmt.Errorf("the files were not read within %s", aloneLimit)
-
 // NewProver returns a prover whose children have their directories under dir,
-// or under TMPDIR if that is empty.
+// or under TMPDIR if that is empty. Only its caller's context limits a read.
 func NewProver(dir string) paths.Prover {
 	p := newProver(child.Scratch(dir).Run)
 	return paths.Prover{PoSt: p.post, PoRep: p.porep}
 }
 
 type prover struct {
-	run             func(context.Context, child.Request) (child.Result, error)
-	batches, alones turns
+	run     func(context.Context, child.Request) (child.Result, error)
+	batches turns
 
 	mu   sync.Mutex
 	open map[abi.RegisteredPoStProof]*batch
+	// alones has the turns of each directory of replicas.
+	alones map[string]turns
 }
 
 type batch struct {
 	request child.Request
 	// readings is nil if the child failed.
 	readings []child.Reading
+	// cutShort means that a reading may have failed only for being slow.
+	cutShort bool
 	done     chan struct{}
 }
 
@@ -56,11 +60,11 @@ type batch struct {
 type turns chan struct{}
 
 func newProver(run func(context.Context, child.Request) (child.Result, error)) *prover {
-	return &prover{run: run, batches: make(turns, batchTurns), alones: make(turns, aloneTurns), open: map[abi.RegisteredPoStProof]*batch{}}
+	return &prover{run: run, batches: make(turns, batchTurns), alones: map[string]turns{}, open: map[abi.RegisteredPoStProof]*batch{}}
 }
 
 func (p *prover) porep(ctx context.Context, q paths.PoRepRequest, replica, cache string) ([]byte, error) {
-	result, err := p.alone(ctx, child.Request{
+	result, err := p.alone(ctx, replica, child.Request{
 		Task: storiface.TTCommit1, Sector: q.Sector, Sealed: replica, Cache: cache,
 		Ticket: q.Ticket, Seed: q.Seed, Cids: storiface.SectorCids{Sealed: q.Sealed, Unsealed: q.Unsealed},
 	})
@@ -76,12 +80,16 @@ func (p *prover) post(ctx context.Context, q paths.PoStRequest, replica, cache s
 		}},
 	}
 	// A Winning PoSt has seconds, and cannot spend them behind a partition's reads.
-	if winning, _ := q.Sector.SealProof.RegisteredWinningPoStProof(); q.ProofType != winning {
-		if reading, ok := p.together(ctx, req); ok {
-			return proofIn(reading)
-		}
+	if winning, _ := q.Sector.SealProof.RegisteredWinningPoStProof(); q.ProofType == winning {
+		return onlyProofIn(p.run(ctx, req))
 	}
-	result, err := p.alone(ctx, req)
+	if reading, ok := p.together(ctx, req); ok {
+		return proofIn(reading)
+	}
+	return onlyProofIn(p.alone(ctx, replica, req))
+}
+
+func onlyProofIn(result child.Result, err error) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -95,27 +103,35 @@ func proofIn(reading child.Reading) ([]byte, error) {
 	return reading.Proof, nil
 }
 
-func (p *prover) alone(ctx context.Context, req child.Request) (child.Result, error) {
+func (p *prover) alone(ctx context.Context, replica string, req child.Request) (child.Result, error) {
+	turns := p.turnsIn(filepath.Dir(replica))
 	select {
-	case p.alones <- struct{}{}:
-		defer func() { <-p.alones }()
+	case turns <- struct{}{}:
+		defer func() { <-turns }()
 	case <-ctx.Done():
 		return child.Result{}, context.Cause(ctx)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, aloneLimit, errTooSlow)
-	defer cancel()
 	return p.run(ctx, req)
 }
 
-// together reads one replica as part of a batch, which its first member runs.
+func (p *prover) turnsIn(dir string) turns {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.alones[dir] == nil {
+		p.alones[dir] = make(turns, aloneTurns)
+	}
+	return p.alones[dir]
+}
+
+// together reads one replica as part of a batch, which its first member starts.
 func (p *prover) together(ctx context.Context, req child.Request) (child.Reading, bool) {
 	b, place := p.join(req)
 	if place == 0 {
-		p.lead(context.WithoutCancel(ctx), b)
+		go p.lead(context.WithoutCancel(ctx), b)
 	}
 	select {
 	case <-b.done:
-		if b.readings != nil {
+		if b.readings != nil && (b.readings[place].Error == "" || !b.cutShort) {
 			return b.readings[place], true
 		}
 	case <-ctx.Done():
@@ -129,6 +145,7 @@ func (p *prover) join(req child.Request) (b *batch, place int) {
 	defer p.mu.Unlock()
 	b = p.open[req.PoStProof]
 	if b == nil || len(b.request.Replicas) == batchSize {
+		req.ReadTimeout = slowRead
 		b = &batch{request: req, done: make(chan struct{})}
 		p.open[req.PoStProof] = b
 		return b, 0
@@ -151,7 +168,14 @@ func (p *prover) lead(ctx context.Context, b *batch) {
 
 	ctx, cancel := context.WithTimeout(ctx, batchLimit)
 	defer cancel()
-	if result, err := p.run(ctx, b.request); err == nil {
-		b.readings = result.Readings
+	began, ended := time.Now(), make(chan []child.Reading, 1)
+	go func() {
+		result, _ := p.run(ctx, b.request) // each sector's own child tells what went wrong
+		ended <- result.Readings
+	}()
+	select {
+	case b.readings = <-ended:
+		b.cutShort = time.Since(began) >= slowRead
+	case <-ctx.Done():
 	}
 }

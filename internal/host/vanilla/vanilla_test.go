@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -16,23 +17,31 @@ import (
 	"github.com/sealyard/sealyard/internal/host/paths"
 )
 
+// slowTime is how long the replica "slow" takes.
+const slowTime = 10 * time.Minute
+
 // fakeChildren take a second, and prove a replica by its path unless that names a fault.
 type fakeChildren struct{ started atomic.Int32 }
 
 func (f *fakeChildren) run(ctx context.Context, req child.Request) (result child.Result, err error) {
 	f.started.Add(1)
-	time.Sleep(time.Second)
+	took := time.Second
 	for _, replica := range req.Replicas {
-		switch replica.Sealed {
-		case "hung":
+		reading := child.Reading{Proof: []byte(replica.Sealed)}
+		switch name := filepath.Base(replica.Sealed); {
+		case name == "hung": // which keeps the whole child from ending
 			<-ctx.Done()
 			return child.Result{}, context.Cause(ctx)
-		case "damaged":
-			result.Readings = append(result.Readings, child.Reading{Error: "it is damaged"})
-		default:
-			result.Readings = append(result.Readings, child.Reading{Proof: []byte(replica.Sealed)})
+		case name == "damaged":
+			reading = child.Reading{Error: "it is damaged"}
+		case name == "slow" && req.ReadTimeout > 0:
+			took, reading = req.ReadTimeout, child.Reading{Error: "it took too long"}
+		case name == "slow":
+			took = slowTime
 		}
+		result.Readings = append(result.Readings, reading)
 	}
+	time.Sleep(took)
 	return result, nil
 }
 
@@ -65,14 +74,45 @@ func TestReadsShareChildren(t *testing.T) {
 	})
 }
 
-func TestAHungDiskCostsOnlyItsSector(t *testing.T) {
+func TestAHungDiskCostsOnlyItsSectors(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newProver(new(fakeChildren).run)
-		readers := readHealthy(t, p, 5)
-		if _, err := p.post(t.Context(), window, "hung", ""); !errors.Is(err, errTooSlow) {
-			t.Errorf("got %v", err)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		var hung sync.WaitGroup
+		for range 2*aloneTurns + 1 {
+			hung.Go(func() {
+				if _, err := p.post(ctx, window, "dead/hung", ""); !errors.Is(err, context.DeadlineExceeded) {
+					t.Errorf("got %v", err)
+				}
+			})
 		}
-		readers.Wait()
+		synctest.Wait()
+		began := time.Now()
+		readHealthy(t, p, 5).Wait()
+		if took := time.Since(began); took > batchLimit+2*time.Second {
+			t.Errorf("the healthy sectors took %s", took)
+		}
+		hung.Wait()
+	})
+}
+
+func TestSlowSectorsAreReadToTheEndAndHoldUpNoOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, began := newProver(new(fakeChildren).run), time.Now()
+		var slow sync.WaitGroup
+		for range 6 {
+			slow.Go(func() {
+				if proof, err := p.post(t.Context(), window, "slow", ""); err != nil || string(proof) != "slow" {
+					t.Errorf("got %q, %v", proof, err)
+				}
+			})
+		}
+		readHealthy(t, p, 46).Wait()
+		if took := time.Since(began); took != gatherTime+slowRead {
+			t.Errorf("the healthy sectors took %s", took)
+		}
+		slow.Wait()
 	})
 }
 

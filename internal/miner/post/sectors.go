@@ -21,7 +21,7 @@ const (
 	// counting after turnLimit, so that a frozen host does not hold up the others.
 	parallelChecks = 64
 	turnLimit      = 10 * time.Second
-	// readLimit is longer than our own hosts take to give up on a disk, and say so.
+	// readLimit is longer than our own hosts take to give up on a dead mount, and say so. A long timeout raises it.
 	readLimit = 3 * time.Minute
 )
 
@@ -107,7 +107,7 @@ func (p *post) check(ctx context.Context, suspects sectors) (unreadable int) {
 }
 
 func (p *post) read(ctx context.Context, sector Sector) error {
-	limit := min(readLimit, p.timeout/3)
+	limit := min(max(readLimit, p.timeout/10), p.timeout/3)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("its host did not answer within %s", limit))
 	defer cancel()
 	_, err := p.Read(ctx, paths.PoStRequest{Miner: p.Actor, Sector: sector.PostSectorChallenge, ProofType: p.proof})
