@@ -59,3 +59,16 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Deals that may miss their deadlines: {{ $value }}; see `miner pieces list`"
+      # The average also catches a shared path that only some of its hosts have lost.
+      - alert: SealyardPathLost
+        expr: avg_over_time(sealyard_path_healthy[2m]) < 0.9
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: "The sectors on path {{ $labels.path }} are out of reach: see `miner storage list`"
+      - alert: SealyardPathUnwritable
+        expr: sealyard_path_writable == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Path {{ $labels.path }} takes no new files: see `miner storage list`"

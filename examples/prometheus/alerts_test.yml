@@ -28,3 +28,28 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, task: PC2}
             exp_annotations: {summary: More than a tenth of PC2 attempts fail}
+  - interval: 1m
+    input_series:
+      - {series: 'sealyard_path_healthy{path="lost"}', values: 1x4 0x9 1x10}
+      - {series: 'sealyard_path_healthy{path="remounted"}', values: 1x4 0 1x20}
+      - {series: 'sealyard_path_healthy{path="lost-by-one-host"}', values: 1x14 0 1 0 1 0 1 0 1 0 1}
+      - {series: 'sealyard_path_writable{path="read-only"}', values: 1 0x20}
+      - {series: 'sealyard_path_writable{path="remounted"}', values: 1x21}
+    alert_rule_test:
+      - {eval_time: 7m, alertname: SealyardPathLost, exp_alerts: []}
+      - eval_time: 8m
+        alertname: SealyardPathLost
+        exp_alerts:
+          - exp_labels: {severity: critical, path: lost}
+            exp_annotations: {summary: "The sectors on path lost are out of reach: see `miner storage list`"}
+      - eval_time: 20m
+        alertname: SealyardPathLost
+        exp_alerts:
+          - exp_labels: {severity: critical, path: lost-by-one-host}
+            exp_annotations: {summary: "The sectors on path lost-by-one-host are out of reach: see `miner storage list`"}
+      - {eval_time: 10m, alertname: SealyardPathUnwritable, exp_alerts: []}
+      - eval_time: 11m
+        alertname: SealyardPathUnwritable
+        exp_alerts:
+          - exp_labels: {severity: warning, path: read-only}
+            exp_annotations: {summary: "Path read-only takes no new files: see `miner storage list`"}

@@ -1,7 +1,6 @@
 package miner
 
 import (
-	"context"
 	"time"
 
 	"github.com/sealyard/sealyard/api"
@@ -32,15 +31,16 @@ func (o observer) serve(server *api.Server, m *miner, table *api.Miner, verify a
 	}, m.identity.Secret, verify), api.RoleAnyone)
 }
 
-// pathStats leaves out the paths that are silent or failing.
-func (m *miner) pathStats(ctx context.Context) map[storiface.PathID]storiface.FsStat {
-	views, _ := m.scheduler.Workers(ctx) // fails only when the miner stops
-	stats := map[storiface.PathID]storiface.FsStat{}
-	for _, view := range views {
-		for _, id := range view.Paths {
-			if stat, err := m.index.Stat(id); err == nil {
-				stats[id] = stat
-			}
+// pathStats has nil for a path that is lost. One of the miner's own whose ID it has never read goes by its directory.
+func (m *miner) pathStats() map[storiface.PathID]*storiface.FsStat {
+	stats := m.index.Stats()
+	lost := missingPaths(m.paths)
+	for dir := range m.local.Awaited() {
+		lost = append(lost, storiface.PathID(dir))
+	}
+	for _, id := range lost {
+		if _, listed := stats[id]; !listed {
+			stats[id] = nil
 		}
 	}
 	return stats

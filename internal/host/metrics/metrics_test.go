@@ -43,3 +43,19 @@ func TestAFailedReadingFailsTheScrape(t *testing.T) {
 		t.Errorf("got %d", got.Code)
 	}
 }
+
+func TestALostPathKeepsItsMetrics(t *testing.T) {
+	got := fetch(func(_ context.Context, s *scrape) error {
+		s.addPath("lost", nil)
+		s.addPath("read only", &storiface.FsStat{Capacity: 9, Unwritable: "it is read-only"})
+		return nil
+	}).Body.String()
+	for _, want := range []string{
+		`sealyard_path_healthy{path="lost"} 0`, `sealyard_path_available_bytes{path="lost"} 0`,
+		`sealyard_path_healthy{path="read only"} 1`, `sealyard_path_writable{path="read only"} 0`,
+	} {
+		if !strings.Contains(got, want+"\n") {
+			t.Errorf("want %s in:\n%s", want, got)
+		}
+	}
+}

@@ -23,6 +23,8 @@ var (
 	setAside     = gauge("worker_set_aside", "How many of its tasks and GPUs are set aside.", "worker")
 	reserved     = gauge("worker_reserved", "What running tasks have reserved: threads, memory_bytes or gpus.", "worker", "resource")
 	capacity     = gauge("worker_capacity", "What the worker has of the same.", "worker", "resource")
+	pathHealthy  = gauge("path_healthy", "1 unless the path is failing, or has stopped reporting.", "path")
+	pathWritable = gauge("path_writable", "1 unless a healthy path refuses new files.", "path")
 	pathFree     = gauge("path_available_bytes", "Space that new work may use.", "path")
 	pathCapacity = gauge("path_capacity_bytes", "The size of the path's file system.", "path")
 )
@@ -33,8 +35,9 @@ type Cluster struct {
 	Backlog   func(context.Context) ([]scheduler.Backlog, error)
 	Workers   func(context.Context) (map[uuid.UUID]storiface.WorkerStats, error)
 	Standings func() []api.Standing
-	Paths     func(context.Context) map[storiface.PathID]storiface.FsStat
-	Traffic   Traffic
+	// Paths has nil for one that is failing or silent.
+	Paths   func() map[storiface.PathID]*storiface.FsStat
+	Traffic Traffic
 	// Pieces is optional.
 	Pieces func() api.PieceSummary
 }
@@ -70,9 +73,8 @@ func (c Cluster) read(ctx context.Context, s *scrape) error {
 	for _, state := range api.SectorStates() {
 		s.add(sectors, float64(census[state]), string(state))
 	}
-	for id, stat := range c.Paths(ctx) {
-		s.add(pathFree, float64(stat.Available), string(id))
-		s.add(pathCapacity, float64(stat.Capacity), string(id))
+	for id, stat := range c.Paths() {
+		s.addPath(string(id), stat)
 	}
 	for _, standing := range c.Standings() {
 		s.add(cordoned, oneIf(standing.Cordoned), standing.Worker)
@@ -93,6 +95,18 @@ func (c Cluster) read(ctx context.Context, s *scrape) error {
 		s.addWorker(worker)
 	}
 	return err
+}
+
+// addPath gives a lost path no room, and leaves out the figures that are not known.
+func (s *scrape) addPath(id string, stat *storiface.FsStat) {
+	s.add(pathHealthy, oneIf(stat != nil), id)
+	if stat == nil {
+		s.add(pathFree, 0, id)
+		return
+	}
+	s.add(pathWritable, oneIf(stat.Unwritable == ""), id)
+	s.add(pathFree, float64(stat.Available), id)
+	s.add(pathCapacity, float64(stat.Capacity), id)
 }
 
 func (s *scrape) addWorker(worker storiface.WorkerStats) {
