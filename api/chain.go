@@ -21,6 +21,8 @@ const (
 // Chain is the part of the miner's API that concerns its Lotus nodes. It is an extension.
 type Chain struct {
 	ChainStatus func(ctx context.Context) (ChainStatus, error) `roles:"read"`
+	// ChainPause stops --keep-busy from pledging, or lets it go on. That lasts across restarts.
+	ChainPause func(ctx context.Context, paused bool) error
 }
 
 // ChainStatus is what the miner last learned of its full node and its lotus-miner.

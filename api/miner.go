@@ -18,6 +18,7 @@ type Miner struct {
 	Chain
 	Fleet
 	Sectors
+	Pieces
 	Proving
 	Standings
 	Planning

@@ -24,7 +24,7 @@ const (
 	basicsOfMiner = "Version Session ActorAddress ActorSectorSize AuthVerify StorageInfo StorageList StorageFindSector StorageBestAlloc "
 	readOfMiner   = basicsOfMiner + "MinerInfo ChainStatus WorkerStats WorkerJobs MachineList SealingSchedDiag SealingWhy " +
 		"StorageLocal StorageStat StorageGetLocks SectorList SectorListBrief SectorInfo SectorWatch SectorExpectedFinish WorkerStandings WorkerDrainStatus " +
-		"WorkerLoads WorkerProfiles StorageOnlyCopies TrashList GET/debug/metrics /dashboard/ "
+		"PieceList PieceSummary PieceFind WorkerLoads WorkerProfiles StorageOnlyCopies TrashList GET/debug/metrics /dashboard/ "
 	workerOfMiner = basicsOfMiner + "WorkerConnect WorkerChanged CallWanted CallWarning CallChecksums StorageCallState StorageAttach StorageDetach StorageReportHealth " +
 		"StorageDeclareSector StorageDeclareSectors StorageDropSector StorageLock StorageTryLock ReturnDataCid ReturnAddPiece ReturnSealPreCommit1 " +
 		"ReturnSealPreCommit2 ReturnSealCommit1 ReturnSealCommit2 ReturnFinalizeSector ReturnReleaseUnsealed ReturnMoveStorage ReturnFetch " +

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/miner"
+	"github.com/sealyard/sealyard/internal/miner/pipeline"
 	"github.com/sealyard/sealyard/internal/tool/cli"
 	"github.com/sealyard/sealyard/internal/units"
 )
@@ -30,6 +33,9 @@ func chainFlags() []urfave.Flag {
 		&urfave.DurationFlag{Name: "fullnode-max-lag", Value: 5 * time.Minute, Usage: "a head older than this `TIME` is out of sync; 0 allows any, for devnets"},
 		&urfave.StringFlag{Name: "callback-url", DefaultText: "from --listen", Usage: "the `URL` at which lotus-miner reaches this miner"},
 		&urfave.BoolFlag{Name: "keep-busy", Usage: "pledge sectors as fast as the fleet and lotus-miner's storage take them"},
+		&urfave.StringFlag{Name: "keep-busy-target", DefaultText: "none", Usage: "pledge until lotus-miner has this `AMOUNT`: a number of sectors, or a size such as 1PiB"},
+		&urfave.StringFlag{Name: "keep-busy-rate", DefaultText: "none", Usage: "pledge at most this `AMOUNT` a day: a number of sectors, or a size such as 3TiB"},
+		cli.Switch("collateral-from-miner-balance", "count the miner actor's available balance among the funds, as lotus-miner's setting of this name does"),
 	}
 }
 
@@ -44,6 +50,8 @@ func readChainFlags(c *urfave.Context) (*miner.ChainConfig, error) {
 		return nil, errors.New("--fullnode and --lotus-miner go together: give both")
 	case c.Duration("fullnode-max-lag") < 0:
 		return nil, errors.New("--fullnode-max-lag cannot be negative")
+	case !c.Bool("keep-busy") && (c.IsSet("keep-busy-target") || c.IsSet("keep-busy-rate")):
+		return nil, errors.New("--keep-busy-target and --keep-busy-rate need --keep-busy")
 	case node.Address == "":
 		for _, flag := range []string{"keep-busy", "callback-url", "fullnode-max-lag"} {
 			if c.IsSet(flag) {
@@ -56,7 +64,27 @@ func readChainFlags(c *urfave.Context) (*miner.ChainConfig, error) {
 	if u, err := url.Parse(base); c.IsSet("callback-url") && (err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") || u.User != nil || strings.ContainsAny(base, "?#")) {
 		return nil, errors.New("--callback-url must be of the form http://HOST:PORT, or https")
 	}
-	return &miner.ChainConfig{FullNode: node, LotusMiner: lotus, MaxLag: c.Duration("fullnode-max-lag"), URL: base, KeepBusy: c.Bool("keep-busy")}, nil
+	config := &miner.ChainConfig{FullNode: node, LotusMiner: lotus, MaxLag: c.Duration("fullnode-max-lag"), URL: base, KeepBusy: c.Bool("keep-busy")}
+	var targetErr, rateErr error
+	config.Limits.Target, targetErr = readAmount(c, "keep-busy-target")
+	config.Limits.PerDay, rateErr = readAmount(c, "keep-busy-rate")
+	config.Limits.FromMinerBalance = c.Bool("collateral-from-miner-balance")
+	return config, cmp.Or(targetErr, rateErr)
+}
+
+// readAmount takes a bare number for sectors, and one with a unit for their size.
+func readAmount(c *urfave.Context, flag string) (amount pipeline.Amount, err error) {
+	if !c.IsSet(flag) {
+		return amount, nil
+	}
+	if amount.Sectors, err = strconv.ParseUint(c.String(flag), 10, 31); err != nil {
+		amount.Sectors = 0
+		amount.Bytes, err = units.ParseBytes(c.String(flag))
+	}
+	if err != nil || amount == (pipeline.Amount{}) {
+		return amount, fmt.Errorf("--%s %q: give a number of sectors above zero, or a size such as 3TiB", flag, c.String(flag))
+	}
+	return amount, nil
 }
 
 func readLotusInfo(c *urfave.Context, flag, variable, printedBy string) (api.Endpoint, error) {
@@ -83,14 +111,34 @@ func chainCommand() *urfave.Command {
 	return &urfave.Command{
 		Name:        "chain",
 		Usage:       "Show how the miner stands with its full node and lotus-miner",
-		Description: cli.Examples("miner chain"),
+		Description: cli.Examples("miner chain", "miner chain pause"),
 		Flags:       []urfave.Flag{cli.JSONFlag()},
+		Subcommands: []*urfave.Command{
+			pauseCommand("pause", "Stop --keep-busy from pledging, also after a restart", true,
+				"No sector is pledged until `miner chain resume`. Pieces, and sectors that have started, go on."),
+			pauseCommand("resume", "Let --keep-busy pledge again", false, "Pledging is not paused."),
+		},
 		Action: cli.OnMiner(func(c *urfave.Context, client *api.Miner) error {
 			status, err := client.ChainStatus(c.Context)
 			if err != nil {
 				return err
 			}
 			return cli.Show(c, status, printChainStatus)
+		}),
+	}
+}
+
+func pauseCommand(name, usage string, paused bool, confirmation string) *urfave.Command {
+	return &urfave.Command{
+		Name:        name,
+		Usage:       usage,
+		Description: cli.Examples("miner chain " + name),
+		Flags:       []urfave.Flag{cli.JSONFlag()},
+		Action: cli.OnMiner(func(c *urfave.Context, client *api.Miner) error {
+			if err := client.ChainPause(c.Context, paused); err != nil {
+				return err
+			}
+			return cli.Donef(c, "%s", confirmation)
 		}),
 	}
 }
@@ -106,7 +154,9 @@ func printChainStatus(p *cli.Printer, status api.ChainStatus) {
 	p.Linef("Full node:   %s", unless(status.FullNodeProblem, fmt.Sprintf("in sync, at epoch %d", status.Height)))
 	p.Linef("lotus-miner: %s", unless(status.LotusMinerProblem, "answers"))
 	p.Linef("Callbacks:   %s", status.URL)
-	if status.KeepBusy != "" {
+	if status.Paused {
+		p.Linef("Keep busy:   %s", cli.Notice("paused until `miner chain resume`"))
+	} else if status.KeepBusy != "" {
 		p.Linef("Keep busy:   %s", status.KeepBusy)
 	}
 }

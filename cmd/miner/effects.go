@@ -6,7 +6,14 @@ import "github.com/sealyard/sealyard/internal/tool/cli"
 var effects = cli.Effects{
 	"auth api-info":            cli.Changes,
 	"auth revoke":              cli.Changes,
+	"chain pause":              cli.Changes,
+	"chain resume":             cli.Changes,
 	"dashboard":                cli.Changes,
+	"pieces add":               cli.Changes,
+	"pieces flush":             cli.Changes,
+	"pieces read":              cli.Changes, // it may unseal
+	"pieces remove":            cli.Changes,
+	"pieces retry":             cli.Changes,
 	"proving window":           cli.Changes,
 	"proving winning":          cli.Changes,
 	"sealing abort":            cli.Changes,
@@ -40,6 +47,8 @@ var effects = cli.Effects{
 	"auth list":          cli.Looks,
 	"chain":              cli.Looks,
 	"machines list":      cli.Looks,
+	"pieces list":        cli.Looks,
+	"pieces status":      cli.Looks,
 	"plan":               cli.Looks,
 	"proving workers":    cli.Looks,
 	"sealing jobs":       cli.Looks,

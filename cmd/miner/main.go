@@ -33,6 +33,7 @@ func newApp() *urfave.App {
 			runCommand(),
 			stopCommand(),
 			demoCommand(),
+			piecesCommand(),
 			sectorsCommand(),
 			sealingCommand(),
 			provingCommand(),

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/proof/piece"
+	"github.com/sealyard/sealyard/internal/timing"
 	"github.com/sealyard/sealyard/internal/tool/cli"
 )
 
@@ -25,10 +26,14 @@ func readCommand() *urfave.Command {
 			cli.Examples("miner sectors read 1 | sha256sum", "miner sectors read 1 --piece 1 -o photo.jpg"),
 		Flags: []urfave.Flag{
 			&urfave.IntFlag{Name: "piece", Usage: "the file's `INDEX` in sectors status, from 0"},
-			&urfave.PathFlag{Name: "output", Aliases: []string{"o"}, DefaultText: "standard output", Usage: "write to `FILE`"},
+			outputFlag(),
 		},
 		Action: onSector(readPiece),
 	}
+}
+
+func outputFlag() urfave.Flag {
+	return &urfave.PathFlag{Name: "output", Aliases: []string{"o"}, DefaultText: "standard output", Usage: "write to `FILE`"}
 }
 
 func readPiece(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
@@ -59,7 +64,11 @@ func readPiece(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) err
 	if sector.Pieces[index].PieceCID == "" {
 		cli.Warnf(c, "only the length can be checked, since the piece has no CID before AP")
 	}
-	write := func(out io.Writer) error { return copyChecked(out, data, sector.Pieces[index]) }
+	return writeChecked(c, data, sector.Pieces[index])
+}
+
+func writeChecked(c *urfave.Context, data io.Reader, want api.Piece) error {
+	write := func(out io.Writer) error { return copyChecked(out, data, want) }
 	if !c.IsSet("output") {
 		return write(c.App.Writer)
 	}
@@ -72,7 +81,22 @@ func unsealForReading(c *urfave.Context, miner *api.Miner, number abi.SectorNumb
 		return err
 	}
 	cli.Notef(c, "sector %d has no unsealed copy in reach, so it is unsealed first", number)
-	return follow(c, miner, number)
+	return awaitUnsealed(c, miner, number)
+}
+
+// awaitUnsealed keeps asking, since a sector stays Sealed while lotus-miner unseals it.
+func awaitUnsealed(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
+	if err := follow(c, miner, number); err != nil {
+		return err
+	}
+	sector, err := miner.SectorInfo(c.Context, number)
+	for pending := sector.Chain != nil; pending && err == nil; {
+		if !timing.Pause(c.Context, pollInterval) {
+			return c.Err()
+		}
+		pending, err = miner.SectorUnseal(c.Context, number)
+	}
+	return err
 }
 
 func copyChecked(out io.Writer, data io.Reader, want api.Piece) error {

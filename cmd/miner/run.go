@@ -27,7 +27,7 @@ func runCommand() *urfave.Command {
 			cli.SectorSizeFlag("the `SIZE` of its sectors, fixed at the first run"),
 			&urfave.DurationFlag{Name: "heartbeat", Value: 10 * time.Second, Usage: "check each worker once in this `TIME`"},
 			&urfave.DurationFlag{Name: "worker-timeout", Value: 10 * time.Minute, Usage: "drop a worker that is silent for this `TIME`"},
-		}, chainFlags(), databaseFlags(), cli.TLSFlags()),
+		}, pieceSettingFlags(), chainFlags(), databaseFlags(), cli.TLSFlags()),
 		Action: func(c *urfave.Context) error {
 			config, err := minerConfig(c)
 			if err != nil {
@@ -57,6 +57,9 @@ func minerConfig(c *urfave.Context) (config miner.Config, err error) {
 		return config, err
 	}
 	if config.Chain, err = readChainFlags(c); err != nil {
+		return config, err
+	}
+	if config.Pieces, err = readPieceSettings(c); err != nil {
 		return config, err
 	}
 	if c.IsSet("actor") {

@@ -85,7 +85,13 @@ func unsealSector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) 
 	if err == nil && !pending {
 		return cli.Donef(c, "Sector %d can be read as it is.", number)
 	}
-	return begun(c, miner, number, "Sector %d is being unsealed.", err)
+	if err == nil {
+		err = cli.Donef(c, "Sector %d is being unsealed.", number)
+	}
+	if err != nil || !c.Bool("wait") {
+		return err
+	}
+	return awaitUnsealed(c, miner, number)
 }
 
 func updateSector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {

@@ -17,6 +17,8 @@ import (
 const (
 	// maxWatched bounds the miner's load. Later sectors are watched as earlier ones settle.
 	maxWatched = 32
+	// pollInterval is for what the miner gives no news of.
+	pollInterval = 500 * time.Millisecond
 	// minerPatience lets a wait of hours outlast a restart of the miner.
 	minerPatience = 2 * time.Minute
 )

@@ -21,6 +21,7 @@ type ChainConfig struct {
 	// URL is where lotus-miner reaches this miner. Empty means where workers do.
 	URL      string
 	KeepBusy bool
+	Limits   pipeline.PledgeLimits
 }
 
 // identifyByChain is identify with lotus-miner's actor and sector size. Only a
@@ -71,11 +72,12 @@ func (m *miner) openChain(ctx context.Context) (*pipeline.ChainConfig, error) {
 		closeLotus()
 	})
 	client, err := lotus.NewClient(node, double, m.identity.Actor, m.identity.SectorSize, config.MaxLag)
+	m.lotus = client
 	if config.URL == "" && m.address.Addr().IsLoopback() {
 		log.Warn("the miner listens on loopback only, so lotus-miner and its workers must run on this machine: see --listen")
 	}
 	return &pipeline.ChainConfig{
 		Client: client, URL: cmp.Or(config.URL, m.self.URL("")), Poll: min(m.config.Heartbeat, longestSweepPause),
-		KeepBusy: config.KeepBusy,
+		KeepBusy: config.KeepBusy, Limits: config.Limits,
 	}, err
 }

@@ -31,7 +31,8 @@ func (m *miner) newServer() *api.Server {
 	// The miner's paths hold sealed sectors, which no worker has a reason to delete.
 	server.Handle("DELETE /remote/", m.local.Handler(), api.RoleDispatch)
 	server.Handle("/remote/", m.local.Handler(), api.RoleWorker, api.RoleDispatch)
-	server.Handle(api.PieceRoute, m.pieceHandler())
+	server.Handle(api.PieceRoute, m.finder.SectorHandler())
+	server.Handle(api.GatewayRoute, m.finder.Gateway(), api.RoleRetrieve)
 	server.Handle(api.HandOverRoute, m.pipeline.ChainHandler(), api.RoleAnyone)
 	m.observer.serve(server, m, table, m.verifyToken)
 	return server
@@ -48,9 +49,10 @@ func (m *miner) verifyToken(ctx context.Context, token string) ([]api.Permission
 func (m *miner) api() *api.Miner {
 	return &api.Miner{
 		Auth:      m.access.api(),
-		Chain:     api.Chain{ChainStatus: m.pipeline.ChainStatus},
+		Chain:     api.Chain{ChainStatus: m.pipeline.ChainStatus, ChainPause: m.pipeline.Pause},
 		Fleet:     m.fleetAPI(),
 		Sectors:   m.sectorsAPI(),
+		Pieces:    m.piecesAPI(),
 		Standings: m.standingsAPI(m.standings),
 		Proving:   m.provingAPI(),
 		Planning:  m.planningAPI(),
@@ -76,10 +78,17 @@ func (m *miner) api() *api.Miner {
 	}
 }
 
-// vettedIndex is the index as hosts see it: the pipeline vets what they declare.
+// vettedIndex is the index as hosts see it: the pipeline vets what they declare. It may be made before the pipeline is.
 func (m *miner) vettedIndex() api.Index {
-	vetted := index.WithDeclare(m.index.API(), m.pipeline.Declare)
-	vetted.StorageDropSector, vetted.StorageCallState = m.pipeline.Drop, m.pipeline.CallState
+	vetted := index.WithDeclare(m.index.API(), func(ctx context.Context, path storiface.PathID, id abi.SectorID, files storiface.SectorFileType, primary bool) error {
+		return m.pipeline.Declare(ctx, path, id, files, primary)
+	})
+	vetted.StorageDropSector = func(ctx context.Context, path storiface.PathID, id abi.SectorID, files storiface.SectorFileType) error {
+		return m.pipeline.Drop(ctx, path, id, files)
+	}
+	vetted.StorageCallState = func(ctx context.Context, call storiface.CallID) (api.CallState, error) {
+		return m.pipeline.CallState(ctx, call)
+	}
 	return vetted
 }
 

@@ -30,7 +30,10 @@ import (
 	"github.com/sealyard/sealyard/internal/miner/cordon"
 	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/miner/index"
+	"github.com/sealyard/sealyard/internal/miner/lotus"
+	"github.com/sealyard/sealyard/internal/miner/pieces"
 	"github.com/sealyard/sealyard/internal/miner/pipeline"
+	"github.com/sealyard/sealyard/internal/miner/retrieval"
 	"github.com/sealyard/sealyard/internal/miner/watermark"
 	"github.com/sealyard/sealyard/internal/miner/workers"
 	"github.com/sealyard/sealyard/scheduler"
@@ -71,6 +74,10 @@ type miner struct {
 	standings *cordon.Book
 	fleet     *workers.Fleet
 	pipeline  *pipeline.Pipeline
+	catalog   *pieces.Catalog
+	finder    *retrieval.Finder
+	// lotus is nil for a miner that has no chain.
+	lotus *lotus.Client
 
 	saveSpeeds func(context.Context) error
 }
@@ -104,14 +111,23 @@ func serveTerm(ctx context.Context, config Config, home *repo.Repo, database *db
 		if err := m.assemble(ctx); err != nil {
 			return err
 		}
-		defer m.local.Close()
 		return m.serve(ctx, group)
 	})
 	err = group.Wait()
+	m.dismantle()
+	return err
+}
+
+// dismantle waits for the parts that assemble has come to, once the term's context has ended.
+func (m *miner) dismantle() {
+	if m.local != nil {
+		m.local.Close()
+	}
 	if m.pipeline != nil {
+		m.catalog.AwaitStop()
+		m.finder.AwaitStop()
 		m.pipeline.Close()
 	}
-	return err
 }
 
 func (m *miner) assemble(ctx context.Context) error {
@@ -136,28 +152,6 @@ func (m *miner) assemble(ctx context.Context) error {
 		ApplyStanding: m.standings.Apply, TokenFor: m.access.tokens.Dispatch, Permit: m.permit,
 		WorkerTimeout: m.config.WorkerTimeout, Key: m.keyFor,
 	})
-	chain, err := m.openChain(ctx)
-	if err != nil {
-		return err
-	}
-	loosenHeap := tightenHeap()
-	m.pipeline, err = pipeline.Open(ctx, pipeline.Config{
-		Actor: m.identity.Actor, SectorSize: m.identity.SectorSize, Dir: filepath.Join(places.dataDir, stagingDir),
-		WorkerTimeout: m.config.WorkerTimeout, RetryInterval: m.sweepInterval(),
-		Events: events, Scheduler: m.scheduler, Store: m.watermark, Workers: m.fleet, Index: m.index, Remote: peers, Chain: chain,
-		WasLost: m.watermark.WasLost, Verify: m.verifyProof, Ended: m.attemptEnded, Spoiled: m.attemptSpoiled,
-		MakeRoom: func(dir string, bytes int64) { m.local.MakeRoom(dir, bytes) },
-	})
-	if err != nil {
-		return err
-	}
-	if m.pipeline.Census()[api.StateSealed] < manySealed {
-		loosenHeap()
-	}
-	return m.openStorage(ctx, places)
-}
-
-func (m *miner) openStorage(ctx context.Context, places *places) (err error) {
 	m.local, err = paths.Open(paths.Config{
 		Repo: m.home.Dir, URL: m.self.URL("/remote"), Peers: m.peers(m.vettedIndex()), Prover: vanilla.NewProver(string(m.scratch)),
 		Permit: m.permit,
@@ -165,10 +159,38 @@ func (m *miner) openStorage(ctx context.Context, places *places) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := m.openPipeline(ctx, filepath.Join(places.dataDir, stagingDir), events); err != nil {
+		return err
+	}
 	if err := m.local.Announce(ctx); err != nil {
 		return err
 	}
 	m.paths = places.keep(ctx, m.local, func() { m.scheduler.CheckWorker(m.session) })
+	return nil
+}
+
+// openPipeline also starts what stands before and behind it: the catalog of pieces, and the finder that reads them back.
+func (m *miner) openPipeline(ctx context.Context, staging string, events *mailbox.Box[sector.Event]) error {
+	chain, err := m.openChain(ctx)
+	if err != nil {
+		return err
+	}
+	shelf, loosenHeap := m.newShelf(), tightenHeap()
+	m.pipeline, err = pipeline.Open(ctx, pipeline.Config{
+		Actor: m.identity.Actor, SectorSize: m.identity.SectorSize, Dir: staging,
+		WorkerTimeout: m.config.WorkerTimeout, RetryInterval: m.sweepInterval(),
+		Events: events, Scheduler: m.scheduler, Store: m.watermark, Workers: m.fleet, Index: m.index, Remote: m.peers(m.index.API()),
+		Shelf: shelf, Chain: chain,
+		WasLost: m.watermark.WasLost, Verify: m.verifyProof, Ended: m.attemptEnded, Spoiled: m.attemptSpoiled, MakeRoom: m.local.MakeRoom,
+	})
+	if err != nil {
+		return err
+	}
+	if m.pipeline.Census()[api.StateSealed] < manySealed {
+		loosenHeap()
+	}
+	m.catalog = pieces.Start(ctx, shelf, m.pipeline)
+	m.finder = m.newFinder(ctx)
 	return nil
 }
 

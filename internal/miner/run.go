@@ -12,6 +12,7 @@ import (
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/host/repo"
 	"github.com/sealyard/sealyard/internal/miner/db"
+	"github.com/sealyard/sealyard/internal/miner/pieces"
 	"github.com/sealyard/sealyard/internal/miner/pipeline"
 	"github.com/sealyard/sealyard/scheduler"
 )
@@ -30,7 +31,8 @@ type Config struct {
 	Heartbeat, WorkerTimeout time.Duration
 
 	// Chain is nil for a miner that seals without Lotus.
-	Chain *ChainConfig
+	Chain  *ChainConfig
+	Pieces pieces.Settings
 
 	// DB is nil for SQLite in the repo. The two fields after it need one.
 	DB *db.Postgres

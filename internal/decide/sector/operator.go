@@ -27,6 +27,8 @@ type (
 	AbortTask struct{ Task uuid.UUID }
 	// AbortCall is AbortTask for the task of a call, and waits until the call has stopped.
 	AbortCall struct{ Call uuid.UUID }
+	// Stop fails a sector that has work to do, until that is retried.
+	Stop struct{ Reason string }
 	// Remove stops a sector's work, and deletes it with its files. Its number stays used.
 	Remove struct{ Force, SkipTrash bool }
 	// CancelFlow stops the work on a sealed sector, and leaves it as it was before. Use it through a pointer.
@@ -76,6 +78,18 @@ func (Retry) carryOut(c *command) error {
 func (o AbortTask) carryOut(c *command) error {
 	if j := c.sector.job; j != nil && (j.id == o.Task || (j.task != nil && j.task.id == o.Task)) {
 		j.abort()
+	}
+	return nil
+}
+
+func (o Stop) carryOut(c *command) error {
+	s := c.sector
+	if !s.record.InFlow() {
+		return nil
+	}
+	s.edit(func(next *Record) { next.stop("%s", o.Reason) })
+	if s.job != nil {
+		s.job.stopping = ErrAborted
 	}
 	return nil
 }

@@ -170,6 +170,9 @@ type Batch struct {
 	Foreign  []ForeignNumber
 }
 
+// LargestForTests is the largest sector that gets a made-up ticket unasked. A larger one takes real effort, and is worthless on chain with that.
+const LargestForTests abi.SectorSize = 8 << 20
+
 // GoneBackCause is the error of a sector that was unfinished in an old database.
 const GoneBackCause = "the database has gone back to an earlier state, and this sector may have come further since: " +
 	"look for its files on your long-term paths, and retry it only if it was not finished"

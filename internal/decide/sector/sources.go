@@ -65,3 +65,8 @@ func (r *Record) IsWritingUnsealed() bool { return r.InFlow() && r.step().stream
 
 // IsStored reports whether the sector has been sealed, whatever is being done to it now.
 func (r *Record) IsStored() bool { return r.Step == StepSealed || r.Stored != noFiles }
+
+// HasBegunPC1 reports whether a sector that is being sealed for the chain has its PC1 running or behind it.
+func (v *View) HasBegunPC1() bool {
+	return v.IsPast(StepChainPreCommit1) || (v.Step == StepChainPreCommit1 && v.Activity != nil && v.Activity.Running)
+}

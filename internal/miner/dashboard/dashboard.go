@@ -68,6 +68,7 @@ func Handler(cluster Cluster, secret []byte, verify api.Verifier) http.Handler {
 		"workers":          d.page("workers", d.workers),
 		"queue":            d.page("queue", d.queue),
 		"timeline":         d.page("timeline", d.timeline),
+		"pieces":           d.page("pieces", d.pieces),
 		"sectors":          d.page("sectors", d.sectors),
 		"sectors/{number}": d.page("sector", d.sector),
 	} {

@@ -12,7 +12,7 @@ import (
 	"github.com/sealyard/sealyard/internal/decide/sector"
 )
 
-var pages = []string{"", "workers", "queue", "timeline", "sectors", "sectors/1", "sectors/2", "sectors/3"}
+var pages = []string{"", "workers", "queue", "timeline", "pieces", "sectors", "sectors/1", "sectors/2", "sectors/3"}
 
 func TestNothingIsOpenWithoutSigningIn(t *testing.T) {
 	m := newMadeUp(t, 4)
@@ -135,5 +135,18 @@ func TestAttemptsThatOverlapGetLanesOfTheirOwn(t *testing.T) {
 	}
 	if want := [][3]float64{{0, 50, 0}, {25, 75, 1}, {50, 25, 0}}; !slices.Equal(got, want) {
 		t.Errorf("got left, width and lane %v, want %v", got, want)
+	}
+}
+
+func TestThePageOfPiecesShowsTheirSectorsAndDeals(t *testing.T) {
+	reader := newMadeUp(t, 4).signIn(t, "read", "")
+	page := reader.get(Root + "pieces")
+	for _, text := range []string{"first.car", `href="/dashboard/sectors/2"`, "allocation 77", "at risk", "3 GiB wait", "from=2", "?state=rejected"} {
+		if !strings.Contains(page, text) {
+			t.Errorf("the page lacks %q:\n%s", text, page)
+		}
+	}
+	if page := reader.get(Root + "pieces?find=%3Cb%3E"); !strings.Contains(page, "there is no piece &lt;b&gt;") {
+		t.Errorf("a search in vain gave:\n%s", page)
 	}
 }

@@ -128,6 +128,21 @@ func (m *madeUp) cluster() Cluster {
 		return storiface.FsStat{Capacity: 8192 * gib, Available: 4300 * gib}, nil
 	}
 	miner.SectorInfo = madeUpSector
+	miner.PieceSummary = func(context.Context) (api.PieceSummary, error) {
+		return api.PieceSummary{States: map[api.PieceState]int{api.PieceSealing: 1, api.PieceRejected: 1}, WaitingBytes: 3 * gib, DealsAtRisk: 1, HeldUp: hostile}, nil
+	}
+	miner.PieceList = func(context.Context, api.PieceQuery) (api.PiecePage, error) {
+		return api.PiecePage{Next: "2", Pieces: []api.PieceInfo{
+			{
+				ID: 1, Name: "first.car", PieceCID: "baga6ea4seaq" + strings.Repeat("a", 52), Size: 17 * gib, State: api.PieceSealing,
+				Sector: new(abi.SectorNumber(2)), SectorState: api.StatePreCommit1, Deal: &api.PieceDeal{Allocation: 77, Deadline: 5000, AtRisk: true},
+			},
+			{ID: 2, Name: hostile, State: api.PieceRejected, Reason: hostile},
+		}}, nil
+	}
+	miner.PieceFind = func(_ context.Context, text string) ([]api.PieceInfo, error) {
+		return nil, errors.New("there is no piece " + text)
+	}
 	miner.SealingWhy = func(context.Context, abi.SectorNumber) (api.Wait, error) {
 		return api.Wait{Groups: []api.RefusalGroup{{Count: 3, Example: api.WorkerRefusal{Worker: hostile, Reason: "GPU: needs 1, 0 free"}}}}, nil
 	}

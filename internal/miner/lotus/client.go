@@ -37,9 +37,8 @@ type Client struct {
 
 	mu     sync.Mutex
 	health Health
-	// seen is when the chain was at health.Height, and epoch how long one lasts.
-	seen  time.Time
-	epoch time.Duration
+	// seen is when the chain was at health.Height.
+	seen time.Time
 }
 
 // Identity is what a lotus-miner seals.

@@ -8,20 +8,13 @@ import (
 
 	"github.com/filecoin-project/go-bitfield"
 	"github.com/filecoin-project/go-state-types/abi"
-	"github.com/filecoin-project/go-state-types/builtin"
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
 )
 
-const (
-	// A direct piece's start only tells lotus-miner how long its batches may wait.
-	pieceStart = 7 * builtin.EpochsInDay
-	pieceTerm  = 540 * builtin.EpochsInDay
-
-	maxProblemLength = 500
-)
+const maxProblemLength = 500
 
 // A reservation is never freed, so one whose reply was lost costs only its numbers.
 func reservationName() string { return "sealyard-" + uuid.NewString() }
@@ -66,15 +59,6 @@ func (c *Client) ReserveThese(ctx context.Context, numbers []abi.SectorNumber) e
 		return fmt.Errorf("sector number %d is already used or reserved at lotus-miner", first)
 	}
 	return minerError(c.miner.SectorNumReserve(ctx, reservationName(), wanted, false))
-}
-
-// DirectPiece onboards data with no market deal, at about the given height.
-func DirectPiece(piece abi.PieceInfo, height abi.ChainEpoch) Piece {
-	return Piece{Piece: piece, DealInfo: &DealInfo{
-		DealSchedule:            Schedule{StartEpoch: height + pieceStart, EndEpoch: height + pieceTerm},
-		PieceActivationManifest: &Manifest{CID: piece.PieceCID, Size: piece.Size},
-		KeepUnsealed:            true,
-	}}
 }
 
 // Offer hands a sector over. After an error lotus-miner may have it all the same, as Status tells.

@@ -24,6 +24,8 @@ type Health struct {
 	// Height is zero until the node has been in sync once. While it is down,
 	// Height goes on by the clock, as the chain does.
 	Height abi.ChainEpoch
+	// Epoch is how long one lasts, and zero for as long as Height is.
+	Epoch time.Duration
 	// Node and Miner say why each cannot be used.
 	Node, Miner error
 }
@@ -33,8 +35,8 @@ func (c *Client) Health() Health {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	health := c.health
-	if health.Node != nil && c.epoch > 0 {
-		health.Height += abi.ChainEpoch(time.Since(c.seen) / c.epoch)
+	if health.Node != nil && health.Epoch > 0 {
+		health.Height += abi.ChainEpoch(time.Since(c.seen) / health.Epoch)
 	}
 	return health
 }
@@ -101,7 +103,7 @@ func (c *Client) head(ctx context.Context) (TipSet, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.health.Node, c.health.Height = nil, head.Height
-	c.seen, c.epoch = time.Now(), time.Duration(network.BlockDelaySecs)*time.Second
+	c.seen, c.health.Epoch = time.Now(), time.Duration(network.BlockDelaySecs)*time.Second
 	return head, nil
 }
 

@@ -2,6 +2,7 @@ package lotus
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/filecoin-project/go-address"
 	"github.com/filecoin-project/go-bitfield"
@@ -20,6 +21,15 @@ type FullNode struct {
 	StateGetNetworkParams         func(context.Context) (NetworkParams, error)
 	StateMinerInfo                func(ctx context.Context, miner address.Address, at []cid.Cid) (MinerInfo, error)
 	StateGetRandomnessFromTickets func(ctx context.Context, purpose crypto.DomainSeparationTag, epoch abi.ChainEpoch, entropy []byte, at []cid.Cid) ([]byte, error)
+
+	StateLookupID                    func(ctx context.Context, account address.Address, at []cid.Cid) (address.Address, error)
+	StateGetAllocation               func(ctx context.Context, client address.Address, id uint64, at []cid.Cid) (*Allocation, error)
+	StateGetAllocationForPendingDeal func(ctx context.Context, id abi.DealID, at []cid.Cid) (*Allocation, error)
+	StateMarketStorageDeal           func(ctx context.Context, id abi.DealID, at []cid.Cid) (MarketDeal, error)
+
+	WalletBalance                     func(context.Context, address.Address) (abi.TokenAmount, error)
+	StateMinerAvailableBalance        func(ctx context.Context, miner address.Address, at []cid.Cid) (abi.TokenAmount, error)
+	StateMinerInitialPledgeCollateral func(ctx context.Context, miner address.Address, sector PreCommit, at []cid.Cid) (abi.TokenAmount, error)
 }
 
 // Miner is a lotus-miner's API. It needs an admin token.
@@ -34,6 +44,11 @@ type Miner struct {
 	SectorsStatus          func(ctx context.Context, number abi.SectorNumber, withChainInfo bool) (SectorInfo, error)
 	StorageBestAlloc       func(context.Context, storiface.SectorFileType, abi.SectorSize, storiface.PathType, abi.ActorID) ([]storiface.StorageInfo, error)
 	StorageStat            func(context.Context, storiface.PathID) (storiface.FsStat, error)
+
+	ActorAddressConfig func(context.Context) (AddressConfig, error)
+	SectorsSummary     func(context.Context) (map[State]int, error)
+	StorageFindSector  func(context.Context, abi.SectorID, storiface.SectorFileType, abi.SectorSize, bool) ([]storiface.SectorStorageInfo, error)
+	SectorsUnsealPiece func(ctx context.Context, sector storiface.SectorRef, offset uint64, size abi.UnpaddedPieceSize, ticket []byte, commD *cid.Cid) error
 }
 
 // A TipSet is the blocks of one epoch.
@@ -50,7 +65,45 @@ type Block struct{ Timestamp int64 }
 type NetworkParams struct{ BlockDelaySecs int64 }
 
 // MinerInfo is from the miner actor's state.
-type MinerInfo struct{ SectorSize abi.SectorSize }
+type MinerInfo struct {
+	SectorSize abi.SectorSize
+	Worker     address.Address
+}
+
+// AddressConfig says from which addresses lotus-miner sends its proofs.
+type AddressConfig struct {
+	CommitControl         []address.Address
+	DisableWorkerFallback bool
+}
+
+// A PreCommit is enough of one to price a sector.
+type PreCommit struct {
+	SealProof  abi.RegisteredSealProof
+	Expiration abi.ChainEpoch
+}
+
+// An Allocation is a client's DataCap, set aside for one piece at one provider until Expiration.
+type Allocation struct {
+	Client, Provider             abi.ActorID
+	Data                         cid.Cid
+	Size                         abi.PaddedPieceSize
+	TermMin, TermMax, Expiration abi.ChainEpoch
+}
+
+// A MarketDeal has a Proposal, and a negative SectorStartEpoch until it is in a sector.
+type MarketDeal struct {
+	Proposal json.RawMessage
+	State    struct{ SectorStartEpoch abi.ChainEpoch }
+}
+
+// A Proposal has a market deal's terms.
+type Proposal struct {
+	PieceCID             cid.Cid
+	PieceSize            abi.PaddedPieceSize
+	VerifiedDeal         bool
+	Client, Provider     address.Address
+	StartEpoch, EndEpoch abi.ChainEpoch
+}
 
 // Numbers has the sector numbers that are reserved, or used by lotus-miner or on chain.
 type Numbers struct{ InUse bitfield.BitField }
@@ -77,8 +130,12 @@ type Piece struct {
 	DealInfo *DealInfo
 }
 
-// DealInfo is that of a piece which is onboarded directly, with no market.
+// DealInfo has either the three fields of a market deal, or the manifest of a piece that is onboarded directly.
 type DealInfo struct {
+	PublishCid   *cid.Cid        `json:",omitempty"`
+	DealID       abi.DealID      `json:",omitempty"`
+	DealProposal json.RawMessage `json:",omitempty"`
+
 	DealSchedule            Schedule
 	PieceActivationManifest *Manifest
 	KeepUnsealed            bool
@@ -91,6 +148,14 @@ type Schedule struct{ StartEpoch, EndEpoch abi.ChainEpoch }
 type Manifest struct {
 	CID  cid.Cid
 	Size abi.PaddedPieceSize
+	// VerifiedAllocationKey, unless nil, has the actor claim that allocation.
+	VerifiedAllocationKey *AllocationKey
+}
+
+// An AllocationKey names an Allocation.
+type AllocationKey struct {
+	Client abi.ActorID
+	ID     uint64
 }
 
 // SectorInfo is lotus-miner's record of a sector.

@@ -3,10 +3,12 @@ package pipeline
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strconv"
 	"time"
@@ -173,11 +175,13 @@ func (p *Pipeline) serveCommit1(w http.ResponseWriter, r *http.Request, record *
 	if err != nil {
 		return err
 	}
-	vanilla, err := p.staging.readVanilla(record)
+	vanilla, err := p.staging.openVanilla(record)
 	if err != nil {
 		return err
 	}
-	sendBytes(w, vanilla)
+	defer vanilla.Close()
+	w.Header().Set("Content-Type", "application/octet-stream")
+	http.ServeContent(w, r, "", time.Time{}, vanilla)
 	return nil
 }
 
@@ -192,26 +196,26 @@ func (p *Pipeline) untilPast(ctx context.Context, number abi.SectorNumber, step 
 
 // serveCommit2 waits for the C2 that followed C1 by itself, so its input only has to be the same.
 func (p *Pipeline) serveCommit2(w http.ResponseWriter, r *http.Request, record *sector.Record) error {
-	request, err := decode[lotus.Commit2Request](w, r, maxCommit2Callback)
+	sent, kept := sha256.New(), sha256.New()
+	request, err := lotus.ReadCommit2Request(http.MaxBytesReader(w, r.Body, maxCommit2Callback), sent)
 	if err != nil {
-		return err
+		return fmt.Errorf("reading the request: %w", err)
 	}
-	vanilla, err := p.staging.readVanilla(record)
-	if err != nil || request.Sector != p.id(record.Number) || request.ProofType != record.ProofType || !bytes.Equal(request.Commit1Out, vanilla) {
+	vanilla, err := p.staging.openVanilla(record)
+	if err == nil {
+		_, err = io.Copy(kept, vanilla)
+		_ = vanilla.Close() // it was only read
+	}
+	if err != nil || request.Sector != p.id(record.Number) || request.ProofType != record.ProofType || !bytes.Equal(sent.Sum(nil), kept.Sum(nil)) {
 		return fmt.Errorf("this is not the output of the latest C1 of sector %d", record.Number)
 	}
 	record, err = p.untilPast(r.Context(), record.Number, sector.StepChainCommit2, record.Seed)
 	if err != nil {
 		return err
 	}
-	sendBytes(w, record.Proof)
-	return nil
-}
-
-func sendBytes(w http.ResponseWriter, data []byte) {
 	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("Content-Length", strconv.Itoa(len(data)))
-	_, _ = w.Write(data) // lotus-miner asks again
+	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(record.Proof))
+	return nil
 }
 
 // serveDone only saves the wait for the next poll, which finds the same if this is lost.

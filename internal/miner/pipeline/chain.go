@@ -3,7 +3,6 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
@@ -22,9 +21,7 @@ type ChainConfig struct {
 	// Poll is how often Lotus is asked.
 	Poll     time.Duration
 	KeepBusy bool
-
-	// pledging is what KeepBusy last did.
-	pledging atomic.Value
+	Limits   PledgeLimits
 }
 
 // Lotus reaches a full node and a lotus-miner.
@@ -36,6 +33,8 @@ type Lotus interface {
 	Reserve(ctx context.Context, count int) ([]abi.SectorNumber, error)
 	ReserveThese(context.Context, []abi.SectorNumber) error
 	Room(context.Context) (sectors int, err error)
+	LiveSectors(context.Context) (int, error)
+	Funds(ctx context.Context, proof abi.RegisteredSealProof, withMinerBalance bool) (lotus.Funds, error)
 	Offer(context.Context, lotus.SectorMeta) error
 	Status(context.Context, abi.SectorNumber) (lotus.Status, error)
 }
@@ -52,7 +51,7 @@ func (p *Pipeline) followChain() {
 
 		p.Events.Put(p.chainEvent())
 		if p.Chain.KeepBusy {
-			p.Chain.pledging.Store(p.keepBusy(p.lifetime))
+			p.keepBusy(p.lifetime)
 		}
 		select {
 		case <-ticks:
@@ -81,9 +80,9 @@ func (p *Pipeline) ChainStatus(context.Context) (api.ChainStatus, error) {
 		return api.ChainStatus{}, sector.ErrNoChain
 	}
 	health := p.Chain.Client.Health()
-	pledging, _ := p.Chain.pledging.Load().(string)
+	pledging, paused := p.pledger.status()
 	return api.ChainStatus{
-		Actor: p.Actor, Height: health.Height, URL: p.Chain.URL, KeepBusy: pledging,
+		Actor: p.Actor, Height: health.Height, URL: p.Chain.URL, KeepBusy: pledging, Paused: paused,
 		FullNodeProblem: sector.Describe(health.Node), LotusMinerProblem: sector.Describe(health.Miner),
 	}, nil
 }
@@ -119,12 +118,15 @@ func (p *Pipeline) offer(ctx context.Context, record *sector.Record) error {
 		DataUnsealed: location(storiface.FTUnsealed), DataSealed: location(storiface.FTSealed), DataCache: location(storiface.FTCache),
 		RemoteCommit1Endpoint: url(lotus.Commit1Part), RemoteCommit2Endpoint: url(lotus.Commit2Part), RemoteSealingDoneEndpoint: url(lotus.DonePart),
 	}
+	deals, err := p.Shelf.Deals(ctx, record.Pieces)
+	if err != nil {
+		return err
+	}
 	for i, info := range sector.PieceInfos(record.Pieces) {
-		piece := lotus.Piece{Piece: info}
-		if record.Pieces[i].Length > 0 {
-			piece = lotus.DirectPiece(info, p.Chain.Client.Health().Height)
+		if deals[i] != nil {
+			deals[i].KeepUnsealed = record.Kept().Has(storiface.FTUnsealed)
 		}
-		meta.Pieces = append(meta.Pieces, piece)
+		meta.Pieces = append(meta.Pieces, lotus.Piece{Piece: info, DealInfo: deals[i]})
 	}
 	return p.Chain.Client.Offer(ctx, meta)
 }

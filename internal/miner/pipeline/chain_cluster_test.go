@@ -32,6 +32,7 @@ type chainCluster struct {
 	handler atomic.Pointer[http.Handler]
 
 	keepsBusy   bool
+	limits      PledgeLimits
 	unreachable atomic.Bool
 }
 
@@ -42,7 +43,7 @@ func onChain(t *testing.T, test func(c *chainCluster)) {
 		c.chain = func() *ChainConfig {
 			client, err := lotus.NewClient(c.lotus.Node(), c.lotus.Miner(), 1000, 2048, 5*time.Minute)
 			c.must(err)
-			return &ChainConfig{Client: client, URL: "http://miner.test", Poll: poll, KeepBusy: c.keepsBusy}
+			return &ChainConfig{Client: client, URL: "http://miner.test", Poll: poll, KeepBusy: c.keepsBusy, Limits: c.limits}
 		}
 		c.stop = func() {}
 		c.restart()

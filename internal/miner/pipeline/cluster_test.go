@@ -22,6 +22,7 @@ import (
 	"github.com/sealyard/sealyard/internal/mailbox"
 	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/miner/index"
+	"github.com/sealyard/sealyard/internal/miner/pieces"
 	"github.com/sealyard/sealyard/internal/miner/workers"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
@@ -44,6 +45,7 @@ type cluster struct {
 	testing.TB
 	*Pipeline
 	fleet *workers.Fleet
+	shelf *pieces.Shelf
 	dir   string
 	stop  func()
 
@@ -101,9 +103,14 @@ func (c *cluster) boot() {
 	if c.chain != nil {
 		chain = c.chain()
 	}
+	c.shelf = &pieces.Shelf{Actor: 1000, SectorSize: 2048, Store: database, Settings: pieces.Settings{Wait: time.Hour, SealTime: 6 * time.Hour, SourceTimeout: time.Minute}}
+	if chain != nil {
+		c.shelf.Chain = chain.Client.(pieces.Chain)
+	}
 	c.Pipeline, err = Open(ctx, Config{
 		Actor: 1000, SectorSize: 2048, Dir: filepath.Join(c.dir, "staging"), WorkerTimeout: testTimeout, RetryInterval: time.Second,
 		Events: events, Scheduler: sched, Store: fillable{database, &c.diskFull}, Workers: c.fleet, Index: files, Remote: c, Chain: chain,
+		Shelf: c.shelf,
 		Verify: func(_ context.Context, claim Claim) (bool, error) {
 			time.Sleep(c.verifyTakes)
 			if c.verifierDown {
@@ -201,14 +208,6 @@ func (c *cluster) Export(_ context.Context, id storiface.PathID, _ abi.SectorID,
 	}
 	_, err := io.WriteString(to, file.String())
 	return err
-}
-
-func (c *cluster) FindUnsealed(context.Context, storiface.SectorRef, abi.PaddedPieceSize, abi.PaddedPieceSize) (string, error) {
-	return "", nil
-}
-
-func (c *cluster) OpenRange(context.Context, string, int64, int64) (io.ReadCloser, error) {
-	return nil, errors.New("a double's files have no bytes")
 }
 
 func (c *cluster) seal(data string) {

@@ -78,6 +78,11 @@ func (p *Pipeline) AbortCall(ctx context.Context, call storiface.CallID) error {
 	return p.command(ctx, call.Sector, sector.AbortCall{Call: call.ID}).Err
 }
 
+// Stop fails a sector that has work to do.
+func (p *Pipeline) Stop(ctx context.Context, number abi.SectorNumber, reason string) error {
+	return p.command(ctx, p.id(number), sector.Stop{Reason: reason}).Err
+}
+
 // Remove is RemoveWith as it was before there were options.
 func (p *Pipeline) Remove(ctx context.Context, number abi.SectorNumber) error {
 	return p.RemoveWith(ctx, number, api.RemoveOptions{Force: true})

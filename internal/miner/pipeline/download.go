@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
-	"regexp"
 	"slices"
 
 	commcid "github.com/filecoin-project/go-fil-commcid"
@@ -14,18 +12,9 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/decide/sector"
+	"github.com/sealyard/sealyard/internal/host/source"
 	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
-)
-
-const (
-	maxURLLength = 8 << 10
-	maxHeaders   = 32
-)
-
-var (
-	headerName       = regexp.MustCompile(`^[\w!#$%&'*+.^|~-]+$`)
-	controlCharacter = regexp.MustCompile(`[\x00-\x08\x0a-\x1f\x7f]`)
 )
 
 // Download restores a sealed sector's files from URLs, or takes in a sector that was sealed elsewhere.
@@ -50,18 +39,11 @@ func checkLocations(files map[storiface.SectorFileType]storiface.SectorLocation)
 		if !slices.Contains(sector.AllFiles.Each(), file) {
 			return fmt.Errorf("%d is not one of a sector's files", int(file))
 		}
-		// The URL may hold a secret, so it is not repeated.
-		parsed, err := url.Parse(location.URL)
-		if err != nil || location.Local || len(location.URL) > maxURLLength || parsed.Host == "" || (parsed.Scheme != "http" && parsed.Scheme != "https") {
-			return fmt.Errorf("the %s file needs an http or https URL of up to %d bytes", file, maxURLLength)
+		if location.Local {
+			return fmt.Errorf("the %s file needs an http or https URL", file)
 		}
-		if len(location.Headers) > maxHeaders {
-			return fmt.Errorf("%d headers are more than the %d that a download takes", len(location.Headers), maxHeaders)
-		}
-		for _, header := range location.Headers {
-			if !headerName.MatchString(header.Key) || controlCharacter.MatchString(header.Value) || len(header.Key)+len(header.Value) > maxURLLength {
-				return fmt.Errorf("%.64q is not a header of up to %d bytes on one line", header.Key, maxURLLength)
-			}
+		if err := source.Check(location.URL, location.Headers); err != nil {
+			return fmt.Errorf("the %s file: %w", file, err)
 		}
 	}
 	return nil

@@ -84,7 +84,7 @@ func (p *Pipeline) deliver(ctx context.Context, call storiface.CallID, result jo
 			return err
 		}
 	}
-	order := sector.Deliver{Call: call.ID, Failure: result.Failure, Piece: result.Piece, Cids: result.Cids, OutputSize: len(output)}
+	order := sector.Deliver{Call: call.ID, Failure: p.blameRelay(call.Sector.Number, result.Failure), Piece: result.Piece, Cids: result.Cids, OutputSize: len(output)}
 	if len(output) <= sector.MaxOutput {
 		order.Output = output
 	}

@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,12 +19,14 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 	logging "github.com/ipfs/go-log/v2"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/journal"
 	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/mailbox"
+	"github.com/sealyard/sealyard/internal/miner/lotus"
 	"github.com/sealyard/sealyard/internal/proof/piece"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
@@ -51,6 +54,7 @@ type Config struct {
 	Workers   Workers
 	Index     Index
 	Remote    Remote
+	Shelf     Shelf
 	// Chain is nil for a miner that has no Lotus nodes.
 	Chain *ChainConfig
 
@@ -78,6 +82,17 @@ type Store interface {
 	Proofs(ctx context.Context, first, last abi.SectorNumber) (map[abi.SectorNumber][]byte, error)
 	RunningAttempts(context.Context) ([]sector.Attempt, error)
 	ForeignNumbers(context.Context) ([]sector.ForeignNumber, error)
+	Note(ctx context.Context, name string, into any) error
+	SetNote(ctx context.Context, name string, value any) error
+}
+
+// Shelf has the bytes and the deals of the pieces that came through the catalog, by their Entry.
+type Shelf interface {
+	// Source has no URL for a piece that was uploaded.
+	Source(ctx context.Context, entry int64) (storiface.PieceSource, error)
+	OpenUpload(ctx context.Context, entry int64) (*os.File, error)
+	Deals(context.Context, []sector.Piece) ([]*lotus.DealInfo, error)
+	Summary() api.PieceSummary
 }
 
 // Workers reaches the attached workers.
@@ -108,8 +123,6 @@ type Remote interface {
 	IsFinalized(context.Context, storiface.PathID, abi.SectorID) (bool, error)
 	RemoveAt(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType, transfer.Removal) error
 	Export(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType, io.Writer) error
-	FindUnsealed(ctx context.Context, sector storiface.SectorRef, offset, size abi.PaddedPieceSize) (string, error)
-	OpenRange(ctx context.Context, url string, offset, length int64) (io.ReadCloser, error)
 }
 
 // A Pipeline is safe for concurrent use.
@@ -129,6 +142,11 @@ type Pipeline struct {
 	senders, steps sync.Map
 	// deletions has a *semaphore.Weighted for each storiface.PathID.
 	deletions sync.Map
+	// relays has a *source.Reader for each sector whose AP gets a URL's bytes through the miner.
+	relays sync.Map
+	// snarkInputs bounds how many outputs of C1 are in memory on their way to workers.
+	snarkInputs *semaphore.Weighted
+	pledger     pledger
 
 	// The loop owns the rest.
 	machine  *sector.Machine
@@ -140,7 +158,7 @@ type Pipeline struct {
 func Open(ctx context.Context, config Config) (*Pipeline, error) {
 	p := &Pipeline{
 		Config: config, staging: staging{root: config.Dir, held: config.Store.Held, makeRoom: config.MakeRoom},
-		lanes: newLanes(), ended: mailbox.New[sector.AttemptEnded](),
+		lanes: newLanes(), snarkInputs: semaphore.NewWeighted(maxSNARKInputs), ended: mailbox.New[sector.AttemptEnded](),
 		index: config.Index.API(), requests: map[sector.RequestID]runningRequest{},
 	}
 	stored, err := load(ctx, p.Store)
@@ -160,6 +178,10 @@ func Open(ctx context.Context, config Config) (*Pipeline, error) {
 	}
 	if p.Chain != nil {
 		settings.ChainPoll, settings.Chain = p.Chain.Poll, p.chainEvent()
+		if err := p.Store.Note(ctx, pledgingNote, &p.pledger.stored); err != nil {
+			return nil, err
+		}
+		p.pledger.paused.Store(p.pledger.stored.Paused)
 	}
 	p.machine = sector.New(time.Now(), settings, stored)
 

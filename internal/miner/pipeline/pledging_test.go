@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
 
@@ -53,14 +54,7 @@ func TestNumbersAndProofTypeComeFromLotusMiner(t *testing.T) {
 
 func TestKeepBusyPledgesWhatFleetAndStorageTake(t *testing.T) {
 	onChain(t, func(c *chainCluster) {
-		expect := func(sectors int, reason string) {
-			c.Helper()
-			c.pass(3 * poll)
-			status, err := c.ChainStatus(c.Context())
-			if err != nil || len(c.views.from(0)) != sectors || !strings.Contains(status.KeepBusy, reason) {
-				c.Fatalf("got %d sectors and %q (%v), want %d and %q", len(c.views.from(0)), status.KeepBusy, err, sectors, reason)
-			}
-		}
+		expect := c.expectPledged
 		room := func(sectors int64) {
 			c.lotus.Set(func(s *chaintest.Settings) { s.Room = sectors * replica.Space(2048, storiface.PathStorage) })
 		}
@@ -79,5 +73,66 @@ func TestKeepBusyPledgesWhatFleetAndStorageTake(t *testing.T) {
 		expect(1, "the full node is down")
 		c.lotus.Set(func(s *chaintest.Settings) { s.NodeDown = false })
 		expect(2, "one for each PC1 worker")
+	})
+}
+
+// expectPledged lets some polls pass, and compares the number of sectors and the reason of --keep-busy.
+func (c *chainCluster) expectPledged(sectors int, reason string) {
+	c.Helper()
+	c.pass(3 * poll)
+	status, err := c.ChainStatus(c.Context())
+	if err != nil || len(c.views.from(0)) != sectors || !strings.Contains(status.KeepBusy, reason) {
+		c.Fatalf("got %d sectors and %q (%v), want %d and %q", len(c.views.from(0)), status.KeepBusy, err, sectors, reason)
+	}
+}
+
+// keepBusyWithin restarts the miner with five PC1 workers, which answer nothing.
+func (c *chainCluster) keepBusyWithin(limits PledgeLimits) {
+	c.keepsBusy, c.limits = true, limits
+	c.restart()
+	for _, name := range []string{"a", "b", "c", "d", "e"} {
+		c.addWorker(name)
+	}
+}
+
+func TestKeepBusyStopsAtItsTarget(t *testing.T) {
+	for _, target := range []Amount{{Sectors: 12}, {Bytes: 12*2048 + 100}} {
+		onChain(t, func(c *chainCluster) {
+			c.lotus.Set(func(s *chaintest.Settings) { s.OldSectors = 10 })
+			c.keepBusyWithin(PledgeLimits{Target: target})
+			c.expectPledged(2, "has 10 sectors and 2 are on their way, which reaches the target of 12")
+		})
+	}
+}
+
+func TestKeepBusyKeepsItsRateAcrossRestarts(t *testing.T) {
+	onChain(t, func(c *chainCluster) {
+		everyMinute := PledgeLimits{PerDay: Amount{Sectors: 24 * 60}}
+		c.keepBusyWithin(everyMinute)
+		c.expectPledged(1, "at 1440 sectors a day, the next is due")
+		c.keepBusyWithin(everyMinute)
+		c.expectPledged(1, "the next is due")
+		c.pass(time.Minute)
+		c.expectPledged(2, "the next is due")
+	})
+}
+
+func TestAPauseOutlastsARestart(t *testing.T) {
+	onChain(t, func(c *chainCluster) {
+		c.must(c.Pause(c.Context(), true))
+		c.keepBusyWithin(PledgeLimits{})
+		c.expectPledged(0, "paused")
+		c.must(c.Pause(c.Context(), false))
+		c.expectPledged(5, "one for each PC1 worker")
+	})
+}
+
+func TestKeepBusyPledgesOnlyWhatTheWalletPays(t *testing.T) {
+	onChain(t, func(c *chainCluster) {
+		c.lotus.Set(func(s *chaintest.Settings) { s.Wallet, s.MinerBalance = 3*chaintest.Pledge-1, chaintest.Pledge })
+		c.keepBusyWithin(PledgeLimits{})
+		c.expectPledged(2, "that pays 2 pledges, and the sectors and pieces on their way may take 2")
+		c.keepBusyWithin(PledgeLimits{FromMinerBalance: true})
+		c.expectPledged(3, "that pays 3 pledges")
 	})
 }

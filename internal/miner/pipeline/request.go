@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
@@ -21,8 +22,6 @@ const (
 	maxFileNameLength = 4096
 
 	randomnessLength = 32
-	// A larger sector takes real effort, and is worthless on chain with a made-up ticket.
-	largestTestSector = 8 << 20
 )
 
 // plan checks a request and returns its sectors, which have no numbers yet.
@@ -111,6 +110,9 @@ func layOut(files []api.File, size abi.SectorSize) ([]sector.Piece, error) {
 	}
 
 	slots, err := piece.Layout(size, lengths)
+	if err != nil && fitsLargestFirst(size, lengths) {
+		err = fmt.Errorf("%w; they fit with the largest first, and `miner pieces add` finds that order by itself", err)
+	}
 	pieces := make([]sector.Piece, len(slots))
 	for i, slot := range slots {
 		pieces[i] = sector.Piece{Offset: slot.Offset, Size: slot.Size}
@@ -121,13 +123,18 @@ func layOut(files []api.File, size abi.SectorSize) ([]sector.Piece, error) {
 	return pieces, err
 }
 
+func fitsLargestFirst(size abi.SectorSize, lengths []int64) bool {
+	_, err := piece.Layout(size, slices.SortedFunc(slices.Values(lengths), func(a, b int64) int { return cmp.Compare(b, a) }))
+	return err == nil
+}
+
 func clean(r api.Randomness) api.Randomness {
 	return api.Randomness(strings.ToLower(units.Trim(string(r))))
 }
 
 func draw(what string, r api.Randomness, size abi.SectorSize) ([]byte, error) {
 	r = clean(r)
-	if r == "" && size > largestTestSector {
+	if r == "" && size > sector.LargestForTests {
 		return nil, fmt.Errorf("a %s sector needs a --%s: with a made-up one it is worthless on chain (say --%[2]s random to go on anyway)", size.ShortString(), what)
 	}
 	if r == "" || r == api.Random {

@@ -153,18 +153,6 @@ func (p *Pipeline) delete(ctx context.Context, id abi.SectorID, r sector.Delete)
 	return p.Remote.RemoveAt(ctx, r.Path, id, r.File, transfer.Removal{Reason: r.Reason, Survivor: r.Survivor, SkipTrash: r.SkipTrash})
 }
 
-func (p *Pipeline) checkUpload(ctx context.Context, r sector.CheckUpload) error {
-	if !r.Read {
-		return p.staging.check(r.Record)
-	}
-	lane := p.lanes[sector.ForCleanUp]
-	if err := lane.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer lane.Release(1)
-	return p.staging.verify(ctx, r.Record)
-}
-
 // blame returns zeros if no attempt at the task has succeeded.
 func (p *Pipeline) blame(ctx context.Context, number abi.SectorNumber, task storiface.TaskType) uuid.UUID {
 	attempts, err := p.Store.Attempts(ctx, number, number)
@@ -184,7 +172,8 @@ func (p *Pipeline) blame(ctx context.Context, number abi.SectorNumber, task stor
 }
 
 func (p *Pipeline) dropUpload(number abi.SectorNumber, r sector.DropUpload) {
-	if why := (transfer.Removal{Reason: r.Reason, Survivor: r.Survivor}); why.Reason != "" {
+	hasPieces, _ := p.staging.hasPieces(number) // those of the catalog are elsewhere
+	if why := (transfer.Removal{Reason: r.Reason, Survivor: r.Survivor}); why.Reason != "" && hasPieces {
 		log.Infow("deleting the miner's copy of an upload", "sector", number, "reason", why.Reason, "outlived by", why.Outliving())
 	}
 	if err := p.staging.remove(number); err != nil {

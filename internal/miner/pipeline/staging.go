@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"cmp"
-	"context"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -99,18 +98,23 @@ func (s staging) vacate(numbers []abi.SectorNumber) error {
 // setAside frees a directory that the database knows no use for. An upload that
 // was acknowledged may be its sender's only copy, so that is renamed and kept.
 func (s staging) setAside(number abi.SectorNumber) error {
-	entries, err := os.ReadDir(s.dir(number))
+	hasPieces, err := s.hasPieces(number)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err := cmp.Or(err, s.held()); err != nil {
 		return err
 	}
-	if s.isPending(number) || !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.HasPrefix(e.Name(), piecePrefix) }) {
+	if s.isPending(number) || !hasPieces {
 		return s.remove(number)
 	}
 	kept := filepath.Join(s.root, fmt.Sprintf("%s%d-%d", unclaimedPrefix, number, time.Now().UnixNano()))
 	log.Warnw("keeping an upload that the database does not know: seal it again, or delete it", "sector", number, "dir", kept)
 	return os.Rename(s.dir(number), kept)
+}
+
+func (s staging) hasPieces(number abi.SectorNumber) (bool, error) {
+	entries, err := os.ReadDir(s.dir(number))
+	return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.HasPrefix(e.Name(), piecePrefix) }), err
 }
 
 func (s staging) isPending(number abi.SectorNumber) bool {
@@ -206,51 +210,6 @@ func (s staging) open(number abi.SectorNumber, p sector.Piece) (*os.File, error)
 	return os.Open(filepath.Join(s.dir(number), pieceFile(p)))
 }
 
-// check fails unless all of a sector's files are there.
-func (s staging) check(record *sector.Record) error {
-	for _, p := range record.DataPieces() {
-		if _, err := os.Stat(filepath.Join(s.dir(record.Number), pieceFile(p))); err != nil {
-			return fmt.Errorf("the miner's copy of %q: %w", p.Name, err)
-		}
-	}
-	return nil
-}
-
-// verify reads each of a sector's files, and fails unless it gives its piece's CID.
-func (s staging) verify(ctx context.Context, record *sector.Record) error {
-	for _, p := range record.DataPieces() {
-		data, closeData, err := s.openPadded(record.Number, p)
-		if err != nil {
-			return err
-		}
-		stop := context.AfterFunc(ctx, closeData) // which ends the reading
-		info, err := piece.Commit(data, p.Size.Unpadded())
-		stop()
-		closeData()
-		if err != nil {
-			return err
-		}
-		// An earlier release learned a piece's CID only from AP.
-		if p.CID.Defined() && info.PieceCID != p.CID {
-			return fmt.Errorf("the miner's copy of %q is damaged", p.Name)
-		}
-	}
-	return nil
-}
-
-// openPadded streams a piece at its full size, with zeros after its file.
-func (s staging) openPadded(number abi.SectorNumber, p sector.Piece) (data io.Reader, closeData func(), err error) {
-	zeros := piece.Zeros(int64(p.Size.Unpadded()) - p.Length)
-	if p.Length == 0 {
-		return zeros, func() {}, nil
-	}
-	file, err := s.open(number, p)
-	if err != nil {
-		return nil, nil, fmt.Errorf("the miner's copy of %q: %w", p.Name, err)
-	}
-	return io.MultiReader(file, zeros), func() { _ = file.Close() }, nil
-}
-
 // vanillaPath names an attempt's output. An earlier release kept only one, whose attempt is zeros here.
 func (s staging) vanillaPath(number abi.SectorNumber, attempt uuid.UUID) string {
 	if attempt == uuid.Nil {
@@ -271,6 +230,15 @@ func (s staging) writeVanilla(number abi.SectorNumber, attempt uuid.UUID, output
 
 func (s staging) hasVanilla(record *sector.Record) bool {
 	return osfile.Exists(s.vanillaPath(record.Number, record.Custody.Vanilla))
+}
+
+// openVanilla is readVanilla for a caller that streams it.
+func (s staging) openVanilla(record *sector.Record) (*os.File, error) {
+	file, err := os.Open(s.vanillaPath(record.Number, record.Custody.Vanilla))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, sector.ErrNoVanilla
+	}
+	return file, err
 }
 
 // readVanilla returns the output that counts.

@@ -17,15 +17,21 @@ import (
 // A starter calls one of a worker's asynchronous methods.
 type starter = func(context.Context, *api.Worker) (storiface.CallID, error)
 
+// maxSNARKInputs is low because each takes 200 MB at 32GiB, and under a second to send.
+const maxSNARKInputs = 2
+
 func (p *Pipeline) startCall(ctx context.Context, r sector.StartCall) (a sector.Answer, release func()) {
-	var data io.Reader
-	if r.Task == storiface.TTAddPiece {
-		pieces, _ := r.Record.Content()
-		data, release, a.Err = p.staging.openPadded(r.Record.Number, pieces[r.Piece])
+	if r.Task.MakesSNARK() {
+		if a.Err = p.snarkInputs.Acquire(ctx, 1); a.Err != nil {
+			return a, nil
+		}
+		defer p.snarkInputs.Release(1)
 	}
 	var start starter
-	if a.Err == nil {
-		start, a.Err = p.starterFor(r, data)
+	if r.Task == storiface.TTAddPiece {
+		start, release, a.Err = p.addPieceStarter(ctx, r)
+	} else {
+		start, a.Err = p.starterFor(r, nil)
 	}
 	if a.Err == nil {
 		var id storiface.CallID
@@ -96,11 +102,7 @@ func (p *Pipeline) argument(name string, r sector.StartCall, data io.Reader) (an
 		return cidsOf("", record.CommR).Sealed, nil
 
 	case "existing":
-		var sizes []abi.UnpaddedPieceSize
-		for _, earlier := range pieces[:r.Piece] {
-			sizes = append(sizes, earlier.Size.Unpadded())
-		}
-		return sizes, nil
+		return sizesOf(pieces[:r.Piece]), nil
 	case "pieceSize":
 		return pieces[r.Piece].Size.Unpadded(), nil
 	case "data":
@@ -131,4 +133,11 @@ func (p *Pipeline) readPartitions(record *sector.Record) (proofs [][]byte, _ err
 		err = sector.ErrNoVanilla
 	}
 	return proofs, err
+}
+
+func sizesOf(pieces []sector.Piece) (sizes []abi.UnpaddedPieceSize) {
+	for _, p := range pieces {
+		sizes = append(sizes, p.Size.Unpadded())
+	}
+	return sizes
 }

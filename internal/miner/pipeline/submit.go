@@ -2,7 +2,9 @@ package pipeline
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 
@@ -35,6 +37,22 @@ func (p *Pipeline) Submit(ctx context.Context, request api.SealRequest, data io.
 		return nil, err
 	}
 	return p.admit(ctx, records, request.Number, upload)
+}
+
+// SubmitPacked starts sectors whose pieces are the catalog's. Each draft has only its Pieces and its Priority.
+func (p *Pipeline) SubmitPacked(ctx context.Context, drafts []sector.Record) ([]abi.SectorNumber, error) {
+	request := api.SealRequest{Count: len(drafts)}
+	if p.Chain == nil {
+		request.Ticket, request.Seed = api.Random, api.Random
+	}
+	records, err := p.planFor(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	for i, draft := range drafts {
+		records[i].Pieces, records[i].Priority = draft.Pieces, draft.Priority
+	}
+	return p.admit(ctx, records, nil, "")
 }
 
 // admit numbers, stores and starts sectors. The first gets the upload, if there is one.
@@ -109,4 +127,27 @@ func (p *Pipeline) chooseNumbers(ctx context.Context, count int, first *abi.Sect
 		numbers, used = append(numbers, free...), used+len(theirs)-len(free)
 	}
 	return numbers, nil
+}
+
+// planFor is plan for this pipeline, whose sectors may be meant for the chain.
+func (p *Pipeline) planFor(ctx context.Context, request api.SealRequest) ([]sector.Record, error) {
+	if p.Chain == nil {
+		return plan(request, p.SectorSize)
+	}
+	if clean(request.Ticket) != "" || clean(request.Seed) != "" {
+		return nil, errors.New("this miner takes tickets and seeds from the chain: leave out --ticket and --seed")
+	}
+	proof, err := p.Chain.Client.Proof(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("nothing was started, as sector numbers come from lotus-miner: %w", err)
+	}
+	if request.Proof != nil && *request.Proof != proof {
+		return nil, fmt.Errorf("lotus-miner takes only proof type %d, not %d: leave out --proof and --synthetic", proof, *request.Proof)
+	}
+	request.Proof, request.Ticket, request.Seed = &proof, api.Random, api.Later
+	records, err := plan(request, p.SectorSize)
+	for i := range records {
+		records[i].Step, records[i].Ticket, records[i].Chain = sector.StepChainAddPiece, nil, &sector.Chain{Secret: rand.Text()}
+	}
+	return records, err
 }

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/ipfs/go-cid"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/decide/sector"
@@ -29,6 +31,8 @@ type views struct {
 	census map[sector.State]int
 	// unfinished has the states of the few sectors that are neither sealed nor removed.
 	unfinished map[abi.SectorNumber]sector.State
+	// holders has, for each piece's CID, the sectors that have had it.
+	holders map[cid.Cid][]abi.SectorNumber
 	// changed has a channel for each sector that is being watched, which its next view closes.
 	changed map[abi.SectorNumber]chan struct{}
 }
@@ -50,8 +54,12 @@ func (v *views) show(view *sector.View) {
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.census[slot.Swap(view).State()]--
+	before := slot.Swap(view)
+	v.census[before.State()]--
 	v.count(view)
+	if before.CommD != view.CommD || before.Update != view.Update {
+		v.notePieces(view)
+	}
 	if changed := v.changed[view.Number]; changed != nil {
 		close(changed)
 		delete(v.changed, view.Number)
@@ -68,6 +76,15 @@ func (v *views) count(view *sector.View) {
 	}
 }
 
+func (v *views) notePieces(view *sector.View) {
+	pieces, _ := view.Content()
+	for _, p := range pieces {
+		if p.Length > 0 && p.CID.Defined() && !slices.Contains(v.holders[p.CID], view.Number) {
+			v.holders[p.CID] = append(v.holders[p.CID], view.Number)
+		}
+	}
+}
+
 // flush adds the new sectors all at once, since 100,000 may have come.
 func (v *views) flush() {
 	if len(v.added) == 0 {
@@ -77,7 +94,7 @@ func (v *views) flush() {
 	defer v.mu.Unlock()
 	if v.census == nil {
 		v.census, v.changed = map[sector.State]int{}, map[abi.SectorNumber]chan struct{}{}
-		v.unfinished = map[abi.SectorNumber]sector.State{}
+		v.unfinished, v.holders = map[abi.SectorNumber]sector.State{}, map[cid.Cid][]abi.SectorNumber{}
 	}
 	numbers := slices.Sorted(maps.Keys(v.added))
 	inOrder := len(v.sorted) == 0 || byNumber(v.sorted[len(v.sorted)-1], numbers[0]) < 0
@@ -89,6 +106,7 @@ func (v *views) flush() {
 		slot.Store(v.added[number])
 		v.sorted = append(v.sorted, slot)
 		v.count(slot.Load())
+		v.notePieces(slot.Load())
 	}
 	if !inOrder {
 		slices.SortFunc(v.sorted, func(a, b *viewSlot) int { return byNumber(a, b.Load().Number) })
@@ -140,6 +158,34 @@ func (v *views) watch(number abi.SectorNumber) (*sector.View, <-chan struct{}, e
 func (v *views) inReach(id storiface.PathID) bool {
 	inReach, _ := v.reach.Load(id)
 	return inReach == true
+}
+
+// View fails for a sector that does not exist, or was removed.
+func (p *Pipeline) View(number abi.SectorNumber) (*sector.View, error) { return p.views.get(number) }
+
+// Views gives the sectors from a number upwards, without those that were removed.
+func (p *Pipeline) Views(from abi.SectorNumber) iter.Seq[*sector.View] {
+	return func(yield func(*sector.View) bool) {
+		for _, slot := range p.views.from(from) {
+			if view := slot.Load(); view.Step != sector.StepRemoved && !yield(view) {
+				return
+			}
+		}
+	}
+}
+
+// Holding gives the sectors that have a piece.
+func (p *Pipeline) Holding(piece cid.Cid) (holding []*sector.View) {
+	p.views.mu.Lock()
+	numbers := p.views.holders[piece]
+	p.views.mu.Unlock()
+	for _, number := range numbers {
+		view, err := p.views.get(number)
+		if err == nil && slices.ContainsFunc(view.DataPieces(), func(placed sector.Piece) bool { return placed.CID == piece }) {
+			holding = append(holding, view)
+		}
+	}
+	return holding
 }
 
 // Census counts the sectors in each state that has any.

@@ -138,6 +138,15 @@ func (k *Keeper) SaveBatch(ctx context.Context, batch sector.Batch) error {
 	return err
 }
 
+// SavePieces stores changes to the catalog, and has a new revision follow.
+func (k *Keeper) SavePieces(ctx context.Context, pieces []db.Piece) error {
+	if len(pieces) == 0 {
+		return nil
+	}
+	defer k.noteChange()
+	return k.Store.SavePieces(ctx, pieces)
+}
+
 // record puts what the database has just stored into the own directories' watermarks.
 func (k *Keeper) record(edit func(*watermark)) {
 	k.mu.Lock()

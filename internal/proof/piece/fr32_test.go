@@ -43,3 +43,18 @@ func TestUnpadRefusesAPartialBlock(t *testing.T) {
 		t.Errorf("got %d bytes and error %v", len(plain), err)
 	}
 }
+
+func TestARangeIsUnpaddedFromItsOwnBlocksAlone(t *testing.T) {
+	plain := make([]byte, 5*plainBlock)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(plain)
+	padded := pad(nil, plain)
+	for offset := int64(0); offset < 3*plainBlock; offset++ {
+		for _, length := range []int64{1, 126, 127, 128, 254} {
+			from, size := PaddedRange(offset, length)
+			got, err := io.ReadAll(UnpadRange(iotest.HalfReader(bytes.NewReader(padded[from:from+size])), offset, length))
+			if err != nil || !bytes.Equal(got, plain[offset:offset+length]) || size >= length+3*paddedBlock {
+				t.Fatalf("%d bytes at %d: got %d from %d (%v)", length, offset, len(got), size, err)
+			}
+		}
+	}
+}

@@ -20,6 +20,7 @@ import (
 	"github.com/filecoin-project/go-jsonrpc"
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/filecoin-project/go-state-types/crypto"
+	"github.com/gorilla/mux"
 	"github.com/ipfs/go-cid"
 
 	"github.com/sealyard/sealyard/api"
@@ -41,6 +42,9 @@ type Settings struct {
 	Proof abi.RegisteredSealProof
 	// Room is the free bytes of lotus-miner's long-term path.
 	Room int64
+	// Wallet and MinerBalance are lotus-miner's funds, and OldSectors those that it has from before.
+	Wallet, MinerBalance int64
+	OldSectors           int
 	// Pace is how long each of lotus-miner's waiting states lasts.
 	Pace time.Duration
 	// Client makes lotus-miner's downloads and callbacks.
@@ -65,6 +69,11 @@ type Lotus struct {
 	inUse    map[uint64]bool
 	names    map[string]bool
 	sectors  map[abi.SectorNumber]*Sector
+	// released has the sectors without an unsealed copy, and url is where the others' are served.
+	released    map[abi.SectorNumber]bool
+	url         string
+	allocations map[uint64]*lotus.Allocation
+	deals       map[abi.DealID]lotus.Proposal
 	// running is nil while lotus-miner is stopped.
 	running  context.Context
 	stop     func()
@@ -75,7 +84,8 @@ type Lotus struct {
 func New(t testing.TB) *Lotus {
 	l := &Lotus{
 		started: time.Now(), inUse: map[uint64]bool{0: true}, names: map[string]bool{}, sectors: map[abi.SectorNumber]*Sector{},
-		settings: Settings{Actor: 1000, Proof: abi.RegisteredSealProof_StackedDrg2KiBV1_1, Room: 1 << 40, Pace: Epoch, Client: http.DefaultClient},
+		released: map[abi.SectorNumber]bool{}, allocations: map[uint64]*lotus.Allocation{}, deals: map[abi.DealID]lotus.Proposal{},
+		settings: Settings{Wallet: 1 << 40, Actor: 1000, Proof: abi.RegisteredSealProof_StackedDrg2KiBV1_1, Room: 1 << 40, Pace: Epoch, Client: http.DefaultClient},
 	}
 	l.StartMiner()
 	t.Cleanup(l.StopMiner)
@@ -132,6 +142,10 @@ func (l *Lotus) Node() *lotus.FullNode {
 	return &lotus.FullNode{
 		ChainHead: n.ChainHead, StateGetNetworkParams: n.StateGetNetworkParams,
 		StateMinerInfo: n.StateMinerInfo, StateGetRandomnessFromTickets: n.StateGetRandomnessFromTickets,
+		StateLookupID: n.StateLookupID, StateGetAllocation: n.StateGetAllocation,
+		StateMarketStorageDeal: n.StateMarketStorageDeal, StateGetAllocationForPendingDeal: n.StateGetAllocationForPendingDeal,
+		WalletBalance: n.WalletBalance, StateMinerAvailableBalance: n.StateMinerAvailableBalance,
+		StateMinerInitialPledgeCollateral: n.StateMinerInitialPledgeCollateral,
 	}
 }
 
@@ -140,17 +154,24 @@ func (l *Lotus) Serve(t testing.TB) (fullNode, lotusMiner api.Endpoint) {
 	serve := func(handler any) api.Endpoint {
 		rpc := jsonrpc.NewServer()
 		rpc.Register("Filecoin", handler)
+		router := mux.NewRouter()
+		router.Handle("/rpc/v0", rpc)
+		l.routeUnsealed(router)
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.Header.Get("Authorization") != "Bearer "+Token {
 				w.WriteHeader(http.StatusUnauthorized)
 				return
 			}
-			rpc.ServeHTTP(w, r)
+			router.ServeHTTP(w, r)
 		}))
 		t.Cleanup(server.Close)
 		return api.EndpointAt(server.Listener.Addr().String(), Token)
 	}
-	return serve(node{l}), serve(miner{l})
+	fullNode, lotusMiner = serve(node{l}), serve(miner{l})
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.url = lotusMiner.URL("")
+	return fullNode, lotusMiner
 }
 
 type node struct{ lotus *Lotus }
@@ -181,7 +202,7 @@ func (n node) StateMinerInfo(_ context.Context, actor address.Address, _ []cid.C
 		return lotus.MinerInfo{}, errors.New("failed to load miner actor: actor not found")
 	}
 	size, err := settings.Proof.SectorSize()
-	return lotus.MinerInfo{SectorSize: size}, errors.Join(err, n.check())
+	return lotus.MinerInfo{SectorSize: size, Worker: idAddress(100)}, errors.Join(err, n.check())
 }
 
 func (n node) StateGetRandomnessFromTickets(_ context.Context, purpose crypto.DomainSeparationTag, epoch abi.ChainEpoch, entropy []byte, _ []cid.Cid) ([]byte, error) {

@@ -26,6 +26,8 @@ func (l *Lotus) Miner() *lotus.Miner {
 		SectorNumAssignerMeta: m.SectorNumAssignerMeta, SectorNumReserve: m.SectorNumReserve, SectorNumReserveCount: m.SectorNumReserveCount,
 		SectorPreCommitPending: m.SectorPreCommitPending, SectorCommitPending: m.SectorCommitPending,
 		StorageBestAlloc: m.StorageBestAlloc, StorageStat: m.StorageStat,
+		ActorAddressConfig: m.ActorAddressConfig, SectorsSummary: m.SectorsSummary,
+		StorageFindSector: m.StorageFindSector, SectorsUnsealPiece: m.SectorsUnsealPiece,
 	}
 }
 
@@ -125,7 +127,8 @@ func checkPieces(pieces []lotus.Piece) error {
 			return fmt.Errorf("piece %d is not aligned", i)
 		case deal == nil && p.Piece.PieceCID != zerocomm.ZeroPieceCommitment(p.Piece.Size.Unpadded()):
 			return fmt.Errorf("piece %d had non-zero PieceCID", i)
-		case deal != nil && (deal.PieceActivationManifest == nil || deal.DealSchedule.StartEpoch <= 0 || deal.DealSchedule.EndEpoch <= deal.DealSchedule.StartEpoch):
+		case deal != nil && ((deal.PieceActivationManifest != nil) == (deal.PublishCid != nil && deal.DealID != 0 && deal.DealProposal != nil) ||
+			deal.DealSchedule.StartEpoch <= 0 || deal.DealSchedule.EndEpoch <= deal.DealSchedule.StartEpoch):
 			return fmt.Errorf("piece %d deal info invalid", i)
 		}
 		offset += p.Piece.Size

@@ -55,7 +55,7 @@ func CheckCommands(t *testing.T, app *urfave.App) {
 	walk = func(parent string, commands []*urfave.Command) {
 		for _, command := range commands {
 			name := parent + " " + command.Name
-			if command.Hidden || len(command.Subcommands) > 0 {
+			if command.Hidden || command.Action == nil {
 				walk(name, command.VisibleCommands())
 				continue
 			}
@@ -64,6 +64,7 @@ func CheckCommands(t *testing.T, app *urfave.App) {
 			}
 			fmt.Fprintf(&page, "\n## %s\n", strings.TrimSpace(name+" "+command.ArgsUsage))
 			describe(&page, command)
+			walk(name, command.VisibleCommands())
 		}
 	}
 	walk(app.Name, app.Commands)

@@ -67,7 +67,7 @@ func CheckEffects(app *urfave.App) error {
 
 func commandNames(prefix string, commands []*urfave.Command) (names []string) {
 	for _, command := range commands {
-		if len(command.Subcommands) == 0 {
+		if len(command.Subcommands) == 0 || command.Action != nil {
 			names = append(names, prefix+command.Name)
 		}
 		names = append(names, commandNames(prefix+command.Name+" ", command.Subcommands)...)
