@@ -35,7 +35,7 @@ type Pieces struct {
 	// PieceRetry queues the rejected pieces among those again, and PieceRemove gives up those that are in no sector.
 	PieceRetry  func(ctx context.Context, cidOrID string) ([]PieceID, error)
 	PieceRemove func(ctx context.Context, cidOrID string) ([]PieceID, error)
-	// PieceUnseal sees to it that GatewayRoute can serve a piece. It returns what that waits for, or nothing.
+	// PieceUnseal sees to it that GatewayRoute can serve a piece. It returns the unsealing that this waits for, or nothing.
 	PieceUnseal func(ctx context.Context, pieceCID string) (string, error)
 }
 

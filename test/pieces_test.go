@@ -131,7 +131,9 @@ func TestPiecesOfEveryKindFillASectorAndComeBack(t *testing.T) {
 		t.Errorf("a header is shown:\n%s", shown)
 	}
 
-	spoil(t, c.stored("unsealed", 1))
+	unsealed := readFile(t, c.stored("unsealed", 1))
+	unsealed[10] ^= 1
+	must(t, os.WriteFile(c.stored("unsealed", 1), unsealed, 0o600))
 	c.miner.refuses("is damaged", "pieces", "read", cidOf(t, files[1]), "-o", "out")
 }
 
@@ -208,9 +210,9 @@ func TestASectorWaitsForTheWorkerThatHasAVanishedPiece(t *testing.T) {
 	holder.stop(syscall.SIGKILL)
 
 	c.startWorker("other", c.stamp(sealCircuit))
-	c.await(1, "three tries at the URL", func(s api.Sector) bool {
-		return len(slices.DeleteFunc(s.Attempts, func(a api.Attempt) bool { return !strings.Contains(a.Error, "404") })) >= 3
-	})
+	before := len(web.seen())
+	c.eventually("more tries than fail a sector", func() bool { return len(web.seen()) > before+3 })
+	c.awaitReason(1, api.StateAddPiece, "answered 404")
 	c.startWorker("holder", "--no-default", "--addpiece")
 	c.awaitState(1, api.StateSealed)
 	c.expectPiece(content)

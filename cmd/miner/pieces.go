@@ -249,7 +249,7 @@ func readPieceByCID(c *urfave.Context, miner *api.Miner) error {
 	switch {
 	case piece.State == api.PieceRejected || piece.State == api.PieceRemoved:
 		return fmt.Errorf("the piece was %s: %s", piece.State, piece.Reason)
-	case piece.URL != "" && (piece.Sector == nil || piece.PieceCID == ""):
+	case piece.PieceCID == "":
 		return fmt.Errorf("the piece has not been fetched from its URL yet: it is %s", piece.State)
 	}
 	data, err := openWhenReadable(c, miner, piece.PieceCID)

@@ -1,6 +1,7 @@
 package devnet
 
 import (
+	"fmt"
 	"net/http/httptest"
 	"net/url"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/filecoin-project/go-state-types/abi"
+	"github.com/filecoin-project/lotus/chain/types"
 	"github.com/filecoin-project/lotus/itests/kit"
 	sealing "github.com/filecoin-project/lotus/storage/pipeline"
 
@@ -97,12 +99,24 @@ func TestOurClusterSealsForLotusMiner(t *testing.T) {
 	c.updateState(empty, sealing.SubmitPreCommitBatch)
 	c.awaitReason(empty, "--publish-now")
 
-	c.site.File("data", 1000)
-	withData := c.submit("sectors", "seal", "data")
+	paid, direct := c.site.File("paid", 1000), c.site.File("direct", 500)
+	deal := c.publishDeal(paid)
+	c.ours.Run("pieces", "add", "paid", "--deal", fmt.Sprint(deal))
+	c.ours.Run("pieces", "add", "direct", "--duration", "400d")
+	withData := c.flush()
 	c.await(empty, api.StateCommit2)
 	c.ours.Restart()
 	c.expectProving(empty, 0)
-	c.expectProving(withData, 1024)
+	c.expectProving(withData, 1024+512)
+	if active, err := c.node.StateMarketStorageDeal(t.Context(), deal, types.EmptyTSK); err != nil || active.State.SectorNumber != withData {
+		t.Errorf("the market has the deal as %+v: %v", active, err)
+	}
+	if landed := c.onChain(withData); (landed.Expiration-landed.Activation+day/2)/day != 400 {
+		t.Errorf("the sector lasts from %d to %d", landed.Activation, landed.Expiration)
+	}
+	if c.ours.Run("pieces", "read", "1") != string(paid) || c.ours.Run("sectors", "read", withData.String(), "--piece", "1") != string(direct) {
+		t.Error("the pieces came back different from lotus-miner")
+	}
 
 	own, err := c.miner.SectorNumAssignerMeta(t.Context())
 	if err != nil || own.Next <= withData {

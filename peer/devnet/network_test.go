@@ -13,6 +13,7 @@ import (
 	"github.com/filecoin-project/lotus/build"
 	"github.com/filecoin-project/lotus/chain/actors/builtin/miner"
 	"github.com/filecoin-project/lotus/chain/types"
+	"github.com/filecoin-project/lotus/chain/wallet/key"
 	"github.com/filecoin-project/lotus/itests/kit"
 	"github.com/filecoin-project/lotus/node"
 	"github.com/filecoin-project/lotus/node/modules/dtypes"
@@ -41,6 +42,9 @@ type network struct {
 	site  *rig.Site
 	node  *kit.TestFullNode
 	miner *kit.TestMiner
+	// root, verifier and client are the parties to a verified allocation.
+	root, verifier, client *key.Key
+	blocks                 *kit.BlockMiner
 }
 
 func startNetwork(t *testing.T, minerOption kit.NodeOpt) network {
@@ -55,11 +59,27 @@ func startNetwork(t *testing.T, minerOption kit.NodeOpt) network {
 	n.site.UseParams()
 	// Even with a mock beacon, the node would look up the public drand relays.
 	noRelays := kit.ConstructorOpts(node.Override(new(dtypes.DrandBootstrap), dtypes.DrandBootstrap{}))
-	ensemble := kit.NewEnsemble(t).
+	n.root, n.verifier, n.client = newKey(t), newKey(t), newKey(t)
+	funds := types.FromFil(100)
+	ensemble := kit.NewEnsemble(t, kit.RootVerifier(n.root, funds), kit.Account(n.verifier, funds), kit.Account(n.client, funds)).
 		FullNode(n.node, kit.ThroughRPC(), noRelays).
 		Miner(n.miner, n.node, kit.ThroughRPC(), kit.WithAllSubsystems(), minerOption)
-	ensemble.Start().InterconnectAll().BeginMiningMustPost(blockTime)
+	n.blocks = ensemble.Start().InterconnectAll().BeginMiningMustPost(blockTime)[0]
 	return n
+}
+
+func newKey(t *testing.T) *key.Key {
+	made, err := key.GenerateKey(types.KTSecp256k1)
+	rig.Must(t, err)
+	return made
+}
+
+// hurry makes blocks as fast as it can from now on, and still waits for each Window PoSt. No ticket would last through a PC1 at that pace.
+func (n network) hurry() {
+	n.blocks.Stop()
+	fast := kit.NewBlockMiner(n.t, n.miner)
+	fast.MineBlocksMustPost(n.t.Context(), time.Millisecond)
+	n.t.Cleanup(fast.Stop)
 }
 
 func (n network) minerInfo() string {

@@ -164,6 +164,15 @@ func (s *state) putOff(l *leftover, pause time.Duration, problem error) error {
 	return problem
 }
 
+// lookAgainForSurvivors ends the long pause of the leftovers for which no whole copy of the data was found.
+func (s *state) lookAgainForSurvivors() {
+	for _, c := range s.leftovers(AllFiles) {
+		if errors.Is(c.leftover.problem, errReadInVain) {
+			c.leftover.retryAt = time.Time{}
+		}
+	}
+}
+
 func (s *state) noteDeleted(d Delete) {
 	survivor := cmp.Or(d.Survivor, "nothing")
 	s.log(Info, "a copy is deleted", "files", d.File.String(), "path", d.Path, "reason", d.Reason, "outlived by", survivor)

@@ -66,11 +66,7 @@ func (Retry) carryOut(c *command) error {
 	}
 	next.Error, next.Failures, next.Rewinds = "", 0, 0
 	s.retries.setbacks, s.retries.notBefore = 0, time.Time{}
-	for _, c := range s.leftovers(AllFiles) {
-		if errors.Is(c.leftover.problem, errReadInVain) {
-			c.leftover.retryAt = time.Time{} // the operator may have mended the upload
-		}
-	}
+	s.lookAgainForSurvivors() // the operator may have mended the upload
 	s.commit(next)
 	return nil
 }

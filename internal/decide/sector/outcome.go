@@ -44,6 +44,7 @@ func (j *job) succeed(next Record) {
 	next.Step = next.nextStep()
 	if !next.InFlow() {
 		s.comeToRest(&next)
+		s.lookAgainForSurvivors() // the stored replica is one
 	}
 	s.endJob(next, nil)
 	s.retries = retries{blame: s.retries.blame}

@@ -149,13 +149,26 @@ func (c *Catalog) find(ctx context.Context, cidOrID string) (entries []db.Piece,
 		if malformed != nil {
 			return nil, nil, malformed
 		}
-		entries, err = c.Store.Pieces(ctx, db.PieceFilter{CIDs: []string{wanted.String()}, Limit: batch})
-		for _, view := range c.sectors.Holding(wanted) {
-			files = append(files, slices.DeleteFunc(filesOf(view), func(file api.PieceInfo) bool { return file.PieceCID != wanted.String() })...)
-		}
+		entries, files, err = c.findByCID(ctx, wanted)
 	}
 	if err == nil && len(entries)+len(files) == 0 {
 		err = fmt.Errorf("%w %s", ErrNoPiece, units.Trim(cidOrID))
+	}
+	return entries, files, err
+}
+
+// findByCID asks the sectors too, which learn a fetched piece's CID before the catalog does.
+func (c *Catalog) findByCID(ctx context.Context, wanted cid.Cid) (entries []db.Piece, files []api.PieceInfo, err error) {
+	entries, err = c.Store.Pieces(ctx, db.PieceFilter{CIDs: []string{wanted.String()}, Limit: batch})
+	for _, view := range c.sectors.Holding(wanted) {
+		files = append(files, slices.DeleteFunc(filesOf(view), func(file api.PieceInfo) bool { return file.PieceCID != wanted.String() })...)
+		for _, placed := range view.Pieces {
+			if err == nil && placed.Entry != 0 && placed.CID == wanted && !slices.ContainsFunc(entries, func(p db.Piece) bool { return p.ID == placed.Entry }) {
+				var entry db.Piece
+				entry, err = c.entry(ctx, placed.Entry)
+				entries = append(entries, entry)
+			}
+		}
 	}
 	return entries, files, err
 }

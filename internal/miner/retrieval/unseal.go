@@ -34,7 +34,7 @@ type unsealing struct {
 	failure error
 }
 
-// PrepareToRead sees to it that a piece can be read. It returns what that waits for, or nothing.
+// PrepareToRead sees to it that a piece can be read. It returns the unsealing that this waits for, or nothing.
 func (f *Finder) PrepareToRead(ctx context.Context, pieceCID string) (string, error) {
 	wanted, err := piece.ParseCID(pieceCID)
 	if err != nil {
@@ -45,15 +45,13 @@ func (f *Finder) PrepareToRead(ctx context.Context, pieceCID string) (string, er
 
 // prepare has no limit on unsealings, since it serves the operator.
 func (f *Finder) prepare(found content, err error) (waitsFor string, _ error) {
-	notReady, later := errors.AsType[notReadyError](err)
-	switch {
-	case err == nil:
+	if err == nil {
 		found.close()
 		return "", nil
-	case !later:
+	}
+	notReady, _ := errors.AsType[notReadyError](err)
+	if notReady.sealed == nil {
 		return "", err
-	case notReady.sealed == nil:
-		return notReady.reason, nil
 	}
 	_, err = f.unseal(notReady.sealed, false)
 	return beingUnsealed(notReady.sealed), err
@@ -70,11 +68,7 @@ func (f *Finder) UnsealSector(ctx context.Context, number abi.SectorNumber) (pen
 		return f.Sectors.Unseal(ctx, number)
 	}
 	for _, placed := range view.DataPieces() {
-		found, err := f.openIn(ctx, view, placed)
-		if notReady, later := errors.AsType[notReadyError](err); later && notReady.sealed == nil {
-			return false, err
-		}
-		if waitsFor, err := f.prepare(found, err); err != nil || waitsFor != "" {
+		if waitsFor, err := f.prepare(f.openIn(ctx, view, placed)); err != nil || waitsFor != "" {
 			return err == nil, err
 		}
 	}
