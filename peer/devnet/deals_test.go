@@ -15,6 +15,8 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/filecoin-project/go-state-types/big"
 	"github.com/filecoin-project/go-state-types/builtin"
+	markettypes "github.com/filecoin-project/go-state-types/builtin/v9/market"
+	lotusapi "github.com/filecoin-project/lotus/api"
 	"github.com/filecoin-project/lotus/chain/actors"
 	"github.com/filecoin-project/lotus/chain/actors/builtin/market"
 	"github.com/filecoin-project/lotus/chain/actors/builtin/verifreg"
@@ -59,14 +61,16 @@ func (n network) publishDeal(content []byte) abi.DealID {
 	rig.Must(n.t, proposal.MarshalCBOR(&signed))
 	signature, err := n.node.WalletSign(ctx, payer, signed.Bytes())
 	rig.Must(n.t, err)
-	params, err := actors.SerializeParams(&market.PublishStorageDealsParams{Deals: []market.ClientDealProposal{{Proposal: proposal, ClientSignature: *signature}}})
+	params, err := actors.SerializeParams(&markettypes.PublishStorageDealsParams{Deals: []markettypes.ClientDealProposal{{Proposal: proposal, ClientSignature: *signature}}})
 	rig.Must(n.t, err)
 
 	sent, err := n.node.MpoolPushMessage(ctx, &types.Message{To: market.Address, From: n.miner.OwnerKey.Address, Method: market.Methods.PublishStorageDeals, Params: params}, nil)
 	rig.Must(n.t, err)
 	version, err := n.node.StateNetworkVersion(ctx, types.EmptyTSK)
 	rig.Must(n.t, err)
-	published, err := market.DecodePublishStorageDealsReturn(n.node.WaitMsg(ctx, sent.Cid()).Receipt.Return, version)
+	landed, err := n.node.StateWaitMsg(ctx, sent.Cid(), 1, lotusapi.LookbackNoLimit, true)
+	rig.Must(n.t, err)
+	published, err := market.DecodePublishStorageDealsReturn(landed.Receipt.Return, version)
 	rig.Must(n.t, err)
 	ids, err := published.DealIDs()
 	rig.Must(n.t, err)
