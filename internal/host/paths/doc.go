@@ -10,6 +10,9 @@
 // A call writes only behind a fence, which its successor revokes: see fence.go.
 // A file that has had Lotus's name leaves a path only through dispose, which on a
 // long-term path puts it in the trash. docs/safety.md has the rules.
+//
+// Any path may be a dead mount. No lock that several paths need is held across I/O, and
+// work that could do without a path touches it only in a way that it can leave: see mount.go.
 package paths
 
 import logging "github.com/ipfs/go-log/v2"

@@ -109,7 +109,13 @@ func TestACopyOnAHungPathDoesNotHoldUpAProof(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	h := c.host(storing("dead"), storing("whole"))
-	h.prover = readingProver()
+	h.prover.PoSt = func(ctx context.Context, request PoStRequest, replica, cache string) ([]byte, error) {
+		if strings.HasPrefix(replica, c.dirs["dead"]) {
+			<-ctx.Done()
+			return nil, ctx.Err()
+		}
+		return readingProver().PoSt(ctx, request, replica, cache)
+	}
 	c.put("dead", sealed|cache, "d", true)
 	c.put("whole", sealed|cache, "x", true)
 	c.hang("dead")
