@@ -142,6 +142,10 @@ func TestADealThatLapsesCostsItsNeighboursNothing(t *testing.T) {
 	if urgent := p.awaitPiece(3, api.PieceSealing); !urgent.Deal.AtRisk {
 		t.Errorf("got %+v", urgent.Deal)
 	}
+	p.eventually("the metrics", func() bool {
+		_, metrics := request(t, p.endpoint, p.endpoint.Token, http.MethodGet, "/debug/metrics", "")
+		return strings.Contains(metrics, "sealyard_deals_at_risk 1") && strings.Contains(metrics, "sealyard_pieces_waiting_bytes 0")
+	})
 	p.skip(700)
 	expectIn(t, p.awaitPiece(3, api.PieceRejected).Reason, "sealing takes 720")
 

@@ -53,3 +53,13 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, path: read-only}
             exp_annotations: {summary: "Path read-only takes no new files: see `miner storage list`"}
+  - interval: 1m
+    input_series:
+      - {series: sealyard_deals_at_risk, values: 0x4 2x20}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: SealyardDealsAtRisk, exp_alerts: []}
+      - eval_time: 15m
+        alertname: SealyardDealsAtRisk
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Deals that may miss their deadlines: 2; see `miner pieces list`"}

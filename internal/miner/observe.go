@@ -22,7 +22,7 @@ func (o observer) attemptEnded(attempt sector.Attempt, waited time.Duration) {
 func (o observer) serve(server *api.Server, m *miner, table *api.Miner, verify api.Verifier) {
 	server.Handle(metrics.Route, o.metrics.Handler(metrics.Cluster{
 		Census: m.pipeline.Census, Backlog: m.scheduler.Backlog, Workers: m.fleet.Loads,
-		Standings: m.standings.List, Paths: m.pathStats, Traffic: m.local.Traffic,
+		Standings: m.standings.List, Paths: m.pathStats, Traffic: m.local.Traffic, Pieces: m.catalog.Summary,
 	}), api.RoleRead)
 	// A browser shows a cookie instead of a token, so the dashboard keeps its own door.
 	server.Handle(dashboard.Root, dashboard.Handler(dashboard.Cluster{
