@@ -106,3 +106,20 @@ func TestAPathThatLotusWroteWorksAndItsSlipsAreNamed(t *testing.T) {
 	expectList(t, c.filesOf(1), "scratch/cache", "scratch/sealed", "scratch/unsealed")
 	expectList(t, []string{string(view[[]storiface.StoragePath](box.shell, "storage", "list")[0].ID)}, "rack 1 nvme 0")
 }
+
+func TestTasksThatFailDuringAnUnmountDoNotFailTheirSector(t *testing.T) {
+	c, gate := startCluster(t), newGate(t)
+	box := c.startWorker("box", "--no-local-storage", gate.on("PC1"))
+	box.ok("storage", "attach", "--init", "--seal", "scratch")
+	c.pledge("1")
+	for range 3 {
+		task := gate.next()
+		must(t, os.Rename(c.path("scratch"), c.path("unmounted")))
+		before := len(c.awaitState(1, api.StatePreCommit1).Attempts)
+		task.fail("no such file")
+		c.await(1, "the attempt's end", func(s api.Sector) bool { return s.Attempts[before-1].Outcome == api.OutcomeFailed })
+		must(t, os.Rename(c.path("unmounted"), c.path("scratch")))
+	}
+	gate.next().pass()
+	c.awaitState(1, api.StateWaitSeed)
+}

@@ -148,6 +148,7 @@ func (a *attempt) finish(ctx context.Context, result child.Result, err error) (j
 				return journal.Result{}, journal.ErrLeftRunning
 			}
 		}
+		err = a.files.Blame(err)
 		a.files.Release()
 	}
 	if err == nil {

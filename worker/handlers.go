@@ -148,6 +148,9 @@ func (w *worker) report() storiface.WorkerReport {
 	for _, task := range slices.Sorted(maps.Keys(unready)) {
 		warnings = append(warnings, task.Short()+" cannot run here: "+unready[task])
 	}
+	for _, problem := range slices.Sorted(maps.Values(w.local.Awaited())) {
+		warnings = append(warnings, "a path is left out: "+problem)
+	}
 	taskParams := w.paramsStatus()
 	sealParams := taskParams[storiface.TTCommit2]
 	delete(taskParams, storiface.TTCommit2)

@@ -180,6 +180,10 @@ func (c *cluster) Checksum(ctx context.Context, id storiface.PathID, of abi.Sect
 	return file.String(), err
 }
 
+func (c *cluster) ChecksumLike(ctx context.Context, id storiface.PathID, of abi.SectorID, file storiface.SectorFileType, _ ...string) (string, error) {
+	return c.Checksum(ctx, id, of, file)
+}
+
 func (c *cluster) KeptChecksum(ctx context.Context, id storiface.PathID, of abi.SectorID, file storiface.SectorFileType) (string, error) {
 	return c.Checksum(ctx, id, of, file)
 }

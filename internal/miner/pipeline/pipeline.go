@@ -118,7 +118,7 @@ type Index interface {
 // Remote reaches the copy of a file on one path.
 type Remote interface {
 	Size(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType) (int64, error)
-	Checksum(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType) (string, error)
+	ChecksumLike(ctx context.Context, id storiface.PathID, sector abi.SectorID, file storiface.SectorFileType, stored ...string) (string, error)
 	KeptChecksum(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType) (string, error)
 	IsFinalized(context.Context, storiface.PathID, abi.SectorID) (bool, error)
 	RemoveAt(context.Context, storiface.PathID, abi.SectorID, storiface.SectorFileType, transfer.Removal) error

@@ -134,11 +134,20 @@ func (p *Pipeline) look(ctx context.Context, id abi.SectorID, r sector.Look) (a 
 	case sector.Finalized:
 		a.Finalized, a.Err = p.Remote.IsFinalized(ctx, r.Path, id)
 	case sector.Checksum:
-		a.Checksum, a.Err = p.Remote.Checksum(ctx, r.Path, id, r.File)
+		a.Checksum, a.Err = p.Remote.ChecksumLike(ctx, r.Path, id, r.File, p.storedChecksums(id.Number, r.File)...)
 	case sector.KeptChecksum:
 		a.Checksum, a.Err = p.Remote.KeptChecksum(ctx, r.Path, id, r.File)
 	}
 	return a
+}
+
+// storedChecksums are those that a file may be compared with.
+func (p *Pipeline) storedChecksums(number abi.SectorNumber, file storiface.SectorFileType) []string {
+	view, err := p.views.get(number)
+	if err != nil {
+		return nil
+	}
+	return []string{view.Record.Checksums[file], view.Record.Custody.Released[file]}
 }
 
 func (p *Pipeline) delete(ctx context.Context, id abi.SectorID, r sector.Delete) error {

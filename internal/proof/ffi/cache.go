@@ -131,13 +131,13 @@ func trim(cache string, clearFiles func(path string) error) error {
 
 // syncReplica makes a replica and its cache durable.
 func syncReplica(replica, cache string) error {
-	entries, err := os.ReadDir(cache)
+	entries, err := sectorfile.CacheEntries(cache)
 	if err != nil {
 		return err
 	}
 	paths := []string{replica, cache}
 	for _, entry := range entries {
-		paths = append(paths, filepath.Join(cache, entry.Name()))
+		paths = append(paths, filepath.Join(cache, entry))
 	}
 	for _, path := range paths {
 		file, err := os.Open(path)

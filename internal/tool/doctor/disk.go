@@ -33,12 +33,26 @@ func checkDisks(repo string, size abi.SectorSize) []Finding {
 		return []Finding{checkScratch(hardware.NearestExisting(repo), size)}
 	case err != nil:
 		return []Finding{{diskCheck, Failure, err.Error(), "correct the repo's storage.json"}}
-	case len(dirs) == 0:
-		return []Finding{{diskCheck, Warning, "the repo has no path, so only C2 and DC can run", "worker storage attach --init --seal DIR"}}
 	}
-	var findings []Finding
+	findings := slipFindings(paths.RepoWarnings(repo))
+	if len(dirs) == 0 {
+		return append(findings, Finding{diskCheck, Warning, "the repo has no path, so only C2 and DC can run", "worker storage attach --init --seal DIR"})
+	}
 	for _, dir := range dirs {
-		findings = append(findings, checkPath(dir, size))
+		finding, err := paths.Read(dir, func(dir string) (Finding, error) { return checkPath(dir, size), nil })
+		if err != nil {
+			finding = Finding{diskCheck, Failure, err.Error(), "mend its mount"}
+		}
+		findings = append(findings, finding)
+		slips, _ := paths.Read(dir, func(dir string) ([]string, error) { return paths.PathWarnings(dir), nil })
+		findings = append(findings, slipFindings(slips)...)
+	}
+	return findings
+}
+
+func slipFindings(slips []string) (findings []Finding) {
+	for _, slip := range slips {
+		findings = append(findings, Finding{diskCheck, Warning, slip, "correct that line"})
 	}
 	return findings
 }
