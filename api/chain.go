@@ -23,6 +23,8 @@ type Chain struct {
 	ChainStatus func(ctx context.Context) (ChainStatus, error) `roles:"read"`
 	// ChainPause stops --keep-busy from pledging, or lets it go on. That lasts across restarts.
 	ChainPause func(ctx context.Context, paused bool) error
+	// ChainForget ends the warning of a miner that has had a chain, and runs without one.
+	ChainForget func(ctx context.Context) error
 }
 
 // ChainStatus is what the miner last learned of its full node and its lotus-miner.

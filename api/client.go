@@ -2,7 +2,7 @@ package api
 
 import "github.com/sealyard/sealyard/internal/rpc"
 
-// The errors that a client's calls wrap. Any other is the handler's own.
+// The errors that a client's calls wrap.
 var (
 	// ErrUnreachable means that no reply came. The call may have been carried out.
 	ErrUnreachable = rpc.ErrUnreachable
@@ -11,6 +11,9 @@ var (
 	// ErrUnsupported means that the peer lacks the method, as a stock peer lacks our extensions.
 	ErrUnsupported = rpc.ErrUnsupported
 )
+
+// A ReplyError is the handler's own: the daemon has answered, and has refused the call or failed at it.
+type ReplyError = rpc.ReplyError
 
 // DialMiner returns a client, and a function that closes it. The client opens a
 // websocket on first use, and again after losing it, to whichever of the

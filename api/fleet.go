@@ -21,6 +21,8 @@ type Fleet struct {
 	// WorkerLoads, an extension, is WorkerStats without the rows of resource tables that are the defaults.
 	WorkerLoads func(ctx context.Context) (map[uuid.UUID]storiface.WorkerStats, error) `roles:"read"`
 	WorkerJobs  func(ctx context.Context) (map[uuid.UUID][]storiface.WorkerJob, error) `roles:"read"`
+	// WorkerTasksChange, an extension, changes the tasks of the sealing workers whose names match a pattern, such as gpu-*.
+	WorkerTasksChange func(ctx context.Context, patterns []string, change TaskChange) ([]TaskOutcome, error)
 	// CallWanted, an extension, reports whether the miner still waits for a call.
 	CallWanted func(ctx context.Context, call storiface.CallID) (bool, error) `roles:"worker"`
 	// CallWarning, an extension, comes before a result that has a warning, for which Lotus's Return methods have no room.

@@ -23,6 +23,7 @@ type Miner struct {
 	Standings
 	Planning
 	Trash
+	Logs
 	Index
 	Returns
 
@@ -32,7 +33,9 @@ type Miner struct {
 	ActorSectorSize func(ctx context.Context, actor address.Address) (abi.SectorSize, error) `roles:"read,worker"`
 	// MinerInfo is an extension.
 	MinerInfo func(ctx context.Context) (MinerInfo, error) `roles:"read"`
-	Shutdown  func(ctx context.Context) error
+	// MinerStatus is an extension.
+	MinerStatus func(ctx context.Context) (MinerStatus, error) `roles:"read"`
+	Shutdown    func(ctx context.Context) error
 
 	// StorageLocal lists the miner's own paths, and the three after it change them.
 	StorageLocal          func(ctx context.Context) (map[storiface.PathID]string, error) `roles:"read"`
@@ -62,4 +65,12 @@ type MinerInfo struct {
 	SectorSize abi.SectorSize
 	// Key is the state of the key that proofs are verified with.
 	Key storiface.ParamsStatus
+}
+
+// MinerStatus is how a running miner fares.
+type MinerStatus struct {
+	// Sectors counts the sectors in each state that has any.
+	Sectors map[SectorState]int
+	// Warnings say what is amiss with the miner as a whole.
+	Warnings []string
 }

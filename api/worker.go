@@ -17,6 +17,8 @@ import (
 // Worker is a worker's API. Methods that a stock lotus-worker lacks are marked
 // as extensions.
 type Worker struct {
+	Logs
+
 	Version func(ctx context.Context) (build.APIVersion, error) `roles:"anyone"`
 	// Session is an error while the worker is disabled, and zeros while it closes.
 	Session        func(ctx context.Context) (uuid.UUID, error)                       `roles:"worker,dispatch"`
@@ -70,6 +72,9 @@ type Worker struct {
 	GPUSetAside func(ctx context.Context, gpus []string) error `roles:"dispatch"`
 	// Remove deletes a sector's files from the worker's own paths.
 	Remove func(ctx context.Context, sector abi.SectorID) error `roles:"dispatch"`
+
+	// TasksChange, an extension, switches several tasks at once, and can make that last. A refused change changes nothing.
+	TasksChange func(ctx context.Context, change TaskChange) (TasksChanged, error) `roles:"dispatch"`
 
 	TaskEnable  func(ctx context.Context, task storiface.TaskType) error
 	TaskDisable func(ctx context.Context, task storiface.TaskType) error

@@ -21,8 +21,8 @@ import (
 
 // What each token opens is spelled out here, so that a new method or route is closed until it is listed.
 const (
-	basicsOfMiner = "Version Session ActorAddress ActorSectorSize AuthVerify StorageInfo StorageList StorageFindSector StorageBestAlloc "
-	readOfMiner   = basicsOfMiner + "MinerInfo ChainStatus WorkerStats WorkerJobs MachineList SealingSchedDiag SealingWhy " +
+	basicsOfMiner = "Version Session ActorAddress ActorSectorSize AuthVerify StorageInfo StorageList StorageFindSector StorageBestAlloc LogList "
+	readOfMiner   = basicsOfMiner + "MinerInfo MinerStatus ChainStatus WorkerStats WorkerJobs MachineList SealingSchedDiag SealingWhy " +
 		"StorageLocal StorageStat StorageGetLocks SectorList SectorListBrief SectorInfo SectorWatch SectorExpectedFinish WorkerStandings WorkerDrainStatus " +
 		"PieceList PieceSummary PieceFind WorkerLoads WorkerProfiles StorageOnlyCopies TrashList GET/debug/metrics /dashboard/ "
 	workerOfMiner = basicsOfMiner + "WorkerConnect WorkerChanged CallWanted CallWarning CallChecksums StorageCallState StorageAttach StorageDetach StorageReportHealth " +
@@ -32,12 +32,12 @@ const (
 		"ReturnFinalizeReplicaUpdate ReturnGenerateSectorKeyFromData /remote/ "
 	dispatchOfMiner = "Version /remote/ DELETE/remote/ "
 
-	readOfWorker     = "Version GET/debug/metrics "
+	readOfWorker     = "Version LogList GET/debug/metrics "
 	workerOfWorker   = "Version Session ProcessSession Enabled Info TaskTypes Paths Report /remote/ DELETE/remote/ "
 	dispatchOfWorker = workerOfWorker + "DataCid AddPiece AddPieceFrom SealPreCommit1 SealPreCommit2 SealCommit1 SealCommit2 " +
 		"FinalizeSector ReleaseUnsealed MoveStorage Fetch UnsealPiece DownloadSectorData ReplicaUpdate ProveReplicaUpdate1 " +
 		"ProveReplicaUpdate2 FinalizeReplicaUpdate GenerateSectorKeyFromData GenerateWinningPoSt GenerateWindowPoSt " +
-		"CallStart CallCancel GPUSetAside Remove TrashList TrashRestore TrashEmpty "
+		"CallStart CallCancel GPUSetAside TasksChange Remove TrashList TrashRestore TrashEmpty "
 
 	// tokenless routes look at no token, and so take a bad one too.
 	tokenless = "GET/health/livez HEAD/health/livez GET/health/readyz HEAD/health/readyz " +
@@ -143,7 +143,7 @@ func TestEachTokenOpensOnlyItsMethodsAndRoutes(t *testing.T) {
 		{"a read token", created("read"), readOfMiner, readOfWorker},
 		{"a sign token", created("sign"), readOfMiner, readOfWorker},
 		{"a retrieve token", created("retrieve"), "Version /piece/", "Version"},
-		{"a worker token", created("worker"), workerOfMiner, workerOfWorker},
+		{"a worker token", created("worker"), workerOfMiner, workerOfWorker + "LogList"},
 		{"a dispatch token", c.token("dispatch"), dispatchOfMiner, dispatchOfWorker},
 		{"the token that the miner shows another worker", c.tokenShownToAWorker(), "", ""},
 		{"the worker's own token", box.Token, "", everything},

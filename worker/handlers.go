@@ -31,6 +31,8 @@ const (
 
 func (w *worker) api() *api.Worker {
 	table := &api.Worker{
+		Logs: api.ProcessLogs(),
+
 		Version:        answer(func() build.APIVersion { return build.WorkerAPIVersion }),
 		Session:        w.currentSession,
 		ProcessSession: answer(func() uuid.UUID { return w.session }),
@@ -47,6 +49,7 @@ func (w *worker) api() *api.Worker {
 			return w.local.Remove(ctx, sector, storiface.FTAll, transfer.Removal{Reason: "the miner removes the sector"})
 		},
 
+		TasksChange:      w.changeTasks,
 		TaskEnable:       func(_ context.Context, task storiface.TaskType) error { return w.switchTask(task, true) },
 		TaskDisable:      func(_ context.Context, task storiface.TaskType) error { return w.switchTask(task, false) },
 		SetEnabled:       w.setEnabled,

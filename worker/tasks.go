@@ -1,18 +1,18 @@
 package worker
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/storiface"
 )
 
 // OptionalTasks lists the tasks that can be switched on and off on a sealing worker.
-func OptionalTasks() []storiface.TaskType {
-	return tasksOffered(storiface.OfferedByDefault, storiface.OfferedOnRequest)
-}
+func OptionalTasks() []storiface.TaskType { return api.SwitchableTasks() }
 
 func tasksOffered(ways ...storiface.Offered) (tasks []storiface.TaskType) {
 	for _, task := range storiface.Tasks() {
@@ -65,19 +65,49 @@ func (w *worker) taskSet() map[storiface.TaskType]struct{} {
 }
 
 func (w *worker) switchTask(task storiface.TaskType, on bool) error {
-	if slices.ContainsFunc(w.config.Tasks, storiface.TaskType.IsPoSt) {
-		return errMixedPoSt
+	_, err := w.changeTasks(context.Background(), api.TaskChange{Tasks: []storiface.TaskType{task}, Enable: on})
+	return err
+}
+
+// changeTasks saves first, so that a change which cannot be saved is not made.
+func (w *worker) changeTasks(_ context.Context, change api.TaskChange) (changed api.TasksChanged, err error) {
+	if err := w.checkChange(change); err != nil {
+		return changed, err
 	}
-	if err := checkOptional(task); err != nil {
-		return err
+	w.changingTasks.Lock()
+	defer w.changingTasks.Unlock()
+	if change.Save {
+		if changed.Warning, err = w.config.SaveTasks(change); err != nil {
+			return changed, fmt.Errorf("nothing was changed, since it could not be saved: %w", err)
+		}
+		changed.Saved = true
 	}
+
 	defer w.miner.nudge()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if on {
-		w.tasks[task] = struct{}{}
-	} else {
-		delete(w.tasks, task)
+	for _, task := range change.Tasks {
+		if change.Enable {
+			w.tasks[task] = struct{}{}
+		} else {
+			delete(w.tasks, task)
+		}
+	}
+	changed.Tasks = slices.Sorted(maps.Keys(w.tasks))
+	return changed, nil
+}
+
+func (w *worker) checkChange(change api.TaskChange) error {
+	if slices.ContainsFunc(w.config.Tasks, storiface.TaskType.IsPoSt) {
+		return errMixedPoSt
+	}
+	if change.Save && w.config.SaveTasks == nil {
+		return errors.New("this worker has nowhere to save its tasks")
+	}
+	for _, task := range change.Tasks {
+		if err := checkOptional(task); err != nil {
+			return err
+		}
 	}
 	return nil
 }

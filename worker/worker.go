@@ -57,6 +57,8 @@ type Config struct {
 
 	// Tasks are those of OptionalTasks that are enabled at start, or else one kind of PoSt.
 	Tasks []storiface.TaskType
+	// SaveTasks, if set, makes a change of tasks last. Its warning names what will undo that. No two calls overlap.
+	SaveTasks func(api.TaskChange) (warning string, err error)
 	// Executors are shell commands that replace `execute` of this program for a task.
 	Executors map[storiface.TaskType]string
 	// ExternalPC2 is a shell command that replaces only the library's PC2, as in Lotus.
@@ -114,6 +116,9 @@ type worker struct {
 	attached     atomic.Bool
 	// sessionAsks counts the calls of Session, with which every miner begins to attach a worker.
 	sessionAsks atomic.Uint64
+
+	// changingTasks keeps saved changes in the order in which they take effect.
+	changingTasks sync.Mutex
 
 	mu    sync.Mutex
 	tasks map[storiface.TaskType]struct{}

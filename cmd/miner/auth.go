@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -83,7 +82,7 @@ func showAPIInfo(c *urfave.Context, miner *api.Miner) error {
 	addresses := []string{info.Address}
 	for _, standby := range cli.List(c, "standby") {
 		if _, err := api.ParseEndpoint(api.EndpointAt(standby, "").String()); err != nil {
-			return fmt.Errorf("--standby %q: write HOST:PORT, as in 192.0.2.2:2345", standby)
+			return cli.Usagef("--standby %q: write HOST:PORT, as in 192.0.2.2:2345", standby)
 		}
 		if !slices.Contains(addresses, standby) {
 			addresses = append(addresses, standby)
@@ -114,7 +113,7 @@ func showAPIInfo(c *urfave.Context, miner *api.Miner) error {
 
 func newToken(c *urfave.Context, miner *api.Miner) (made credentials, err error) {
 	if !c.IsSet("perm") {
-		return made, errors.New("say what the token is for: --perm admin, worker, read or retrieve")
+		return made, cli.Usagef("say what the token is for: --perm admin, worker, read or retrieve")
 	}
 	request := api.TokenRequest{Name: c.String("name")}
 	if request.Allow, err = api.Permissions(c.String("perm")); err != nil {

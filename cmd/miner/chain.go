@@ -117,6 +117,7 @@ func chainCommand() *urfave.Command {
 			pauseCommand("pause", "Stop --keep-busy from pledging, also after a restart", true,
 				"No sector is pledged until `miner chain resume`. Pieces, and sectors that have started, go on."),
 			pauseCommand("resume", "Let --keep-busy pledge again", false, "Pledging is not paused."),
+			forgetChainCommand(),
 		},
 		Action: cli.OnMiner(func(c *urfave.Context, client *api.Miner) error {
 			status, err := client.ChainStatus(c.Context)
@@ -124,6 +125,21 @@ func chainCommand() *urfave.Command {
 				return err
 			}
 			return cli.Show(c, status, printChainStatus)
+		}),
+	}
+}
+
+func forgetChainCommand() *urfave.Command {
+	return &urfave.Command{
+		Name:        "forget",
+		Usage:       "End the warning of a miner that has had a chain, and is meant to run without one",
+		Description: cli.Examples("miner chain forget"),
+		Flags:       []urfave.Flag{cli.JSONFlag()},
+		Action: cli.OnMiner(func(c *urfave.Context, client *api.Miner) error {
+			if err := client.ChainForget(c.Context); err != nil {
+				return err
+			}
+			return cli.Donef(c, "The miner no longer warns that it has no chain.")
 		}),
 	}
 }

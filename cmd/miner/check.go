@@ -18,7 +18,7 @@ func checkCommand() *urfave.Command {
 		ArgsUsage: "[N...]",
 		Description: "Without numbers it checks every sealed sector. Each file is read where it is.\n" +
 			"It says what to do about each problem, and exits with an error if there is one.\n\n" +
-			cli.Examples("miner sectors check", "miner sectors check 12 13 --quick"),
+			cli.Examples("miner sectors check", "miner sectors check 3-7,12 --quick"),
 		Flags: []urfave.Flag{
 			cli.Switch("quick", "only look for the files, and at the replica's size"),
 			&urfave.IntFlag{Name: "parallel", Value: 4, Usage: "check `N` sectors at once"},
@@ -52,21 +52,9 @@ func checkSectors(c *urfave.Context, miner *api.Miner) error {
 		return err
 	}
 	if bad := countBad(checks); bad > 0 {
-		return fmt.Errorf("%d of %d sectors failed the check", bad, len(checks))
+		return cli.WithCode(cli.CodeSomeFailed, fmt.Errorf("%d of %d sectors failed the check", bad, len(checks)))
 	}
 	return nil
-}
-
-// sectorNumbers reads all of a command's arguments.
-func sectorNumbers(c *urfave.Context) (numbers []abi.SectorNumber, err error) {
-	for _, text := range c.Args().Slice() {
-		number, err := cli.ParseSectorNumber(text)
-		if err != nil {
-			return nil, err
-		}
-		numbers = append(numbers, number)
-	}
-	return numbers, nil
 }
 
 func sectorsToCheck(c *urfave.Context, miner *api.Miner) (numbers []abi.SectorNumber, err error) {

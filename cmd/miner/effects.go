@@ -6,9 +6,11 @@ import "github.com/sealyard/sealyard/internal/tool/cli"
 var effects = cli.Effects{
 	"auth api-info":            cli.Changes,
 	"auth revoke":              cli.Changes,
+	"chain forget":             cli.Changes,
 	"chain pause":              cli.Changes,
 	"chain resume":             cli.Changes,
 	"dashboard":                cli.Changes,
+	"log set-level":            cli.Changes,
 	"pieces add":               cli.Changes,
 	"pieces flush":             cli.Changes,
 	"pieces read":              cli.Changes, // it may unseal
@@ -19,6 +21,8 @@ var effects = cli.Effects{
 	"sealing abort":            cli.Changes,
 	"sealing cordon":           cli.Changes,
 	"sealing drain":            cli.Changes,
+	"sealing tasks disable":    cli.Changes,
+	"sealing tasks enable":     cli.Changes,
 	"sealing uncordon":         cli.Changes,
 	"sectors cancel":           cli.Changes,
 	"sectors check":            cli.Changes,
@@ -46,6 +50,8 @@ var effects = cli.Effects{
 
 	"auth list":          cli.Looks,
 	"chain":              cli.Looks,
+	"info":               cli.Looks,
+	"log list":           cli.Looks,
 	"machines list":      cli.Looks,
 	"pieces list":        cli.Looks,
 	"pieces status":      cli.Looks,
@@ -62,8 +68,11 @@ var effects = cli.Effects{
 	"storage find":       cli.Looks,
 	"storage list":       cli.Looks,
 	"storage trash list": cli.Looks,
+	"wait-api":           cli.Looks,
 
 	"completion":      cli.Standalone,
+	"config default":  cli.Standalone,
+	"config show":     cli.Standalone,
 	"database accept": cli.Standalone,
 	"demo":            cli.Standalone,
 	"execute":         cli.Standalone,

@@ -35,11 +35,11 @@ func planCommand() *urfave.Command {
 		},
 		Action: func(c *urfave.Context) error {
 			if n := c.Int("sectors"); c.IsSet("sectors") && (n < 1 || n > fleetfile.MaxSectors) {
-				return fmt.Errorf("--sectors takes 1 to %d", fleetfile.MaxSectors)
+				return cli.Usagef("--sectors takes 1 to %d", fleetfile.MaxSectors)
 			}
 			switch {
 			case c.NArg() == 0 && (!c.Bool("from-cluster") || c.IsSet("svg")):
-				return errors.New("name a fleet file, as in `miner plan fleet.toml`; --from-cluster writes one")
+				return cli.Usagef("name a fleet file, as in `miner plan fleet.toml`; --from-cluster writes one")
 			case c.Bool("from-cluster"):
 				return cli.OnMiner(planCluster)(c)
 			}
@@ -54,7 +54,7 @@ func planFile(c *urfave.Context) error {
 		return err
 	}
 	if svg := c.Path("svg"); svg != "" && osfile.Same(svg, path) {
-		return errors.New("--svg names the fleet file itself: give the picture a name of its own")
+		return cli.Usagef("--svg names the fleet file itself: give the picture a name of its own")
 	}
 	fleet, err := fleetfile.Read(path)
 	if err != nil {

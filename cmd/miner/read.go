@@ -44,9 +44,9 @@ func readPiece(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) err
 	index := c.Int("piece")
 	switch {
 	case len(sector.Pieces) == 0:
-		return fmt.Errorf("sector %d holds no files", number)
+		return cli.WithCode(cli.CodeNoPiece, fmt.Errorf("sector %d holds no files", number))
 	case index < 0 || index >= len(sector.Pieces):
-		return fmt.Errorf("sector %d has no piece %d: its pieces are 0 to %d", number, index, len(sector.Pieces)-1)
+		return cli.WithCode(cli.CodeNoPiece, fmt.Errorf("sector %d has no piece %d: its pieces are 0 to %d", number, index, len(sector.Pieces)-1))
 	}
 	if err := unsealForReading(c, miner, number); err != nil {
 		return err

@@ -17,7 +17,8 @@ func runCommand() *urfave.Command {
 		Name:  "run",
 		Usage: "Run the miner",
 		Description: "The first run creates the repo, which is also a long-term path. Of several miners with\n" +
-			"the same --db one serves, and the others stand by to take over.\n\n" + cli.Examples(
+			"the same --db one serves, and the others stand by to take over.\n" +
+			"Flags and variables beat config.toml in the repo, which may hold the same: see `miner config default`.\n\n" + cli.Examples(
 			"miner run --listen 0.0.0.0:2345 --actor f01234 --sector-size 32GiB",
 			"miner run --listen 0.0.0.0:2345 --fullnode $NODE_INFO --lotus-miner $LOTUS_MINER_INFO --keep-busy",
 			"miner run --listen 0.0.0.0:2345 --db postgres://sealyard@db1/sealyard --shared /mnt/pool/miner"),

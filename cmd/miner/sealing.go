@@ -28,7 +28,7 @@ func sealingCommand() *urfave.Command {
 			Description: cli.Examples("miner sealing sched-diag"),
 			Flags:       []urfave.Flag{cli.Switch("force-sched", "accepted as in Lotus; a pass follows every event"), cli.JSONFlag()},
 			Action:      cli.OnMiner(showQueue),
-		}), abortCommand(), cordonCommand(), drainCommand(), uncordonCommand(), {
+		}), abortCommand(), cordonCommand(), drainCommand(), uncordonCommand(), workerTasksCommand(), {
 			Name:        "data-cid",
 			Usage:       "Have a worker compute a file's piece CID",
 			Description: cli.Examples("miner sealing data-cid data.car"),

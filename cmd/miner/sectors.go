@@ -27,58 +27,52 @@ func sectorsCommand() *urfave.Command {
 			ArgsUsage:   "N HEX",
 			Flags:       []urfave.Flag{waitFlag(), cli.JSONFlag()},
 			Action:      onSector(seedSector),
-		}, cli.Watchable(&urfave.Command{
-			Name:        "list",
-			Usage:       "List all sectors",
-			Description: cli.Examples("miner sectors list"),
-			Flags:       []urfave.Flag{cli.JSONFlag()},
-			Action:      cli.OnMiner(listSectors),
-		}), cli.Watchable(&urfave.Command{
+		}, sectorListCommand(), cli.Watchable(&urfave.Command{
 			Name:        "status",
 			Usage:       "Show a sector with its pieces and attempts",
 			Description: cli.Examples("miner sectors status 12"),
-			ArgsUsage:   "N",
+			ArgsUsage:   "N...",
 			Flags:       []urfave.Flag{cli.JSONFlag()},
-			Action:      onSector(showSector),
+			Action:      onSectors(showSector),
 		}), {
 			Name:        "verify",
 			Usage:       "Check a sector's proof again",
 			Description: cli.Examples("miner sectors verify 12"),
-			ArgsUsage:   "N",
+			ArgsUsage:   "N...",
 			Flags:       []urfave.Flag{cli.JSONFlag()},
-			Action:      onSector(verifySector),
+			Action:      onSectors(verifySector),
 		}, readCommand(), {
 			Name:        "retry",
 			Usage:       "Resume a failed sector",
-			Description: cli.Examples("miner sectors retry 12 --wait"),
-			ArgsUsage:   "N",
+			Description: cli.Examples("miner sectors retry 12 --wait", "miner sectors retry 3-7,12"),
+			ArgsUsage:   "N...",
 			Flags:       []urfave.Flag{waitFlag(), cli.JSONFlag()},
-			Action:      onSector(retrySector),
+			Action:      onSectors(retrySector),
 		}, {
 			Name:  "remove",
 			Usage: "Stop a sector's work, and delete it with its files",
 			Description: "Its files in long-term storage go to the trash, from which `miner storage trash restore`\n" +
 				"brings a sealed sector back for a day. On a terminal it asks first.\n\n" + cli.Examples("miner sectors remove 12"),
-			ArgsUsage: "N",
+			ArgsUsage: "N...",
 			Flags: []urfave.Flag{
 				cli.ReallyDoItFlag("do not ask first, and remove even a sector that is precommitted and not yet proved"),
 				cli.Switch("now", "delete its files at once, past the trash"),
 				cli.JSONFlag(),
 			},
-			Action: onSector(removeSector),
+			Action: removeSectors,
 		}, logCommand(), checkCommand()}, storedCommands()...),
 	}
 }
 
 // onSector makes an action of a function about the sector that the first argument names.
-func onSector(action func(*urfave.Context, *api.Miner, abi.SectorNumber) error) urfave.ActionFunc {
-	return cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {
+func onSector(action sectorAction) urfave.ActionFunc {
+	return func(c *urfave.Context) error {
 		number, err := cli.ParseSectorNumber(c.Args().First())
 		if err != nil {
 			return err
 		}
-		return action(c, miner, number)
-	})
+		return cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error { return action(c, miner, number) })(c)
+	}
 }
 
 func seedSector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
@@ -93,7 +87,7 @@ func seedSector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) er
 func parseSeed(text string) ([]byte, error) {
 	seed, err := hex.DecodeString(strings.TrimPrefix(strings.ToLower(units.Trim(text)), "0x"))
 	if err != nil {
-		return nil, fmt.Errorf("the seed must be 64 hex digits, not %q", text)
+		return nil, cli.Usagef("the seed must be 64 hex digits, not %q", text)
 	}
 	return seed, nil
 }
@@ -124,6 +118,24 @@ func retrySector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) e
 	return begun(c, miner, number, "Sector %d is resumed.", miner.SectorRetry(c.Context, number))
 }
 
+// removeSectors asks once about several sectors.
+func removeSectors(c *urfave.Context) error {
+	if !namesOneSector(c) {
+		numbers, err := sectorNumbers(c)
+		if err != nil {
+			return err
+		}
+		consequence := "What is in long-term storage stays in the trash for up to a day, and the rest is gone."
+		if c.Bool("now") {
+			consequence = "That cannot be undone."
+		}
+		if err := cli.Confirm(c, "Remove %d sectors, from %d to %d? %s", len(numbers), numbers[0], numbers[len(numbers)-1], consequence); err != nil {
+			return err
+		}
+	}
+	return onSectors(removeSector)(c)
+}
+
 func removeSector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
 	options := api.RemoveOptions{Force: cli.ReallyDoIt(c), SkipTrash: c.Bool("now")}
 	sector, err := miner.SectorInfo(c.Context, number)
@@ -134,8 +146,10 @@ func removeSector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) 
 	if len(sector.Stored) > 0 && !options.SkipTrash {
 		consequence = "Its files stay in the trash for up to a day."
 	}
-	if err := cli.Confirm(c, "Remove sector %d, which is in %s? %s", number, sector.State, consequence); err != nil {
-		return err
+	if namesOneSector(c) {
+		if err := cli.Confirm(c, "Remove sector %d, which is in %s? %s", number, sector.State, consequence); err != nil {
+			return err
+		}
 	}
 	err = miner.SectorRemoveWith(c.Context, number, options)
 	if errors.Is(err, api.ErrUnsupported) { // by a miner of an older release, which has no trash

@@ -20,19 +20,6 @@ const (
 	neverFits      = "fits no known worker"
 )
 
-func listSectors(c *urfave.Context, miner *api.Miner) (err error) {
-	var sectors []api.Sector
-	if c.Bool("json") {
-		sectors, err = allPages(c.Context, miner.SectorList)
-	} else {
-		sectors, err = briefSectors(c.Context, miner)
-	}
-	if err != nil {
-		return err
-	}
-	return cli.Show(c, sectors, printSectors)
-}
-
 // briefSectors lists all sectors, with at least what SectorListBrief gives.
 func briefSectors(ctx context.Context, miner *api.Miner) ([]api.Sector, error) {
 	sectors, err := allPages(ctx, miner.SectorListBrief)

@@ -19,17 +19,17 @@ func storedCommands() []*urfave.Command {
 	return []*urfave.Command{{
 		Name:        "unseal",
 		Usage:       "Make an unsealed copy of a sector from its replica",
-		ArgsUsage:   "N",
+		ArgsUsage:   "N...",
 		Description: "It takes as long as PC1. `sectors read` does it when it has to.\n\n" + cli.Examples("miner sectors unseal 12 --wait"),
 		Flags:       waits,
-		Action:      onSector(unsealSector),
+		Action:      onSectors(unsealSector),
 	}, {
 		Name:        "release-unsealed",
 		Usage:       "Delete a sector's unsealed copy, to free its space",
-		ArgsUsage:   "N",
+		ArgsUsage:   "N...",
 		Description: "It first reads the replica, and refuses unless that matches its checksum.\n\n" + cli.Examples("miner sectors release-unsealed 12 --wait"),
 		Flags:       waits,
-		Action: onSector(func(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
+		Action: onSectors(func(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
 			return begun(c, miner, number, "The unsealed copy of sector %d is being released.", miner.SectorReleaseUnsealed(c.Context, number))
 		}),
 	}, {
@@ -42,28 +42,28 @@ func storedCommands() []*urfave.Command {
 	}, {
 		Name:        "release-key",
 		Usage:       "Delete the replica from before a sector's update",
-		ArgsUsage:   "N",
+		ArgsUsage:   "N...",
 		Description: "On a chain, wait until the update is final: until then PoSt may ask for the old replica.\n\n" + cli.Examples("miner sectors release-key 12"),
 		Flags:       []urfave.Flag{cli.JSONFlag()},
-		Action: onSector(func(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
+		Action: onSectors(func(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
 			return begun(c, miner, number, "Released the key of sector %d.", miner.SectorReleaseKey(c.Context, number))
 		}),
 	}, {
 		Name:        "regen-key",
 		Usage:       "Make an updated sector's key again, from its replica and its data",
-		ArgsUsage:   "N",
+		ArgsUsage:   "N...",
 		Description: cli.Examples("miner sectors regen-key 12 --wait"),
 		Flags:       waits,
-		Action: onSector(func(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
+		Action: onSectors(func(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
 			return begun(c, miner, number, "The key of sector %d is being made.", miner.SectorRegenerateKey(c.Context, number))
 		}),
 	}, downloadCommand(), {
 		Name:        "cancel",
 		Usage:       "Drop a sealed sector's unsealing, release, update or download, and leave it Sealed",
-		ArgsUsage:   "N",
+		ArgsUsage:   "N...",
 		Description: cli.Examples("miner sectors cancel 12"),
 		Flags:       []urfave.Flag{cli.JSONFlag()},
-		Action: onSector(func(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
+		Action: onSectors(func(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
 			return begun(c, miner, number, "Sector %d is Sealed again.", miner.SectorCancel(c.Context, number))
 		}),
 	}}
@@ -77,7 +77,7 @@ func begun(c *urfave.Context, miner *api.Miner, number abi.SectorNumber, confirm
 	if err := cli.Donef(c, confirmation, number); err != nil {
 		return err
 	}
-	return waitIfAsked(c, miner, number)
+	return afterOthersBegin(c, func() error { return waitIfAsked(c, miner, number) })
 }
 
 func unsealSector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {
@@ -91,7 +91,7 @@ func unsealSector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) 
 	if err != nil || !c.Bool("wait") {
 		return err
 	}
-	return awaitUnsealed(c, miner, number)
+	return afterOthersBegin(c, func() error { return awaitUnsealed(c, miner, number) })
 }
 
 func updateSector(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error {

@@ -147,7 +147,7 @@ func applySubmitFlags(c *urfave.Context, request *api.SealRequest, size abi.Sect
 	for _, flag := range []string{"ticket", "seed"} {
 		// An unset shell variable must not turn into a made-up value.
 		if c.IsSet(flag) && c.String(flag) == "" {
-			return fmt.Errorf("--%s is empty: give 64 hex digits, or random", flag)
+			return cli.Usagef("--%s is empty: give 64 hex digits, or random", flag)
 		}
 	}
 	request.Ticket = api.Randomness(strings.ToLower(c.String("ticket")))
@@ -170,7 +170,7 @@ func chosenProof(c *urfave.Context, size abi.SectorSize) (abi.RegisteredSealProo
 	case err != nil || !c.Bool("synthetic"):
 		return proof, err
 	case proof < abi.RegisteredSealProof_StackedDrg2KiBV1_1:
-		return 0, errors.New("--synthetic needs the proof V1_1: leave out --proof")
+		return 0, cli.Usagef("--synthetic needs the proof V1_1: leave out --proof")
 	}
 	return proof - abi.RegisteredSealProof_StackedDrg2KiBV1_1 + abi.RegisteredSealProof_StackedDrg2KiBV1_1_Feat_SyntheticPoRep, nil
 }
@@ -182,7 +182,7 @@ func parseProof(version string, size abi.SectorSize) (abi.RegisteredSealProof, e
 		"V1_1": abi.RegisteredSealProof_StackedDrg2KiBV1_1,
 	}[strings.ReplaceAll(strings.ToUpper(version), ".", "_")]
 	if !ok {
-		return 0, fmt.Errorf("--proof %q: use V1 or V1_1", version)
+		return 0, cli.Usagef("--proof %q: use V1 or V1_1", version)
 	}
 	for proof := first; abi.SealProofInfos[proof] != nil; proof++ {
 		if abi.SealProofInfos[proof].SectorSize == size {

@@ -26,10 +26,10 @@ func trashCommand() *urfave.Command {
 		}, {
 			Name:        "restore",
 			Usage:       "Put back a removed sector, or the files that a sealed one lacks",
-			ArgsUsage:   "N",
+			ArgsUsage:   "N...",
 			Description: cli.Examples("miner storage trash restore 12"),
 			Flags:       []urfave.Flag{cli.JSONFlag()},
-			Action:      onSector(restoreTrash),
+			Action:      onSectors(restoreTrash),
 		}, {
 			Name:        "empty",
 			Usage:       "Delete the trash for good",

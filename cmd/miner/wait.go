@@ -39,7 +39,7 @@ func waitIfAsked(c *urfave.Context, miner *api.Miner, numbers ...abi.SectorNumbe
 	}
 	err := group.Wait()
 	if err != nil && c.Err() != nil {
-		return errors.New("interrupted; the work goes on")
+		return cli.WithCode(cli.CodeInterrupted, errors.New("interrupted; the work goes on"))
 	}
 	return err
 }

@@ -42,7 +42,7 @@ func benchPC1(c *urfave.Context) (err error) {
 	for _, text := range cli.List(c, "passes") {
 		passes, err := strconv.Atoi(text)
 		if err != nil || sdr.CheckPasses(passes) != nil {
-			return fmt.Errorf("--passes takes 1, 16 or 32, and not %q", text)
+			return cli.Usagef("--passes takes 1, 16 or 32, and not %q", text)
 		}
 		options.Passes = append(options.Passes, passes)
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"os"
 
 	urfave "github.com/urfave/cli/v2"
@@ -21,7 +20,7 @@ func setCommand() *urfave.Command {
 		Flags:       []urfave.Flag{cli.Switch("enabled", "whether the miner gives it new tasks"), cli.JSONFlag()},
 		Action: cli.OnWorker(func(c *urfave.Context, client *api.Worker) error {
 			if !c.IsSet("enabled") {
-				return errors.New("say what to set: --enabled=true or --enabled=false")
+				return cli.Usagef("say what to set: --enabled=true or --enabled=false")
 			}
 			if err := client.SetEnabled(c.Context, c.Bool("enabled")); err != nil {
 				return err

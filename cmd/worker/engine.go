@@ -1,12 +1,12 @@
 package main
 
 import (
-	"fmt"
 	"strings"
 
 	urfave "github.com/urfave/cli/v2"
 
 	"github.com/sealyard/sealyard/internal/proof/sdr"
+	"github.com/sealyard/sealyard/internal/tool/cli"
 	"github.com/sealyard/sealyard/internal/units"
 )
 
@@ -27,15 +27,15 @@ func engineFlags() []urfave.Flag {
 func nativePasses(c *urfave.Context) (int, error) {
 	passes := c.Int("pc1-passes")
 	if err := sdr.CheckPasses(passes); err != nil {
-		return 0, fmt.Errorf("--pc1-passes: %w", err)
+		return 0, cli.Usagef("--pc1-passes: %w", err)
 	}
 	switch engine := strings.ToLower(units.Trim(c.String("pc1-engine"))); {
 	case engine == "native":
 		return passes, nil
 	case engine != "library" && engine != "":
-		return 0, fmt.Errorf("--pc1-engine is library or native, and not %q", engine)
+		return 0, cli.Usagef("--pc1-engine is library or native, and not %q", engine)
 	case passes != 1:
-		return 0, fmt.Errorf("--pc1-passes %d needs --pc1-engine native: for the library, leave it out and unset SEALYARD_PC1_PASSES", passes)
+		return 0, cli.Usagef("--pc1-passes %d needs --pc1-engine native: for the library, leave it out and unset SEALYARD_PC1_PASSES", passes)
 	}
 	return 0, nil
 }

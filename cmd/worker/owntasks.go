@@ -22,9 +22,10 @@ func taskFlags() []urfave.Flag {
 }
 
 // ownTasks are those that taskFlags choose. If none is given, they are those of the worker that
-// runs in the repo, whose flags are in a service file and not in the operator's shell.
+// runs in the repo, whose flags are in a service file and not in the operator's shell. If no
+// worker runs, they are those of config.toml.
 func ownTasks(c *urfave.Context) ([]storiface.TaskType, error) {
-	given := slices.ContainsFunc(taskFlags(), func(flag urfave.Flag) bool { return c.IsSet(flag.Names()[0]) })
+	given := slices.ContainsFunc(taskFlags(), func(flag urfave.Flag) bool { return cli.IsGiven(c, flag.Names()[0]) })
 	if !given {
 		if tasks, err := runningWorkersTasks(c); err == nil {
 			return tasks, nil

@@ -16,7 +16,7 @@ func resourcesCommand() *urfave.Command {
 	return &urfave.Command{
 		Name:  "resources",
 		Usage: "Show the overrides of what tasks need, each with its source",
-		Description: "The values are those of the running worker, or else those that this environment gives.\n" +
+		Description: "The values are those of the running worker, or else those of this environment and config.toml.\n" +
 			"PC1_32G_MIN_MEMORY is for one sector size, and beats PC1_MIN_MEMORY, which is for all.\n\n" +
 			cli.Examples("worker resources --all | grep PC1_32G"),
 		Flags: append(engineFlags(),
@@ -72,7 +72,7 @@ func resourceSettings(c *urfave.Context) (settings []storiface.Setting, err erro
 	if passes > 0 {
 		sdr.SetResources(overrides, passes)
 	}
-	cli.Notef(c, "No worker is running, so these come from this environment.")
+	cli.Notef(c, "No worker is running, so these come from this environment and the repo's settings.")
 	for _, warning := range overrides.Warnings {
 		cli.Warnf(c, "%s", warning)
 	}

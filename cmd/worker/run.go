@@ -17,7 +17,8 @@ func runCommand() *urfave.Command {
 		Name:  "run",
 		Usage: "Run the worker",
 		Description: "The first run creates the repo, which is also a sealing path. The worker waits for a miner that is\n" +
-			"not up yet. Variables such as PC1_MAX_CONCURRENT change what tasks need: see `worker resources --all`.\n\n" +
+			"not up yet. Variables such as PC1_MAX_CONCURRENT change what tasks need: see `worker resources --all`.\n" +
+			"Flags and variables beat config.toml in the repo, which may hold the same: see `worker config default`.\n\n" +
 			cli.Examples(
 				"export MINER_API_INFO=...   # from `miner auth api-info --perm worker`",
 				"worker run",
@@ -118,6 +119,7 @@ func workerConfig(c *urfave.Context) (config worker.Config, err error) {
 	if config.Repo, err = cli.Path(c.Path("repo")); err != nil {
 		return config, err
 	}
+	config.SaveTasks = taskSaver(c, config)
 	if config.Miner, err = locateMiner(c); err != nil {
 		return config, err
 	}

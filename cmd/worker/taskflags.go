@@ -8,6 +8,7 @@ import (
 
 	urfave "github.com/urfave/cli/v2"
 
+	"github.com/sealyard/sealyard/internal/tool/cli"
 	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -20,19 +21,23 @@ func switchableTasks() []storiface.TaskTraits {
 func taskSwitches() []urfave.Flag {
 	var flags []urfave.Flag
 	for _, task := range switchableTasks() {
-		toggle := &urfave.BoolFlag{
-			Name: task.Flag, EnvVars: lotusVariable(task.Flag),
-			Value: task.Offered == storiface.OfferedByDefault, Usage: "take " + task.Type.Short() + " tasks",
-		}
-		switch {
-		case task.Type == storiface.TTDataCid:
-			toggle.DefaultText = "as --addpiece"
-		case task.Offered == storiface.OfferedAlone:
-			toggle.Usage += ", and no others"
-		}
-		flags = append(flags, toggle)
+		flags = append(flags, taskSwitch(task))
 	}
 	return flags
+}
+
+func taskSwitch(task storiface.TaskTraits) *urfave.BoolFlag {
+	toggle := &urfave.BoolFlag{
+		Name: task.Flag, EnvVars: lotusVariable(task.Flag),
+		Value: task.Offered == storiface.OfferedByDefault, Usage: "take " + task.Type.Short() + " tasks",
+	}
+	switch {
+	case task.Type == storiface.TTDataCid:
+		toggle.DefaultText = "as --addpiece"
+	case task.Offered == storiface.OfferedAlone:
+		toggle.Usage += ", and no others"
+	}
+	return toggle
 }
 
 func chosenTasks(c *urfave.Context) ([]storiface.TaskType, error) {
@@ -53,7 +58,7 @@ func chosenTasks(c *urfave.Context) ([]storiface.TaskType, error) {
 		}
 	}
 	if proves && len(tasks) > 1 {
-		return nil, fmt.Errorf("--%s cannot go with --%s: run a second worker for it, with its own --repo and --listen", names[0], names[1])
+		return nil, cli.Usagef("--%s cannot go with --%s: run a second worker for it, with its own --repo and --listen", names[0], names[1])
 	}
 	return tasks, nil
 }
@@ -68,7 +73,7 @@ func parsePerTask[T any](flag, form string, entries []string, parse func(string)
 		if text == "" {
 			return nil, fmt.Errorf("--%s %q: write %s", flag, entry, form)
 		}
-		task, err := parseTask(name, inChildren)
+		task, err := cli.ParseTask(name, inChildren)
 		if err != nil {
 			return nil, fmt.Errorf("--%s: %w", flag, err)
 		}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/tool/cli"
-	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
 	"github.com/sealyard/sealyard/worker"
 )
@@ -20,11 +19,16 @@ import (
 func tasksCommand() *urfave.Command {
 	toggle := func(name, usage string, enable bool) *urfave.Command {
 		return &urfave.Command{
-			Name:        name,
-			Usage:       usage,
-			ArgsUsage:   "[TASK...]",
-			Description: cli.Examples("worker tasks "+name+" PC1 PC2", "worker tasks "+name+" --all"),
-			Flags:       []urfave.Flag{cli.Switch("all", "all of "+strings.Join(cli.TaskNames(worker.OptionalTasks()), ", ")), cli.JSONFlag()},
+			Name:      name,
+			Usage:     usage,
+			ArgsUsage: "[TASK...]",
+			Description: "Without --save, it lasts until the worker restarts.\n\n" +
+				cli.Examples("worker tasks "+name+" PC1 PC2 --save", "worker tasks "+name+" --all"),
+			Flags: []urfave.Flag{
+				cli.Switch("all", "all of "+strings.Join(cli.TaskNames(worker.OptionalTasks()), ", ")),
+				cli.Switch("save", "also write it to the worker's "+cli.ConfigName),
+				cli.JSONFlag(),
+			},
 			Action: cli.OnWorker(func(c *urfave.Context, client *api.Worker) error {
 				return switchTasks(c, client, enable)
 			}),
@@ -32,7 +36,7 @@ func tasksCommand() *urfave.Command {
 	}
 	return &urfave.Command{
 		Name:  "tasks",
-		Usage: "Choose which tasks the worker takes, until it restarts",
+		Usage: "Choose which tasks the worker takes",
 		Subcommands: []*urfave.Command{
 			toggle("enable", "Take these tasks too", true),
 			toggle("disable", "Take no more of these tasks", false),
@@ -49,6 +53,9 @@ func switchTasks(c *urfave.Context, client *api.Worker, enable bool) error {
 	if err != nil {
 		return err
 	}
+	if c.Bool("save") {
+		return saveTasks(c, client, api.TaskChange{Tasks: tasks, Enable: enable, Save: true})
+	}
 	change := client.TaskDisable
 	if enable {
 		change = client.TaskEnable
@@ -61,30 +68,28 @@ func switchTasks(c *urfave.Context, client *api.Worker, enable bool) error {
 	return showTasks(c, client)
 }
 
+// saveTasks leaves the writing to the worker, whose repo may be on another box.
+func saveTasks(c *urfave.Context, client *api.Worker, change api.TaskChange) error {
+	changed, err := client.TasksChange(c.Context, change)
+	if errors.Is(err, api.ErrUnsupported) {
+		return fmt.Errorf("the running worker is of a release without --save, so restart it first: %w", err)
+	} else if err != nil {
+		return err
+	}
+	if changed.Warning != "" {
+		cli.Warnf(c, "saved, but %s", changed.Warning)
+	}
+	return showTasks(c, client)
+}
+
 func namedTasks(c *urfave.Context) ([]storiface.TaskType, error) {
 	if c.Bool("all") == c.Args().Present() {
-		return nil, errors.New("name some tasks, or give --all")
+		return nil, cli.Usagef("name some tasks, or give --all")
 	}
 	if c.Bool("all") {
 		return worker.OptionalTasks(), nil
 	}
-	var tasks []storiface.TaskType
-	for _, name := range strings.FieldsFunc(strings.Join(c.Args().Slice(), ","), func(r rune) bool { return r == ',' }) {
-		task, err := parseTask(name, worker.OptionalTasks())
-		if err != nil {
-			return nil, err
-		}
-		tasks = append(tasks, task)
-	}
-	return tasks, nil
-}
-
-func parseTask(name string, choices []storiface.TaskType) (storiface.TaskType, error) {
-	task, err := storiface.ParseTaskType(units.Trim(name))
-	if err != nil || !slices.Contains(choices, task) {
-		return "", fmt.Errorf("%q is not one of %s", name, strings.Join(cli.TaskNames(choices), ", "))
-	}
-	return task, nil
+	return cli.ParseTasks(c.Args().Slice(), worker.OptionalTasks())
 }
 
 func showTasks(c *urfave.Context, client *api.Worker) error {

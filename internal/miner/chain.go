@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/miner/lotus"
 	"github.com/sealyard/sealyard/internal/miner/pipeline"
@@ -60,6 +62,7 @@ func identifyByChain(ctx context.Context, database *db.Store, config Config) (db
 
 // openChain connects to Lotus for as long as ctx lasts. It returns nil for a miner that has no chain.
 func (m *miner) openChain(ctx context.Context) (*pipeline.ChainConfig, error) {
+	m.rememberChain(ctx)
 	config := m.config.Chain
 	if config == nil {
 		return nil, nil //nolint:nilnil // nil is how the pipeline is told
@@ -80,4 +83,49 @@ func (m *miner) openChain(ctx context.Context) (*pipeline.ChainConfig, error) {
 		Client: client, URL: cmp.Or(config.URL, m.self.URL("")), Poll: min(m.config.Heartbeat, longestSweepPause),
 		KeepBusy: config.KeepBusy, Limits: config.Limits,
 	}, err
+}
+
+// hadChainNote is true once the miner has run with a chain, and absent from the database of a release that did not note that.
+const hadChainNote = "had-chain"
+
+const missingChain = "this miner has had a chain, and now runs without --fullnode and --lotus-miner, so no sector reaches the chain: " +
+	"give them again, or run `miner chain forget` if that is meant"
+
+// rememberChain notes that the miner has a chain, or warns that it has lost one. A full disk must not stop the start, so a failure is only logged.
+func (m *miner) rememberChain(ctx context.Context) {
+	var noted *bool
+	err := m.db.Note(ctx, hadChainNote, &noted)
+	had := m.config.Chain != nil || noted != nil && *noted
+	if err == nil && noted == nil && !had {
+		had, err = m.hasChainSector(ctx)
+	}
+	if had && m.config.Chain == nil {
+		log.Warn(missingChain)
+	}
+	if err == nil && (noted == nil || *noted != had) {
+		err = m.db.SetNote(ctx, hadChainNote, had)
+	}
+	if err != nil && ctx.Err() == nil {
+		log.Warnw("could not note whether the miner has a chain", "error", err)
+	}
+}
+
+func (m *miner) hasChainSector(ctx context.Context) (bool, error) {
+	records, err := m.db.Sectors(ctx)
+	return slices.ContainsFunc(records, func(r sector.Record) bool { return r.Chain != nil }), err
+}
+
+func (m *miner) chainWarnings(ctx context.Context) ([]string, error) {
+	var had bool
+	if err := m.db.Note(ctx, hadChainNote, &had); err != nil || !had || m.config.Chain != nil {
+		return nil, err
+	}
+	return []string{missingChain}, nil
+}
+
+func (m *miner) forgetChain(ctx context.Context) error {
+	if m.config.Chain != nil {
+		return errors.New("this miner runs with a chain: start it without --fullnode and --lotus-miner first")
+	}
+	return m.db.SetNote(ctx, hadChainNote, false)
 }

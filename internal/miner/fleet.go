@@ -24,6 +24,8 @@ func (m *miner) fleetAPI() api.Fleet {
 		CallChecksums: m.pipeline.NoteChecksums,
 		MachineList:   m.fleet.Machines,
 
+		WorkerTasksChange: m.fleet.ChangeTasks,
+
 		SealingSchedDiag:     func(ctx context.Context, _ bool) (api.SchedDiag, error) { return m.fleet.Diagnose(ctx) },
 		SealingAbort:         m.pipeline.AbortCall,
 		SealingRemoveRequest: m.removeRequest,

@@ -49,7 +49,7 @@ func (m *miner) verifyToken(ctx context.Context, token string) ([]api.Permission
 func (m *miner) api() *api.Miner {
 	return &api.Miner{
 		Auth:      m.access.api(),
-		Chain:     api.Chain{ChainStatus: m.pipeline.ChainStatus, ChainPause: m.pipeline.Pause},
+		Chain:     api.Chain{ChainStatus: m.pipeline.ChainStatus, ChainPause: m.pipeline.Pause, ChainForget: m.forgetChain},
 		Fleet:     m.fleetAPI(),
 		Sectors:   m.sectorsAPI(),
 		Pieces:    m.piecesAPI(),
@@ -57,6 +57,7 @@ func (m *miner) api() *api.Miner {
 		Proving:   m.provingAPI(),
 		Planning:  m.planningAPI(),
 		Trash:     api.Trash{TrashList: m.pipeline.Trash, TrashRestore: m.pipeline.RestoreTrash, TrashEmpty: m.pipeline.EmptyTrash},
+		Logs:      api.ProcessLogs(),
 		Index:     m.vettedIndex(),
 		Returns:   m.pipeline.Returns(),
 
@@ -67,6 +68,7 @@ func (m *miner) api() *api.Miner {
 		ActorAddress:    m.actorAddress,
 		ActorSectorSize: m.actorSectorSize,
 		MinerInfo:       m.info,
+		MinerStatus:     m.status,
 		Shutdown:        func(context.Context) error { time.AfterFunc(shutdownDelay, m.shutDown); return nil },
 
 		StorageLocal:          func(context.Context) (map[storiface.PathID]string, error) { return m.local.Dirs(), nil },
@@ -108,6 +110,11 @@ func (m *miner) info(context.Context) (api.MinerInfo, error) {
 		Address: m.self.Host(), LoopbackOnly: m.address.Addr().IsLoopback(), TLS: m.config.TLS != nil,
 		SectorSize: m.identity.SectorSize, Key: m.keyStatus(),
 	}, nil
+}
+
+func (m *miner) status(ctx context.Context) (api.MinerStatus, error) {
+	warnings, err := m.chainWarnings(ctx)
+	return api.MinerStatus{Sectors: m.pipeline.Census(), Warnings: warnings}, err
 }
 
 func (m *miner) thenCheckMover(change func(context.Context, string) error) func(context.Context, string) error {

@@ -3,7 +3,6 @@ package rpc
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"reflect"
@@ -85,7 +84,7 @@ func decodeReply(peer Peer, name string, reply []byte, value any) error {
 	case decoded.Error != nil && decoded.Error.Code == codeUnknownMethod:
 		return fmt.Errorf("%s: %w", name, ErrUnsupported)
 	case decoded.Error != nil:
-		return errors.New(decoded.Error.Message)
+		return &ReplyError{decoded.Error.Message}
 	case err != nil:
 		return fmt.Errorf("%s gave a reply to %s that is not of this API: %w", peer.Host, name, err)
 	}

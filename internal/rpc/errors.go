@@ -19,6 +19,11 @@ var (
 	ErrUnsupported = errors.New("the peer does not have this method")
 )
 
+// A ReplyError is a handler's own error, as its caller gets it.
+type ReplyError struct{ Message string }
+
+func (e *ReplyError) Error() string { return e.Message }
+
 // JSON-RPC's error codes.
 const (
 	codeInvalidRequest = -32600
@@ -49,7 +54,7 @@ func (p Peer) refusal(response *http.Response) error {
 	case bytes.Contains(text, []byte("HTTP request to an HTTPS server")): // net/http's words
 		return errors.New("it serves TLS only: end its address with /tls/http, as `miner auth api-info` does")
 	}
-	return errors.New(reason.Error)
+	return &ReplyError{reason.Error}
 }
 
 func (p Peer) unreachable(err error) error {

@@ -92,7 +92,9 @@ type frame struct {
 	Admin bool
 	// Here is the page's own address, to which an action returns.
 	Here string
-	Data any
+	// Warnings concern the whole miner, and head every page.
+	Warnings []string
+	Data     any
 }
 
 // A requestError is a mistake in the request, as opposed to a fault of the miner's.
@@ -113,7 +115,8 @@ func (d *dashboard) page(name string, load func(*http.Request) (any, error)) htt
 
 func (d *dashboard) render(w http.ResponseWriter, r *http.Request, status int, name string, data any) {
 	var page bytes.Buffer
-	if err := d.templates.ExecuteTemplate(&page, name+".html", frame{name, isAdmin(r.Context()), r.URL.RequestURI(), data}); err != nil {
+	whole, _ := d.Miner.MinerStatus(r.Context()) // the page may be the one that tells of the failure
+	if err := d.templates.ExecuteTemplate(&page, name+".html", frame{name, isAdmin(r.Context()), r.URL.RequestURI(), whole.Warnings, data}); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}

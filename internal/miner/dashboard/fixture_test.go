@@ -116,6 +116,7 @@ func (m *madeUp) expectActions(t *testing.T, want ...string) {
 
 func (m *madeUp) cluster() Cluster {
 	miner := &api.Miner{}
+	miner.MinerStatus = func(context.Context) (api.MinerStatus, error) { return api.MinerStatus{}, nil }
 	miner.WorkerLoads = func(context.Context) (map[uuid.UUID]storiface.WorkerStats, error) { return m.stats, nil }
 	miner.WorkerJobs = func(context.Context) (map[uuid.UUID][]storiface.WorkerJob, error) { return m.jobs, nil }
 	miner.WorkerStandings = func(context.Context) ([]api.Standing, error) {

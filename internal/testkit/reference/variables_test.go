@@ -7,11 +7,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/sealyard/sealyard/internal/tool/cli"
 )
 
 // meanings has each variable that the code names and that no flag stands for.
 var meanings = map[string]string{
 	"BELLMAN_NO_GPU":                     "Keeps SNARKs off the GPUs. Set for tasks under `--enable-gpu-proving=false`",
+	"BELLMAN_CUSTOM_GPU":                 "Tells the library the cores of a card that it does not know",
 	"BELLMAN_CPU_UTILIZATION":            "The share of a SNARK's multiexps that the CPU does beside the GPU",
 	"BELLPERSON_GPUS_PER_LOCK":           "Not passed to SNARKs: the worker gives each its cards and locks",
 	"CUDA_DEVICE_ORDER":                  "The order in which numbers in `CUDA_VISIBLE_DEVICES` are read",
@@ -59,9 +62,15 @@ func namedVariables(t *testing.T) []string {
 func TestReference(t *testing.T) {
 	ofMiner, _ := os.ReadFile(dir + "miner.md") // their own tests miss them if they are not there
 	ofWorker, _ := os.ReadFile(dir + "worker.md")
+	for _, variable := range append(cli.DaemonVariables(), cli.SealingVariables()...) {
+		if meanings[variable.Name] == "" && variable.Usage != "" {
+			meanings[variable.Name] = variable.Usage
+		}
+	}
 	var page strings.Builder
 	page.WriteString("# Variables\n\nThose that stand for a flag are listed with the commands of [miner](miner.md) and [worker](worker.md).\n" +
-		"`worker resources --all` lists every [override of the resource table](../scheduling.md).\n\n| Variable | Meaning |\n| --- | --- |\n")
+		"`worker resources --all` lists every [override of the resource table](../scheduling.md).\n" +
+		"Most can also be set in [config.toml](../settings.md).\n\n| Variable | Meaning |\n| --- | --- |\n")
 	for _, name := range namedVariables(t) {
 		switch meaning, listed := meanings[name]; {
 		case listed:

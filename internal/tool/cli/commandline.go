@@ -23,16 +23,13 @@ type level struct {
 	flags   []string
 }
 
-// readCommandLine checks args, and returns them in the order that urfave/cli needs.
-func readCommandLine(app *urfave.App, args []string) ([]string, error) {
+// readCommandLine sorts out args, and checks them.
+func readCommandLine(app *urfave.App, args []string) (*commandLine, error) {
 	line, err := sortOut(app, args)
 	if err == nil {
 		err = line.check()
 	}
-	if err != nil {
-		return nil, err
-	}
-	return line.words(), nil
+	return line, WithCode(CodeUsage, err)
 }
 
 func sortOut(app *urfave.App, args []string) (line *commandLine, err error) {
@@ -145,6 +142,7 @@ func argumentCounts(usage string) (least, most int) {
 	return least, most
 }
 
+// words are in the order that urfave/cli needs.
 func (l *commandLine) words() []string {
 	var words []string
 	for _, level := range l.path {

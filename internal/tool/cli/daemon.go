@@ -38,7 +38,7 @@ func (d Daemon) Locate(repoDir string) (func() (api.Endpoint, error), error) {
 	if info := d.info(); info != "" {
 		endpoint, err := api.ParseEndpoint(info)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", d.infoVariable, err)
+			return nil, Usagef("%s: %w", d.infoVariable, err)
 		}
 		return func() (api.Endpoint, error) { return endpoint, nil }, nil
 	}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 )
@@ -16,15 +15,15 @@ func OpenInput(name string) (*os.File, int64, error) {
 	info, err := os.Stat(path) // before opening, which would wait on a pipe
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, 0, fmt.Errorf("%s does not exist", name)
+		return nil, 0, Usagef("%s does not exist", name)
 	case err != nil:
 		return nil, 0, err
 	case info.IsDir():
-		return nil, 0, fmt.Errorf("%s is a directory: name its files, or an archive of it", name)
+		return nil, 0, Usagef("%s is a directory: name its files, or an archive of it", name)
 	case !info.Mode().IsRegular():
-		return nil, 0, fmt.Errorf("%s is not a regular file, so its length is unknown", name)
+		return nil, 0, Usagef("%s is not a regular file, so its length is unknown", name)
 	case info.Size() == 0:
-		return nil, 0, fmt.Errorf("%s is empty", name)
+		return nil, 0, Usagef("%s is empty", name)
 	}
 	file, err := os.Open(path)
 	return file, info.Size(), err

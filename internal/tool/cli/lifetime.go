@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -34,7 +33,7 @@ func ParseLifetime(text string) (time.Duration, error) {
 	var total float64
 	for part := lifetimePart.FindStringSubmatch(rest); part != nil; part = lifetimePart.FindStringSubmatch(rest) {
 		if part[2] == "M" {
-			return 0, fmt.Errorf("%q could be minutes or months: write min, or a number of days", text)
+			return 0, Usagef("%q could be minutes or months: write min, or a number of days", text)
 		}
 		name := strings.ToLower(part[2])
 		if len(name) > 2 {
@@ -48,7 +47,7 @@ func ParseLifetime(text string) (time.Duration, error) {
 		total, rest = total+count*float64(unit), rest[len(part[0]):]
 	}
 	if rest != "" || total < float64(time.Second) || total > float64(100*year) {
-		return 0, fmt.Errorf("%q is not a time from 1s to 100y: write one such as 12h or 30d, or never", text)
+		return 0, Usagef("%q is not a time from 1s to 100y: write one such as 12h or 30d, or never", text)
 	}
 	return time.Duration(total), nil
 }

@@ -26,8 +26,6 @@ import (
 	"github.com/sealyard/sealyard/internal/proof/flavour"
 )
 
-const logLevelVariable = "GOLOG_LOG_LEVEL"
-
 var log = logging.Logger("daemon")
 
 var stopSignals = []os.Signal{os.Interrupt, syscall.SIGTERM}
@@ -44,17 +42,27 @@ func Main(app *urfave.App) int {
 	}
 	silenceRPC()
 
+	args, stdout := os.Args[1:], &output{Writer: os.Stdout}
+	if asksForJSON(args) {
+		app.Writer = stdout // otherwise commands get the file itself, to see whether it is a terminal
+	}
 	err := flavour.CleanVariables()
 	if err == nil {
-		err = Run(ctx, app, os.Args[1:])
+		err = Run(ctx, app, args)
 	}
 	if err == nil {
 		return 0
 	}
-	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
-		err = errors.New("interrupted")
+	if ctx.Err() != nil {
+		if errors.Is(err, context.Canceled) {
+			err = errors.New("interrupted")
+		}
+		err = WithCode(CodeInterrupted, err)
 	}
 	NewPrinter(os.Stderr).Linef("%s: %s", app.Name, err)
+	if asksForJSON(args) {
+		reportAsJSON(err, stdout, os.Stderr)
+	}
 	return 1
 }
 
@@ -79,6 +87,7 @@ func Run(ctx context.Context, app *urfave.App, args []string) error {
 	app.HideHelpCommand = true           // a file may be named "help"
 	app.ExitErrHandler = func(*urfave.Context, error) {}
 	app.OnUsageError = returnUsageError
+	app.ErrWriter = cmp.Or[io.Writer](app.ErrWriter, os.Stderr)
 	prepare(app.Commands)
 	if len(args) > 0 && args[0] == completeWord {
 		return complete(app, args[1:], cmp.Or[io.Writer](app.Writer, os.Stdout))
@@ -88,7 +97,11 @@ func Run(ctx context.Context, app *urfave.App, args []string) error {
 	if err != nil {
 		return err
 	}
-	return app.RunContext(ctx, line)
+	settings, err := line.heedSettings(app)
+	if err != nil {
+		return WithCode(CodeSettings, err)
+	}
+	return settings.locate(app.RunContext(settings.into(ctx), line.words()))
 }
 
 func prepare(commands []*urfave.Command) {
@@ -100,7 +113,7 @@ func prepare(commands []*urfave.Command) {
 	}
 }
 
-func returnUsageError(_ *urfave.Context, err error, _ bool) error { return err }
+func returnUsageError(_ *urfave.Context, err error, _ bool) error { return WithCode(CodeUsage, err) }
 
 // PrepareDaemon refuses a binary without the proofs library, or an environment that the library
 // would fail on, and turns the log on.
@@ -108,26 +121,15 @@ func PrepareDaemon() error {
 	if err := ffi.Check(); err != nil {
 		return err
 	}
-	if os.Getenv(logLevelVariable) == "" {
-		logging.SetAllLoggers(logging.LevelInfo)
-		silenceRPC()
-	}
 	if err := escapeLog(); err != nil {
 		return err
 	}
+	setLogLevels()
 	warnings, err := flavour.CheckVariables()
 	for _, warning := range warnings {
 		log.Warn(warning)
 	}
 	return err
-}
-
-// silenceRPC drops go-jsonrpc's log, which repeats errors that are also
-// returned, unless the operator asked for it by name.
-func silenceRPC() {
-	if !strings.Contains(os.Getenv(logLevelVariable), "rpc") {
-		_ = logging.SetLogLevel("rpc", "fatal") // fails only if nothing has that logger
-	}
 }
 
 // ExecuteCommand runs one task in this process.

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -36,7 +35,7 @@ func ParseSectorNumbers(args []string) ([]abi.SectorNumber, error) {
 			for number := first; number <= last; number++ {
 				numbers[number] = true
 				if len(numbers) > MaxSectorNumbers {
-					return nil, fmt.Errorf("with %s, more than %d sectors are named: give them in several commands", item, MaxSectorNumbers)
+					return nil, Usagef("with %s, more than %d sectors are named: give them in several commands", item, MaxSectorNumbers)
 				}
 			}
 		}
@@ -55,9 +54,9 @@ func parseRange(item string) (first, last abi.SectorNumber, err error) {
 	last, lastErr := ParseSectorNumber(to)
 	switch {
 	case firstErr != nil || lastErr != nil:
-		return 0, 0, fmt.Errorf("%q is not a range of sector numbers such as 3-7", item)
+		return 0, 0, Usagef("%q is not a range of sector numbers such as 3-7", item)
 	case first > last:
-		return 0, 0, fmt.Errorf("the range %s runs backwards: write %d-%d", item, last, first)
+		return 0, 0, Usagef("the range %s runs backwards: write %d-%d", item, last, first)
 	}
 	return first, last, nil
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 
@@ -119,8 +118,8 @@ func paramsSize(c *urfave.Context) (abi.SectorSize, error) {
 	switch {
 	case !c.Args().Present():
 		return ParseSectorSize(c.String("sector-size"))
-	case c.IsSet("sector-size"):
-		return 0, errors.New("give the size once: as the argument, or with --sector-size")
+	case IsGiven(c, "sector-size"):
+		return 0, Usagef("give the size once: as the argument, or with --sector-size")
 	}
 	return ParseSectorSize(c.Args().First())
 }

@@ -82,7 +82,7 @@ func (p protocol[Client]) checkOurs(c *urfave.Context, client Client, endpoint a
 		Warnf(c, "%s", problem)
 		return nil
 	}
-	return fmt.Errorf("%s, so `%s` has changed nothing: %s, or use lotus-%s's own command", problem, commandName(c), remedy, p.name)
+	return WithCode(CodeRefused, fmt.Errorf("%s, so `%s` has changed nothing: %s, or use lotus-%s's own command", problem, commandName(c), remedy, p.name))
 }
 
 // WarnOfTwoMiners warns if MINER_API_INFO leads to a miner of ours that is not the one in the repo that a flag names.

@@ -39,14 +39,19 @@ func Donef(c *urfave.Context, format string, values ...any) error {
 	return Show(c, confirmation{text.StripEscape(string(line))}, func(p *Printer, _ confirmation) { p.Linef("%s", line) })
 }
 
-func writeJSON(out io.Writer, value any) error {
-	encoded, err := json.MarshalIndent(value, "", "  ")
-	if err != nil {
+func writeJSON(out io.Writer, value any) error { return writeIndented(out, value, "  ") }
+
+// writeIndented writes JSON, on one line if indent is empty.
+func writeIndented(out io.Writer, value any, indent string) error {
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetIndent("", indent)
+	if err := encoder.Encode(value); err != nil {
 		return err
 	}
 	// encoding/json leaves DEL, the C1 controls and the bidirectional marks as they are.
 	var safe strings.Builder
-	for _, r := range string(encoded) {
+	for _, r := range encoded.String() {
 		if r == '\n' || unicode.IsGraphic(r) {
 			safe.WriteRune(r)
 			continue
@@ -55,7 +60,7 @@ func writeJSON(out io.Writer, value any) error {
 			fmt.Fprintf(&safe, `\u%04x`, unit)
 		}
 	}
-	_, err = fmt.Fprintln(out, safe.String())
+	_, err := io.WriteString(out, safe.String())
 	return err
 }
 

@@ -32,3 +32,24 @@ func Assignment(setting storiface.Setting) string {
 	}
 	return setting.Name + "=" + value
 }
+
+// ParseTask reads the name of one of the choices.
+func ParseTask(name string, choices []storiface.TaskType) (storiface.TaskType, error) {
+	task, err := storiface.ParseTaskType(units.Trim(name))
+	if err != nil || !slices.Contains(choices, task) {
+		return "", Usagef("%q is not one of %s", name, strings.Join(TaskNames(choices), ", "))
+	}
+	return task, nil
+}
+
+// ParseTasks reads arguments that each name one of the choices, or several between commas.
+func ParseTasks(args []string, choices []storiface.TaskType) (tasks []storiface.TaskType, err error) {
+	for _, name := range strings.FieldsFunc(strings.Join(args, ","), func(r rune) bool { return r == ',' }) {
+		task, err := ParseTask(name, choices)
+		if err != nil {
+			return nil, err
+		}
+		tasks = append(tasks, task)
+	}
+	return tasks, nil
+}

@@ -109,14 +109,14 @@ func ParseSectorSize(text string) (abi.SectorSize, error) {
 			}
 		}
 	}
-	return 0, fmt.Errorf("%q is not a sector size: use 2KiB, 8MiB, 512MiB, 32GiB or 64GiB", text)
+	return 0, Usagef("%q is not a sector size: use 2KiB, 8MiB, 512MiB, 32GiB or 64GiB", text)
 }
 
 // ParseSectorNumber reads a sector's number.
 func ParseSectorNumber(text string) (abi.SectorNumber, error) {
 	number, err := strconv.ParseUint(units.Trim(text), 10, 63)
 	if err != nil {
-		return 0, fmt.Errorf("%q is not a sector number: give one from `miner sectors list`", text)
+		return 0, Usagef("%q is not a sector number: give one from `miner sectors list`", text)
 	}
 	return abi.SectorNumber(number), nil
 }
@@ -129,7 +129,7 @@ func ParseActor(text string) (abi.ActorID, error) {
 	}
 	id, err := strconv.ParseUint(digits, 10, 63)
 	if err != nil {
-		return 0, fmt.Errorf("%q is not a miner's ID address such as f01000", text)
+		return 0, Usagef("%q is not a miner's ID address such as f01000", text)
 	}
 	return abi.ActorID(id), nil
 }
@@ -150,7 +150,7 @@ func List(c *urfave.Context, flag string) []string {
 func RequirePositive(c *urfave.Context, flags ...string) error {
 	for _, flag := range flags {
 		if c.Duration(flag) <= 0 && c.Int(flag) <= 0 {
-			return fmt.Errorf("--%s must be above zero", flag)
+			return Usagef("--%s must be above zero", flag)
 		}
 	}
 	return nil

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/filecoin-project/go-address"
+	urfave "github.com/urfave/cli/v2"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/tool/cli"
+)
+
+func infoCommand() *urfave.Command {
+	return cli.Watchable(&urfave.Command{
+		Name:        "info",
+		Usage:       "Show the miner, its chain, and how many sectors, pieces and workers it has",
+		Description: cli.Examples("miner info", "miner info --json | jq .Sectors.Failed"),
+		Flags:       []urfave.Flag{cli.JSONFlag()},
+		Action: cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {
+			summary, err := summarize(c.Context, miner)
+			if err != nil {
+				return err
+			}
+			return cli.Show(c, summary, printMinerSummary)
+		}),
+	})
+}
+
+type minerSummary struct {
+	Version, Actor string
+	api.MinerInfo
+	api.MinerStatus
+	// Chain is null for a miner that runs without one.
+	Chain   *api.ChainStatus
+	Pieces  api.PieceSummary
+	Workers workerCounts
+}
+
+// workerCounts include the miner's own worker, as `sealing workers` does.
+type workerCounts struct{ Attached, Enabled int }
+
+func summarize(ctx context.Context, miner *api.Miner) (s minerSummary, err error) {
+	if s.MinerInfo, err = miner.MinerInfo(ctx); err != nil {
+		return s, err
+	}
+	if s.MinerStatus, err = miner.MinerStatus(ctx); err != nil {
+		return s, err
+	}
+	if s.Version, s.Actor, err = versionAndActor(ctx, miner); err != nil {
+		return s, err
+	}
+	if s.Pieces, err = miner.PieceSummary(ctx); err != nil {
+		return s, err
+	}
+	if chain, err := miner.ChainStatus(ctx); err == nil {
+		s.Chain = &chain
+	} else if cli.CodeOf(err) != cli.CodeRefused { // which is how a miner says that it has no chain
+		return s, err
+	}
+	workers, err := miner.WorkerLoads(ctx)
+	for _, worker := range workers {
+		s.Workers.Attached++
+		if worker.Enabled {
+			s.Workers.Enabled++
+		}
+	}
+	return s, err
+}
+
+func versionAndActor(ctx context.Context, miner *api.Miner) (string, string, error) {
+	version, err := miner.Version(ctx)
+	if err != nil {
+		return "", "", err
+	}
+	actor, err := miner.ActorAddress(ctx)
+	if err != nil {
+		return "", "", err
+	}
+	id, err := address.IDFromAddress(actor)
+	return version.Version, fmt.Sprintf("f0%d", id), err
+}
+
+func printMinerSummary(p *cli.Printer, s minerSummary) {
+	p.Linef("Miner %s, with sectors of %s", cli.Bold(s.Actor), s.SectorSize.ShortString())
+	printField(p, "Version", s.Version)
+	printField(p, "Address", s.Address)
+	printField(p, "Key", cli.DescribeParams(s.Key))
+	printField(p, "Chain", describeChain(s.Chain))
+	printField(p, "Workers", fmt.Sprintf("%d attached, %d enabled", s.Workers.Attached, s.Workers.Enabled))
+	printField(p, "Sectors", describeCounts(s.Sectors, api.SectorStates()))
+	printField(p, "Pieces", describeCounts(s.Pieces.States, slices.Sorted(maps.Keys(s.Pieces.States))))
+	for _, warning := range s.Warnings {
+		printField(p, "Warning", cli.Bad(warning))
+	}
+}
+
+func describeChain(chain *api.ChainStatus) cli.Styled {
+	switch {
+	case chain == nil:
+		return "none"
+	case chain.FullNodeProblem != "":
+		return cli.Bad(chain.FullNodeProblem)
+	case chain.LotusMinerProblem != "":
+		return cli.Bad(chain.LotusMinerProblem)
+	}
+	return cli.Good(fmt.Sprintf("in sync, at epoch %d", chain.Height))
+}
+
+func describeCounts[State ~string](counts map[State]int, order []State) string {
+	var parts []string
+	for _, state := range order {
+		if counts[state] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
+		}
+	}
+	if len(parts) == 0 {
+		return "none"
+	}
+	return strings.Join(parts, ", ")
+}
