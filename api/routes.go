@@ -19,7 +19,7 @@ func (e Endpoint) ReadPiece(ctx context.Context, number abi.SectorNumber, index 
 	return e.Get(ctx, fmt.Sprintf("/sectors/%d/pieces/%d", number, index))
 }
 
-// GatewayRoute, followed by a piece's CID, is where the miner serves that piece as a Piece Gateway does.
+// GatewayRoute is where the miner serves a piece as a Piece Gateway does. The piece's CID follows it.
 const GatewayRoute = "/piece/"
 
 // Get streams a route's content from whichever address answers. A daemon may take

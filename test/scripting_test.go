@@ -54,8 +54,8 @@ func TestErrorsHaveCodesUnderJSON(t *testing.T) {
 	waiting.stop(syscall.SIGINT)
 	waiting.awaitLog(`{"Error":{"Code":"interrupted"`)
 
-	c.daemon.stop(syscall.SIGTERM)
-	as(c.endpoint.Token).failsWith(cli.CodeUnreachable, "info")
+	c.daemon.stop(syscall.SIGKILL)
+	c.miner.failsWith(cli.CodeUnreachable, "info")
 	as(c.endpoint.Token).failsWith(cli.CodeUnreachable, "wait-api --timeout 1ms")
 }
 

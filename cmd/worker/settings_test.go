@@ -95,6 +95,19 @@ func TestConfigShowNamesEachSourceAndHidesTheToken(t *testing.T) {
 	}
 }
 
+func TestTheManualsExampleLoads(t *testing.T) {
+	page, err := os.ReadFile("../../docs/settings.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, example, _ := strings.Cut(string(page), "```toml\n")
+	example, _, _ = strings.Cut(example, "```")
+	useSettings(t, strings.Replace(example, "TOKEN", "a.b.c", 1))
+	if shown := runWorker(t, "config show --changed"); strings.Count(shown, "config.toml, line") != strings.Count(example, "\n") {
+		t.Errorf("got:\n%s", shown)
+	}
+}
+
 func TestParamsFetchGoesByTheTasksInTheFile(t *testing.T) {
 	useSettings(t, "no-default = true\naddpiece = true\n")
 	if got := runWorker(t, "params fetch"); !strings.Contains(got, "None of the worker's tasks") {
