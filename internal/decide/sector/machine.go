@@ -66,7 +66,7 @@ type Machine struct {
 	alarms   alarms
 }
 
-// New returns a machine that goes on where the stored sectors have stopped.
+// New returns a machine that goes on where the stored sectors have stopped. Its first Ready shows every one of them.
 func New(now time.Time, config Config, stored Stored) *Machine {
 	m := &Machine{
 		config: config, now: now, chain: config.Chain, numbers: newNumbers(stored.Foreign),
@@ -83,6 +83,9 @@ func New(now time.Time, config Config, stored Stored) *Machine {
 		m.sectors[attempt.Sector].resume(attempt)
 	}
 	m.decideDue()
+	for i := range stored.Records {
+		m.sectors[stored.Records[i].Number].showStored(&stored.Records[i])
+	}
 	return m
 }
 

@@ -136,6 +136,24 @@ func (s *state) emit(effect Effect) {
 	s.m.emit(effect)
 }
 
+// showStored gives readers a sector as it was loaded, if its first view must wait for the database.
+// They would otherwise take it for a sector that does not exist.
+func (s *state) showStored(record *Record) {
+	if s.visible != nil {
+		return
+	}
+	for _, deferred := range s.backlog.effects {
+		if show, ok := deferred.Effect.(Show); ok {
+			show.Revision++ // no reader has it yet
+		}
+	}
+	s.visible = &View{Record: record, Revision: 1}
+	if record.InFlow() && record.Error == "" {
+		s.visible.Activity = &Activity{Wait: Wait{Reason: "the miner has just started"}}
+	}
+	s.m.emit(Show{s.visible})
+}
+
 func (s *state) queueSave() {
 	if !s.backlog.queued {
 		s.backlog.queued = true
