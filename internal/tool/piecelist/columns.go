@@ -134,13 +134,18 @@ var (
 	// wholeNumber has digits, plain or in groups of three, and perhaps a decimal part of zeros.
 	wholeNumber = regexp.MustCompile(`^\+?(\d+|[1-9]\d{0,2}(?:[,.'’_\s\p{Zs}]\d{3})+)(?:[.,]0{1,2})?$`)
 	// oneOrAThousand could be either.
-	oneOrAThousand = regexp.MustCompile(`^\d{1,3}[.,]000$`)
-	scientific     = regexp.MustCompile(`(?i)^[\d.,]+e\+?\d+$`)
-	notADigit      = regexp.MustCompile(`\D`)
+	oneOrAThousand      = regexp.MustCompile(`^\d{1,3}[.,]000$`)
+	scientific          = regexp.MustCompile(`(?i)^[\d.,]+e\+?\d+$`)
+	mantissaAndExponent = regexp.MustCompile(`(?i)^([1-9])[.,](\d+)e\+?0*(\d+)$`)
+	notADigit           = regexp.MustCompile(`\D`)
 )
 
 func readWhole[T ~uint64 | ~int64](into *T, cell string) error {
 	cell = units.Trim(cell)
+	// 1.234E+3 has every digit down to the units, so nothing was rounded away.
+	if parts := mantissaAndExponent.FindStringSubmatch(cell); parts != nil && parts[3] == strconv.Itoa(len(parts[2])) {
+		cell = parts[1] + parts[2]
+	}
 	match := wholeNumber.FindStringSubmatch(cell)
 	switch {
 	case scientific.MatchString(cell):

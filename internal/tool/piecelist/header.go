@@ -49,8 +49,6 @@ func findHeader(start []byte) (best header, err error) {
 		return best, best.checkUnambiguous()
 	case bytes.HasPrefix(start, []byte("PK\x03\x04")):
 		return best, errors.New("it is a workbook or an archive: save it as CSV")
-	case bytes.Contains(start, []byte("\r")) && !bytes.Contains(start, []byte("\n")):
-		return best, errors.New("its lines end as on the old Mac OS: save it as CSV UTF-8")
 	}
 	return best, errors.New("it has no header with a column named url or path")
 }

@@ -42,7 +42,7 @@ type List struct {
 
 // Read fails at the first row that is wrong. name begins each row's label, and each error.
 func Read(name string, file io.Reader) (list List, err error) {
-	budget := &rowBudget{from: transform.NewReader(file, unicode.BOMOverride(transform.Nop)), left: 2 * maxRowSize}
+	budget := &rowBudget{from: &lineEnds{from: transform.NewReader(file, unicode.BOMOverride(transform.Nop))}, left: 2 * maxRowSize}
 	text := bufio.NewReaderSize(budget, maxRowSize)
 	start, _ := text.Peek(maxRowSize) // a short file is whole, and an error comes again
 	head, err := findHeader(start)
@@ -65,7 +65,7 @@ func Read(name string, file io.Reader) (list List, err error) {
 			return list, nil
 		case err != nil:
 			return list, fmt.Errorf("%s, after %d pieces: %w", name, len(list.Rows), err)
-		case isBlank(cells) || head.isRepeatedIn(cells):
+		case isBlank(cells) || isCodeFence(cells) || head.isRepeatedIn(cells):
 			continue
 		case len(list.Rows) == MaxRows:
 			return list, fmt.Errorf("%s has more than the limit of 1,000,000 rows: split it", name)
@@ -89,6 +89,9 @@ func isBlank(cells []string) bool {
 	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
 }
 
+// isCodeFence is true of the last line of a list that was copied from a chat or an issue.
+func isCodeFence(cells []string) bool { return len(cells) == 1 && strings.TrimSpace(cells[0]) == "```" }
+
 // A rowBudget keeps a file without line ends, or with a quote that is never closed, from filling the memory.
 type rowBudget struct {
 	from io.Reader
@@ -102,4 +105,25 @@ func (b *rowBudget) Read(buffer []byte) (int, error) {
 	n, err := b.from.Read(buffer)
 	b.left -= n
 	return n, err
+}
+
+// lineEnds turns CR and CRLF into LF, since encoding/csv does not end a row at a bare CR.
+type lineEnds struct {
+	from    io.Reader
+	afterCR bool
+}
+
+func (l *lineEnds) Read(buffer []byte) (int, error) {
+	n, err := l.from.Read(buffer)
+	kept := buffer[:0]
+	for _, b := range buffer[:n] {
+		switch {
+		case b == '\r':
+			kept = append(kept, '\n')
+		case b != '\n' || !l.afterCR:
+			kept = append(kept, b)
+		}
+		l.afterCR = b == '\r'
+	}
+	return len(kept), err
 }
