@@ -29,6 +29,7 @@ const (
 
 var (
 	errChanged = lastingError{errors.New("the file changed while it was fetched")}
+	errCut     = errors.New("the server cut the connection")
 	errStalled = errors.New("the server stopped sending")
 )
 
@@ -47,6 +48,8 @@ type Reader struct {
 	// version is the server's name for the file's content, if it has one, and sum covers the bytes so far.
 	version string
 	sum     xxh3.Hasher
+	// whyRestarted is the cause and the remedy, if the latest reply began at the start of a file that was read in part.
+	whyRestarted string
 }
 
 // Open makes no request yet.
@@ -105,11 +108,22 @@ func (r *Reader) readPatiently(buffer []byte) (int, error) {
 		case IsLasting(err):
 			return 0, err
 		case time.Since(began) >= r.from.Patience:
-			return 0, fmt.Errorf("no progress for %s: %w", units.Duration(r.from.Patience), err)
+			return 0, r.explainStandstill(err)
 		case !timing.Pause(r.open, pause):
 			return 0, r.open.Err()
 		}
 	}
+}
+
+func (r *Reader) explainStandstill(cause error) error {
+	if errors.Is(cause, io.ErrUnexpectedEOF) {
+		cause = errCut
+	}
+	err := fmt.Errorf("no progress for %s, at %d of %d bytes: %w", units.Duration(r.from.Patience), r.offset, r.from.Length, cause)
+	if r.whyRestarted != "" {
+		return fmt.Errorf("%w; each try starts from the beginning, since %s", err, r.whyRestarted)
+	}
+	return err
 }
 
 // readOnce returns bytes or an error, and never both.
@@ -145,6 +159,7 @@ func (r *Reader) connect() error {
 		header.Set("Range", fmt.Sprintf("bytes=%d-", r.offset))
 	}
 	r.current = newConnection(r.open, min(stallLimit, cmp.Or(r.from.Patience, stallLimit)))
+	r.whyRestarted = ""
 	response, err := r.current.get(r.from, header)
 	if err != nil {
 		return err
@@ -154,6 +169,12 @@ func (r *Reader) connect() error {
 	}
 	version := transfer.Validator(response)
 	if response.StatusCode == http.StatusOK {
+		switch {
+		case header.Get("Range") != "":
+			r.whyRestarted = "the server ignores Range: download the file, and add that"
+		case r.offset > 0:
+			r.whyRestarted = "the server has no steady ETag or Last-Modified to show that the file is the same: state the piece's CID, or download the file and add that"
+		}
 		r.version = version
 		return r.skipWhatWasRead()
 	}

@@ -124,6 +124,12 @@ func TestAWrongSourceIsNamedWithoutItsSecret(t *testing.T) {
 		{"changed while it was fetched", 0, changing(true)},
 		{"changed while it was fetched", 0, changing(false)},
 		{"no progress for", time.Millisecond, func(_ http.ResponseWriter, r *http.Request, _ int) { <-r.Context().Done() }},
+		{"state the piece's CID", 200 * time.Millisecond, func(w http.ResponseWriter, r *http.Request, _ int) { send(&cutter{w, 400}, r, content) }},
+		{"ignores Range", 200 * time.Millisecond, func(w http.ResponseWriter, r *http.Request, _ int) {
+			w.Header().Set("ETag", `"1"`)
+			r.Header.Del("Range")
+			send(&cutter{w, 400}, r, content)
+		}},
 		{"redirects", 0, func(w http.ResponseWriter, r *http.Request, _ int) {
 			http.Redirect(w, r, r.URL.String(), http.StatusFound)
 		}},
