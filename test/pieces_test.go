@@ -342,6 +342,8 @@ func TestTheGatewayServesRangesAndUnsealsOnDemand(t *testing.T) {
 	_, parts := c.retrieve(http.MethodGet, id, "Range", "bytes=10-19,500-699")
 	expectIn(t, parts, content[10:20], content[500:700])
 	c.expectRetrieval(http.StatusRequestedRangeNotSatisfiable, "", http.MethodGet, id, "Range", "bytes=900-")
+	c.expectRetrieval(http.StatusRequestedRangeNotSatisfiable, "", http.MethodGet, id, "Range", "bytes=-0")
+	c.expectRetrieval(http.StatusPartialContent, content[:2], http.MethodGet, id, "Range", "bytes=-00, 0-1")
 	c.expectRetrieval(http.StatusNotFound, "no piece", http.MethodGet, cidOf(t, []byte("other")))
 	c.expectRetrieval(http.StatusBadRequest, "not a piece CID", http.MethodGet, "bafy")
 	c.expectRetrieval(http.StatusMethodNotAllowed, "", http.MethodDelete, id)

@@ -3,8 +3,11 @@ package retrieval
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
+	"regexp"
+	"strings"
 	"sync"
 	"time"
 )
@@ -24,7 +27,25 @@ func serve(w http.ResponseWriter, r *http.Request, found content) {
 	w.Header().Set("Content-Type", "application/octet-stream")
 	from := &cursor{ctx: r.Context(), content: found}
 	defer func() { _ = http.NewResponseController(w).SetWriteDeadline(time.Time{}) }() // for the connection's next request
+	refuseEmptySuffixes(r.Header, found.length)
 	http.ServeContent(rangeWriter{w}, r, "", time.Time{}, from)
+}
+
+var emptySuffix = regexp.MustCompile(`^\s*-\s*[+-]?0+\s*$`)
+
+// refuseEmptySuffixes turns the range "-0" into one past the end. It is unsatisfiable too, but net/http would serve it as empty.
+func refuseEmptySuffixes(header http.Header, length int64) {
+	list, ok := strings.CutPrefix(header.Get("Range"), "bytes=")
+	if !ok {
+		return
+	}
+	ranges := strings.Split(list, ",")
+	for i := range ranges {
+		if emptySuffix.MatchString(ranges[i]) {
+			ranges[i] = fmt.Sprintf("%d-", length)
+		}
+	}
+	header.Set("Range", "bytes="+strings.Join(ranges, ","))
 }
 
 // A cursor is content as http.ServeContent wants it. Each Read opens just its own
