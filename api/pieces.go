@@ -16,13 +16,13 @@ const MaxPieceBatch = 1000
 // Pieces is the part of the miner's API that takes data in, and packs it into sectors. All of it is an extension.
 //
 // A piece is known if the miner has its deal, or for a piece without a deal, its CID or its URL.
-// Adding a known piece adds nothing, but queues it again if it was rejected or removed.
+// Adding a known piece adds nothing, but queues it again if it was rejected or removed, and repairs it while it is not sealed.
 type Pieces struct {
 	// PieceCheck fails for the first request that would be refused, and changes nothing.
 	PieceCheck func(ctx context.Context, requests []PieceRequest) error
 	// PieceAdd records pieces that have URLs. If one is refused, none is added.
 	PieceAdd func(ctx context.Context, requests []PieceRequest) ([]AddedPiece, error)
-	// PieceUpload returns once a piece's data is on disk. It waits for room, and reads no data that it has already.
+	// PieceUpload returns once a piece's data is on disk. It waits for room, and reads no data that it has intact under that XXH128.
 	PieceUpload func(ctx context.Context, request PieceRequest, data io.Reader) (AddedPiece, error)
 	// PieceFlush starts sectors for all waiting pieces, full or not.
 	PieceFlush func(ctx context.Context) (Flushed, error)
@@ -78,6 +78,8 @@ type AddedPiece struct {
 	Name     string
 	// Known is set if nothing was added, since the miner had the piece.
 	Known bool
+	// Notes say what of the request was ignored, or has replaced a part of the known piece.
+	Notes []string `json:",omitempty"`
 }
 
 // Flushed is what PieceFlush has done.
@@ -148,6 +150,8 @@ type PieceDeal struct {
 type PieceQuery struct {
 	// State is empty for all.
 	State PieceState
+	// UploadPath, unless empty, picks the pieces that have their uploads there.
+	UploadPath storiface.PathID `json:",omitempty"`
 	// From is empty, or the Next of the page before.
 	From  string
 	Limit int

@@ -87,6 +87,8 @@ func TestDealsAreHandedOverAndServedFromLotusMiner(t *testing.T) {
 		t.Errorf("the sector lasts %d epochs", term)
 	}
 	p.lotus.Allocate(7, nil) // as its claim does
+	expectIn(t, p.miner.try("pieces", "add", "direct", "--deal", "9").stderr, "its bytes give the piece CID")
+	expectIn(t, p.addPieces("direct", "--duration", "500d"), "its terms are ignored")
 	expectIn(t, p.miner.try("pieces", "add", "--from", "list.csv").stderr, "had 2 of these 2 pieces already")
 
 	p.eventually("the uploads go", func() bool { return p.uploadsIn("miner") == nil })

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/miner/pieces"
+	proof "github.com/sealyard/sealyard/internal/proof/piece"
 	"github.com/sealyard/sealyard/internal/timing"
 	"github.com/sealyard/sealyard/internal/tool/cli"
 	"github.com/sealyard/sealyard/internal/units"
@@ -104,6 +106,12 @@ func removePiece(c *urfave.Context, miner *api.Miner) error {
 	ids, err := miner.PieceRemove(c.Context, c.Args().First())
 	if err != nil {
 		return err
+	}
+	left, _ := miner.PieceFind(c.Context, c.Args().First()) // the miner's log has the same warning
+	for _, piece := range left {
+		if piece.Upload != "" && slices.Contains(ids, piece.ID) {
+			cli.Warnf(c, "the upload of piece %d is not deleted yet: it goes once path %s is attached and writable", piece.ID, piece.UploadPath)
+		}
 	}
 	return cli.Donef(c, "Removed: %s.", namePieces(ids))
 }
@@ -240,12 +248,7 @@ func readPieceByCID(c *urfave.Context, miner *api.Miner) error {
 	if err != nil {
 		return err
 	}
-	piece := found[0]
-	for _, other := range found {
-		if other.State != api.PieceRejected && other.State != api.PieceRemoved {
-			piece = other
-		}
-	}
+	piece := chooseToRead(c, found)
 	switch {
 	case piece.State == api.PieceRejected || piece.State == api.PieceRemoved:
 		return fmt.Errorf("the piece was %s: %s", piece.State, piece.Reason)
@@ -257,7 +260,21 @@ func readPieceByCID(c *urfave.Context, miner *api.Miner) error {
 		return err
 	}
 	defer data.Close()
-	return writeChecked(c, data, api.Piece{Name: piece.Name, Size: piece.Size, PaddedSize: piece.PaddedSize, PieceCID: piece.PieceCID})
+	// The gateway may serve a shorter file with this CID, which lacks only zeros. The check of the CID covers those too.
+	whole := io.MultiReader(data, proof.Zeros(piece.Size))
+	return writeChecked(c, whole, api.Piece{Name: piece.Name, Size: piece.Size, PaddedSize: piece.PaddedSize, PieceCID: piece.PieceCID})
+}
+
+// chooseToRead takes the piece that has come furthest, and the first among equals. It warns if another would read differently.
+func chooseToRead(c *urfave.Context, found []api.PieceInfo) api.PieceInfo {
+	progress := func(p api.PieceInfo) int {
+		return slices.Index([]api.PieceState{api.PieceChecking, api.PieceWaiting, api.PieceSealing, api.PieceSealed}, p.State)
+	}
+	chosen := slices.MaxFunc(found, func(a, b api.PieceInfo) int { return cmp.Compare(progress(a), progress(b)) })
+	if slices.ContainsFunc(found, func(p api.PieceInfo) bool { return p.State == api.PieceSealed && p.Size != chosen.Size }) {
+		cli.Warnf(c, "files that differ in the zeros at their ends have this CID: this is %q, and `miner pieces status` names the others", chosen.Name)
+	}
+	return chosen
 }
 
 func openWhenReadable(c *urfave.Context, miner *api.Miner, pieceCID string) (io.ReadCloser, error) {

@@ -24,13 +24,16 @@ import (
 // progressInterval is the time between two lines of progress.
 const progressInterval = 2 * time.Second
 
+// maxNotes is how many of the miner's notes are printed, since a list may have one for each of a million rows.
+const maxNotes = 100
+
 func addPiecesCommand() *urfave.Command {
 	return &urfave.Command{
 		Name:      "add",
 		Usage:     "Add files, folders, standard input or URLs as pieces, and print their CIDs",
 		ArgsUsage: "[SOURCE...]",
 		Description: "It returns once the files are on the miner's disk and the URLs are recorded. A worker fetches a URL\n" +
-			"when its sector starts. Running it again adds nothing twice, and queues rejected pieces again.\n\n" + cli.Examples(
+			"when its sector starts. Running it again adds nothing twice, repairs waiting pieces, and queues rejected ones again.\n\n" + cli.Examples(
 			"miner pieces add photos/ notes.txt",
 			"tar c logs | miner pieces add --name logs.tar -",
 			"miner pieces add https://example.org/data.car --client f01234 --allocation 567",
@@ -61,6 +64,7 @@ type adding struct {
 	added []api.AddedPiece
 	// refused counts the files that the miner has turned down once it had their bytes.
 	refused int
+	notes   int
 
 	// stage and sent are for the goroutine that shows progress.
 	stage atomic.Value
@@ -125,7 +129,7 @@ func (a *adding) checkAndAdd(rows []piecelist.Row) error {
 			urls = urls[:file]
 		}
 		added, err := a.miner.PieceAdd(a.Context.Context, urls)
-		if err = cmp.Or(err, a.note(added...)); err != nil {
+		if err = cmp.Or(err, a.record(urls, added...)); err != nil {
 			return err
 		}
 		done += len(urls)
@@ -148,7 +152,7 @@ func (a *adding) upload(row piecelist.Row) error {
 	added, err := a.miner.PieceUpload(a.Context.Context, row.PieceRequest, countingReader{data, &a.sent})
 	switch {
 	case err == nil:
-		return a.note(added)
+		return a.record([]api.PieceRequest{row.PieceRequest}, added)
 	case cli.IsGone(err) || errors.Is(err, api.ErrUnauthorized) || a.Err() != nil:
 		return err
 	}
@@ -168,11 +172,16 @@ func (r countingReader) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-// note prints pieces as they are added, so that an interruption leaves a true list.
-func (a *adding) note(added ...api.AddedPiece) error {
+// record prints pieces as they are added, so that an interruption leaves a true list.
+func (a *adding) record(requests []api.PieceRequest, added ...api.AddedPiece) error {
 	a.added = append(a.added, added...)
 	p := cli.NewPrinter(a.App.Writer)
-	for _, piece := range added {
+	for i, piece := range added {
+		for _, note := range piece.Notes {
+			if a.notes++; a.notes <= maxNotes {
+				cli.Notef(a.Context, "%s: %s", cmp.Or(requests[i].Label, requests[i].Name), note)
+			}
+		}
 		if !a.Bool("json") {
 			p.Linef("%s  %s", cmp.Or(piece.PieceCID, fmt.Sprintf("(piece %d: no CID until it is fetched)", piece.ID)), piece.Name)
 		}
@@ -186,6 +195,9 @@ func (a *adding) summarize() {
 		if piece.Known {
 			known++
 		}
+	}
+	if a.notes > maxNotes {
+		cli.Notef(a.Context, "%d more notes are left out, which --json has", a.notes-maxNotes)
 	}
 	if known > 0 {
 		cli.Notef(a.Context, "the miner had %d of these %d pieces already", known, len(a.added))

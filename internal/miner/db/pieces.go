@@ -35,7 +35,7 @@ type Piece struct {
 	Deal    packing.Deal
 
 	State api.PieceState
-	// Sector counts while it is sealing or sealed.
+	// Sector holds it while it is sealing or sealed. In any other state, it is the last that did.
 	Sector abi.SectorNumber
 	// Reason is why it was rejected, or is about to be, or why its URL has not answered.
 	Reason string
@@ -93,6 +93,7 @@ type PieceFilter struct {
 	CIDs, Origins, DealKeys []string
 	State                   api.PieceState
 	HasUpload               bool
+	UploadPath              storiface.PathID
 	// After is an ID.
 	After int64
 	Limit int
@@ -110,6 +111,9 @@ func (s *Store) Pieces(ctx context.Context, filter PieceFilter) ([]Piece, error)
 	}
 	if filter.HasUpload {
 		query.Where("upload <> ''")
+	}
+	if filter.UploadPath != "" {
+		query.Where(query.Equal("upload_path", filter.UploadPath))
 	}
 	if filter.After > 0 {
 		query.Where(query.GreaterThan("id", filter.After))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -31,7 +32,7 @@ func (c *Catalog) Add(ctx context.Context, requests []api.PieceRequest) (added [
 		return nil, err
 	}
 	err = c.inTurn(ctx, func(ctx context.Context) error {
-		added, _, err = c.admit(ctx, drafts)
+		added, _, err = c.admit(ctx, requests, drafts)
 		return err
 	})
 	return added, err
@@ -54,7 +55,7 @@ func (c *Catalog) prepare(ctx context.Context, requests []api.PieceRequest) ([]d
 	for i, r := range requests {
 		drafts[i], problems[i] = c.draftOf(r)
 	}
-	known, err := c.findTwins(ctx, drafts)
+	known, err := c.findTwins(ctx, c.read, drafts)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -65,10 +66,14 @@ func (c *Catalog) prepare(ctx context.Context, requests []api.PieceRequest) ([]d
 		case problems[i] != nil:
 		case twin == nil || !c.isUnderWay(*twin):
 			group.Go(func() error { problems[i] = c.consultChain(ctx, draft, requests[i].Client); return nil })
-		case draft.CID != "" && draft.CID != twin.CID:
+		case draft.CID != "" && twin.CID != "" && draft.CID != twin.CID:
 			problems[i] = fmt.Errorf("%s is for the piece %s, not %s", twin.DealKey, twin.CID, draft.CID)
 		default:
-			draft.ID, draft.Deal, draft.CID, draft.Size = twin.ID, twin.Deal, twin.CID, twin.Size
+			draft.ID, draft.Deal, draft.CID = twin.ID, twin.Deal, cmp.Or(draft.CID, twin.CID)
+			if draft.DealKey != "" {
+				draft.Size = twin.Size
+				problems[i] = c.checkSizes(*draft)
+			}
 		}
 	}
 	_ = group.Wait() // problems has the errors, in the order of the requests
@@ -86,7 +91,14 @@ type twins map[string]*db.Piece
 // keyOf is what makes two pieces the same: their deal, or without one their CID, or without that where they came from.
 func keyOf(p db.Piece) string { return cmp.Or(p.DealKey, p.CID, p.Origin) }
 
-func (t twins) of(draft db.Piece) *db.Piece { return t[keyOf(draft)] }
+// of also knows a URL again that was first added without its CID.
+func (t twins) of(draft db.Piece) *db.Piece {
+	twin := t[keyOf(draft)]
+	if unfetched := t[draft.Origin]; twin == nil && draft.DealKey == "" && unfetched != nil && unfetched.CID == "" {
+		return unfetched
+	}
+	return twin
+}
 
 func (t twins) add(p *db.Piece) {
 	if t[keyOf(*p)] = p; p.DealKey == "" && p.Origin != "" {
@@ -94,33 +106,37 @@ func (t twins) add(p *db.Piece) {
 	}
 }
 
-func (c *Catalog) findTwins(ctx context.Context, drafts []db.Piece) (twins, error) {
+func (c *Catalog) findTwins(ctx context.Context, read pieceReader, drafts []db.Piece) (twins, error) {
 	var byDeal, byCID, byOrigin db.PieceFilter
 	for _, p := range drafts {
 		switch {
 		case p.DealKey != "":
 			byDeal.DealKeys = append(byDeal.DealKeys, p.DealKey)
+			continue
 		case p.CID != "":
 			byCID.CIDs = append(byCID.CIDs, p.CID)
-		case p.Origin != "":
+		}
+		if p.Origin != "" {
 			byOrigin.Origins = append(byOrigin.Origins, p.Origin)
 		}
 	}
-	known := twins{}
+	var found []db.Piece
 	for _, filter := range []db.PieceFilter{byDeal, byCID, byOrigin} {
 		if len(filter.DealKeys)+len(filter.CIDs)+len(filter.Origins) == 0 {
 			continue
 		}
-		found, err := c.Store.Pieces(ctx, filter)
+		some, err := read(ctx, filter)
 		if err != nil {
 			return nil, err
 		}
-		// Two URLs can turn out to have one CID. The piece that is under way is then the one that counts.
-		for _, underWay := range []bool{false, true} {
-			for i := range found {
-				if c.isUnderWay(found[i]) == underWay {
-					known.add(&found[i])
-				}
+		found = append(found, some...)
+	}
+	// Two URLs can turn out to have one CID. The piece that is under way is then the one that counts.
+	known := twins{}
+	for _, underWay := range []bool{false, true} {
+		for i := range found {
+			if c.isUnderWay(found[i]) == underWay {
+				known.add(&found[i])
 			}
 		}
 	}
@@ -133,47 +149,57 @@ func (c *Catalog) isUnderWay(p db.Piece) bool {
 	return state != api.PieceRejected && state != api.PieceRemoved
 }
 
-// admit stores the drafts that are new, and has the others take the place of their twins if those have stopped.
-// It also returns the twins that were replaced.
-func (c *Catalog) admit(ctx context.Context, drafts []db.Piece) (added []api.AddedPiece, before []db.Piece, err error) {
-	known, err := c.findTwins(ctx, drafts)
+// admit stores the drafts that are new. Each of the others takes the place of its twin if that
+// has stopped, and else repairs it. admit also returns the twins that have changed, as they were.
+func (c *Catalog) admit(ctx context.Context, requests []api.PieceRequest, drafts []db.Piece) (added []api.AddedPiece, before []db.Piece, err error) {
+	known, err := c.findTwins(ctx, c.readInTurn, drafts)
 	if err != nil {
 		return nil, nil, err
 	}
 	var after []db.Piece
-	lastID, isSaved := c.lastID, map[int64]bool{}
-	for _, p := range drafts {
+	lastID, inBatch := c.lastID, map[int64]*db.Piece{}
+	for i, p := range drafts {
+		var note string
 		twin := known.of(p)
-		isKnown := twin != nil && (isSaved[twin.ID] || c.isUnderWay(*twin))
+		if twin != nil {
+			twin = cmp.Or(inBatch[twin.ID], twin)
+		}
+		isKnown := twin != nil && (inBatch[twin.ID] != nil || c.isUnderWay(*twin))
 		switch {
 		case twin == nil:
 			lastID++
 			p.ID = lastID
 			enqueue(&p)
 		case !isKnown:
-			p.ID, p.UploadPath, p.Upload = twin.ID, cmp.Or(p.UploadPath, twin.UploadPath), cmp.Or(p.Upload, twin.Upload)
+			p.ID, p.Sector = twin.ID, twin.Sector
+			p.UploadPath, p.Upload = cmp.Or(p.UploadPath, twin.UploadPath), cmp.Or(p.Upload, twin.Upload)
 			enqueue(&p)
-		case !isSaved[twin.ID] && hasNewURL(*twin, p):
-			url, headers := p.URL, p.Headers
-			p = *twin
-			p.URL, p.Headers = url, headers
+		case inBatch[twin.ID] != nil:
+			p, note = *twin, noteOnRepeat(*twin, p)
 		default:
-			added = append(added, api.AddedPiece{ID: api.PieceID(twin.ID), PieceCID: twin.CID, Name: twin.Name, Known: true})
-			continue
+			p, note = c.repair(*twin, p)
 		}
-		if twin != nil {
-			before = append(before, *twin)
+		if twin == nil {
+			after = append(after, p)
+		} else if !reflect.DeepEqual(*twin, p) {
+			before, after = append(before, *twin), append(after, p)
 		}
-		after, isSaved[p.ID] = append(after, p), true
+		inBatch[p.ID] = &p
 		known.add(&p)
-		added = append(added, api.AddedPiece{ID: api.PieceID(p.ID), PieceCID: p.CID, Name: p.Name, Known: isKnown})
+		answer := api.AddedPiece{ID: api.PieceID(p.ID), PieceCID: p.CID, Name: p.Name}
+		if isKnown {
+			answer = knownPiece(p, requests[i])
+		}
+		if note != "" {
+			answer.Notes = append(answer.Notes, note)
+		}
+		added = append(added, answer)
 	}
 	return added, before, c.save(ctx, before, after)
 }
 
-// hasNewURL lets a list with fresh signatures mend the pieces that may yet be fetched.
-func hasNewURL(stored, draft db.Piece) bool {
-	return stored.URL != "" && draft.URL != "" && stored.State != api.PieceSealed && (stored.URL != draft.URL || !slices.Equal(stored.Headers, draft.Headers))
+func knownPiece(p db.Piece, r api.PieceRequest) api.AddedPiece {
+	return api.AddedPiece{ID: api.PieceID(p.ID), PieceCID: p.CID, Name: p.Name, Known: true, Notes: notesOnTerms(p, r)}
 }
 
 // enqueue has a piece begin its wait.

@@ -34,8 +34,10 @@ const (
 type Sectors interface {
 	// SubmitPacked starts a sector for each draft, which has only its Pieces and its Priority.
 	SubmitPacked(ctx context.Context, drafts []sector.Record) ([]abi.SectorNumber, error)
-	// View fails for a sector that was removed.
+	// View fails for a sector that is unknown or was removed. Only IsRemoved tells the two apart.
 	View(abi.SectorNumber) (*sector.View, error)
+	IsRemoved(abi.SectorNumber) bool
+	HasReplica(*sector.View) bool
 	Views(from abi.SectorNumber) iter.Seq[*sector.View]
 	Holding(cid.Cid) []*sector.View
 	Why(context.Context, abi.SectorNumber) (api.Wait, error)
@@ -65,6 +67,8 @@ type Catalog struct {
 	changed bool
 	// flushedUnprobed has the pieces that were flushed before their URLs were first asked.
 	flushedUnprobed map[int64]bool
+	// requeued has the pieces that wait after they have had a sector, which may yet be restored.
+	requeued map[int64]db.Piece
 	// placed has the pieces that have a sector, until that is stored with them too.
 	placed  map[int64]abi.SectorNumber
 	sealing map[abi.SectorNumber]map[int64]member
@@ -135,6 +139,7 @@ func (c *Catalog) inTurn(ctx context.Context, change func(context.Context) error
 func (c *Catalog) load(ctx context.Context) error {
 	c.counts, c.waiting, c.flushedUnprobed = map[api.PieceState]int{}, map[int64]packing.Piece{}, map[int64]bool{}
 	c.placed, c.sealing, c.waitingBytes = map[int64]abi.SectorNumber{}, map[abi.SectorNumber]map[int64]member{}, 0
+	c.requeued = map[int64]db.Piece{}
 	for _, state := range []api.PieceState{api.PieceChecking, api.PieceWaiting, api.PieceSealing} {
 		err := c.eachPage(ctx, db.PieceFilter{State: state}, func(page []db.Piece) error {
 			for _, p := range page {
@@ -210,6 +215,9 @@ func (c *Catalog) save(ctx context.Context, before, after []db.Piece) error {
 func (c *Catalog) remember(p db.Piece) {
 	c.counts[p.State]++
 	c.lastID = max(c.lastID, p.ID)
+	if p.Sector != 0 && (p.State == api.PieceChecking || p.State == api.PieceWaiting) {
+		c.requeued[p.ID] = p
+	}
 	switch p.State {
 	case api.PieceChecking:
 		if p.Reason == "" {
@@ -238,6 +246,7 @@ func (c *Catalog) forget(p db.Piece) {
 	c.waitingBytes -= int64(c.waiting[p.ID].Size)
 	delete(c.waiting, p.ID)
 	delete(c.flushedUnprobed, p.ID)
+	delete(c.requeued, p.ID)
 	delete(c.sealing[p.Sector], p.ID)
 	if len(c.sealing[p.Sector]) == 0 {
 		delete(c.sealing, p.Sector)

@@ -20,9 +20,10 @@ func (c *Catalog) followSectors(ctx context.Context) error {
 	rules, height := c.rules()
 	for number, members := range c.sealing {
 		var err error
-		switch view, removed := c.sectors.View(number); {
-		case removed != nil:
+		switch view, absent := c.sectors.View(number); {
+		case c.sectors.IsRemoved(number):
 			err = c.release(ctx, number, members)
+		case absent != nil: // a sector that is merely unknown costs its pieces nothing
 		case view.IsStored():
 			err = c.edit(ctx, idsOf(members), func(p *db.Piece) { p.State, p.Reason, p.CID = api.PieceSealed, "", cidIn(view, p) })
 		case view.HasPassedAP():

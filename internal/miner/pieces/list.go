@@ -34,18 +34,18 @@ func (c *Catalog) List(ctx context.Context, query api.PieceQuery) (page api.Piec
 		}
 	}
 	if !inSectors {
-		filter := db.PieceFilter{State: query.State, After: int64(from), Limit: query.Limit}
+		filter := db.PieceFilter{State: query.State, UploadPath: query.UploadPath, After: int64(from), Limit: query.Limit}
 		if query.State == api.PieceRemoved {
 			filter.State = "" // a piece that went with its sector is stored as sealed
 		}
-		entries, err := c.Store.Pieces(ctx, filter)
+		entries, err := c.read(ctx, filter)
 		for _, p := range entries {
 			add(c.describe(p))
 		}
 		if from = 0; len(entries) == query.Limit {
 			page.Next = strconv.FormatInt(entries[len(entries)-1].ID, 10)
 		}
-		if err != nil || page.Next != "" {
+		if err != nil || page.Next != "" || query.UploadPath != "" {
 			return page, err
 		}
 	}

@@ -24,34 +24,41 @@ func (c *Catalog) Retry(ctx context.Context, cidOrID string) ([]api.PieceID, err
 	return ids, err
 }
 
-// Remove gives up the pieces with a CID or an ID that are in no sector, and deletes their uploads.
+// Remove gives up the pieces with a CID or an ID that are in no sector, and deletes their uploads: now, or once they are in reach.
 func (c *Catalog) Remove(ctx context.Context, cidOrID string) ([]api.PieceID, error) {
-	const reason = "the operator removed it"
 	removed, ids, err := c.changeFound(ctx, cidOrID, func(p *db.Piece, state api.PieceState) error {
 		if state == api.PieceSealing || state == api.PieceSealed {
 			return fmt.Errorf("piece %d is in sector %d: `miner sectors remove %[2]d` removes that, with all of its pieces", p.ID, p.Sector)
 		}
-		p.State, p.Reason = api.PieceRemoved, reason
+		p.State, p.Reason = api.PieceRemoved, "the operator removed it"
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	return ids, c.forgetUploads(ctx, removed, reason, func(db.Piece) bool { return true })
+	allGone, err := c.forgetUploads(ctx, removed)
+	if !allGone {
+		c.toTidy.Put(struct{}{})
+	}
+	return ids, err
 }
 
 // changeFound stores the pieces that change has accepted. It fails with the last refusal if there is none.
 func (c *Catalog) changeFound(ctx context.Context, cidOrID string, change func(*db.Piece, api.PieceState) error) (after []db.Piece, ids []api.PieceID, err error) {
+	named, _, err := c.find(ctx, cidOrID)
+	if err != nil {
+		return nil, nil, err
+	}
+	refusal := fmt.Errorf("%s came with `miner sectors seal`, and goes with its sector", cidOrID)
+	if len(named) == 0 {
+		return nil, nil, refusal
+	}
 	err = c.inTurn(ctx, func(ctx context.Context) error {
-		if err := c.followSectors(ctx); err != nil { // one of which the operator may just have removed
-			return err
-		}
-		found, _, err := c.find(ctx, cidOrID)
+		found, err := c.readInTurn(ctx, db.PieceFilter{IDs: idsIn(named)})
 		if err != nil {
 			return err
 		}
 		var before []db.Piece
-		refusal := fmt.Errorf("%s came with `miner sectors seal`, and goes with its sector", cidOrID)
 		for _, stored := range found {
 			p := stored
 			state, _ := c.stateOf(p)

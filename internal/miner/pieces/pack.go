@@ -56,6 +56,9 @@ func (c *Catalog) pack(ctx context.Context) (started []abi.SectorNumber, err err
 	defer func() { c.heldUp = cmp.Or(sector.Describe(err), c.heldUp) }()
 	c.heldUp = ""
 	rules, height := c.rules()
+	if err := c.followRestored(ctx); err != nil {
+		return nil, err
+	}
 	if err := c.rejectLapsed(ctx, rules, height); err != nil {
 		return nil, err
 	}

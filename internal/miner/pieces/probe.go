@@ -49,7 +49,7 @@ func (c *Catalog) probe(ctx context.Context, pieces []db.Piece) error {
 			}
 			return c.inTurn(ctx, func(ctx context.Context) error {
 				return c.edit(ctx, []int64{asked.ID}, func(p *db.Piece) {
-					if p.State == api.PieceChecking && p.URL == asked.URL {
+					if p.State == api.PieceChecking && hasSameSource(*p, asked) {
 						c.takeLength(p, length, failure)
 					}
 				})

@@ -46,7 +46,7 @@ func (s *Shelf) draftOf(r api.PieceRequest) (p db.Piece, err error) {
 			return p, err
 		}
 		address, _ := url.Parse(r.URL) // it has been checked
-		p.Name, p.Origin = cmp.Or(p.Name, path.Base(address.Host+address.Path)), originOf(r.URL, r.Headers, r.PaddedSize)
+		p.Name, p.Origin = cmp.Or(p.Name, path.Base(address.Host+address.Path)), originOf(r.URL)
 	case r.XXH128 != "":
 		p.Origin = originOf(strings.ToLower(r.XXH128), r.Size, r.PaddedSize)
 	}

@@ -128,6 +128,9 @@ func (s *Shelf) OpenUpload(ctx context.Context, id int64) (*os.File, error) {
 	file, err := s.Paths.OpenUpload(p.UploadPath, p.Upload)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
+		if now, _ := s.entry(ctx, id); now.Upload != "" && now.Upload != p.Upload {
+			return s.OpenUpload(ctx, id) // it has just been uploaded again
+		}
 		return nil, sector.PieceError{Entry: id, Err: fmt.Errorf("its upload is gone: %w", err)}
 	case err != nil:
 		return nil, sector.Mark(err, sector.ErrNoAnswer)

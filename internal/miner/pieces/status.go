@@ -56,10 +56,10 @@ func (c *Catalog) stateOf(p db.Piece) (_ api.PieceState, view *sector.View) {
 	if p.State != api.PieceSealing && p.State != api.PieceSealed {
 		return p.State, nil
 	}
-	switch view, removed := c.sectors.View(p.Sector); {
-	case removed != nil && p.State == api.PieceSealed:
+	switch view, absent := c.sectors.View(p.Sector); {
+	case p.State == api.PieceSealed && c.sectors.IsRemoved(p.Sector):
 		return api.PieceRemoved, nil
-	case removed != nil:
+	case absent != nil:
 		return p.State, nil
 	default:
 		return stateIn(view), view
@@ -143,7 +143,7 @@ var ErrNoPiece = errors.New("there is no piece")
 
 func (c *Catalog) find(ctx context.Context, cidOrID string) (entries []db.Piece, files []api.PieceInfo, err error) {
 	if id, notANumber := strconv.ParseInt(units.Trim(cidOrID), 10, 64); notANumber == nil {
-		entries, err = c.Store.Pieces(ctx, db.PieceFilter{IDs: []int64{id}})
+		entries, err = c.read(ctx, db.PieceFilter{IDs: []int64{id}})
 	} else {
 		wanted, malformed := piece.ParseCID(cidOrID)
 		if malformed != nil {
@@ -159,7 +159,7 @@ func (c *Catalog) find(ctx context.Context, cidOrID string) (entries []db.Piece,
 
 // findByCID asks the sectors too, which learn a fetched piece's CID before the catalog does.
 func (c *Catalog) findByCID(ctx context.Context, wanted cid.Cid) (entries []db.Piece, files []api.PieceInfo, err error) {
-	entries, err = c.Store.Pieces(ctx, db.PieceFilter{CIDs: []string{wanted.String()}, Limit: batch})
+	entries, err = c.read(ctx, db.PieceFilter{CIDs: []string{wanted.String()}, Limit: batch})
 	for _, view := range c.sectors.Holding(wanted) {
 		files = append(files, slices.DeleteFunc(filesOf(view), func(file api.PieceInfo) bool { return file.PieceCID != wanted.String() })...)
 		for _, placed := range view.Pieces {
@@ -191,7 +191,7 @@ func (c *Catalog) Find(ctx context.Context, cidOrID string) (found []api.PieceIn
 
 // OpenWaiting opens the upload of a piece that has no sector yet. It gives neither a file nor an error for one that has yet to be fetched.
 func (c *Catalog) OpenWaiting(ctx context.Context, wanted cid.Cid) (file *os.File, length int64, err error) {
-	entries, err := c.Store.Pieces(ctx, db.PieceFilter{CIDs: []string{wanted.String()}, Limit: batch})
+	entries, err := c.read(ctx, db.PieceFilter{CIDs: []string{wanted.String()}, Limit: batch})
 	if entries = slices.DeleteFunc(entries, func(p db.Piece) bool { return !c.isUnderWay(p) }); len(entries) == 0 {
 		return nil, 0, cmp.Or(err, fmt.Errorf("%w %s", ErrNoPiece, wanted))
 	}

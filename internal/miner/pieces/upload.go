@@ -23,7 +23,7 @@ import (
 	"github.com/sealyard/sealyard/internal/timing"
 )
 
-// tidyInterval is how often an upload that could not be deleted is tried again.
+// tidyInterval is the longest pause before an upload that could not be deleted is tried again.
 const tidyInterval = 10 * time.Minute
 
 // Upload returns once a piece is on disk and in the catalog.
@@ -35,38 +35,76 @@ func (c *Catalog) Upload(ctx context.Context, request api.PieceRequest, data io.
 	if err != nil {
 		return added, err
 	}
-	p := drafts[0]
-	if twin := known.of(p); p.ID != 0 && twin != nil {
-		return api.AddedPiece{ID: api.PieceID(twin.ID), PieceCID: twin.CID, Name: twin.Name, Known: true}, nil
+	// A stated CID or deal says nothing about the bytes. Only their checksum spares the transfer.
+	p, twin := drafts[0], known.of(drafts[0])
+	var damage error
+	if p.ID != 0 && twin != nil && p.Origin != "" && p.Origin == twin.Origin {
+		if damage = c.checkUpload(ctx, *twin, request.XXH128); damage == nil {
+			return knownPiece(*twin, request), nil
+		}
 	}
 	if err := c.receive(ctx, &p, request.XXH128, data); err != nil {
 		return added, labelled(request, err)
 	}
 	var spare []db.Piece
 	err = c.inTurn(c.lifetime, func(ctx context.Context) error {
-		results, replaced, err := c.admit(ctx, []db.Piece{p})
+		results, replaced, err := c.admit(ctx, []api.PieceRequest{request}, []db.Piece{p})
 		if err != nil {
 			return err // the file stays, since the database may have taken the piece after all
 		}
-		if added, spare = results[0], replaced; added.Known {
-			spare = []db.Piece{p}
-			return c.checkSameLength(ctx, p, int64(added.ID))
+		if added, spare = results[0], replaced; added.Known && replaced == nil {
+			spare, damage = []db.Piece{p}, nil
+			return c.checkSameSize(ctx, p, int64(added.ID))
 		}
 		return nil
 	})
+	if damage != nil {
+		added.Notes = append(added.Notes, fmt.Sprintf("piece %d is repaired: %s", added.ID, damage))
+	}
 	for _, old := range spare {
-		c.deleteUpload(old, "the same piece has been uploaded again")
+		if old.Upload != "" && !c.deleteUpload(old, "the same piece has been uploaded again") {
+			added.Notes = append(added.Notes, fmt.Sprintf("pieces/%s on path %s is no longer needed, and could not be deleted: delete it by hand", old.Upload, old.UploadPath))
+		}
 	}
 	return added, labelled(request, err)
 }
 
-// checkSameLength keeps a file from being taken for another that has its CID, and would be read back in its place.
-func (c *Catalog) checkSameLength(ctx context.Context, p db.Piece, twinID int64) error {
-	twin, err := c.entry(ctx, twinID)
-	if err == nil && twin.Length != p.Length && twin.Length != 0 {
-		err = fmt.Errorf("it differs from piece %d, %q, only in the zeros at its end, so both have one CID: `miner sectors seal` can store it", twin.ID, twin.Name)
+// checkUpload reads the upload of a piece that is not sealed yet, and fails unless that has a checksum.
+func (c *Catalog) checkUpload(ctx context.Context, p db.Piece, checksum string) error {
+	if state, _ := c.stateOf(p); state == api.PieceSealed {
+		return nil
 	}
-	return err
+	file, err := c.OpenUpload(ctx, p.ID)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	defer context.AfterFunc(ctx, func() { _ = file.Close() })() // which ends the reading
+	hash := xxh3.New()
+	if _, err := io.Copy(hash, file); err != nil {
+		return err
+	}
+	if !hasChecksum(hash, checksum) {
+		return errors.New("its upload was damaged")
+	}
+	return nil
+}
+
+func hasChecksum(hash *xxh3.Hasher, checksum string) bool {
+	sum := hash.Sum128().Bytes()
+	return strings.EqualFold(checksum, hex.EncodeToString(sum[:]))
+}
+
+// checkSameSize keeps a file from being taken for another that has its CID, and would be read back in its place.
+func (c *Catalog) checkSameSize(ctx context.Context, p db.Piece, twinID int64) error {
+	twin, err := c.entry(ctx, twinID)
+	if err != nil || !isResized(twin, p) {
+		return err
+	}
+	if _, view := c.stateOf(twin); twin.URL != "" && view != nil && !view.HasPassedAP() {
+		return fmt.Errorf("piece %d has its CID, and is in sector %d with %s: add it again once that piece is rejected", twin.ID, twin.Sector, sizesOf(twin))
+	}
+	return fmt.Errorf("it differs from piece %d, %q, only in the zeros at its end, so both have one CID: `miner sectors seal` can store it", twin.ID, twin.Name)
 }
 
 // receive stores a piece's data, and fills in what that shows.
@@ -83,7 +121,7 @@ func (c *Catalog) receive(ctx context.Context, p *db.Piece, checksum string, dat
 		return err
 	}
 	extra, err := io.CopyN(io.Discard, data, 1)
-	length, sum := most-rest.N, hash.Sum128().Bytes()
+	length := most - rest.N
 	switch {
 	case extra > 0:
 		return fmt.Errorf("it has more than the %d bytes that were expected, or that fit", most)
@@ -93,7 +131,7 @@ func (c *Catalog) receive(ctx context.Context, p *db.Piece, checksum string, dat
 		return errors.New("it is empty")
 	case length < p.Length:
 		return fmt.Errorf("it ended after %d of %d bytes", length, p.Length)
-	case checksum != "" && !strings.EqualFold(checksum, hex.EncodeToString(sum[:])):
+	case checksum != "" && !hasChecksum(hash, checksum):
 		return errors.New("it has arrived with another checksum than it was sent with: it changed while it was sent, or was damaged on its way")
 	case p.CID != "" && p.CID != info.PieceCID.String():
 		return fmt.Errorf("its bytes give the piece CID %s, not %s", info.PieceCID, p.CID)
@@ -141,37 +179,68 @@ func (c *Catalog) awaitRoom(ctx context.Context, bytes int64) (*paths.Upload, er
 	}
 }
 
-// keepTidying deletes the uploads of sealed pieces, by the rule for those of `sectors seal`.
+// keepTidying tries again ever more rarely while an upload cannot be deleted, as on a path that is detached.
 func (c *Catalog) keepTidying() {
-	for ctx := c.lifetime; ctx.Err() == nil; {
+	for ctx, pause := c.lifetime, tidyInterval; ctx.Err() == nil; {
 		c.toTidy.Take()
-		err := c.eachPage(ctx, db.PieceFilter{State: api.PieceSealed, HasUpload: true}, func(page []db.Piece) error {
-			return c.forgetUploads(ctx, page, "its sector is sealed", func(p db.Piece) bool {
-				view, removed := c.sectors.View(p.Sector)
-				return removed == nil && view.CanSpareUpload() && ctx.Err() == nil
-			})
-		})
+		allGone, err := c.tidy(ctx)
 		if err != nil && ctx.Err() == nil {
-			log.Warnw("uploads of sealed pieces stay for now", "error", err)
+			log.Warnw("uploads that are no longer needed stay for now", "error", err)
+		}
+		if allGone && err == nil {
+			pause = tidyInterval
 		}
 		select {
 		case <-c.toTidy.Ready():
-		case <-time.After(tidyInterval):
+			pause = passInterval
+		case <-time.After(pause):
+			pause = min(2*pause, tidyInterval)
 		case <-ctx.Done():
 		}
 	}
 }
 
-// forgetUploads deletes those of some pieces' uploads that may go, and then their names.
-func (c *Catalog) forgetUploads(ctx context.Context, pieces []db.Piece, reason string, mayGo func(db.Piece) bool) error {
-	var ids []int64
-	deleted := map[string]bool{}
-	for _, p := range pieces {
-		if mayGo(p) && c.deleteUpload(p, reason) {
-			ids, deleted[p.Upload] = append(ids, p.ID), true
+func (c *Catalog) tidy(ctx context.Context) (allGone bool, _ error) {
+	allGone = true
+	for _, state := range []api.PieceState{api.PieceSealed, api.PieceRemoved} {
+		err := c.eachPage(ctx, db.PieceFilter{State: state, HasUpload: true}, func(page []db.Piece) error {
+			gone, err := c.forgetUploads(ctx, page)
+			allGone = allGone && gone
+			return err
+		})
+		if err != nil {
+			return false, err
 		}
 	}
-	return c.inTurn(ctx, func(ctx context.Context) error {
+	return allGone, nil
+}
+
+// whySpare is empty unless a piece has an upload that may go. For a sealed piece, the rule is that of `sectors seal`.
+func (c *Catalog) whySpare(p db.Piece) string {
+	switch view, absent := c.sectors.View(p.Sector); {
+	case p.Upload == "":
+	case p.State == api.PieceRemoved:
+		return p.Reason
+	case p.State == api.PieceSealed && absent == nil && view.CanSpareUpload():
+		return "its sector is sealed"
+	}
+	return ""
+}
+
+// forgetUploads deletes those of some pieces' uploads that may go, and then their names.
+func (c *Catalog) forgetUploads(ctx context.Context, pieces []db.Piece) (allGone bool, _ error) {
+	var ids []int64
+	allGone, deleted := true, map[string]bool{}
+	for _, p := range pieces {
+		switch reason := c.whySpare(p); {
+		case reason == "" || ctx.Err() != nil:
+		case c.deleteUpload(p, reason):
+			ids, deleted[p.Upload] = append(ids, p.ID), true
+		default:
+			allGone = false
+		}
+	}
+	return allGone, c.inTurn(ctx, func(ctx context.Context) error {
 		return c.edit(ctx, ids, func(p *db.Piece) {
 			if deleted[p.Upload] { // or it has been uploaded again meanwhile
 				p.UploadPath, p.Upload = "", ""

@@ -163,6 +163,21 @@ func (v *views) inReach(id storiface.PathID) bool {
 // View fails for a sector that does not exist, or was removed.
 func (p *Pipeline) View(number abi.SectorNumber) (*sector.View, error) { return p.views.get(number) }
 
+// IsRemoved is false for a sector that is not known.
+func (p *Pipeline) IsRemoved(number abi.SectorNumber) bool {
+	slot := p.views.slot(number)
+	return slot != nil && slot.Load().Step == sector.StepRemoved
+}
+
+// HasReplica reports whether a sector is sealed, and attached paths have its sealed file and its cache.
+func (p *Pipeline) HasReplica(view *sector.View) bool {
+	var held storiface.SectorFileType
+	for _, files := range p.Index.Holders(p.id(view.Number)) {
+		held |= files
+	}
+	return view.IsStored() && held.Has(storiface.FTSealed) && held.Has(storiface.FTCache)
+}
+
 // Views gives the sectors from a number upwards, without those that were removed.
 func (p *Pipeline) Views(from abi.SectorNumber) iter.Seq[*sector.View] {
 	return func(yield func(*sector.View) bool) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,8 @@ type LocalPaths struct {
 	Detach     func(ctx context.Context, dir string) error
 	Redeclare  func(ctx context.Context, id *storiface.PathID, dropMissing bool) error
 	OnlyCopies func(ctx context.Context, dir string) ([]abi.SectorID, error)
+	// Pieces is nil for a daemon that keeps no uploads.
+	Pieces func(context.Context, api.PieceQuery) (api.PiecePage, error)
 }
 
 // A PathsAction is a command that works on a daemon's own paths.
@@ -151,38 +154,86 @@ func detachPath(c *urfave.Context, daemon LocalPaths) error {
 		return err
 	}
 	// A path must be detachable while the miner is away, or its disk.
-	losing, unknown := daemon.OnlyCopies(c.Context, dir)
-	if len(losing) > 0 {
-		if err := Confirm(c, "%s has the only copy of files of %s. Detach it?", dir, nameSectors(losing)); err != nil {
+	losing, unknown := nameOnlyCopies(c.Context, daemon, dir)
+	if losing != "" {
+		if err := Confirm(c, "%s has the only copy of %s. Detach it?", dir, losing); err != nil {
 			return err
 		}
 	}
 	if err := daemon.Detach(c.Context, dir); err != nil {
 		return err
 	}
-	switch {
-	case len(losing) > 0:
-		Warnf(c, "it had the only copy of files of %s, which are out of reach until it is attached again", nameSectors(losing))
-	case unknown != nil && !errors.Is(unknown, api.ErrUnsupported):
+	if losing != "" {
+		Warnf(c, "it had the only copy of %s, which are out of reach until it is attached again", losing)
+	}
+	if unknown != nil && !errors.Is(unknown, api.ErrUnsupported) {
 		Warnf(c, "cannot tell whether it had the only copy of any file: %s", unknown)
 	}
 	return Donef(c, "Detached %s.", dir)
 }
 
-// nameSectors gives "sector 7", or "sectors 7, 8", or the first of many with a count of the rest.
-func nameSectors(sectors []abi.SectorID) string {
-	const mostShown = 20
-	var numbers []string
-	for _, sector := range sectors[:min(len(sectors), mostShown)] {
-		numbers = append(numbers, sector.Number.String())
+// nameOnlyCopies gives "files of sector 7 and the bytes of pieces 3, 4", or nothing.
+func nameOnlyCopies(ctx context.Context, daemon LocalPaths, dir string) (string, error) {
+	var names []string
+	sectors, sectorsErr := daemon.OnlyCopies(ctx, dir)
+	if len(sectors) > 0 {
+		numbers := make([]abi.SectorNumber, len(sectors))
+		for i, sector := range sectors {
+			numbers[i] = sector.Number
+		}
+		names = append(names, "files of "+nameNumbered("sector", numbers))
 	}
-	switch list := strings.Join(numbers, ", "); {
-	case len(sectors) == 1:
-		return "sector " + list
-	case len(sectors) > mostShown:
-		return fmt.Sprintf("sectors %s and %d more", list, len(sectors)-mostShown)
+	pieces, piecesErr := unsealedUploads(ctx, daemon, dir)
+	if len(pieces) > 0 {
+		names = append(names, "the bytes of "+nameNumbered("piece", pieces))
+	}
+	return strings.Join(names, " and "), cmp.Or(sectorsErr, piecesErr)
+}
+
+// unsealedUploads lists the pieces that still need their uploads in a directory.
+func unsealedUploads(ctx context.Context, daemon LocalPaths, dir string) (ids []api.PieceID, _ error) {
+	if daemon.Pieces == nil {
+		return nil, nil
+	}
+	attached, err := daemon.List(ctx)
+	query := api.PieceQuery{UploadPath: pathIn(attached, dir), Limit: api.MaxPieceBatch}
+	for more := query.UploadPath != ""; more; more = err == nil && query.From != "" {
+		var page api.PiecePage
+		page, err = daemon.Pieces(ctx, query)
+		for _, p := range page.Pieces {
+			if p.URL == "" && p.State != api.PieceSealed && p.State != api.PieceRemoved {
+				ids = append(ids, p.ID)
+			}
+		}
+		query.From = page.Next
+	}
+	return ids, err
+}
+
+// pathIn is empty for a directory that is not attached.
+func pathIn(attached map[storiface.PathID]string, dir string) storiface.PathID {
+	for id, attachedDir := range attached {
+		if attachedDir == dir {
+			return id
+		}
+	}
+	return ""
+}
+
+// nameNumbered gives "sector 7", or "sectors 7, 8", or the first of many with a count of the rest.
+func nameNumbered[T any](noun string, numbers []T) string {
+	const mostShown = 20
+	var shown []string
+	for _, number := range numbers[:min(len(numbers), mostShown)] {
+		shown = append(shown, fmt.Sprint(number))
+	}
+	switch list := strings.Join(shown, ", "); {
+	case len(numbers) == 1:
+		return noun + " " + list
+	case len(numbers) > mostShown:
+		return fmt.Sprintf("%ss %s and %d more", noun, list, len(numbers)-mostShown)
 	default:
-		return "sectors " + list
+		return noun + "s " + list
 	}
 }
 
@@ -222,10 +273,8 @@ func chosenPath(c *urfave.Context, daemon LocalPaths) (*storiface.PathID, error)
 	if err != nil {
 		return nil, err
 	}
-	for id, attachedDir := range attached {
-		if attachedDir == dir {
-			return &id, nil
-		}
+	if id := pathIn(attached, dir); id != "" {
+		return &id, nil
 	}
 	return nil, fmt.Errorf("%s is not an attached path", dir)
 }
