@@ -124,7 +124,7 @@ linters:
       # These remove only what is their own: uploads, journals, locks, parameters, temporary files and the database's.
       - linters: [forbidigo]
         text: "rule 4:"
-        path: ^(cmd/miner/read\.go|tools/|internal/(tool/|host/(child|journal|repo|slots)/|proof/(params|parents)/|miner/(accept|database|verify|pipeline/staging)\.go))
+        path: ^(cmd/miner/read\.go|tools/|internal/(tool/|host/(child|journal|repo|slots)/|proof/(params|parents)/|miner/(accept|database|restore|verify|backup/\w+|pipeline/staging)\.go))
 
 issues:
   max-issues-per-linter: 0

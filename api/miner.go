@@ -24,6 +24,7 @@ type Miner struct {
 	Planning
 	Trash
 	Logs
+	Upkeep
 	Index
 	Returns
 

@@ -125,6 +125,7 @@ const (
 	StateReleaseUnsealed SectorState = "ReleaseUnsealed"
 	StateRegenSectorKey  SectorState = "RegenSectorKey"
 	StateDownload        SectorState = "Download"
+	StateRebuild         SectorState = "Rebuild"
 )
 
 // SectorStates lists them all, in the order in which to show them.
@@ -133,7 +134,7 @@ func SectorStates() []SectorState {
 		StateAddPiece, StatePreCommit1, StatePreCommit2, StateWaitSeed, StateCommit1, StateCommit2, StateFinalize,
 		StateHandOver, StateWaitChain, StateSealed,
 		StateUpdateAddPiece, StateReplicaUpdate, StateProveUpdate1, StateProveUpdate2, StateFinalizeUpdate,
-		StateUnseal, StateReleaseUnsealed, StateRegenSectorKey, StateDownload, StateFailed,
+		StateUnseal, StateReleaseUnsealed, StateRegenSectorKey, StateDownload, StateRebuild, StateFailed,
 	}
 }
 

@@ -100,6 +100,18 @@ type Worker struct {
 	TrashList    func(ctx context.Context) ([]storiface.TrashedFile, error)     `roles:"dispatch"`
 	TrashRestore func(ctx context.Context, file storiface.TrashedFile) error    `roles:"dispatch"`
 	TrashEmpty   func(ctx context.Context, files []storiface.TrashedFile) error `roles:"dispatch"`
+
+	// These, all extensions, concern the stored files of one path, whether or not the index lists them. They answer when they are done.
+
+	StoredFind  func(ctx context.Context, path storiface.PathID, sector abi.SectorID) (storiface.OnPath, error) `roles:"dispatch"`
+	StoredProve func(ctx context.Context, request storiface.StoredProof) error                                  `roles:"dispatch"`
+	// StoredHolds reports whether an unsealed file has all of some ranges.
+	StoredHolds func(ctx context.Context, path storiface.PathID, sector storiface.SectorRef, ranges []storiface.Range) (bool, error) `roles:"dispatch"`
+	// StoredCopy can be repeated. Its text, unless empty, says why that would be in vain.
+	StoredCopy func(ctx context.Context, request storiface.StoredCopy) (string, error) `roles:"dispatch"`
+	// StoredDescriptions lists the names of a path's descriptions, and StoredDescribe writes those that it lacks.
+	StoredDescriptions func(ctx context.Context, path storiface.PathID) ([]string, error)                           `roles:"dispatch"`
+	StoredDescribe     func(ctx context.Context, path storiface.PathID, descriptions []storiface.Description) error `roles:"dispatch"`
 }
 
 // Returns are the methods by which workers hand back the results of calls. The

@@ -77,7 +77,7 @@ var taskTable = []TaskTraits{
 	{
 		Type: TTPreCommit1, short: "PC1", order: 5, Offered: OfferedByDefault, Flag: "precommit1",
 		Method: "SealPreCommit1", Params: []string{"sector", "ticket", "pieces"}, Output: OutputBytes, RunsSDR: true, TimeLimit: sdrLimit,
-		files: TaskFiles{Reads: FTUnsealed, Writes: replicaFiles, Supersedes: replicaFiles},
+		files: TaskFiles{Reads: FTUnsealed, CopiesReads: true, Writes: replicaFiles, Supersedes: replicaFiles}, // a rebuild reads the stored copy
 		rows:  labelRows,
 	},
 	{

@@ -24,7 +24,7 @@ const (
 	basicsOfMiner = "Version Session ActorAddress ActorSectorSize AuthVerify StorageInfo StorageList StorageFindSector StorageBestAlloc LogList "
 	readOfMiner   = basicsOfMiner + "MinerInfo MinerStatus ChainStatus WorkerStats WorkerJobs MachineList SealingSchedDiag SealingWhy " +
 		"StorageLocal StorageStat StorageGetLocks SectorList SectorListBrief SectorInfo SectorWatch SectorExpectedFinish WorkerStandings WorkerDrainStatus " +
-		"PieceList PieceSummary PieceFind WorkerLoads WorkerProfiles StorageOnlyCopies TrashList GET/debug/metrics /dashboard/ "
+		"PieceList PieceSummary PieceFind WorkerLoads WorkerProfiles StorageOnlyCopies TrashList SectorImportable MoveList ScrubStatus GET/debug/metrics /dashboard/ "
 	workerOfMiner = basicsOfMiner + "WorkerConnect WorkerChanged CallWanted CallWarning CallChecksums StorageCallState StorageAttach StorageDetach StorageReportHealth " +
 		"StorageDeclareSector StorageDeclareSectors StorageDropSector StorageLock StorageTryLock ReturnDataCid ReturnAddPiece ReturnSealPreCommit1 " +
 		"ReturnSealPreCommit2 ReturnSealCommit1 ReturnSealCommit2 ReturnFinalizeSector ReturnReleaseUnsealed ReturnMoveStorage ReturnFetch " +
@@ -37,7 +37,8 @@ const (
 	dispatchOfWorker = workerOfWorker + "DataCid AddPiece AddPieceFrom SealPreCommit1 SealPreCommit2 SealCommit1 SealCommit2 " +
 		"FinalizeSector ReleaseUnsealed MoveStorage Fetch UnsealPiece DownloadSectorData ReplicaUpdate ProveReplicaUpdate1 " +
 		"ProveReplicaUpdate2 FinalizeReplicaUpdate GenerateSectorKeyFromData GenerateWinningPoSt GenerateWindowPoSt " +
-		"CallStart CallCancel GPUSetAside TasksChange Remove TrashList TrashRestore TrashEmpty "
+		"CallStart CallCancel GPUSetAside TasksChange Remove TrashList TrashRestore TrashEmpty " +
+		"StoredFind StoredHolds StoredProve StoredCopy StoredDescriptions StoredDescribe "
 
 	// tokenless routes look at no token, and so take a bad one too.
 	tokenless = "GET/health/livez HEAD/health/livez GET/health/readyz HEAD/health/readyz " +

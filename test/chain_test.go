@@ -75,6 +75,7 @@ func TestAMinerThatDisagreesWithLotusMinerDoesNotStart(t *testing.T) {
 	refuses("start that first", lotusMiner)
 
 	c.startMiner("--actor", "f01001")
+	c.pledge("1")
 	c.daemon.stop(syscall.SIGTERM)
 	c.startMiner("--fullnode", node.String(), "--lotus-miner", lotusMiner.String())
 	c.daemon.stop(syscall.SIGTERM)

@@ -74,10 +74,10 @@ func stockWorker(t *testing.T) *stockDaemon {
 // clientCommands gives a line for each command in a program's reference, but those that need no daemon.
 func clientCommands(t *testing.T, program string) (lines [][]string) {
 	page := string(readFile(t, "../docs/reference/"+program+".md"))
-	arguments := map[string]string{"N": "1", "SECTOR": "1", "HEX": someSeed, "[TASK...]": "PC1", "[DIR]": "data", "[N...]": "1", "[FLEET.toml]": ""}
+	arguments := map[string]string{"N": "1", "N...": "1", "TASK...": "PC1", "LEVEL": "info", "SECTOR": "1", "HEX": someSeed, "[TASK...]": "PC1", "[DIR]": "data", "[N...]": "1", "[FLEET.toml]": ""}
 	for _, heading := range regexp.MustCompile(`(?m)^## `+program+` (.+)$`).FindAllStringSubmatch(page, -1) {
 		words := strings.Fields(heading[1])
-		if slices.Contains([]string{"run", "demo", "doctor", "bench", "database", "params", "execute", "completion"}, words[0]) {
+		if slices.Contains([]string{"run", "config", "demo", "doctor", "bench", "database", "params", "execute", "completion"}, words[0]) {
 			continue
 		}
 		for i, word := range words {

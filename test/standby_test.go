@@ -153,6 +153,7 @@ func TestAStandbyWarnsOfWhatIsNotSharedAndFindsItLater(t *testing.T) {
 	c, _ := postgresCluster(t)
 	c.startMiner("--shared", c.path("shared"))
 	c.miner.ok("storage", "attach", "--init", "--store", c.path("pool"))
+	c.pledge("1")
 	c.miner.with("SEALYARD_MINER_PATH="+c.path("other")).refuses("belongs to actor f01000", "run", "--listen", c.anyPort, "--actor", "f01234")
 	must(t, os.Rename(c.path("shared"), c.path("unmounted")))
 	must(t, os.Rename(c.path("pool"), c.path("lost")))

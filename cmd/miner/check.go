@@ -80,6 +80,11 @@ func countBad(checks []api.SectorCheck) (bad int) {
 }
 
 func printChecks(p *cli.Printer, checks []api.SectorCheck) {
+	printFindings(p, checks)
+	p.Linef("Sectors checked: %d. In order: %d.", len(checks), len(checks)-countBad(checks))
+}
+
+func printFindings(p *cli.Printer, checks []api.SectorCheck) {
 	for _, check := range checks {
 		for _, file := range check.Files {
 			name := cli.Sprintf("Sector %d: %s", check.Number, file.File)
@@ -94,5 +99,4 @@ func printChecks(p *cli.Printer, checks []api.SectorCheck) {
 			}
 		}
 	}
-	p.Linef("Sectors checked: %d. In order: %d.", len(checks), len(checks)-countBad(checks))
 }

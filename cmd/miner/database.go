@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -44,7 +45,9 @@ func databaseCommand() *urfave.Command {
 			Description: "Run it on the miner's box while no miner runs, with the --db and --shared of `miner run`. It deletes nothing.\n" +
 				"Sector numbers stay used, tokens stay revoked, and unfinished sectors stop until `sectors retry`.\n\n" +
 				cli.Examples("miner database accept", "miner database accept --db postgres://sealyard@db1/sealyard"),
-			Flags:  append(slices.DeleteFunc(databaseFlags(), func(f urfave.Flag) bool { return f.Names()[0] == "db-import" }), cli.JSONFlag()),
+			Flags: slices.Concat(
+				slices.DeleteFunc(databaseFlags(), func(f urfave.Flag) bool { return f.Names()[0] == "db-import" }),
+				backupFlags(), []urfave.Flag{cli.JSONFlag()}),
 			Action: acceptDatabase,
 		}},
 	}
@@ -63,7 +66,7 @@ func acceptDatabase(c *urfave.Context) (err error) {
 	if config.Repo, err = cli.Path(c.Path("repo")); err != nil {
 		return err
 	}
-	if err := readDatabaseFlags(c, &config); err != nil {
+	if err := cmp.Or(readDatabaseFlags(c, &config), readBackupFlags(c, &config)); err != nil {
 		return err
 	}
 	done, err := miner.AcceptDatabase(c.Context, config)
@@ -87,6 +90,7 @@ func printAcceptance(p *cli.Printer, a acceptance) {
 	p.Linef("Accepted, although %s.", a.Problem)
 	if a.Lost != "" {
 		p.Linef("Lost sectors, whose numbers stay used and whose files and uploads stay where they are: %s", a.Lost)
+		p.Linef("`miner sectors import` takes up those that were sealed.")
 	}
 	if a.Stopped != "" {
 		p.Linef("Unfinished sectors, stopped until `miner sectors retry`: %s", a.Stopped)
@@ -116,7 +120,7 @@ func readDatabaseFlags(c *urfave.Context, config *miner.Config) (err error) {
 	} else if url == "" {
 		for _, flag := range []string{"db-import", "db-lease", "shared"} {
 			if c.IsSet(flag) {
-				return fmt.Errorf("--%s needs PostgreSQL: give --db or set %s", flag, databaseVariable)
+				return cli.Usagef("--%s needs PostgreSQL: give --db or set %s", flag, databaseVariable)
 			}
 		}
 		return nil
@@ -124,7 +128,7 @@ func readDatabaseFlags(c *urfave.Context, config *miner.Config) (err error) {
 
 	lease := c.Duration("db-lease")
 	if lease < shortestLease || lease > longestLease {
-		return fmt.Errorf("--db-lease is %s, and must be from 1s to 1h", lease)
+		return cli.Usagef("--db-lease is %s, and must be from 1s to 1h", lease)
 	}
 	if config.DB, err = db.NewPostgres(url, lease); err != nil {
 		return fmt.Errorf("%s: %w", source, err)

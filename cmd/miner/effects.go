@@ -7,6 +7,7 @@ var effects = cli.Effects{
 	"auth api-info":            cli.Changes,
 	"auth revoke":              cli.Changes,
 	"chain forget":             cli.Changes,
+	"backup":                   cli.Changes, // it has the secret
 	"chain pause":              cli.Changes,
 	"chain resume":             cli.Changes,
 	"dashboard":                cli.Changes,
@@ -27,8 +28,10 @@ var effects = cli.Effects{
 	"sectors cancel":           cli.Changes,
 	"sectors check":            cli.Changes,
 	"sectors download":         cli.Changes,
+	"sectors import":           cli.Changes,
 	"sectors pledge":           cli.Changes,
 	"sectors read":             cli.Changes, // it may unseal
+	"sectors rebuild":          cli.Changes,
 	"sectors regen-key":        cli.Changes,
 	"sectors release-key":      cli.Changes,
 	"sectors release-unsealed": cli.Changes,
@@ -41,6 +44,10 @@ var effects = cli.Effects{
 	"stop":                     cli.Changes,
 	"storage attach":           cli.Changes,
 	"storage detach":           cli.Changes,
+	"storage cancel-moves":     cli.Changes,
+	"storage evacuate":         cli.Changes,
+	"storage move":             cli.Changes,
+	"storage rebalance":        cli.Changes,
 	"storage trash empty":      cli.Changes,
 	"storage trash restore":    cli.Changes,
 	"storage redeclare":        cli.Changes,
@@ -67,6 +74,8 @@ var effects = cli.Effects{
 	"sectors verify":     cli.Looks,
 	"storage find":       cli.Looks,
 	"storage list":       cli.Looks,
+	"storage moves":      cli.Looks,
+	"storage scrub":      cli.Looks,
 	"storage trash list": cli.Looks,
 	"wait-api":           cli.Looks,
 
@@ -78,5 +87,6 @@ var effects = cli.Effects{
 	"execute":         cli.Standalone,
 	"params fetch":    cli.Standalone,
 	"params generate": cli.Standalone,
+	"restore":         cli.Standalone,
 	"run":             cli.Standalone,
 }

@@ -45,6 +45,8 @@ func newApp() *urfave.App {
 			storageCommand(),
 			machinesCommand(),
 			planCommand(),
+			backupCommand(),
+			restoreCommand(),
 			databaseCommand(),
 			authCommand(),
 			dashboardCommand(),

@@ -48,7 +48,7 @@ func postCommand(name, title, scope, patience, timeout string, method func(*api.
 		Usage:     "Make and verify a " + title + " " + scope,
 		ArgsUsage: "[N...]",
 		Description: "It fails unless there is a verified proof. Sectors that cannot be read are listed with the reason.\n\n" +
-			cli.Examples("miner proving "+name, "miner proving "+name+" 3 7 --json"),
+			cli.Examples("miner proving "+name, "miner proving "+name+" 3-7,12 --json"),
 		Flags: []urfave.Flag{
 			&urfave.StringFlag{Name: "randomness", Value: "random", Usage: "64 `HEX` digits, or random"},
 			&urfave.DurationFlag{Name: "patience", DefaultText: patience, Usage: "start a second worker on a partition after this `TIME`"},
@@ -81,12 +81,8 @@ func postOptions(c *urfave.Context) (options api.PoStOptions, err error) {
 		}
 	}
 	options.Patience, options.Timeout = c.Duration("patience"), c.Duration("timeout")
-	for _, text := range c.Args().Slice() {
-		number, err := cli.ParseSectorNumber(text)
-		if err != nil {
-			return options, err
-		}
-		options.Sectors = append(options.Sectors, number)
+	if options.Sectors, err = sectorNumbers(c); err != nil {
+		return options, err
 	}
 	if text := strings.ToLower(units.Trim(c.String("randomness"))); text != "random" {
 		options.Randomness, err = hex.DecodeString(strings.TrimPrefix(text, "0x"))

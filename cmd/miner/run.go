@@ -24,11 +24,11 @@ func runCommand() *urfave.Command {
 			"miner run --listen 0.0.0.0:2345 --db postgres://sealyard@db1/sealyard --shared /mnt/pool/miner"),
 		Flags: slices.Concat([]urfave.Flag{
 			&urfave.StringFlag{Name: "listen", Value: "127.0.0.1:2345", Usage: "serve at `HOST:PORT`; port 0 picks a free one"},
-			&urfave.StringFlag{Name: "actor", Value: "f01000", Usage: "the miner's `ADDRESS`, fixed at the first run"},
-			cli.SectorSizeFlag("the `SIZE` of its sectors, fixed at the first run"),
+			&urfave.StringFlag{Name: "actor", Value: "f01000", Usage: "the miner's `ADDRESS`, fixed once it has a sector"},
+			cli.SectorSizeFlag("the `SIZE` of its sectors, fixed once it has one"),
 			&urfave.DurationFlag{Name: "heartbeat", Value: 10 * time.Second, Usage: "check each worker once in this `TIME`"},
 			&urfave.DurationFlag{Name: "worker-timeout", Value: 10 * time.Minute, Usage: "drop a worker that is silent for this `TIME`"},
-		}, pieceSettingFlags(), chainFlags(), databaseFlags(), cli.TLSFlags()),
+		}, pieceSettingFlags(), chainFlags(), databaseFlags(), upkeepFlags(), cli.TLSFlags()),
 		Action: func(c *urfave.Context) error {
 			config, err := minerConfig(c)
 			if err != nil {
@@ -61,6 +61,9 @@ func minerConfig(c *urfave.Context) (config miner.Config, err error) {
 		return config, err
 	}
 	if config.Pieces, err = readPieceSettings(c); err != nil {
+		return config, err
+	}
+	if err := readUpkeepFlags(c, &config); err != nil {
 		return config, err
 	}
 	if c.IsSet("actor") {

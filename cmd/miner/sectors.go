@@ -60,7 +60,7 @@ func sectorsCommand() *urfave.Command {
 				cli.JSONFlag(),
 			},
 			Action: removeSectors,
-		}, logCommand(), checkCommand()}, storedCommands()...),
+		}, logCommand(), checkCommand(), importCommand(), rebuildCommand()}, storedCommands()...),
 	}
 }
 

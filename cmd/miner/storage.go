@@ -22,20 +22,20 @@ func storageCommand() *urfave.Command {
 	return &urfave.Command{
 		Name:  "storage",
 		Usage: "Change the miner's paths, and show the cluster's",
-		Subcommands: append(cli.StorageCommands(cli.Miner, onPaths), cli.Watchable(&urfave.Command{
+		Subcommands: slices.Concat(cli.StorageCommands(cli.Miner, onPaths), []*urfave.Command{cli.Watchable(&urfave.Command{
 			Name:        "list",
 			Usage:       "List every path with its space, files and filters",
 			Description: cli.Examples("miner storage list"),
 			Flags:       []urfave.Flag{cli.JSONFlag()},
 			Action:      cli.OnMiner(listPaths),
-		}), &urfave.Command{
+		}), {
 			Name:        "find",
 			Usage:       "Say which paths hold a sector's files",
 			ArgsUsage:   "N",
 			Description: cli.Examples("miner storage find 12"),
 			Flags:       []urfave.Flag{cli.JSONFlag()},
 			Action:      onSector(findSector),
-		}, trashCommand()),
+		}, trashCommand(), scrubCommand()}, moveCommands()),
 	}
 }
 

@@ -59,7 +59,7 @@ func storedCommands() []*urfave.Command {
 		}),
 	}, downloadCommand(), {
 		Name:        "cancel",
-		Usage:       "Drop a sealed sector's unsealing, release, update or download, and leave it Sealed",
+		Usage:       "Drop a sealed sector's unsealing, release, update, download or rebuild, and leave it Sealed",
 		ArgsUsage:   "N...",
 		Description: cli.Examples("miner sectors cancel 12"),
 		Flags:       []urfave.Flag{cli.JSONFlag()},

@@ -59,6 +59,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Deals that may miss their deadlines: {{ $value }}; see `miner pieces list`"
+      - alert: SealyardSectorsDamaged
+        expr: sealyard_sectors_damaged > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Stored sectors that are damaged: {{ $value }}; see `miner storage scrub`"
+      - alert: SealyardBackupOld
+        expr: time() - sealyard_backup_timestamp_seconds > 24 * 3600
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The miner has written no backup for a day: see its log"
       # The average also catches a shared path that only some of its hosts have lost.
       - alert: SealyardPathLost
         expr: avg_over_time(sealyard_path_healthy[2m]) < 0.9

@@ -63,3 +63,20 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: "Deals that may miss their deadlines: 2; see `miner pieces list`"}
+  - interval: 1m
+    input_series:
+      - {series: sealyard_sectors_damaged, values: 0 0 3}
+      - {series: sealyard_backup_timestamp_seconds, values: 0x1500}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: SealyardSectorsDamaged, exp_alerts: []}
+      - eval_time: 2m
+        alertname: SealyardSectorsDamaged
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "Stored sectors that are damaged: 3; see `miner storage scrub`"}
+      - {eval_time: 24h, alertname: SealyardBackupOld, exp_alerts: []}
+      - eval_time: 25h
+        alertname: SealyardBackupOld
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "The miner has written no backup for a day: see its log"}

@@ -24,7 +24,7 @@ type Acceptance struct {
 }
 
 // AcceptDatabase has the next Run go on with a database that it would refuse as
-// old, empty or another miner's. Of the config it needs Repo, DB and Shared.
+// old, empty or another miner's. Of the config it needs Repo, DB, Shared and Backups.
 func AcceptDatabase(ctx context.Context, config Config) (a Acceptance, err error) {
 	unlock, err := repo.Lock(config.Repo)
 	if err != nil {
@@ -55,6 +55,9 @@ func AcceptDatabase(ctx context.Context, config Config) (a Acceptance, err error
 		}
 	}
 
+	if err := config.backUpIfOutdated(ctx, config.Repo, finding.Database); err != nil {
+		return a, err
+	}
 	database, err := source.open(ctx)
 	if err != nil {
 		return a, err

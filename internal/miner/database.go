@@ -26,7 +26,11 @@ func openSQLite(ctx context.Context, config Config, repoDir string) (*db.Store, 
 	if err != nil {
 		return nil, err
 	}
-	if _, err := source.check(ctx); err != nil {
+	finding, err := source.check(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := config.backUpIfOutdated(ctx, repoDir, finding.Database); err != nil {
 		return nil, err
 	}
 	return source.open(ctx)

@@ -3,6 +3,7 @@ package miner
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/filecoin-project/go-address"
@@ -33,6 +34,7 @@ func (m *miner) newServer() *api.Server {
 	server.Handle("/remote/", m.local.Handler(), api.RoleWorker, api.RoleDispatch)
 	server.Handle(api.PieceRoute, m.finder.SectorHandler())
 	server.Handle(api.GatewayRoute, m.finder.Gateway(), api.RoleRetrieve)
+	server.Handle("GET "+api.BackupRoute, http.HandlerFunc(m.serveBackup))
 	server.Handle(api.HandOverRoute, m.pipeline.ChainHandler(), api.RoleAnyone)
 	m.observer.serve(server, m, table, m.verifyToken)
 	return server
@@ -58,6 +60,7 @@ func (m *miner) api() *api.Miner {
 		Planning:  m.planningAPI(),
 		Trash:     api.Trash{TrashList: m.pipeline.Trash, TrashRestore: m.pipeline.RestoreTrash, TrashEmpty: m.pipeline.EmptyTrash},
 		Logs:      api.ProcessLogs(),
+		Upkeep:    m.upkeepAPI(),
 		Index:     m.vettedIndex(),
 		Returns:   m.pipeline.Returns(),
 

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 	logging "github.com/ipfs/go-log/v2"
 	"golang.org/x/sync/errgroup"
@@ -76,6 +77,7 @@ type miner struct {
 	pipeline  *pipeline.Pipeline
 	catalog   *pieces.Catalog
 	finder    *retrieval.Finder
+	upkeep
 	// lotus is nil for a miner that has no chain.
 	lotus *lotus.Client
 
@@ -120,6 +122,7 @@ func serveTerm(ctx context.Context, config Config, home *repo.Repo, database *db
 
 // dismantle waits for the parts that assemble has come to, once the term's context has ended.
 func (m *miner) dismantle() {
+	m.awaitUpkeep()
 	if m.local != nil {
 		m.local.Close()
 	}
@@ -166,7 +169,7 @@ func (m *miner) assemble(ctx context.Context) error {
 		return err
 	}
 	m.paths = places.keep(ctx, m.local, func() { m.scheduler.CheckWorker(m.session) })
-	return nil
+	return m.startUpkeep(ctx)
 }
 
 // openPipeline also starts what stands before and behind it: the catalog of pieces, and the finder that reads them back.
@@ -176,11 +179,12 @@ func (m *miner) openPipeline(ctx context.Context, staging string, events *mailbo
 		return err
 	}
 	shelf, loosenHeap := m.newShelf(), tightenHeap()
+	m.rested = mailbox.New[abi.SectorNumber]()
 	m.pipeline, err = pipeline.Open(ctx, pipeline.Config{
 		Actor: m.identity.Actor, SectorSize: m.identity.SectorSize, Dir: staging,
 		WorkerTimeout: m.config.WorkerTimeout, RetryInterval: m.sweepInterval(),
 		Events: events, Scheduler: m.scheduler, Store: m.watermark, Workers: m.fleet, Index: m.index, Remote: m.peers(m.index.API()),
-		Shelf: shelf, Chain: chain,
+		Shelf: shelf, Chain: chain, Rested: func(number abi.SectorNumber) { m.rested.Put(number) },
 		WasLost: m.watermark.WasLost, Verify: m.verifyProof, Ended: m.attemptEnded, Spoiled: m.attemptSpoiled, MakeRoom: m.local.MakeRoom,
 	})
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/host/repo"
+	"github.com/sealyard/sealyard/internal/miner/backup"
 	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/internal/miner/pieces"
 	"github.com/sealyard/sealyard/internal/miner/pipeline"
@@ -24,15 +25,18 @@ type Config struct {
 	Repo, Listen string
 	// TLS is nil for plain text.
 	TLS *api.Certificate
-	// Actor and SectorSize are fixed by the first run. Nil accepts what is stored.
+	// Actor and SectorSize can change until the miner has had a sector or a piece. Nil accepts what is stored.
 	Actor      *abi.ActorID
 	SectorSize *abi.SectorSize
 
 	Heartbeat, WorkerTimeout time.Duration
 
 	// Chain is nil for a miner that seals without Lotus.
-	Chain  *ChainConfig
-	Pieces pieces.Settings
+	Chain   *ChainConfig
+	Pieces  pieces.Settings
+	Backups backup.Settings
+	// ScrubInterval, unless zero, is how often each stored sector is checked.
+	ScrubInterval time.Duration
 
 	// DB is nil for SQLite in the repo. The two fields after it need one.
 	DB *db.Postgres
@@ -66,6 +70,7 @@ func Run(ctx context.Context, config Config) (err error) {
 func (c *Config) complete() error {
 	c.Heartbeat = cmp.Or(c.Heartbeat, scheduler.DefaultHeartbeat)
 	c.WorkerTimeout = cmp.Or(c.WorkerTimeout, scheduler.DefaultWorkerTimeout)
+	c.Backups.Interval = cmp.Or(c.Backups.Interval, backup.DefaultInterval)
 	if c.Heartbeat < shortestHeartbeat {
 		return fmt.Errorf("--heartbeat is %s, and must be at least %s", c.Heartbeat, shortestHeartbeat)
 	}

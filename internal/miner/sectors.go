@@ -18,7 +18,7 @@ func (m *miner) sectorsAPI() api.Sectors {
 		SectorListBrief:       m.pipeline.ListBriefly,
 		SectorRemoveWith:      m.pipeline.RemoveWith,
 		SectorExpectedFinish:  m.pipeline.ExpectedFinish,
-		SectorCheck:           m.pipeline.Check,
+		SectorCheck:           m.scrubber.Check,
 		SectorUnseal:          m.finder.UnsealSector,
 		SectorReleaseUnsealed: m.pipeline.ReleaseUnsealed,
 		SectorUpdate:          m.pipeline.Update,

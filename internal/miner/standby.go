@@ -21,6 +21,13 @@ func runOnPostgres(ctx context.Context, config Config, home *repo.Repo) error {
 	if err := vet(ctx, config, home.Dir); err != nil {
 		return unlessEnded(ctx, err)
 	}
+	config.DB.BeforeMigration = func(ctx context.Context) error {
+		preview, err := config.DB.Preview(ctx)
+		if err != nil {
+			return err
+		}
+		return config.backUpIfOutdated(ctx, home.Dir, preview)
+	}
 	for {
 		database, err := standBy(ctx, config, home)
 		if err != nil {
@@ -64,10 +71,8 @@ func vet(ctx context.Context, config Config, repoDir string) error {
 	if err != nil {
 		return err
 	}
-	if preview.Identity != nil {
-		if err := config.checkIdentity(*preview.Identity); err != nil {
-			return err
-		}
+	if err := config.checkIdentity(preview); err != nil {
+		return err
 	}
 	if err := checkImport(ctx, config, repoDir, preview); err != nil {
 		return err

@@ -123,9 +123,9 @@ func (r *Record) remedy(found FileCheck, hasGood bool) string {
 	case found.File == sectorKey && r.IsUpdated():
 		return fmt.Sprintf("run `miner sectors release-key %d`, then `miner sectors regen-key %[1]d`", r.Number)
 	}
-	advice := fmt.Sprintf("restore a backup with `miner sectors download %d --replace --%s URL`", r.Number, found.File)
-	if r.HasData() && r.Stored.Has(unsealed) {
-		advice += fmt.Sprintf("; without one, save the data with `miner sectors read %d` and seal it again", r.Number)
+	download := fmt.Sprintf("restore a backup with `miner sectors download %d --replace --%s URL`", r.Number, found.File)
+	if r.IsUpdated() && found.File == cache {
+		return download
 	}
-	return advice
+	return fmt.Sprintf("run `miner sectors rebuild %d`, or %s", r.Number, download)
 }

@@ -56,7 +56,18 @@ func (r *Record) IsUpdated() bool { return r.Stored.Has(storiface.FTUpdate) }
 
 // Pinned gives the files that are in long-term storage and must stay as they are
 // there. Tasks get copies of them, and nothing makes them again by itself.
-func (r *Record) Pinned() storiface.SectorFileType { return r.Stored &^ r.Downloads() }
+func (r *Record) Pinned() storiface.SectorFileType { return r.Stored &^ r.remade() }
+
+// remade gives the files that the present flow gets anew, although they may count as stored.
+func (r *Record) remade() storiface.SectorFileType { return r.Downloads() | r.rebuilt() }
+
+// LatestCommR is that of the replica which is proven.
+func (r *Record) LatestCommR() string {
+	if r.IsUpdated() {
+		return r.Update.CommR
+	}
+	return r.CommR
+}
 
 // Kept gives the files that go to long-term storage, ours or lotus-miner's. A sector
 // with data keeps its unsealed file, so that the data can be read back.
@@ -80,6 +91,9 @@ func (r *Record) decodable() storiface.SectorFileType {
 
 // isStaged reports whether the miner's own copy is the source of the sector's data at present.
 func (r *Record) isStaged() bool {
+	if r.IsRebuilding() {
+		return !r.Pinned().Has(unsealed)
+	}
 	return r.InFlow() && (r.Stored == noFiles || (r.Update != nil && !r.IsUpdated()))
 }
 

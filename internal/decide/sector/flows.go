@@ -15,6 +15,7 @@ const (
 	StateFailed   State = "Failed"
 	StateWaitSeed State = "WaitSeed"
 	stateUnseal   State = "Unseal"
+	stateRebuild  State = "Rebuild"
 )
 
 // State is empty for a sector that was removed.
@@ -33,7 +34,7 @@ func (r *Record) State() State {
 }
 
 func flows() []flow {
-	return []flow{sealing(), sealingForChain(), updating(), unsealing(), releasing(), regenerating(), downloading()}
+	return []flow{sealing(), sealingForChain(), updating(), unsealing(), releasing(), regenerating(), downloading(), rebuilding(), reencoding()}
 }
 
 func sealing() flow {
@@ -142,6 +143,29 @@ func downloading() flow {
 		{id: StepDownloadCheck, state: "Download", check: compareDownloads, reads: (*Record).Downloads},
 		{id: StepDownloadMove, state: "Download", task: storiface.TTFetch, reads: (*Record).Downloads},
 		{id: StepDownloadRecord, state: "Download", check: recordFiles, reads: (*Record).Downloads},
+	}
+}
+
+// rebuilding seals a sector again, without the proofs that it has already. It begins at PC1 if the unsealed copy is whole.
+func rebuilding() flow {
+	return flow{
+		{id: StepRebuildAddPiece, state: stateRebuild, task: storiface.TTAddPiece, begin: requireUpload, keep: requireSameData},
+		{id: StepRebuildPreCommit1, state: stateRebuild, task: storiface.TTPreCommit1, keep: keepLabels, forget: forgetLabels},
+		{id: StepRebuildPreCommit2, state: stateRebuild, task: storiface.TTPreCommit2, keep: requireSameCommR},
+		{id: StepRebuildFinalize, state: stateRebuild, task: storiface.TTFinalize},
+		{id: StepRebuildMove, state: stateRebuild, task: storiface.TTFetch, reads: (*Record).rebuilt},
+		{id: StepRebuildRecord, state: stateRebuild, check: recordRebuilt, reads: (*Record).rebuilt},
+	}
+}
+
+// reencoding is rebuilding for an updated sector. The same CommR also shows that RU has read a whole key.
+func reencoding() flow {
+	return flow{
+		{id: StepReencodeAddPiece, state: stateRebuild, task: storiface.TTAddPiece, begin: requireUpload, keep: requireSameData},
+		{id: StepReencode, state: stateRebuild, task: storiface.TTReplicaUpdate, keep: requireSameCommR},
+		{id: StepReencodeFinalize, state: stateRebuild, task: storiface.TTFinalizeReplicaUpdate},
+		{id: StepReencodeMove, state: stateRebuild, task: storiface.TTFetch, reads: (*Record).rebuilt},
+		{id: StepReencodeRecord, state: stateRebuild, check: recordRebuilt, reads: (*Record).rebuilt},
 	}
 }
 

@@ -35,7 +35,7 @@ func (s *state) cleanUp() {
 	for _, c := range s.leftovers(AllFiles) {
 		if s.isDisposable(c) {
 			_ = s.dispose(c) // the leftover keeps its problem, and is tried again
-		} else {
+		} else if !s.isClearingAway(c) {
 			c.leftover.forget()
 		}
 	}
@@ -183,6 +183,9 @@ func (s *state) noteDeleted(d Delete) {
 func (s *state) justify(c fileCopy) (d Delete, err error) {
 	r, q := s.record, &c.leftover.inquiry
 	d = Delete{Path: c.path, File: c.file, Reason: "the sector has gone on without this copy"}
+	if r.rebuilt().Has(c.file) && r.isFallback(c.path, c.file) {
+		d.Reason = "the sector is rebuilt, and a new file takes its place"
+	}
 	survivors := r.survivorsOf(c.file)
 	switch {
 	case r.leftClean(c.path):
@@ -236,6 +239,8 @@ func (r *Record) survivorsOf(file storiface.SectorFileType) storiface.SectorFile
 	switch {
 	case r.Stored == noFiles, r.Downloads().Has(file):
 		return noFiles
+	case r.rebuilt().Has(file):
+		return r.Pinned() & unsealed
 	case r.Stored.Has(file):
 		return file
 	case file == unsealed && mayHoldData && !r.isStaged(), file == sectorKey:

@@ -27,12 +27,15 @@ type Reserve struct {
 	Count int
 	First *abi.SectorNumber
 	Among []abi.SectorNumber
+	// Importing is for the one number First, whose files are on the paths.
+	Importing bool
 }
 
 // Unreserve gives back numbers that have not been used.
 type Unreserve struct{ Numbers []abi.SectorNumber }
 
-// Added starts sectors that have been stored under reserved numbers. It is answered with a Reply.
+// Added starts sectors that have been stored under reserved numbers. One that is sealed has been imported.
+// It is answered with a Reply.
 type Added struct {
 	ID      CommandID
 	Records []Record
@@ -117,11 +120,14 @@ func (e Added) apply(m *Machine) {
 		number := e.Records[i].Number
 		s := m.track(&e.Records[i])
 		s.show()
-		// A path may have been attached since the number was given out.
-		found := m.numbers.unknown[number]
-		for _, id := range slices.Sorted(maps.Keys(found)) {
-			s.emit(Unlist{id, s.id(), found[id]})
-			s.markForeign(id, found[id])
+		if found := m.numbers.unknown[number]; s.record.InFlow() {
+			// A path may have been attached since the number was given out.
+			for _, id := range slices.Sorted(maps.Keys(found)) {
+				s.emit(Unlist{id, s.id(), found[id]})
+				s.markForeign(id, found[id])
+			}
+		} else {
+			s.vetImported(found)
 		}
 		delete(m.numbers.unknown, number)
 		delete(m.numbers.reserved, number)
@@ -161,6 +167,12 @@ func (m *Machine) pathBeingScanned() (first storiface.PathID) {
 }
 
 func (m *Machine) chooseNumbers(r Reserve) (chosen []abi.SectorNumber, _ error) {
+	if r.Importing {
+		if m.sectors[*r.First] != nil || m.numbers.reserved[*r.First] {
+			return nil, fmt.Errorf("sector %d has been added meanwhile", *r.First)
+		}
+		return []abi.SectorNumber{*r.First}, nil
+	}
 	if r.Among != nil {
 		chosen = slices.DeleteFunc(slices.Clone(r.Among), func(number abi.SectorNumber) bool { return m.checkUnused(number) != nil })
 		return chosen[:min(len(chosen), r.Count)], nil

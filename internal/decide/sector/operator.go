@@ -212,6 +212,9 @@ func (o *CancelFlow) carryOut(c *command) error {
 		if err := s.checkHalted(); err != nil {
 			return err
 		}
+		if s.record.IsRebuilding() && slices.ContainsFunc(s.leftovers(AllFiles), s.mayYetBeDeleted) {
+			return errPending // or an old file would count again, and then go
+		}
 		next := *s.record
 		s.dropFlow(&next)
 		if s.record.Custody.MayBeDone {

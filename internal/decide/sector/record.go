@@ -90,6 +90,10 @@ type Custody struct {
 	BadPiece int64 `json:",omitempty"`
 	// WithoutUnsealed is set once the unsealed file is lost, and cannot be written again. The replica has the data.
 	WithoutUnsealed bool `json:",omitempty"`
+	// Rebuild is set while the replica is being rebuilt.
+	Rebuild *Rebuilding `json:",omitempty"`
+	// FromLotus is set for good on a sector that was imported from a lotus-miner, which may still prove it from the same files.
+	FromLotus bool `json:",omitempty"`
 	// Removed is a sealed sector as it was before its removal, unless SkipTrash is set.
 	Removed   *Record `json:",omitempty"`
 	SkipTrash bool    `json:",omitempty"`
@@ -175,4 +179,4 @@ const LargestForTests abi.SectorSize = 8 << 20
 
 // GoneBackCause is the error of a sector that was unfinished in an old database.
 const GoneBackCause = "the database has gone back to an earlier state, and this sector may have come further since: " +
-	"look for its files on your long-term paths, and retry it only if it was not finished"
+	"`miner sectors import` takes it up if it was finished; retry it only if it was not"

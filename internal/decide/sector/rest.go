@@ -66,7 +66,7 @@ func (r *Record) useFallback(file storiface.SectorFileType) {
 
 // standsInFor reports whether a copy is the stored file that the present flow is making again.
 func (r *Record) standsInFor(id storiface.PathID, file storiface.SectorFileType) bool {
-	return r.isFallback(id, file) && !r.IsLocation(id, file) && !r.step().deletes()
+	return r.isFallback(id, file) && !r.IsLocation(id, file) && !r.step().deletes() && !r.IsRebuilding()
 }
 
 // takeBackFallback is for a path that returns without a scan, as that of a worker that was only silent.
@@ -126,7 +126,7 @@ func (s *state) takeBack(file storiface.SectorFileType) {
 // dropFlow leaves a record as it was before its present flow, but for a copy that has been deleted.
 func (s *state) dropFlow(r *Record) {
 	deleted := r.Step == StepRelease && s.listed(unsealed) == nil && s.allInReach(r.Locations[unsealed])
-	r.setLocations(r.Downloads()) // they may not have been checked
+	r.setLocations(r.remade()) // they may not have been checked
 	if !deleted {
 		for _, file := range filesIn(r.Custody.Fallback).Each() {
 			r.useFallback(file)
@@ -140,7 +140,10 @@ func (s *state) dropFlow(r *Record) {
 func (s *state) comeToRest(r *Record) {
 	r.Step, r.Failures, r.Rewinds = StepSealed, 0, 0
 	r.Checkpoints, r.Download, r.PreCommit1 = nil, nil, nil
-	r.Custody = Custody{Released: r.Custody.Released, Foreign: r.Custody.Foreign, Finalized: r.Custody.Finalized, Updated: r.Custody.Updated}
+	r.Custody = Custody{
+		Released: r.Custody.Released, Foreign: r.Custody.Foreign,
+		Finalized: r.Custody.Finalized, Updated: r.Custody.Updated, FromLotus: r.Custody.FromLotus,
+	}
 	if !r.IsUpdated() {
 		r.Update = nil
 	}

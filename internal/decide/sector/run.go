@@ -168,7 +168,7 @@ func (j *job) recordLocations(next *Record, file storiface.SectorFileType, paths
 	}
 	// An input that is not there yet keeps its location, or its only copy would become a leftover.
 	isThere := j.sector.isListedOnAny(paths, file)
-	if exclusive && (isThere || j.writes.Has(file)) && !next.Stored.Has(file) {
+	if exclusive && (isThere || j.writes.Has(file)) && !(next.Stored &^ next.rebuilt()).Has(file) {
 		next.setLocations(file, union(nil, paths...)...)
 	} else {
 		next.addLocation(file, paths...)
@@ -214,7 +214,7 @@ func (j *job) clearWay(w *worker, files storiface.SectorFileType) error {
 	if err == nil {
 		s.vacateCheckpoints(files, w.Paths...)
 		for _, c := range slices.Clone(s.copies) {
-			if c.leftover != nil && files.Has(c.file) && slices.Contains(w.Paths, c.path) && s.inReach(c.path) {
+			if c.leftover != nil && files.Has(c.file) && slices.Contains(w.Paths, c.path) && s.inReach(c.path) && !j.mayStayBeside(c) {
 				err = errors.Join(err, s.dispose(c))
 			}
 		}
@@ -276,7 +276,7 @@ func (j *job) makeCalls(w *worker) error {
 		_, err := j.makeCall(w, StartCall{Key: j.id, Task: j.step.task, Files: j.reads})
 		return err
 	}
-	pieces, _ := j.input.Content()
+	pieces := j.input.PiecesToWrite()
 	for {
 		c, err := j.makeCall(w, StartCall{Task: j.step.task, Piece: len(j.added)})
 		p := pieces[len(j.added)]

@@ -63,6 +63,9 @@ func (s *state) goOnWithoutUnsealed(cause error) Record {
 // IsWritingUnsealed reports whether the unsealed file, if there is one, may lack some of the pieces.
 func (r *Record) IsWritingUnsealed() bool { return r.InFlow() && r.step().streams() }
 
+// IsRebuilding reports whether the sector's replica is being made again.
+func (r *Record) IsRebuilding() bool { return r.Custody.Rebuild != nil }
+
 // IsStored reports whether the sector has been sealed, whatever is being done to it now.
 func (r *Record) IsStored() bool { return r.Step == StepSealed || r.Stored != noFiles }
 

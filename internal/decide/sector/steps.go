@@ -54,6 +54,22 @@ const (
 	StepDownloadRecord Step = "download/record"
 )
 
+// The steps of rebuilding a replica, and those of rebuilding an update.
+const (
+	StepRebuildAddPiece   Step = "rebuild/add-piece"
+	StepRebuildPreCommit1 Step = "rebuild/precommit1"
+	StepRebuildPreCommit2 Step = "rebuild/precommit2"
+	StepRebuildFinalize   Step = "rebuild/finalize"
+	StepRebuildMove       Step = "rebuild/move"
+	StepRebuildRecord     Step = "rebuild/record"
+
+	StepReencodeAddPiece Step = "reencode/add-piece"
+	StepReencode         Step = "reencode/encode"
+	StepReencodeFinalize Step = "reencode/finalize"
+	StepReencodeMove     Step = "reencode/move"
+	StepReencodeRecord   Step = "reencode/record"
+)
+
 // The steps of sealing a sector for the chain.
 const (
 	StepChainAddPiece   Step = "chain/add-piece"

@@ -33,6 +33,9 @@ type truth struct {
 	mayLoseUnsealed bool
 	// repeated is set once the operator has retried what an old database has unfinished, against its advice. Tasks then replace their own results.
 	repeated bool
+	// rebuilt is set once the operator has asked for a rebuild, and copying counts the moves that are under way.
+	rebuilt bool
+	copying int
 	// removing is set once the operator has asked for its removal.
 	removing bool
 	// readAt is when the miner last looked at a file of it.
@@ -46,7 +49,9 @@ func (w *world) truth(number abi.SectorNumber) *truth {
 	return w.truths[number]
 }
 
-func (t *truth) mayFail() bool { return t.cursed || t.tampered || t.wentBack || t.disturbed }
+func (t *truth) mayFail() bool {
+	return t.cursed || t.tampered || t.wentBack || t.disturbed || t.copying > 0
+}
 
 // whole gives those of a sector's files of which some disk has what a record says.
 func (w *world) whole(record *sector.Record, longTerm bool) (files storiface.SectorFileType) {
@@ -102,6 +107,12 @@ func (w *world) watch(number abi.SectorNumber, by string, change func()) {
 		// A download that is repeated replaces what it has put into scratch space itself. Its URL still has that.
 		replaceable := record.Downloads() &^ w.whole(&record, true)
 		before.files, before.data = before.files&^replaceable, before.data && !replaceable.Has(unsealed)
+	}
+	// A rebuild may replace what it makes, but never the last copy of the data.
+	if rebuild := w.db.records[number].Custody.Rebuild; rebuild != nil {
+		before.files &^= rebuild.Files
+	} else if record := w.db.records[number]; w.truth(number).rebuilt {
+		before.files &^= record.Downloads() & (cache | updateCache) // one that a cancelled rebuild has left untrimmed matches no checksum
 	}
 	change()
 	after := w.assets(number)

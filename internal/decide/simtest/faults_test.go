@@ -109,7 +109,7 @@ func (s *storm) loseFile() {
 }
 
 func (s *storm) rotFile() {
-	if d, key, ok := s.anyFile(); ok && s.db.records[key.sector].Stored.Has(key.file) {
+	if d, key, ok := s.anyFile(); ok && s.db.records[key.sector].Stored.Has(key.file) && !s.isBeyondChecks(key) {
 		s.logf("%s rots on %s", key, d.config.ID)
 		d.files[key].rotten = true
 	}

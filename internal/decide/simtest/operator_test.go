@@ -34,6 +34,8 @@ var verbs = map[string]verb{
 	"quick-check":      sending(func() sector.Order { return sector.Check{Quick: true} }),
 	"release-unsealed": (*miner).releaseUnsealed,
 	"update":           (*miner).update,
+	"rebuild":          (*miner).rebuild,
+	"move":             (*miner).relocate,
 	"abort":            (*miner).abort,
 	"cancel":           (*miner).cancel,
 	"remove":           func(m *miner, number abi.SectorNumber) error { return m.remove(number, sector.Remove{}) },
@@ -182,6 +184,7 @@ func (m *miner) abort(number abi.SectorNumber) error {
 func (m *miner) cancel(number abi.SectorNumber) error {
 	t := m.truth(number)
 	t.disturbed = true
+	t.tampered = t.tampered || t.rebuilt // its old replica may be in the trash by now
 	if record := m.db.records[number]; record.Update != nil && !record.IsUpdated() && (t.finished == nil || !t.finished.IsUpdated()) {
 		t.hasData = false
 	}

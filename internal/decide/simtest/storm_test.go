@@ -114,7 +114,7 @@ func (s *storm) giveCommand() {
 	case record.Step == sector.StepRemoved:
 		s.operate("restore", number)
 	case record.Step == sector.StepSealed && !s.oneIn(6):
-		s.operate(pick(s.world, "release-unsealed", "unseal", "update", "update", "release-key", "regen-key", "check", "download-any"), number)
+		s.operate(pick(s.world, "release-unsealed", "unseal", "update", "update", "release-key", "regen-key", "check", "download-any", "rebuild", "move", "move"), number)
 	case record.Stored != noFiles && s.oneIn(8):
 		s.operate("cancel", number)
 	case s.oneIn(6):

@@ -9,8 +9,8 @@ import (
 // A Scratch holds the directories of children that do not outlive their daemon.
 type Scratch string
 
-// scratchPrefix tells our directories from whatever else an operator keeps in a repo's tmp.
-const scratchPrefix = "sealyard-task-"
+// ScratchPrefix tells our directories from whatever else an operator keeps in a repo's tmp.
+const ScratchPrefix = "sealyard-task-"
 
 // OpenScratch makes dir if there is room, and clears away what a killed daemon left there.
 func OpenScratch(dir string) (Scratch, error) {
@@ -23,7 +23,7 @@ func OpenScratch(dir string) (Scratch, error) {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		left := filepath.Join(dir, entry.Name())
-		if strings.HasPrefix(entry.Name(), scratchPrefix) && KillLeftover(left) == nil {
+		if strings.HasPrefix(entry.Name(), ScratchPrefix) && KillLeftover(left) == nil {
 			_ = os.RemoveAll(left) // it is small, and the next start tries again
 		}
 	}
@@ -38,8 +38,8 @@ func (s Scratch) NewDir() (dir string, remove func(), err error) {
 	if fullDisk([]string{filepath.Join(parent, tempDir)}) != "" {
 		parent = ""
 	}
-	if dir, err = os.MkdirTemp(parent, scratchPrefix); err != nil {
-		dir, err = os.MkdirTemp("", scratchPrefix)
+	if dir, err = os.MkdirTemp(parent, ScratchPrefix); err != nil {
+		dir, err = os.MkdirTemp("", ScratchPrefix)
 	}
 	return dir, func() { _ = os.RemoveAll(dir) }, err
 }

@@ -26,6 +26,8 @@ var (
 	pathHealthy  = gauge("path_healthy", "1 unless the path is failing, or has stopped reporting.", "path")
 	pathWritable = gauge("path_writable", "1 unless a healthy path refuses new files.", "path")
 	pathFree     = gauge("path_available_bytes", "Space that new work may use.", "path")
+	damaged      = gauge("sectors_damaged", "Stored sectors whose latest full check has found a file damaged or missing.")
+	latestBackup = gauge("backup_timestamp_seconds", "When the latest automatic backup was written.")
 	pathCapacity = gauge("path_capacity_bytes", "The size of the path's file system.", "path")
 )
 
@@ -38,8 +40,11 @@ type Cluster struct {
 	// Paths has nil for one that is failing or silent.
 	Paths   func() map[storiface.PathID]*storiface.FsStat
 	Traffic Traffic
-	// Pieces is optional.
-	Pieces func() api.PieceSummary
+	// The rest are optional.
+	Pieces  func() api.PieceSummary
+	Damaged func() int
+	// LatestBackup is the zero time if there is none.
+	LatestBackup func() time.Time
 }
 
 // Miner has the miner's metrics.
@@ -68,6 +73,12 @@ func (c Cluster) read(ctx context.Context, s *scrape) error {
 	s.addTraffic(c.Traffic)
 	if c.Pieces != nil {
 		s.addPieces(c.Pieces())
+	}
+	if c.Damaged != nil {
+		s.add(damaged, float64(c.Damaged()))
+	}
+	if c.LatestBackup != nil && !c.LatestBackup().IsZero() {
+		s.add(latestBackup, float64(c.LatestBackup().Unix()))
 	}
 	census := c.Census()
 	for _, state := range api.SectorStates() {

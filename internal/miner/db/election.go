@@ -85,7 +85,13 @@ func (p *Postgres) campaign(ctx context.Context, tell func(string)) (*Store, err
 	migrating, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(store.Term(), cancel)()
-	if err := migrate(migrating, goose.DialectPostgres, p.connector(p.timeouts())); err != nil {
+	if p.BeforeMigration != nil {
+		err = p.BeforeMigration(migrating)
+	}
+	if err == nil {
+		err = migrate(migrating, goose.DialectPostgres, p.connector(p.timeouts()))
+	}
+	if err != nil {
 		return nil, errors.Join(store.Held(), err, store.Close())
 	}
 	return store, nil

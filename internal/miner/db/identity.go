@@ -11,7 +11,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 )
 
-// Identity is what a miner's first run fixes for good.
+// Identity is whose sectors a miner has. Its secret never changes, and the rest not once there is a sector.
 type Identity struct {
 	Actor      abi.ActorID
 	SectorSize abi.SectorSize
@@ -55,7 +55,12 @@ func (s *Store) Identify(ctx context.Context, first Identity) (Identity, error) 
 	return stored[0], err
 }
 
-// HasIdentity reports whether a first run has fixed the identity.
+// Reassign changes the actor and the sector size, and keeps the secret. It is for a database that is unused.
+func (s *Store) Reassign(ctx context.Context, identity Identity) error {
+	return identityTable.save(ctx, s, identityTable.upsert("actor", "sector_size"), identity)
+}
+
+// HasIdentity reports whether a first run has stored the identity.
 func (s *Store) HasIdentity(ctx context.Context) (bool, error) {
 	stored, err := identityTable.load(ctx, s, identityTable.all())
 	return len(stored) > 0, err

@@ -4,18 +4,28 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
+
+	"github.com/huandu/go-sqlbuilder"
 )
 
 var errNotEmpty = errors.New("the database has a miner's state already")
 
 var schemaTable = newTable("sqlite_schema", func(name *string) []column { return []column{{"name", name}} })
 
+// ownTables selects their names. In the order of their creation, each table follows those that it refers to.
+func ownTables() *sqlbuilder.SelectBuilder {
+	return schemaTable.all().Where("type = 'table'", "name NOT LIKE 'sqlite%'", "name <> 'goose_db_version'").OrderByAsc("rowid")
+}
+
+// A querier is a pool or a transaction.
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
 // Import copies all of a SQLite store that nobody writes to into this one, in one transaction.
 func (s *Store) Import(ctx context.Context, from *Store) error {
-	// In the order of their creation, each table follows those that it refers to.
-	ours := schemaTable.all().Where("type = 'table'", "name NOT LIKE 'sqlite%'", "name <> 'goose_db_version'")
-	tables, err := schemaTable.load(ctx, from, ours.OrderByAsc("rowid"))
+	tables, err := schemaTable.load(ctx, from, ownTables())
 	if err != nil {
 		return err
 	}
@@ -27,16 +37,11 @@ func (s *Store) Import(ctx context.Context, from *Store) error {
 		if identities > 0 {
 			return errNotEmpty
 		}
-		for _, table := range tables {
-			if err := copyTable(ctx, from.db.readers, tx, table); err != nil {
-				return fmt.Errorf("copying %s: %w", table, err)
-			}
-		}
-		return nil
+		return copyTables(ctx, from.db.readers, tx, tables)
 	})
 }
 
-func copyTable(ctx context.Context, from *sql.DB, to *sql.Tx, table string) error {
+func copyTable(ctx context.Context, from querier, to *sql.Tx, table string) error {
 	rows, err := from.QueryContext(ctx, `SELECT * FROM `+table)
 	if err != nil {
 		return err

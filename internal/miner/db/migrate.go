@@ -2,6 +2,7 @@ package db
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"database/sql"
 	"embed"
@@ -22,6 +23,10 @@ var migrations embed.FS
 var blobType = regexp.MustCompile(`(?i)\bBLOB\b`)
 
 func migrate(ctx context.Context, dialect goose.Dialect, connect connector) error {
+	return migrateTo(ctx, dialect, connect, latestVersion())
+}
+
+func migrateTo(ctx context.Context, dialect goose.Dialect, connect connector, version int64) error {
 	db := sql.OpenDB(connect)
 	defer db.Close()
 	files, err := fs.Sub(migrations, "migrations")
@@ -42,20 +47,26 @@ func migrate(ctx context.Context, dialect goose.Dialect, connect connector) erro
 	if err := checkVersion(current); err != nil {
 		return err
 	}
-	_, err = provider.Up(ctx)
+	_, err = provider.UpTo(ctx, version)
 	return err
 }
 
+// latestVersion is that of this release's schema. The migrations are numbered without gaps.
+func latestVersion() int64 {
+	files, _ := migrations.ReadDir("migrations") // they are embedded
+	return int64(len(files))
+}
+
+func schemaVersion(ctx context.Context, db querier) (version int64, err error) {
+	err = db.QueryRowContext(ctx, `SELECT coalesce(max(version_id), 0) FROM goose_db_version`).Scan(&version)
+	return version, cmp.Or(err, checkVersion(version))
+}
+
 func checkVersion(current int64) error {
-	files, err := migrations.ReadDir("migrations")
-	if err != nil {
-		return err
+	if known := latestVersion(); current > known {
+		return fmt.Errorf("its schema is version %d, and this release knows only %d: run a newer release", current, known)
 	}
-	known, err := goose.NumericComponent(files[len(files)-1].Name())
-	if err == nil && current > known {
-		err = fmt.Errorf("its schema is version %d, and this release knows only %d: run a newer release", current, known)
-	}
-	return err
+	return nil
 }
 
 // postgresFiles are migrations with BYTEA for BLOB.

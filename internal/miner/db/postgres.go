@@ -35,6 +35,9 @@ const (
 
 // A Postgres is a PostgreSQL database, as one miner process knows it.
 type Postgres struct {
+	// BeforeMigration, if set, runs each time that this miner has come in charge, before the schema is brought up to date.
+	BeforeMigration func(context.Context) error
+
 	config *pgx.ConnConfig
 	lease  time.Duration
 	// self names this process in the leader table.

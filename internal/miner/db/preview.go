@@ -16,12 +16,15 @@ const (
 	tokensVersion   = 4
 	placesVersion   = 6
 	revisionVersion = 10
+	piecesVersion   = 12
 )
 
 const isUnfinished = `step NOT IN ('` + string(sector.StepSealed) + `', '` + string(sector.StepRemoved) + `')`
 
 // A Preview is what a miner checks before it changes a database. That of a new database is empty.
 type Preview struct {
+	// Version is that of its schema.
+	Version  int64
 	Identity *Identity
 	// Revision has only a Miner, taken from the identity, until one is set.
 	Revision Revision
@@ -30,6 +33,16 @@ type Preview struct {
 	// Numbers has those of all sectors, removed and lost ones too.
 	Numbers    bitfield.BitField
 	Unfinished []UnfinishedSector
+	HasPieces  bool
+}
+
+// IsOutdated reports whether opening the database would migrate it.
+func (p *Preview) IsOutdated() bool { return p.Version < latestVersion() }
+
+// IsUnused reports whether the database has never had a sector or a piece.
+func (p *Preview) IsUnused() bool {
+	empty, _ := p.Numbers.IsEmpty() // it fails only for malformed runs
+	return empty && !p.HasPieces
 }
 
 // An UnfinishedSector is the part of a Sector that shows where its files can be.
@@ -62,13 +75,11 @@ func (s *Store) Preview(ctx context.Context) (preview Preview, err error) {
 }
 
 func readPreview(ctx context.Context, db *sql.DB) (p Preview, err error) {
-	var version int64
-	if err := db.QueryRowContext(ctx, `SELECT coalesce(max(version_id), 0) FROM goose_db_version`).Scan(&version); err != nil {
+	version, err := schemaVersion(ctx, db)
+	if err != nil || version == 0 {
 		return p, err
 	}
-	if err := checkVersion(version); err != nil || version == 0 {
-		return p, err
-	}
+	p.Version = version
 	if err := p.readOwner(ctx, db, version); err != nil {
 		return p, err
 	}
@@ -79,6 +90,11 @@ func readPreview(ctx context.Context, db *sql.DB) (p Preview, err error) {
 	}
 	if version >= placesVersion {
 		if p.Places, err = placeTable.scan(ctx, db, placeTable.all().OrderByAsc("dir")); err != nil {
+			return p, err
+		}
+	}
+	if version >= piecesVersion {
+		if err := db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM pieces)`).Scan(&p.HasPieces); err != nil {
 			return p, err
 		}
 	}

@@ -14,7 +14,11 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
-const maxProblemLength = 500
+const (
+	maxProblemLength = 500
+	// unknownSector is in lotus-miner's error for a sector that it does not have.
+	unknownSector = "datastore: key not found"
+)
 
 // A reservation is never freed, so one whose reply was lost costs only its numbers.
 func reservationName() string { return "sealyard-" + uuid.NewString() }
@@ -89,7 +93,7 @@ func (c *Client) Status(ctx context.Context, number abi.SectorNumber) (Status, e
 	}
 	info, err := c.miner.SectorsStatus(ctx, number, false)
 	switch {
-	case err != nil && strings.Contains(err.Error(), "datastore: key not found"):
+	case err != nil && strings.Contains(err.Error(), unknownSector):
 		return Status{}, nil
 	case err != nil:
 		return Status{}, minerError(err)

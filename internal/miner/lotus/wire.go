@@ -22,6 +22,7 @@ type FullNode struct {
 	StateMinerInfo                func(ctx context.Context, miner address.Address, at []cid.Cid) (MinerInfo, error)
 	StateGetRandomnessFromTickets func(ctx context.Context, purpose crypto.DomainSeparationTag, epoch abi.ChainEpoch, entropy []byte, at []cid.Cid) ([]byte, error)
 
+	StateSectorGetInfo               func(ctx context.Context, miner address.Address, number abi.SectorNumber, at []cid.Cid) (*SectorOnChain, error)
 	StateLookupID                    func(ctx context.Context, account address.Address, at []cid.Cid) (address.Address, error)
 	StateGetAllocation               func(ctx context.Context, client address.Address, id uint64, at []cid.Cid) (*Allocation, error)
 	StateGetAllocationForPendingDeal func(ctx context.Context, id abi.DealID, at []cid.Cid) (*Allocation, error)
@@ -164,6 +165,22 @@ type SectorInfo struct {
 	CommR *cid.Cid
 	Proof []byte
 	Log   []Event
+
+	SealProof    abi.RegisteredSealProof
+	CommD        *cid.Cid
+	Ticket, Seed Randomness
+	Pieces       []Piece
+	// ReplicaUpdateMessage is set once a snap update has been sent to the chain.
+	ReplicaUpdateMessage *cid.Cid
+}
+
+// Randomness is a ticket or a seed.
+type Randomness struct{ Value []byte }
+
+// SectorOnChain is the miner actor's record of a sector. After a snap update, SectorKeyCID is its first CommR.
+type SectorOnChain struct {
+	SealedCID    cid.Cid
+	SectorKeyCID *cid.Cid
 }
 
 // An Event has a Trace if it is a failure.

@@ -57,7 +57,7 @@ func (p *Pipeline) openPadded(ctx context.Context, number abi.SectorNumber, plac
 
 // addPieceStarter has a worker of ours fetch a URL itself. Any other gets the bytes through the miner.
 func (p *Pipeline) addPieceStarter(ctx context.Context, r sector.StartCall) (start starter, release func(), err error) {
-	pieces, _ := r.Record.Content()
+	pieces := r.Record.PiecesToWrite()
 	number, placed := r.Record.Number, pieces[r.Piece]
 	from, err := p.sourceOf(ctx, placed)
 	if err != nil {
@@ -107,7 +107,10 @@ func (p *Pipeline) checkUpload(ctx context.Context, r sector.CheckUpload) error 
 		}
 		defer lane.Release(1)
 	}
-	for _, placed := range r.Record.DataPieces() {
+	for _, placed := range r.Record.PiecesToWrite() {
+		if placed.Length == 0 {
+			continue
+		}
 		from, err := p.sourceOf(ctx, placed)
 		switch {
 		case err != nil:
@@ -125,7 +128,7 @@ func (p *Pipeline) checkUpload(ctx context.Context, r sector.CheckUpload) error 
 
 // checkSource asks a URL only where a whole unsealed file may be at stake. It reads one byte, since the rest is not to pass through the miner.
 func checkSource(ctx context.Context, r sector.CheckUpload, placed sector.Piece, from storiface.PieceSource) error {
-	if r.Record.IsStored() {
+	if r.Record.IsStored() && !r.Record.IsRebuilding() {
 		return fmt.Errorf("the miner has no copy of %q", placed.Name)
 	}
 	if !r.Read || !r.Record.HasPassedAP() {

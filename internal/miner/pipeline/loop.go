@@ -40,7 +40,17 @@ func (p *Pipeline) loop(wakeAt time.Time) {
 			}
 			p.machine.Step(time.Now(), event)
 		}
-		wakeAt = p.carryOut(p.machine.Ready())
+		ready := p.machine.Ready()
+		wakeAt = p.carryOut(ready)
+		p.tellRested(ready.Effects)
+	}
+}
+
+func (p *Pipeline) tellRested(effects []sector.Effect) {
+	for _, effect := range effects {
+		if shown, ok := effect.(sector.Show); ok && p.Rested != nil && !shown.View.InFlow() && shown.View.Stored != storiface.FTNone {
+			p.Rested(shown.View.Number)
+		}
 	}
 }
 

@@ -147,7 +147,7 @@ func (p *Pipeline) storedChecksums(number abi.SectorNumber, file storiface.Secto
 	if err != nil {
 		return nil
 	}
-	return []string{view.Record.Checksums[file], view.Record.Custody.Released[file]}
+	return []string{view.Checksums[file], view.Custody.Released[file]}
 }
 
 func (p *Pipeline) delete(ctx context.Context, id abi.SectorID, r sector.Delete) error {

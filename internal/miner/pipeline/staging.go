@@ -158,6 +158,14 @@ func (s staging) upload(pieces []sector.Piece, files []api.File, data io.Reader)
 	return dir, paths.Sync(dir)
 }
 
+// place gives a file of an upload the name of the piece that it has turned out to be.
+func (staging) place(upload string, sent, as sector.Piece) error {
+	if err := os.Rename(filepath.Join(upload, pieceFile(sent)), filepath.Join(upload, pieceFile(as))); err != nil {
+		return err
+	}
+	return paths.Sync(upload)
+}
+
 // discard deletes an upload that no sector has adopted.
 func (s staging) discard(upload string) { _ = os.RemoveAll(upload) } // the next start deletes what stays
 

@@ -58,17 +58,26 @@ func (p *Pipeline) SubmitPacked(ctx context.Context, drafts []sector.Record) ([]
 // admit numbers, stores and starts sectors. The first gets the upload, if there is one.
 func (p *Pipeline) admit(ctx context.Context, records []sector.Record, first *abi.SectorNumber, upload string) ([]abi.SectorNumber, error) {
 	numbers, err := p.chooseNumbers(ctx, len(records), first, records[0].Chain != nil)
-	if err == nil {
-		slices.Sort(numbers)
-		err = p.store(ctx, records, numbers, upload)
-	}
 	if err != nil {
 		p.Events.Put(sector.Unreserve{Numbers: numbers})
 		return nil, err
 	}
+	slices.Sort(numbers)
+	if err := p.storeAndStart(ctx, records, numbers, upload); err != nil {
+		return nil, err
+	}
+	return numbers, nil
+}
+
+// storeAndStart gives the reserved numbers back if it fails.
+func (p *Pipeline) storeAndStart(ctx context.Context, records []sector.Record, numbers []abi.SectorNumber, upload string) error {
+	if err := p.store(ctx, records, numbers, upload); err != nil {
+		p.Events.Put(sector.Unreserve{Numbers: numbers})
+		return err
+	}
 	// They are stored, so a miner that stops now starts them when it is back.
 	p.exchange(p.lifetime, nil, func(id sector.CommandID) sector.Event { return sector.Added{ID: id, Records: records} })
-	return numbers, nil
+	return nil
 }
 
 func (p *Pipeline) store(ctx context.Context, records []sector.Record, numbers []abi.SectorNumber, upload string) error {

@@ -1,0 +1,33 @@
+package workers
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/storiface"
+)
+
+// HostOf returns a worker of ours that has some paths, by choice the miner's own. The error matches
+// api.ErrUnsupported if only stock workers have them, and api.ErrUnreachable if nobody in reach does.
+func (f *Fleet) HostOf(paths ...storiface.PathID) (*api.Worker, error) {
+	var best *link
+	problem := fmt.Errorf("no host that has path %s answers: %w", paths[0], api.ErrUnreachable)
+	for _, l := range f.allLinks() {
+		report, heardAt := l.latest.Load(), l.heardAt.Load()
+		switch {
+		case report == nil || heardAt == nil || l.lost.Load():
+		case slices.ContainsFunc(paths, func(id storiface.PathID) bool { return !slices.Contains(report.Paths, id) }):
+		case l.stock.Load():
+			problem = fmt.Errorf("only a stock lotus-worker has path %s: %w", paths[0], api.ErrUnsupported)
+		case l.local:
+			return l.work, nil
+		case best == nil || heardAt.After(*best.heardAt.Load()):
+			best = l
+		}
+	}
+	if best == nil {
+		return nil, problem
+	}
+	return best.work, nil
+}

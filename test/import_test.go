@@ -1,0 +1,115 @@
+//go:build ffi
+
+package test
+
+import (
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/api"
+)
+
+// inherit seals sectors of these files into the path "disk", and leaves that to a new miner which has never heard of them.
+func (c *cluster) inherit(files ...string) (box worker) {
+	c.dropMinersPath()
+	c.miner.ok("storage", "attach", "--init", "--store", "disk")
+	box = c.startWorker("first", c.stamp(sealCircuit))
+	for i, name := range files {
+		c.miner.ok("sectors", "seal", name, "--wait")
+		c.awaitDescriptions("disk", abi.SectorNumber(i+1), 1)
+	}
+	box.ok("stop")
+	c.loseMinersRepo()
+	c.startMiner()
+	box = c.startWorker("box", c.stamp(sealCircuit), c.stamp(updateCircuit))
+	box.ok("storage", "attach", "disk")
+	return box
+}
+
+func TestImportedSectorsAreLikeAnyOther(t *testing.T) {
+	c := startCluster(t)
+	one, two := c.file("one", 1000), c.file("two", 500)
+	c.inherit("one", "two")
+	must(t, os.Remove(c.path("disk", "unsealed", sectorName(2))))
+	before := c.contentsUnder("disk")
+
+	c.miner.shows("sectors import --dry-run", "Sector 1 can be imported: cache, sealed, unsealed", "Sector 2 can be imported: cache, sealed\n")
+	c.miner.refuses("there is no sector 1", "sectors", "status", "1")
+	c.miner.shows("sectors import --quick", "Sector 1 is imported", "Sector 2 is imported")
+	c.miner.shows("sectors check", "no checksum was recorded")
+	c.miner.shows("sectors import", "Sector 1 is imported", "Sector 2 is imported")
+	c.miner.shows("sectors import 1", "known already")
+	c.expectUnchanged(before)
+
+	c.daemon.stop(syscall.SIGKILL)
+	c.startMiner()
+	c.awaitWhole("1-2")
+	if checked := c.miner.ok("sectors", "check"); strings.Contains(checked, "no checksum") {
+		t.Error(checked)
+	}
+	c.expectData("1", one)
+	c.expectData("2", two)
+	c.awaitState(2, api.StateSealed)
+	c.miner.ok("storage", "move", "1", "--to", c.pathID("miner"), "--wait")
+	c.awaitFiles(1, "miner/cache", "miner/sealed", "miner/unsealed")
+	c.awaitDescriptions("miner", 1, 1)
+}
+
+func TestAnImportTakesOnlyWhatMatchesItsCommR(t *testing.T) {
+	c := startCluster(t)
+	names := []string{"good", "spoiled", "swapped", "swapped too", "bare", "garbled", "edited"}
+	for _, name := range names {
+		c.file(name, 300)
+	}
+	c.inherit(names...)
+	spoil(t, c.path("disk", "sealed", sectorName(2)))
+	for _, kind := range []string{"sealed", "cache"} {
+		a, b := c.path("disk", kind, sectorName(3)), c.path("disk", kind, sectorName(4))
+		must(t, os.Rename(a, a+"~"))
+		must(t, os.Rename(b, a))
+		must(t, os.Rename(a+"~", b))
+	}
+	must(t, os.Remove(c.awaitDescriptions("disk", 5, 1)[0]))
+	must(t, os.Truncate(c.awaitDescriptions("disk", 6, 1)[0], 50))
+	edited := c.awaitDescriptions("disk", 7, 1)[0]
+	must(t, os.WriteFile(edited, []byte(strings.Replace(string(readFile(t, edited)), `"Size": 512`, `"Size": 256`, 1)), 0o600))
+	before := c.contentsUnder("disk")
+
+	got := c.miner.try("sectors", "import", "1-8", "--quick")
+	expectIn(t, got.stdout, "Sector 1 is imported",
+		"Sector 2 is not imported: the replica on path "+c.pathID("disk")+" does not match CommR",
+		"Sector 3 is not imported: the replica", "Sector 4 is not imported: the replica",
+		"Sector 5 is not imported: no description lies beside it", "Sector 6 is not imported: its description cannot be read",
+		"Sector 7 is not imported: its description is wrong", "Sector 8 is not imported: no long-term path in reach has a replica")
+	if sectors := view[[]api.Sector](c.miner, "sectors", "list"); got.status != 1 || len(sectors) != 1 {
+		t.Errorf("got %+v and %+v", got, sectors)
+	}
+	c.expectUnchanged(before)
+}
+
+func TestAnImportLeavesASectorOfTheSameNumberAlone(t *testing.T) {
+	c := startCluster(t)
+	c.file("theirs", 300)
+	box := c.inherit("theirs")
+	box.ok("storage", "detach", "--really-do-it", c.path("disk"))
+	ours := c.file("ours", 400)
+	c.miner.ok("sectors", "seal", "ours", "--number", "1", "--wait")
+	box.ok("storage", "attach", "disk")
+	before := c.contentsUnder("disk/sealed", "disk/unsealed", "miner/sealed")
+
+	c.miner.shows("sectors import", "nothing to import")
+	c.miner.shows("sectors import 1", "known already")
+	c.miner.ok("sectors", "check", "1")
+	c.expectData("1", ours)
+	c.expectUnchanged(before)
+}
+
+func TestDescriptionsThatAreMissingAreWrittenAtAStart(t *testing.T) {
+	c := unpackReleasedRepos(t)
+	c.startMiner()
+	c.awaitDescriptions("miner", 1, 1)
+}
