@@ -160,7 +160,7 @@ func TestAnUploadOnADetachedPathIsDeletedLater(t *testing.T) {
 	c.miner.ok("storage", "attach", "--init", "--seal", c.path("inbox"))
 	c.file("data", 100)
 	c.addPieces("data")
-	c.miner.ok("storage", "detach", c.path("inbox"))
+	expectIn(t, c.miner.try("storage", "detach", c.path("inbox")).stderr, "only copy of the bytes of piece 1")
 	if got := c.miner.try("pieces", "remove", "1"); !strings.Contains(got.stderr, "is not deleted yet") {
 		t.Fatalf("got %+v", got)
 	}

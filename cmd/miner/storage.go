@@ -47,6 +47,7 @@ func onPaths(action cli.PathsAction) urfave.ActionFunc {
 			Detach:     miner.StorageDetachLocal,
 			Redeclare:  miner.StorageRedeclareLocal,
 			OnlyCopies: miner.StorageOnlyCopies,
+			Pieces:     miner.PieceList,
 		})
 	})
 }
