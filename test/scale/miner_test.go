@@ -11,11 +11,14 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/repo"
+	"github.com/sealyard/sealyard/internal/miner/db"
 )
 
 const (
@@ -48,6 +51,8 @@ type miner struct {
 	daemon
 	program, dir string
 	endpoint     api.Endpoint
+	// env has further variables for the next start.
+	env []string
 }
 
 func startMiner(b *testing.B, program string, flags ...string) *miner {
@@ -69,7 +74,7 @@ func (m *miner) start(b *testing.B, flags ...string) {
 
 func (m *miner) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(m.program, args...)
-	cmd.Env = []string{"HOME=" + m.dir, "SEALYARD_MINER_PATH=" + m.dir}
+	cmd.Env = append([]string{"HOME=" + m.dir, "SEALYARD_MINER_PATH=" + m.dir}, m.env...)
 	return cmd
 }
 
@@ -96,6 +101,14 @@ func (m *miner) runForCPU(line string) (string, time.Duration) {
 func (m *miner) pledge(count int) time.Duration {
 	_, took := m.run(fmt.Sprintf("sectors pledge --seed later --count %d", count))
 	return took
+}
+
+// record adds sectors to the database of a miner that is not running.
+func (m *miner) record(sectors []sector.Record) {
+	database, err := db.Open(m.b.Context(), filepath.Join(m.dir, "miner.db"))
+	must(m.b, err)
+	must(m.b, database.AddSectors(m.b.Context(), sectors))
+	must(m.b, database.Close())
 }
 
 // peakMiB is the most memory that the process has had resident.
@@ -134,5 +147,19 @@ func (m *miner) saveProfile(name, route string) {
 	if profileDir != "" {
 		profile, _ := m.get("/debug/pprof/" + route)
 		must(m.b, os.WriteFile(filepath.Join(profileDir, name+".pprof"), profile, 0o644))
+	}
+}
+
+// saveProfileDuring repeats some work for as long as a CPU profile takes, if profiles were asked for.
+func (m *miner) saveProfileDuring(name string, work func()) {
+	if profileDir == "" {
+		return
+	}
+	const seconds = 10
+	var saving sync.WaitGroup
+	defer saving.Wait()
+	saving.Go(func() { m.saveProfile(name, fmt.Sprint("profile?seconds=", seconds)) })
+	for began := time.Now(); time.Since(began) < seconds*time.Second; {
+		work()
 	}
 }

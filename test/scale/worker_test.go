@@ -20,10 +20,12 @@ import (
 	commcid "github.com/filecoin-project/go-fil-commcid"
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
+	"github.com/ipfs/go-cid"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/build"
+	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/host/journal"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -35,7 +37,7 @@ const (
 )
 
 var (
-	emptySector  = zerocomm.ZeroPieceCommitment(abi.PaddedPieceSize(2 << 10).Unpadded())
+	emptySector  = emptyCommD(abi.RegisteredSealProof_StackedDrg2KiBV1_1)
 	someCommR, _ = commcid.ReplicaCommitmentV1ToCID(make([]byte, 32))
 	// A real output of PC1 has about this size.
 	somePreCommit1 = make([]byte, 1<<10)
@@ -44,27 +46,37 @@ var (
 	resourceTable  = storiface.DefaultResources()
 )
 
+func emptyCommD(proof abi.RegisteredSealProof) cid.Cid {
+	size, _ := proof.SectorSize() // the miner uses only known types
+	return zerocomm.ZeroPieceCommitment(abi.PaddedPieceSize(size).Unpadded())
+}
+
 // A fleet is the light workers of one miner.
 type fleet struct {
 	ctx context.Context
 	// cpus is also how many tasks a worker runs at once, and taskTime is how long each takes.
 	cpus     uint64
 	taskTime time.Duration
+	tasks    []storiface.TaskType
+	key      storiface.ParamsStatus
+	commit1  []byte
 	workers  []*worker
 
-	// starts counts calls of AP, PC1 and PC2, and fetches those that move files.
+	// starts counts the calls of tasks, and fetches those that move files.
 	starts, fetches atomic.Int64
 	// fault is the first refusal that a worker has met.
 	fault atomic.Pointer[error]
 }
 
-// A worker sends the miner what a real one would for AP, PC1 and PC2.
+// A worker sends the miner what a real one would, from AP to C1. Its C2 never ends, since the miner would verify the proof.
 type worker struct {
 	*fleet
 	name             string
 	session          uuid.UUID
 	path             storiface.PathID
 	control, results *api.Miner
+	// replicas are on its path from the start, with their caches.
+	replicas []abi.SectorID
 	// While these are set, starts or all other calls get no answer.
 	startsHang, checksHang atomic.Bool
 
@@ -75,22 +87,47 @@ type worker struct {
 	gaps      []time.Duration
 }
 
+// attachFleet adds workers that take sectors as far as PC2.
 func (m *miner) attachFleet(size int, cpus uint64, taskTime time.Duration) *fleet {
-	f := &fleet{ctx: m.b.Context(), cpus: cpus, taskTime: taskTime}
+	f := &fleet{
+		ctx: m.b.Context(), cpus: cpus, taskTime: taskTime,
+		tasks: []storiface.TaskType{storiface.TTAddPiece, storiface.TTPreCommit1, storiface.TTPreCommit2, storiface.TTFetch},
+	}
+	for range size {
+		f.addWorker(storiface.PathID(uuid.NewString()))
+	}
+	m.attach(f)
+	return f
+}
+
+// attachProvers adds a worker for each sector, which has the sector's path, runs C1 and C2, and gives commit1 as the output of C1.
+func (m *miner) attachProvers(sectors []sector.Record, commit1 []byte, key storiface.ParamsStatus) *fleet {
+	f := &fleet{
+		ctx: m.b.Context(), cpus: 1, commit1: commit1, key: key,
+		tasks: []storiface.TaskType{storiface.TTCommit1, storiface.TTCommit2, storiface.TTFetch},
+	}
+	for _, record := range sectors {
+		f.addWorker(record.Locations[storiface.FTSealed][0]).replicas = []abi.SectorID{{Miner: 1000, Number: record.Number}}
+	}
+	m.attach(f)
+	return f
+}
+
+func (f *fleet) addWorker(path storiface.PathID) *worker {
+	w := &worker{fleet: f, name: fmt.Sprintf("box-%d", len(f.workers)), session: uuid.New(), path: path, live: map[uuid.UUID]storiface.LiveCall{}}
+	f.workers = append(f.workers, w)
+	return w
+}
+
+func (m *miner) attach(f *fleet) {
 	token, err := m.AuthNew(f.ctx, []api.Permission{"read", "worker"})
 	must(m.b, err)
 	var attaching errgroup.Group
 	attaching.SetLimit(16)
-	for i := range size {
-		w := &worker{
-			fleet: f, name: fmt.Sprintf("box-%d", i), session: uuid.New(), path: storiface.PathID(uuid.NewString()),
-			live: map[uuid.UUID]storiface.LiveCall{},
-		}
-		f.workers = append(f.workers, w)
+	for _, w := range f.workers {
 		attaching.Go(func() error { return w.attach(api.Endpoint{Address: m.endpoint.Address, Token: string(token)}) })
 	}
 	must(m.b, attaching.Wait())
-	return f
 }
 
 func (f *fleet) note(err error) {
@@ -125,6 +162,11 @@ func (w *worker) attach(miner api.Endpoint) error {
 	if err := w.control.StorageAttach(w.ctx, path, roomyDisk); err != nil {
 		return err
 	}
+	for _, id := range w.replicas {
+		if err := w.control.StorageDeclareSector(w.ctx, w.path, id, storiface.FTSealed|storiface.FTCache, true); err != nil {
+			return err
+		}
+	}
 	go w.every(watchInterval, func() error { _, err := w.control.Session(w.ctx); return err })
 	go w.every(healthInterval, func() error {
 		return w.control.StorageReportHealth(w.ctx, w.path, storiface.HealthReport{Stat: roomyDisk})
@@ -150,15 +192,21 @@ func (w *worker) api() *api.Worker {
 		CallCancel: func(context.Context, storiface.CallID) error { w.hangIf(&w.checksHang); return nil },
 
 		AddPiece: func(ctx context.Context, sector storiface.SectorRef, _ []abi.UnpaddedPieceSize, size abi.UnpaddedPieceSize, _ io.Reader) (storiface.CallID, error) {
-			result := journal.Result{Piece: abi.PieceInfo{Size: size.Padded(), PieceCID: emptySector}}
+			result := journal.Result{Piece: abi.PieceInfo{Size: size.Padded(), PieceCID: zerocomm.ZeroPieceCommitment(size)}}
 			return w.start(ctx, journal.AddPiece, storiface.TTAddPiece, sector, storiface.FTUnsealed, result)
 		},
 		SealPreCommit1: func(ctx context.Context, sector storiface.SectorRef, _ abi.SealRandomness, _ []abi.PieceInfo) (storiface.CallID, error) {
 			return w.start(ctx, journal.SealPreCommit1, storiface.TTPreCommit1, sector, storiface.FTSealed|storiface.FTCache, journal.Result{Output: somePreCommit1})
 		},
 		SealPreCommit2: func(ctx context.Context, sector storiface.SectorRef, _ []byte) (storiface.CallID, error) {
-			result := journal.Result{Cids: storiface.SectorCids{Unsealed: emptySector, Sealed: someCommR}}
+			result := journal.Result{Cids: storiface.SectorCids{Unsealed: emptyCommD(sector.ProofType), Sealed: someCommR}}
 			return w.start(ctx, journal.SealPreCommit2, storiface.TTPreCommit2, sector, storiface.FTNone, result)
+		},
+		SealCommit1: func(ctx context.Context, sector storiface.SectorRef, _ abi.SealRandomness, _ abi.InteractiveSealRandomness, _ []abi.PieceInfo, _ storiface.SectorCids) (storiface.CallID, error) {
+			return w.start(ctx, journal.SealCommit1, storiface.TTCommit1, sector, storiface.FTNone, journal.Result{Output: w.commit1})
+		},
+		SealCommit2: func(ctx context.Context, sector storiface.SectorRef, _ []byte) (storiface.CallID, error) {
+			return w.start(ctx, journal.SealCommit2, storiface.TTCommit2, sector, storiface.FTNone, journal.Result{})
 		},
 		Fetch: func(ctx context.Context, sector storiface.SectorRef, types storiface.SectorFileType, _ storiface.PathType, _ storiface.AcquireMode) (storiface.CallID, error) {
 			return w.start(ctx, journal.Fetch, storiface.TTFetch, sector, types, journal.Result{})
@@ -180,7 +228,7 @@ func (w *worker) report(context.Context) (storiface.WorkerReport, error) {
 	defer w.mu.Unlock()
 	return storiface.WorkerReport{
 		Machine: w.session, Version: build.UserVersion(), Paths: []storiface.PathID{w.path}, Calls: slices.Collect(maps.Values(w.live)),
-		Tasks: []storiface.TaskType{storiface.TTAddPiece, storiface.TTPreCommit1, storiface.TTPreCommit2, storiface.TTFetch},
+		Tasks: w.tasks, Params: w.key,
 	}, nil
 }
 
@@ -207,7 +255,9 @@ func (w *worker) start(ctx context.Context, method journal.Method, task storifac
 			w.gaps, w.idleSince = append(w.gaps, time.Since(w.idleSince)), time.Time{}
 		}
 	}
-	time.AfterFunc(takes, func() { w.finish(method, id, makes, result) })
+	if method != journal.SealCommit2 {
+		time.AfterFunc(takes, func() { w.finish(method, id, makes, result) })
+	}
 	return id, nil
 }
 
