@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"testing"
 	"time"
 
@@ -44,6 +45,9 @@ func measureStarts(b *testing.B, program string, load pieceLoad) {
 	time.Sleep(warmUp)
 
 	began, startsBefore, cpuBefore := time.Now(), f.starts.Load(), m.cpuTime()
+	var saving sync.WaitGroup
+	defer saving.Wait()
+	saving.Go(func() { m.saveProfile("cpu-"+load.name, fmt.Sprint("profile?seconds=", seconds)) })
 	ticks := time.Tick(time.Second)
 	for second := range seconds {
 		m.addTinyPieces(fmt.Sprint(web.URL, "/", second), load.perSecond)
