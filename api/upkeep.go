@@ -37,7 +37,9 @@ type ImportRequest struct {
 	// FromLotus, if set, takes the place of the description that lies beside the sector.
 	FromLotus *storiface.Description
 	// Quick takes no checksums, and so reads only a sample of the replica.
-	Quick  bool
+	Quick bool
+	// Lost takes a sector whose replica is gone or fails the check, so that it can be rebuilt. What is left of the replica does not count.
+	Lost   bool
 	DryRun bool
 }
 

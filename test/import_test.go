@@ -4,6 +4,7 @@ package test
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -11,6 +12,8 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/host/paths"
+	"github.com/sealyard/sealyard/storiface"
 )
 
 // inherit seals sectors of these files into the path "disk", and leaves that to a new miner which has never heard of them.
@@ -65,7 +68,8 @@ func TestAnImportTakesOnlyWhatMatchesItsCommR(t *testing.T) {
 	for _, name := range names {
 		c.file(name, 300)
 	}
-	c.inherit(names...)
+	box := c.inherit(names...)
+	box.ok("storage", "attach", "--init", "--store", "--weight", "1000", "new")
 	spoil(t, c.path("disk", "sealed", sectorName(2)))
 	for _, kind := range []string{"sealed", "cache"} {
 		a, b := c.path("disk", kind, sectorName(3)), c.path("disk", kind, sectorName(4))
@@ -88,6 +92,10 @@ func TestAnImportTakesOnlyWhatMatchesItsCommR(t *testing.T) {
 	if sectors := view[[]api.Sector](c.miner, "sectors", "list"); got.status != 1 || len(sectors) != 1 {
 		t.Errorf("got %+v and %+v", got, sectors)
 	}
+
+	c.miner.shows("sectors import 2 --lost", "Sector 2 is imported: unsealed", "miner sectors rebuild 2")
+	c.miner.ok("sectors", "rebuild", "2", "--wait")
+	c.miner.ok("sectors", "check", "2")
 	c.expectUnchanged(before)
 }
 
@@ -112,4 +120,49 @@ func TestDescriptionsThatAreMissingAreWrittenAtAStart(t *testing.T) {
 	c := unpackReleasedRepos(t)
 	c.startMiner()
 	c.awaitDescriptions("miner", 1, 1)
+}
+
+// pathOfLotus writes the files that lotus-miner has downloaded into a path.
+func (p provider) pathOfLotus(dir string, number abi.SectorNumber) {
+	must(p.t, paths.InitPath(p.path(dir), storiface.PathConfig{Weight: 10, CanStore: true}))
+	for entry, content := range p.lotus.Sector(number).Files {
+		name := p.path(dir, "cache", sectorName(number), entry)
+		if entry == "sealed" || entry == "unsealed" {
+			name = p.path(dir, entry, sectorName(number))
+		}
+		must(p.t, os.MkdirAll(filepath.Dir(name), 0o700))
+		must(p.t, os.WriteFile(name, content, 0o600))
+	}
+}
+
+func TestASectorAtLotusMinerIsImportedWithOrWithoutItsRecord(t *testing.T) {
+	p := startProvider(t)
+	box := p.startWorker("box", p.stamp(sealCircuit))
+	data := p.file("data", 1000)
+	p.miner.ok("sectors", "seal", "data", "--wait")
+	p.pathOfLotus("pool", 1)
+	p.miner.ok("storage", "attach", "pool")
+	p.miner.shows("sectors import", "Sector 1 is imported: cache, sealed, unsealed")
+	p.miner.ok("sectors", "check", "1")
+	p.expectData("1", data)
+
+	box.ok("stop")
+	p.loseMinersRepo()
+	must(t, os.RemoveAll(p.path("pool", "descriptions")))
+	p.startMiner()
+	p.miner.ok("storage", "attach", "pool")
+	expectIn(t, p.miner.try("sectors", "import").stdout, "give --from-lotus")
+	_, lotusMiner := p.lotus.Serve(t)
+	expectIn(t, p.miner.try("sectors", "import", "1-2", "--from-lotus", lotusMiner.String()).stdout,
+		"Sector 1 is imported", "Sector 2 is not imported: lotus-miner does not know it")
+	p.expectData("1", append(data, make([]byte, 16)...))
+	expectIn(t, p.miner.try("storage", "move", "1", "--to", p.pathID("miner"), "--dry-run").stderr, "came from a lotus-miner")
+
+	replica := readFile(t, p.path("pool", "sealed", sectorName(1)))
+	p.loseMinersRepo()
+	p.startMiner()
+	p.startWorker("another")
+	p.miner.shows("sectors import 1 --lost --from-lotus "+lotusMiner.String(), "Sector 1 is imported: no files")
+	p.miner.ok("sectors", "rebuild", "1", "--file", "data", "--wait")
+	p.expectContent(p.stored("sealed", 1), replica)
 }

@@ -147,14 +147,14 @@ func TestRebalancingEvensThePathsOutOnce(t *testing.T) {
 	c.dropMinersPath()
 	c.miner.ok("storage", "attach", "--init", "--store", "--max-storage", "1MiB", "full")
 	c.startWorker("box", c.stamp(sealCircuit))
-	c.miner.ok("sectors", "pledge", "--count", "6", "--wait")
+	c.miner.ok("sectors", "pledge", "--count", "7", "--wait")
 	c.miner.ok("storage", "attach", "--init", "--store", "--max-storage", "1MiB", "empty")
 
 	c.miner.shows("storage rebalance --wait", "3 of 3 moved")
 	c.eventually("the paths' reports", func() bool {
 		return strings.Contains(c.miner.ok("storage", "rebalance", "--dry-run"), "nothing to move")
 	})
-	c.miner.shows("sectors check", "In order: 6")
+	c.miner.shows("sectors check", "In order: 7")
 }
 
 func TestTheScrubFindsDamageAndRemembersIt(t *testing.T) {

@@ -77,7 +77,7 @@ func clientCommands(t *testing.T, program string) (lines [][]string) {
 	arguments := map[string]string{"N": "1", "N...": "1", "TASK...": "PC1", "LEVEL": "info", "SECTOR": "1", "HEX": someSeed, "[TASK...]": "PC1", "[DIR]": "data", "[N...]": "1", "[FLEET.toml]": ""}
 	for _, heading := range regexp.MustCompile(`(?m)^## `+program+` (.+)$`).FindAllStringSubmatch(page, -1) {
 		words := strings.Fields(heading[1])
-		if slices.Contains([]string{"run", "config", "demo", "doctor", "bench", "database", "params", "execute", "completion"}, words[0]) {
+		if slices.Contains([]string{"run", "config", "demo", "doctor", "bench", "database", "restore", "params", "execute", "completion"}, words[0]) {
 			continue
 		}
 		for i, word := range words {

@@ -32,6 +32,7 @@ func importCommand() *urfave.Command {
 			&urfave.StringFlag{Name: "from-lotus", Usage: "ask the lotus-miner at `INFO` for each sector's ticket, pieces and CommR"},
 			&urfave.StringFlag{Name: "fullnode", Usage: "ask the Lotus node at `INFO`, or $" + fullNodeVariable + ", for the CommR of snap updates"},
 			cli.Switch("quick", "take no checksums, which would read every file; a later import without it takes them"),
+			cli.Switch("lost", "take the named sectors even if their replicas are gone or damaged, so that they can be rebuilt"),
 			cli.Switch("dry-run", "check each sector against its CommR, and change nothing"),
 			&urfave.IntFlag{Name: "parallel", Value: 4, Usage: "import `N` sectors at once"},
 			cli.JSONFlag(),
@@ -51,6 +52,9 @@ type describer func(context.Context, abi.SectorNumber) (*storiface.Description, 
 func importSectors(c *urfave.Context, miner *api.Miner) error {
 	if err := cli.RequirePositive(c, "parallel"); err != nil {
 		return err
+	}
+	if c.Bool("lost") && !c.Args().Present() {
+		return cli.Usagef("--lost needs the sectors' numbers")
 	}
 	describe, hangUp, err := openDescriber(c)
 	if err != nil {
@@ -96,7 +100,7 @@ func importSector(ctx context.Context, c *urfave.Context, miner *api.Miner, desc
 	if err != nil {
 		return api.Imported{}, err
 	}
-	return miner.SectorImport(ctx, number, api.ImportRequest{FromLotus: description, Quick: c.Bool("quick"), DryRun: c.Bool("dry-run")})
+	return miner.SectorImport(ctx, number, api.ImportRequest{FromLotus: description, Quick: c.Bool("quick"), Lost: c.Bool("lost"), DryRun: c.Bool("dry-run")})
 }
 
 func openDescriber(c *urfave.Context) (_ describer, hangUp func(), _ error) {
@@ -140,7 +144,7 @@ func printImports(p *cli.Printer, outcomes []importOutcome, dryRun bool) {
 		case o.Known:
 			p.Linef("Sector %d is known already.", o.Number)
 		default:
-			p.Linef("Sector %d %s: %s", o.Number, cli.Good(verb), strings.Join(slices.Sorted(maps.Keys(o.Files)), ", "))
+			p.Linef("Sector %d %s: %s", o.Number, cli.Good(verb), cmp.Or(strings.Join(slices.Sorted(maps.Keys(o.Files)), ", "), "no files"))
 		}
 		for _, remark := range o.LeftOut {
 			p.Linef("  Left out: %s", cli.Notice(remark))

@@ -78,7 +78,12 @@ func (s *state) mergeImported(next Record) Record {
 	if old.IsUpdated() {
 		next.Update = old.Update
 	}
-	next.Custody.Foreign, next.Custody.Released = old.Custody.Foreign, old.Custody.Released
+	if len(old.Custody.Released) > 0 {
+		next.Custody.Released = old.Custody.Released
+	}
+	for _, id := range old.foreignPaths() {
+		next.setForeign(id, next.Custody.Foreign[id]|old.Custody.Foreign[id])
+	}
 	next.Custody.FromLotus = next.Custody.FromLotus || old.Custody.FromLotus
 	for _, c := range s.copies {
 		if s.isLongTerm(c.path) || !old.InFlow() {

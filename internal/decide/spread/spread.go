@@ -88,20 +88,19 @@ func New(size abi.SectorSize, paths []Path, only []storiface.PathID) *Planner {
 	return planner
 }
 
-// A finalized cache is a directory of three files or more, and about 450 times smaller than a large sector.
+// A finalized cache has a tree that is about 450 times smaller than its sector, and two small files.
 const (
-	blockSize  = 4 << 10
-	leastCache = 4 * blockSize
 	cacheRatio = 450
+	smallFiles = 1 << 10
 )
 
 // Bytes is the room that some stored files of a sector take, unless they have holes.
 func Bytes(files storiface.SectorFileType, size abi.SectorSize) (bytes int64) {
 	for _, file := range files.Each() {
 		if file.Has(storiface.FTCache | storiface.FTUpdateCache) {
-			bytes += max(leastCache, int64(size)/cacheRatio)
+			bytes += int64(size)/cacheRatio + smallFiles
 		} else {
-			bytes += max(blockSize, int64(size))
+			bytes += int64(size)
 		}
 	}
 	return bytes

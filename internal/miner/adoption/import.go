@@ -26,17 +26,15 @@ type Importer struct {
 // Import checks one sector's files against its description, and stores its record.
 func (i *Importer) Import(ctx context.Context, number abi.SectorNumber, request api.ImportRequest) (api.Imported, error) {
 	old := i.Sectors.Record(number)
-	if old != nil {
-		if err := old.CheckImportable(); err != nil {
-			return api.Imported{}, err
-		}
+	if err := i.checkRecord(old); err != nil {
+		return api.Imported{}, err
 	}
 	found, err := i.survey(ctx, number, old)
 	if err != nil {
 		return api.Imported{}, err
 	}
-	if found.holders(anyReplica, "") == nil {
-		return api.Imported{}, fmt.Errorf("no long-term path in reach has a replica named %s", storiface.SectorName(i.id(number)))
+	if found.holders(anyReplica, "") == nil && !request.Lost {
+		return api.Imported{}, fmt.Errorf("no long-term path in reach has a replica named %s: --lost takes the sector in to be rebuilt", storiface.SectorName(i.id(number)))
 	}
 	candidates, err := i.candidates(ctx, found, old, request.FromLotus)
 	if err != nil {
@@ -52,6 +50,24 @@ func (i *Importer) Import(ctx context.Context, number abi.SectorNumber, request 
 		refusals = append(refusals, err)
 	}
 	return api.Imported{}, oneline.Join(refusals...)
+}
+
+// checkRecord refuses to replace one whose stored files cannot all be looked at, since the new one would lack those.
+func (i *Importer) checkRecord(old *sector.Record) error {
+	if old == nil {
+		return nil
+	}
+	if err := old.CheckImportable(); err != nil {
+		return err
+	}
+	for _, file := range old.Stored.Each() {
+		for _, id := range old.Locations[file] {
+			if !i.Sectors.InReach(id) {
+				return fmt.Errorf("the miner knows it, and its %s file is on path %s, which is out of reach", file, id)
+			}
+		}
+	}
+	return nil
 }
 
 // candidates gives the descriptions to try. That of an update rules out the one from before it, since the chain no longer takes the old replica.
@@ -106,7 +122,7 @@ func (t *trial) run(ctx context.Context, number abi.SectorNumber) (api.Imported,
 		if err := old.CheckSameSector(&t.record); err != nil {
 			return result, err
 		}
-		if result.Known = old.Stored != storiface.FTNone && old.LatestCommR() == result.CommR && (t.Quick || hasChecksums(old)); result.Known {
+		if result.Known = old.Stored != storiface.FTNone && old.LatestCommR() == result.CommR && (t.Quick || t.Lost || hasChecksums(old)); result.Known {
 			return result, nil
 		}
 	}
@@ -128,6 +144,10 @@ func (t *trial) run(ctx context.Context, number abi.SectorNumber) (api.Imported,
 func (t *trial) takeFiles(ctx context.Context) error {
 	d := t.description
 	home, err := t.takeReplica(ctx, *d.Latest(), d.Update != nil)
+	if _, wrong := errors.AsType[mismatch](err); wrong && t.Lost {
+		t.takeAsLost(err)
+		err = nil
+	}
 	if err != nil {
 		return err
 	}
@@ -193,7 +213,7 @@ func (t *trial) take(ctx context.Context, file storiface.SectorFileType, id stor
 		}
 	}
 	if want != "" && sum != want {
-		return mismatch{fmt.Errorf("the %s file on path %s differs from its checksum: --quick imports it all the same, for `miner sectors rebuild`", file, id)}
+		return mismatch{fmt.Errorf("the %s file on path %s differs from its checksum: --lost takes the sector in to be rebuilt", file, id)}
 	}
 	r := &t.record
 	r.Stored, r.Locations[file] = r.Stored|file, []storiface.PathID{id}

@@ -23,12 +23,31 @@ const (
 // A mismatch is a file's fault, and not that of its host or the network.
 type mismatch struct{ error }
 
+func filesOf(isUpdate bool) (replica, cache storiface.SectorFileType) {
+	if isUpdate {
+		return storiface.FTUpdate, storiface.FTUpdateCache
+	}
+	return storiface.FTSealed, storiface.FTCache
+}
+
+// takeAsLost has the replica count as stored and missing. The files under its name may be another sector's, so they are foreign.
+func (t *trial) takeAsLost(cause error) {
+	replica, cache := filesOf(t.description.Update != nil)
+	t.record.Stored |= replica | cache
+	if sum := t.description.Latest().Checksum; sum != "" {
+		t.record.Checksums[replica] = sum
+	}
+	t.record.Custody.Foreign = map[storiface.PathID]storiface.SectorFileType{}
+	for _, id := range t.holders(replica|cache, "") {
+		t.record.Custody.Foreign[id] = t.files[id] & (replica | cache)
+		t.files[id] &^= replica | cache
+	}
+	t.leftOut = append(t.leftOut, fmt.Sprintf("its replica, which `miner sectors rebuild %d` makes again: %v", t.record.Number, cause))
+}
+
 // takeReplica takes the first replica and cache that answer challenges under a CommR, and returns the replica's path.
 func (t *trial) takeReplica(ctx context.Context, want storiface.Replica, isUpdate bool) (storiface.PathID, error) {
-	replica, cache := storiface.FTSealed, storiface.FTCache
-	if isUpdate {
-		replica, cache = storiface.FTUpdate, storiface.FTUpdateCache
-	}
+	replica, cache := filesOf(isUpdate)
 	var problems []error
 	for _, withReplica := range t.holders(replica, "") {
 		for _, withCache := range t.holders(cache, withReplica) {

@@ -57,7 +57,8 @@ func accountsFor(r *sector.Record, found storiface.SectorFileType) bool {
 	case r.InFlow():
 		return r.Error != sector.GoneBackCause // or else it has failed by itself, and is for `sectors retry`
 	}
-	return r.Stored != storiface.FTNone && hasChecksums(r) && (r.IsUpdated() || !found.Has(storiface.FTUpdate))
+	// Without any location, a record is that of a lost replica, and waits for a rebuild.
+	return r.Stored != storiface.FTNone && (hasChecksums(r) || replicaPaths(r) == nil) && (r.IsUpdated() || !found.Has(storiface.FTUpdate))
 }
 
 func hasChecksums(r *sector.Record) bool {

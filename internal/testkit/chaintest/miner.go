@@ -142,7 +142,11 @@ func (m miner) SectorsStatus(_ context.Context, number abi.SectorNumber, _ bool)
 		if s == nil {
 			return lotus.SectorInfo{}, fmt.Errorf("No state for /%d: datastore: key not found", number) //nolint:staticcheck // Lotus's words
 		}
-		return lotus.SectorInfo{State: s.State, CommR: s.Meta.CommR, Proof: s.Proof, Log: []lotus.Event{{Kind: "event", Trace: s.Failure}}}, nil
+		return lotus.SectorInfo{
+			State: s.State, CommR: s.Meta.CommR, Proof: s.Proof, Log: []lotus.Event{{Kind: "event", Trace: s.Failure}},
+			SealProof: s.Meta.Type, CommD: s.Meta.CommD, Pieces: s.Meta.Pieces,
+			Ticket: lotus.Randomness{Value: s.Meta.TicketValue}, Seed: lotus.Randomness{Value: s.Seed},
+		}, nil
 	})
 }
 
