@@ -109,6 +109,8 @@ type Worker struct {
 	StoredHolds func(ctx context.Context, path storiface.PathID, sector storiface.SectorRef, ranges []storiface.Range) (bool, error) `roles:"dispatch"`
 	// StoredCopy can be repeated. Its text, unless empty, says why that would be in vain.
 	StoredCopy func(ctx context.Context, request storiface.StoredCopy) (string, error) `roles:"dispatch"`
+	// StoredPublish gives those copies their names.
+	StoredPublish func(ctx context.Context, path storiface.PathID, sector abi.SectorID, files storiface.SectorFileType) error `roles:"dispatch"`
 	// StoredDescriptions lists the names of a path's descriptions, and StoredDescribe writes those that it lacks.
 	StoredDescriptions func(ctx context.Context, path storiface.PathID) ([]string, error)                           `roles:"dispatch"`
 	StoredDescribe     func(ctx context.Context, path storiface.PathID, descriptions []storiface.Description) error `roles:"dispatch"`

@@ -38,7 +38,7 @@ const (
 		"FinalizeSector ReleaseUnsealed MoveStorage Fetch UnsealPiece DownloadSectorData ReplicaUpdate ProveReplicaUpdate1 " +
 		"ProveReplicaUpdate2 FinalizeReplicaUpdate GenerateSectorKeyFromData GenerateWinningPoSt GenerateWindowPoSt " +
 		"CallStart CallCancel GPUSetAside TasksChange Remove TrashList TrashRestore TrashEmpty " +
-		"StoredFind StoredHolds StoredProve StoredCopy StoredDescriptions StoredDescribe "
+		"StoredFind StoredHolds StoredProve StoredCopy StoredPublish StoredDescriptions StoredDescribe "
 
 	// tokenless routes look at no token, and so take a bad one too.
 	tokenless = "GET/health/livez HEAD/health/livez GET/health/readyz HEAD/health/readyz " +

@@ -154,6 +154,8 @@ func TestOnlyAWholeBackupIsRestored(t *testing.T) {
 	c.write("notes", "not a backup")
 	c.miner.refuses("is not a backup", "backup", "notes")
 	c.miner.refuses("is not a backup", "backup", c.path("miner", "miner.db"))
+	c.miner.refuses("give the name of a file", "backup", ".")
+	c.miner.refuses("give the name of a file", "backup", "-")
 	c.miner.refuses("cannot write", "backup", "no/such/folder")
 	c.miner.ok("backup", "copy.tar.gz")
 	c.miner.ok("backup", "copy.tar.gz")
@@ -227,4 +229,29 @@ func TestActorAndSizeCanChangeUntilThereIsASector(t *testing.T) {
 	c.daemon.stop(syscall.SIGTERM)
 	c.miner.refuses("belongs to actor f01234", "run", "--listen", c.anyPort, "--actor", "f01000")
 	c.miner.refuses("sector size is 8MiB", "run", "--listen", c.anyPort, "--sector-size", "2KiB")
+}
+
+func TestABackupStaysOutOfAnotherDaemonsRepo(t *testing.T) {
+	c := startCluster(t)
+	c.pledge("1")
+	c.startWorker("box").ok("stop")
+	c.miner.ok("stop")
+	c.daemon.wait()
+	other := c.miner.with("SEALYARD_MINER_PATH=" + c.path("other"))
+	other.start("other", "run", "--listen", c.anyPort, "--actor", "f03000").awaitLog("listening")
+	other.ok("backup", "copy.tar.gz")
+
+	must(t, os.Rename(c.path("miner", "miner.db"), c.path("moved.db")))
+	c.miner.refuses("is that of another miner, f01000", "restore", "copy.tar.gz")
+	c.miner.refuses("is a worker's repo", "--repo", "box", "restore", "copy.tar.gz")
+	must(t, os.Rename(c.path("moved.db"), c.path("miner", "miner.db")))
+	c.startMiner()
+}
+
+func TestAFailingBackupIsShown(t *testing.T) {
+	c := newCluster(t)
+	c.write("a-file", "")
+	c.startMiner("--backup-interval", "1s", "--backup-dir", "a-file")
+	c.daemon.awaitLog("the automatic backup failed")
+	c.miner.shows("info", "the automatic backup has failed")
 }

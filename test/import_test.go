@@ -3,6 +3,7 @@
 package test
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"strings"
@@ -116,10 +117,29 @@ func TestAnImportLeavesASectorOfTheSameNumberAlone(t *testing.T) {
 	c.expectUnchanged(before)
 }
 
-func TestDescriptionsThatAreMissingAreWrittenAtAStart(t *testing.T) {
+func TestDescriptionsThatAreMissingOrDamagedAreWrittenAtAStart(t *testing.T) {
 	c := unpackReleasedRepos(t)
 	c.startMiner()
-	c.awaitDescriptions("miner", 1, 1)
+	description := c.awaitDescriptions("miner", 1, 1)[0]
+	c.daemon.stop(syscall.SIGTERM)
+	whole := readFile(t, description)
+	must(t, os.Truncate(description, 0))
+	c.startMiner()
+	c.eventually("the description", func() bool { return bytes.Equal(readFile(t, description), whole) })
+}
+
+func TestASectorThatWasMovedByHandIsImportedFromItsOldDescription(t *testing.T) {
+	c := startCluster(t)
+	data := c.file("data", 300)
+	box := c.inherit("data")
+	must(t, paths.InitPath(c.path("other"), storiface.PathConfig{Weight: 10, CanStore: true}))
+	for _, kind := range []string{"sealed", "cache", "unsealed"} {
+		must(t, os.Rename(c.path("disk", kind), c.path("other", kind)))
+	}
+	box.ok("storage", "redeclare", "--all", "--drop-missing")
+	c.miner.ok("storage", "attach", "other")
+	c.miner.shows("sectors import", "Sector 1 is imported")
+	c.expectData("1", data)
 }
 
 // pathOfLotus writes the files that lotus-miner has downloaded into a path.

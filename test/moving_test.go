@@ -90,7 +90,7 @@ func TestAMoveKeepsWhatItCannotVerifyAndReplacesNothing(t *testing.T) {
 	kept := c.contentsUnder("miner/sealed/"+sectorName(1), "miner/sealed/"+sectorName(2), "new/sealed")
 
 	got := c.miner.try("storage", "move", "1-4", "--to", c.pathID("new"), "--wait")
-	expectIn(t, got.stdout, "1 of 4 moved", "3 failed", "differs from its checksum", "has another file in the place of", "Sector 3 stays on")
+	expectIn(t, got.stdout, "1 of 4 moved", "3 failed", "differs from its checksum", "has another file in the place of", "Sector 3 is not moved")
 	if got.status != 1 {
 		t.Errorf("got %+v", got)
 	}
@@ -167,9 +167,44 @@ func TestTheScrubFindsDamageAndRemembersIt(t *testing.T) {
 
 	c.daemon.stop(syscall.SIGTERM)
 	c.startMiner()
+	c.miner.shows("info", "failed their latest check: 1")
 	c.miner.shows("storage scrub", "The scrub is off", "Sector 2: sealed", "miner sectors rebuild 2")
 	c.awaitWorkers("box")
 	c.miner.ok("sectors", "rebuild", "2", "--wait")
 	c.miner.ok("sectors", "check", "2")
 	c.miner.shows("storage scrub", "latest check: 0")
+}
+
+func TestACommandDuringAMoveLeavesNoStrayCopy(t *testing.T) {
+	for command, want := range map[string][]string{
+		"release-unsealed 1 --wait": {"new/cache", "new/sealed"},
+		"rebuild 1 --force --wait":  {"new/cache", "new/sealed", "new/unsealed"},
+		"remove 1":                  nil,
+	} {
+		t.Run(strings.Fields(command)[0], func(t *testing.T) {
+			c := startCluster(t)
+			box, _ := c.sealOnVault()
+			box.ok("storage", "attach", "--init", "--store", "--weight", "1", "new")
+			c.miner.ok("storage", "move", "1", "--to", c.pathID("new"), "--rate", "1kB/s")
+			c.awaitMoves("being copied")
+			c.miner.shows("sectors " + command)
+			c.eventually("the move's end", func() bool { return view[[]api.MoveJob](c.miner, "storage", "moves")[0].Waiting == 0 })
+			c.awaitFiles(1, want...)
+			if want != nil {
+				c.miner.ok("sectors", "check", "1")
+			}
+		})
+	}
+}
+
+func TestAMoveWaitsForAnOldPathThatIsUnmounted(t *testing.T) {
+	c := startCluster(t)
+	c.sealOnVault()
+	c.miner.ok("storage", "attach", "--init", "--store", "new")
+	c.miner.ok("storage", "move", "1", "--to", c.pathID("new"), "--rate", "1kB/s")
+	c.awaitMoves("being copied")
+	must(t, os.Rename(c.path("vault"), c.path("away")))
+	c.awaitMoves("out of reach")
+	must(t, os.Rename(c.path("away"), c.path("vault")))
+	c.awaitMoves("1 of 1 moved")
 }

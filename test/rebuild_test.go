@@ -149,3 +149,17 @@ func TestASectorIsRebuiltOnThePathThatStoresIt(t *testing.T) {
 	c.expectData("1", data)
 	c.miner.ok("sectors", "check", "1")
 }
+
+func TestARebuildIsNotCanceledOnceItsReplicaIsReady(t *testing.T) {
+	c := startCluster(t)
+	box, _ := c.sealOnVault()
+	box.ok("storage", "detach", "--really-do-it", c.path("vault"))
+	c.miner.ok("sectors", "rebuild", "1", "--file", "data")
+	c.awaitReason(1, api.StateRebuild, "long-term")
+	c.miner.refuses("new replica of sector 1 is ready", "sectors", "cancel", "1")
+	expectIn(t, c.miner.try("sectors", "check", "1").stdout, "it is being rebuilt")
+	box.ok("storage", "attach", c.path("vault"))
+	c.awaitState(1, api.StateSealed)
+	c.awaitFiles(1, "vault/cache", "vault/sealed", "vault/unsealed")
+	c.miner.ok("sectors", "check", "1")
+}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -80,6 +81,9 @@ type writtenBackup struct {
 }
 
 func writeBackup(c *urfave.Context, _ *api.Miner) error {
+	if units.Trim(c.Args().First()) == "-" {
+		return cli.Usagef("a backup is read back before it counts, so it cannot go to standard output: give the name of a file")
+	}
 	name, err := cli.Path(c.Args().First())
 	if err != nil {
 		return err
@@ -109,10 +113,18 @@ func writeBackup(c *urfave.Context, _ *api.Miner) error {
 
 // checkReplaceable keeps a slip such as `miner backup miner.db` from destroying anything.
 func checkReplaceable(name string) error {
-	old, _, err := cli.OpenInput(name)
-	if _, statErr := os.Lstat(name); errors.Is(statErr, fs.ErrNotExist) {
+	switch info, err := os.Lstat(name); {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil
-	} else if err != nil {
+	case err != nil:
+		return err
+	case !info.Mode().IsRegular():
+		return cli.Usagef("%s is a folder, a link or a device: give the name of a file", name)
+	case info.Size() == 0:
+		return nil
+	}
+	old, err := os.Open(name)
+	if err != nil {
 		return err
 	}
 	defer old.Close()
@@ -172,6 +184,9 @@ func restoreBackup(c *urfave.Context) (err error) {
 			return cli.Usagef("--shared: %w", err)
 		}
 	}
+	if info, err := os.Stat(c.Args().First()); err == nil && info.IsDir() {
+		return cli.Usagef("%s is a folder: name one of the backups in it", c.Args().First())
+	}
 	file, size, err := cli.OpenInput(c.Args().First())
 	if err != nil {
 		return err
@@ -193,7 +208,7 @@ func restoreBackup(c *urfave.Context) (err error) {
 
 func printRestoration(p *cli.Printer, r restoration) {
 	p.Linef("Restored the backup of %s into %s.", r.Created.Local().Format(time.DateTime), r.Repo)
-	p.Linef("The miner's paths: %s", strings.Join(r.Paths, ", "))
+	p.Linef("The miner's paths: %s", cmp.Or(strings.Join(r.Paths, ", "), "none"))
 	for _, line := range []struct{ format, value string }{
 		{"The path of the old repo, %s, is gone. Its sectors are out of reach until it is attached again, or they are rebuilt.", r.LeftOut},
 		{"A write-ahead log that did not belong to the backup is now %s.", r.MovedWAL},

@@ -139,8 +139,8 @@ func startMoves(c *urfave.Context, miner *api.Miner, request api.MoveRequest) er
 func leftOn(c *urfave.Context, miner *api.Miner, request api.MoveRequest, job api.MoveJob) ([]string, error) {
 	request.DryRun = true
 	again, err := miner.MoveStart(c.Context, request)
-	if arrived := len(again.Moves) - job.Failed - job.Canceled; arrived > 0 {
-		again.Left = append(again.Left, fmt.Sprintf("the sectors that have arrived meanwhile, which are %d: evacuate again", arrived))
+	if len(again.Moves) > job.Failed+job.Canceled {
+		again.Left = append(again.Left, "sectors that had no room at the start, or have arrived since: evacuate again")
 	}
 	return again.Left, err
 }

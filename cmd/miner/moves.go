@@ -67,7 +67,7 @@ func printMoveJob(p *cli.Printer, job api.MoveJob) {
 		p.Linef("  Sector %d, from %s to %s: %s", move.Sector, move.From, move.To, move.Reason)
 	}
 	for _, move := range job.Failures {
-		p.Linef("  Sector %d stays on %s: %s", move.Sector, move.From, cli.Bad(move.Reason))
+		p.Linef("  Sector %d is not moved from %s: %s", move.Sector, move.From, cli.Bad(move.Reason))
 	}
 }
 

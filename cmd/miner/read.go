@@ -108,7 +108,7 @@ func copyChecked(out io.Writer, data io.Reader, want api.Piece) error {
 	case rest.N > 0:
 		return fmt.Errorf("%s ended %d bytes early", want.Name, rest.N)
 	case want.PieceCID != "" && got.PieceCID.String() != want.PieceCID:
-		return fmt.Errorf("the stored copy of %s is damaged: its piece CID is %s, not %s", want.Name, got.PieceCID, want.PieceCID)
+		return fmt.Errorf("the stored copy of %s is damaged: its piece CID is %s, not %s; after `miner sectors release-unsealed`, a read makes a new copy from the replica", want.Name, got.PieceCID, want.PieceCID)
 	}
 	return nil
 }

@@ -117,7 +117,7 @@ func (m *miner) info(context.Context) (api.MinerInfo, error) {
 
 func (m *miner) status(ctx context.Context) (api.MinerStatus, error) {
 	warnings, err := m.chainWarnings(ctx)
-	return api.MinerStatus{Sectors: m.pipeline.Census(), Warnings: warnings}, err
+	return api.MinerStatus{Sectors: m.pipeline.Census(), Warnings: append(warnings, m.upkeepWarnings()...)}, err
 }
 
 func (m *miner) thenCheckMover(change func(context.Context, string) error) func(context.Context, string) error {

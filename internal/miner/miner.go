@@ -184,7 +184,7 @@ func (m *miner) openPipeline(ctx context.Context, staging string, events *mailbo
 		Actor: m.identity.Actor, SectorSize: m.identity.SectorSize, Dir: staging,
 		WorkerTimeout: m.config.WorkerTimeout, RetryInterval: m.sweepInterval(),
 		Events: events, Scheduler: m.scheduler, Store: m.watermark, Workers: m.fleet, Index: m.index, Remote: m.peers(m.index.API()),
-		Shelf: shelf, Chain: chain, Rested: func(number abi.SectorNumber) { m.rested.Put(number) },
+		Shelf: shelf, Chain: chain, HostOf: m.fleet.HostOf, Rested: func(number abi.SectorNumber) { m.rested.Put(number) },
 		WasLost: m.watermark.WasLost, Verify: m.verifyProof, Ended: m.attemptEnded, Spoiled: m.attemptSpoiled, MakeRoom: m.local.MakeRoom,
 	})
 	if err != nil {

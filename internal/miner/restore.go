@@ -1,6 +1,7 @@
 package miner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,11 +80,14 @@ func (r *Restoration) fitToRepo(ctx context.Context, config Config, unpacked str
 	if err != nil {
 		return err
 	}
-	if err := r.restoreSettings(config.Repo, unpacked, places); err != nil {
-		return err
-	}
 	// On SQLite the repo lists the paths. A later --db-import lists them anew.
 	if err := database.SetPlaces(ctx, nil); err != nil {
+		return err
+	}
+	if err := checkSameMiner(ctx, config, database); err != nil {
+		return err
+	}
+	if err := r.restoreSettings(config.Repo, unpacked, places); err != nil {
 		return err
 	}
 	finding, err := watermark.Examine(ctx, config.dirs(config.Repo), database.Preview)
@@ -95,6 +99,19 @@ func (r *Restoration) fitToRepo(ctx context.Context, config Config, unpacked str
 	}
 	r.Acceptance.Acceptance, err = finding.Accept(ctx, database)
 	return err
+}
+
+// checkSameMiner keeps a backup out of a repo that is another daemon's.
+func checkSameMiner(ctx context.Context, config Config, database *db.Store) error {
+	has := func(name string) bool { return osfile.Exists(filepath.Join(config.Repo, name)) }
+	if has("calls") && !has(stagingDir) && !has(repo.PostgresFile) {
+		return fmt.Errorf("%s is a worker's repo: give another --repo", config.Repo)
+	}
+	finding, err := watermark.Examine(ctx, config.dirs(config.Repo), database.Preview)
+	if err != nil || finding.OtherMiner() == "" {
+		return err
+	}
+	return fmt.Errorf("the backup is of %s, and %s: check the file, or give a new --repo", describeIdentity(*cmp.Or(finding.Database.Identity, &db.Identity{})), finding.OtherMiner())
 }
 
 // restoreSettings leaves the files that the repo has, which are no older than the backup's.

@@ -2,6 +2,7 @@ package miner
 
 import (
 	"context"
+	"fmt"
 	"sync"
 
 	"github.com/filecoin-project/go-state-types/abi"
@@ -58,6 +59,16 @@ func (m *miner) awaitUpkeep() {
 	if m.mover != nil {
 		m.mover.AwaitStop()
 	}
+}
+
+func (m *miner) upkeepWarnings() (warnings []string) {
+	if err := m.backups.Failure(); err != nil {
+		warnings = append(warnings, "the automatic backup has failed: "+err.Error())
+	}
+	if damaged := len(m.scrubber.Findings()); damaged > 0 {
+		warnings = append(warnings, fmt.Sprintf("stored sectors that have failed their latest check: %d; see `miner storage scrub`", damaged))
+	}
+	return warnings
 }
 
 func (m *miner) upkeepAPI() api.Upkeep {

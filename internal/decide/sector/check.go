@@ -52,7 +52,10 @@ func (o Check) examine(c *command) error {
 	}
 	c.reply.Checks = nil
 	for _, file := range r.Stored.Each() {
-		found := c.checkFile(file, o.Quick)
+		found := []FileCheck{{File: file, Status: FileMissing, Detail: "it is being rebuilt"}}
+		if !r.rebuilt().Has(file) {
+			found = c.checkFile(file, o.Quick)
+		}
 		hasGood := slices.ContainsFunc(found, func(f FileCheck) bool { return f.Status == FileGood })
 		for _, f := range found {
 			if !f.passes() {
@@ -114,6 +117,8 @@ func (q *inquiry) checkCopy(c fileCopy, quick bool) FileCheck {
 
 func (r *Record) remedy(found FileCheck, hasGood bool) string {
 	switch {
+	case r.rebuilt().Has(found.File):
+		return fmt.Sprintf("let its rebuild end; `miner sectors cancel %d` has the old file count again", r.Number)
 	case found.Status == FileUnreachable:
 		return "start the worker that has the path, or mend its mount, and check again"
 	case hasGood:

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/sealyard/sealyard/storiface"
 )
 
 const (
@@ -32,7 +34,7 @@ type (
 	// Remove stops a sector's work, and deletes it with its files. Its number stays used.
 	Remove struct{ Force, SkipTrash bool }
 	// CancelFlow stops the work on a sealed sector, and leaves it as it was before. Use it through a pointer.
-	CancelFlow struct{ tooLate bool }
+	CancelFlow struct{ trashed storiface.SectorFileType }
 )
 
 var errNoSuchCall = errors.New("no such call is running: `miner sealing jobs` lists those that are")
@@ -205,6 +207,8 @@ func (o *CancelFlow) carryOut(c *command) error {
 			return fmt.Errorf("sector %d is Sealed, and nothing is being done to it", r.Number)
 		case r.Stored == noFiles:
 			return fmt.Errorf("sector %d is not sealed yet: `miner sectors remove %[1]d` gives it up", r.Number)
+		case r.isStoringRebuilt() && r.Error == "":
+			return fmt.Errorf("the new replica of sector %d is ready, and is taking the old one's place: `miner sealing why %[1]d` says what that waits for", r.Number)
 		}
 		return nil
 	})
@@ -216,16 +220,22 @@ func (o *CancelFlow) carryOut(c *command) error {
 			return errPending // or an old file would count again, and then go
 		}
 		next := *s.record
+		o.trashed = s.replacedByRebuild()
 		s.dropFlow(&next)
 		if s.record.Custody.MayBeDone {
 			s.disownDroppedFlow(&next)
 		}
-		o.tooLate = s.record.Step == StepRelease && !next.Stored.Has(unsealed)
+		if s.record.Step == StepRelease {
+			o.trashed = unsealed &^ next.Stored
+		}
 		s.commit(next)
 		return nil
 	})...)
-	if err == nil && o.tooLate {
+	switch {
+	case err == nil && o.trashed == unsealed:
 		return fmt.Errorf("sector %d is Sealed, but its unsealed copy is released already: `miner storage trash restore %[1]d` brings it back", s.record.Number)
+	case err == nil && o.trashed != noFiles:
+		return fmt.Errorf("sector %d is Sealed, but its old %s file is gone: `miner storage trash restore %[1]d` brings back what is in the trash", s.record.Number, o.trashed)
 	}
 	return err
 }

@@ -96,7 +96,7 @@ func (o *Rebuild) plan(c *command) error {
 	switch err := c.readBack(files); {
 	case isPending(err):
 		return err
-	case err == nil && !o.Force:
+	case err == nil && !o.Force && r.hasChecksumsOf(files):
 		return fmt.Errorf("the replica of sector %d passes `miner sectors check %[1]d`: give --force to rebuild it all the same", r.Number)
 	}
 	if r.IsUpdated() {
@@ -117,6 +117,10 @@ func (o *Rebuild) plan(c *command) error {
 	next.Custody.Rebuild.Uploaded = o.Upload != "" && !next.Pinned().Has(unsealed)
 	o.next, o.from = &next, r
 	return s.fillInPieces(&next)
+}
+
+func (r *Record) hasChecksumsOf(files storiface.SectorFileType) bool {
+	return files&^filesIn(r.Checksums) == noFiles
 }
 
 // checkKey requires what an update is encoded with.
@@ -156,7 +160,12 @@ func (o *Rebuild) checkData(c *command) error {
 	if err == nil || isPending(err) {
 		return err
 	}
-	return fmt.Errorf("sector %d has no whole unsealed copy in reach, so send its data: `miner sectors rebuild %[1]d --file FILE`, once for each of its pieces (%w)", r.Number, err)
+	var cause string
+	if _, fromSource := errors.AsType[PieceError](err); fromSource {
+		cause = fmt.Sprintf(" (%v)", err)
+	}
+	return fmt.Errorf("sector %d has no whole unsealed copy in reach%s: send its data with `miner sectors rebuild %[1]d --file FILE`, once for each of its pieces; "+
+		"if only its cache is damaged, run `miner sectors unseal %[1]d --wait` first instead", r.Number, cause)
 }
 
 func (o *Rebuild) begin(s *state) {
@@ -187,6 +196,22 @@ func (o *Rebuild) begin(s *state) {
 // rebuilt gives the files that a rebuild replaces.
 func (r *Record) rebuilt() storiface.SectorFileType {
 	return cmp.Or(r.Custody.Rebuild, &Rebuilding{}).Files
+}
+
+// isStoringRebuilt reports whether a rebuild has made its files, and only has to store them.
+func (r *Record) isStoringRebuilt() bool {
+	return r.IsRebuilding() && (r.step().stores() || r.step().check != nil)
+}
+
+// replacedByRebuild gives the old files that no path can have any more.
+func (s *state) replacedByRebuild() (files storiface.SectorFileType) {
+	for _, file := range s.record.rebuilt().Each() {
+		mayHave := func(id storiface.PathID) bool { return !s.inReach(id) || s.isLeftover(id, file) }
+		if !slices.ContainsFunc(s.record.Custody.Fallback[file], mayHave) {
+			files |= file
+		}
+	}
+	return files
 }
 
 // PiecesToWrite gives the pieces as AP is to find their bytes. Those that were sent again are not the catalog's.

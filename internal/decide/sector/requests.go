@@ -66,6 +66,11 @@ type (
 		// Before is when the request must fail, since what justified it is no longer fresh.
 		Before time.Time
 	}
+	// Publish has a path's host give their names to the copies that it has staged for a move.
+	Publish struct {
+		Path  storiface.PathID
+		Files storiface.SectorFileType
+	}
 	// Untrash has a worker put a file back from the trash.
 	Untrash struct{ Trashed }
 )
@@ -163,6 +168,7 @@ type (
 func (Lock) isRequest()        {}
 func (Look) isRequest()        {}
 func (Delete) isRequest()      {}
+func (Publish) isRequest()     {}
 func (Untrash) isRequest()     {}
 func (StartCall) isRequest()   {}
 func (CancelCall) isRequest()  {}

@@ -126,6 +126,12 @@ func (s *state) takeBack(file storiface.SectorFileType) {
 // dropFlow leaves a record as it was before its present flow, but for a copy that has been deleted.
 func (s *state) dropFlow(r *Record) {
 	deleted := r.Step == StepRelease && s.listed(unsealed) == nil && s.allInReach(r.Locations[unsealed])
+	if r.isStoringRebuilt() {
+		// Either cache may turn out to be the one that is left. Each names the directory that it was made in, so they differ.
+		for _, file := range (r.rebuilt() & (cache | storiface.FTUpdateCache)).Each() {
+			r.Checksums = withEntry(r.Checksums, file, "")
+		}
+	}
 	r.setLocations(r.remade()) // they may not have been checked
 	if !deleted {
 		for _, file := range filesIn(r.Custody.Fallback).Each() {

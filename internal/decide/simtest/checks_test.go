@@ -33,9 +33,9 @@ type truth struct {
 	mayLoseUnsealed bool
 	// repeated is set once the operator has retried what an old database has unfinished, against its advice. Tasks then replace their own results.
 	repeated bool
-	// rebuilt is set once the operator has asked for a rebuild, and copying counts the moves that are under way.
-	rebuilt bool
-	copying int
+	// rebuilt is set once the operator has asked for a rebuild, and published counts the moves whose copies have got their names.
+	rebuilt   bool
+	published int
 	// removing is set once the operator has asked for its removal.
 	removing bool
 	// readAt is when the miner last looked at a file of it.
@@ -50,7 +50,7 @@ func (w *world) truth(number abi.SectorNumber) *truth {
 }
 
 func (t *truth) mayFail() bool {
-	return t.cursed || t.tampered || t.wentBack || t.disturbed || t.copying > 0
+	return t.cursed || t.tampered || t.wentBack || t.disturbed
 }
 
 // whole gives those of a sector's files of which some disk has what a record says.

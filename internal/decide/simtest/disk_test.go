@@ -101,6 +101,8 @@ type disk struct {
 	// fences has the call that last took each file over. It stays for a file that has its name and is not declared.
 	fences map[fileKey]*call
 	trash  []trashed
+	// staged has the copies that moves have made, before they get their names.
+	staged map[fileKey]content
 }
 
 type trashed struct {
@@ -114,7 +116,7 @@ var (
 )
 
 func (w *world) addDisk(name string, canSeal, canStore bool) *disk {
-	d := &disk{world: w, files: map[fileKey]*inode{}, fences: map[fileKey]*call{}}
+	d := &disk{world: w, files: map[fileKey]*inode{}, fences: map[fileKey]*call{}, staged: map[fileKey]content{}}
 	d.config = storiface.PathConfig{ID: storiface.PathID(name), Weight: 1, CanSeal: canSeal, CanStore: canStore}
 	w.disks = append(w.disks, d)
 	return d

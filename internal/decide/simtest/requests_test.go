@@ -57,6 +57,8 @@ func (m *miner) answer(r *request) (a sector.Answer) {
 		a = m.look(m.disk(what.Path), fileKey{r.number, what.File}, what.For)
 	case sector.Delete:
 		a.Err = m.delete(m.disk(what.Path), fileKey{r.number, what.File}, what)
+	case sector.Publish:
+		a.Err = m.publish(r.number, what)
 	case sector.Untrash:
 		a.Err = m.untrash(what.Trashed)
 

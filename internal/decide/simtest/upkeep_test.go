@@ -38,16 +38,32 @@ func (m *miner) relocate(number abi.SectorNumber) error {
 		}
 		order.Files |= file
 	}
-	m.logf("the %s files of %d are copied from %s to %s", order.Files, number, order.From, order.To)
 	for _, file := range files {
-		to.files[fileKey{number, file}] = &inode{content: from.files[fileKey{number, file}].content}
+		to.staged[fileKey{number, file}] = from.files[fileKey{number, file}].content
 	}
-	// Until the move has ended, its copies are like ones that were made by hand.
+	// A copy that has got its name, and has not come to count, is like one that was made by hand.
 	t := m.truth(number)
-	t.copying++
+	published := t.published
 	err := m.command(number, order).Err
-	t.copying, t.tampered = t.copying-1, t.tampered || err != nil
+	t.tampered = t.tampered || (err != nil && t.published > published)
 	return err
+}
+
+func (m *miner) publish(number abi.SectorNumber, what sector.Publish) error {
+	d := m.disk(what.Path)
+	return m.toHost(d, 0, heartbeat, func(*box) error {
+		if d.unmounted {
+			return errUnmounted
+		}
+		m.logf("the copies of the %s files of %d get their names on %s", what.Files, number, what.Path)
+		m.truth(number).published++
+		for _, file := range what.Files.Each() {
+			if key := (fileKey{number, file}); d.files[key] == nil {
+				d.files[key] = &inode{content: d.staged[key]}
+			}
+		}
+		return nil
+	})
 }
 
 // isBeyondChecks reports whether a file is being rebuilt, and has no older checksum that would show what rots before its task has ended.

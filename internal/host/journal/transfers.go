@@ -49,7 +49,8 @@ func (r *Runner) ServeTransfers(table *api.Worker, local *paths.Local, try func(
 		})
 	}
 	table.TrashList, table.TrashRestore, table.TrashEmpty = local.Trash, local.RestoreTrashed, local.EmptyTrash
-	table.StoredFind, table.StoredHolds, table.StoredProve, table.StoredCopy = local.Find, local.HoldsRanges, local.ProveStored, local.CopyStored
+	table.StoredFind, table.StoredHolds, table.StoredProve = local.Find, local.HoldsRanges, local.ProveStored
+	table.StoredCopy, table.StoredPublish = local.CopyStored, local.PublishStored
 	table.StoredDescriptions, table.StoredDescribe = local.Descriptions, local.Describe
 	table.CallCancel = r.Cancel
 	table.ServeKeyed()

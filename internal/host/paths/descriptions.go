@@ -47,13 +47,15 @@ func (l *Local) onPath(ctx context.Context, id storiface.PathID, work func(conte
 	})
 }
 
-// Descriptions lists the names of those on a path.
+// Descriptions lists the names of those on a path that can be read.
 func (l *Local) Descriptions(ctx context.Context, id storiface.PathID) ([]string, error) {
 	var names []string
-	err := l.onPath(ctx, id, func(_ context.Context, p *localPath) (err error) {
-		names, err = fs.Glob(os.DirFS(p.dir), descriptionsDir+"/*/*.json")
-		for i, name := range names {
-			names[i] = filepath.Base(name)
+	err := l.onPath(ctx, id, func(_ context.Context, p *localPath) error {
+		found, err := fs.Glob(os.DirFS(p.dir), descriptionsDir+"/*/*.json")
+		for _, name := range found {
+			if _, err := readDescription(filepath.Join(p.dir, name)); err == nil {
+				names = append(names, filepath.Base(name))
+			}
 		}
 		return err
 	})
@@ -63,7 +65,7 @@ func (l *Local) Descriptions(ctx context.Context, id storiface.PathID) ([]string
 	return names, nil
 }
 
-// Describe writes those of some descriptions that a path lacks.
+// Describe writes those of some descriptions that a path lacks, or has damaged.
 func (l *Local) Describe(ctx context.Context, id storiface.PathID, descriptions []storiface.Description) error {
 	return l.onPath(ctx, id, func(ctx context.Context, p *localPath) error {
 		for _, d := range descriptions {
@@ -72,7 +74,7 @@ func (l *Local) Describe(ctx context.Context, id storiface.PathID, descriptions 
 				return err
 			}
 			name := filepath.Join(p.descriptionsOf(d.Sector), storiface.DescriptionName(d.Sector, commR.String()))
-			if !absent(name) {
+			if _, err := readDescription(name); err == nil {
 				continue
 			}
 			if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {

@@ -17,8 +17,8 @@ import (
 // A refusal is a failure that no repetition would mend.
 type refusal struct{ error }
 
-// CopyStored is the first half of a move between long-term paths. It replaces, deletes and declares nothing: the
-// miner reads the copies before it lets them count. It can be repeated, and goes on from what a cut has left.
+// CopyStored is the first half of a move between long-term paths. It leaves the copies under private names, where they are
+// swept like any partial unless PublishStored follows. It can be repeated, and goes on from what a cut has left.
 // The text, unless empty, says why it can never succeed.
 func (l *Local) CopyStored(ctx context.Context, request storiface.StoredCopy) (refused string, err error) {
 	size, err := request.Sector.ProofType.SectorSize()
@@ -60,9 +60,8 @@ type storedCopier struct {
 	paced transfer.Peers
 }
 
-// run names no file until all have arrived, so that a refusal leaves no half of a sector.
 func (c storedCopier) run(ctx context.Context) (err error) {
-	staged := map[sectorfile.ID]*reservation{}
+	var staged []*reservation
 	defer func() {
 		_, final := errors.AsType[refusal](err)
 		for _, room := range staged {
@@ -91,12 +90,12 @@ func (c storedCopier) run(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		staged[file] = room
+		staged = append(staged, room)
 		if err := c.stage(ctx, file, room.target); err != nil {
 			return err
 		}
 	}
-	return c.publish(staged)
+	return nil
 }
 
 func (c storedCopier) stage(ctx context.Context, file sectorfile.ID, target string) error {
@@ -126,18 +125,36 @@ func (c storedCopier) compare(ctx context.Context, file sectorfile.ID, name, for
 	return err
 }
 
-func (c storedCopier) publish(staged map[sectorfile.ID]*reservation) error {
-	for file, room := range staged {
-		if err := c.permit(); err != nil {
-			return err
-		}
-		if err := renameExclusive(room.target, file.In(c.to.dir)); err != nil {
-			return err
-		}
-		c.to.noteChanged(file.In(c.to.dir))
-		if err := syncParents(file.In(c.to.dir)); err != nil {
-			return err
-		}
+// PublishStored gives their names to the copies that CopyStored has left. It replaces and declares
+// nothing: the miner reads each file before it lets that count, also one that was there before.
+func (l *Local) PublishStored(ctx context.Context, id storiface.PathID, sector abi.SectorID, files storiface.SectorFileType) error {
+	if err := sectorfile.CheckTypes(files); err != nil {
+		return err
 	}
-	return nil
+	defer l.tellIndex(ctx, l.reportSpace)
+	return l.onPath(ctx, id, func(_ context.Context, p *localPath) error {
+		p.deleting.Lock() // or a copy could be half swept
+		defer p.deleting.Unlock()
+		staged := map[sectorfile.ID]string{}
+		for _, fileType := range files.Each() {
+			if file := (sectorfile.ID{Sector: sector, Type: fileType}); absent(file.In(p.dir)) {
+				if staged[file] = l.findPartial(p, spaceRequest{file: file, source: id}); staged[file] == "" {
+					return fmt.Errorf("the copy of %s on path %s has given way to other files", file, id)
+				}
+			}
+		}
+		for file, name := range staged {
+			if err := l.permit(); err != nil {
+				return err
+			}
+			if err := renameExclusive(name, file.In(p.dir)); err != nil {
+				return err
+			}
+			p.noteChanged(file.In(p.dir))
+			if err := syncParents(file.In(p.dir)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }

@@ -36,6 +36,9 @@ func (i *Importer) Import(ctx context.Context, number abi.SectorNumber, request 
 	if found.holders(anyReplica, "") == nil && !request.Lost {
 		return api.Imported{}, fmt.Errorf("no long-term path in reach has a replica named %s: --lost takes the sector in to be rebuilt", storiface.SectorName(i.id(number)))
 	}
+	if found.descriptions == nil && request.FromLotus == nil {
+		i.searchElsewhere(ctx, number, found)
+	}
 	candidates, err := i.candidates(ctx, found, old, request.FromLotus)
 	if err != nil {
 		return api.Imported{}, err

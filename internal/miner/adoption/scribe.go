@@ -22,7 +22,7 @@ const (
 	retryTicks = 6
 	// A call writes up to batchSize descriptions, each of which is synced.
 	batchSize   = 32
-	callTimeout = 2 * time.Minute
+	callTimeout = 10 * time.Minute
 )
 
 // A Scribe keeps a description on each long-term path that holds a sector's replica.

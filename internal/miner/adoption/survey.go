@@ -100,6 +100,16 @@ func (c *Cluster) survey(ctx context.Context, number abi.SectorNumber, old *sect
 	return s, nil
 }
 
+// searchElsewhere looks on the other paths too, where a sector that was moved by hand has left its description.
+func (c *Cluster) searchElsewhere(ctx context.Context, number abi.SectorNumber, s *survey) {
+	for _, id := range slices.Sorted(maps.Keys(c.Index.Stats())) {
+		if !slices.Contains(s.paths, id) && c.keeps(ctx, id) && c.Sectors.InReach(id) {
+			found, _ := c.find(ctx, id, number) // a path that cannot tell has none of the sector's files either
+			s.descriptions = append(s.descriptions, found.Descriptions...)
+		}
+	}
+}
+
 func (c *Cluster) find(ctx context.Context, id storiface.PathID, number abi.SectorNumber) (storiface.OnPath, error) {
 	host, err := c.HostOf(id)
 	if err != nil {

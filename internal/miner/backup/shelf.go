@@ -50,7 +50,8 @@ type Shelf struct {
 	Source
 	Fingerprint string
 
-	latest atomic.Int64
+	latest  atomic.Int64
+	failure atomic.Pointer[error]
 }
 
 func (s *Shelf) dir() string { return cmp.Or(s.Dir, filepath.Join(s.Repo, "backups")) }
@@ -76,6 +77,9 @@ func (s *Shelf) Latest() time.Time {
 	return time.Time{}
 }
 
+// Failure is the error of the latest try at an automatic backup.
+func (s *Shelf) Failure() error { return *cmp.Or(s.failure.Load(), new(error)) }
+
 // Run returns once ctx has ended, or at once if automatic backups are off.
 func (s *Shelf) Run(ctx context.Context) {
 	if s.Keep == 0 {
@@ -87,7 +91,8 @@ func (s *Shelf) Run(ctx context.Context) {
 	}
 	for pause := min(max(time.Until(s.Latest().Add(s.Interval)), soon), s.Interval); timing.Pause(ctx, pause); {
 		pause = s.Interval
-		if err := s.renew(ctx); err != nil && ctx.Err() == nil {
+		err := s.renew(ctx)
+		if s.failure.Store(&err); err != nil && ctx.Err() == nil {
 			log.Errorw("the automatic backup failed", "error", err)
 			pause = soon
 		}

@@ -1,10 +1,12 @@
 package moves
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
 	"golang.org/x/sync/semaphore"
@@ -18,8 +20,8 @@ import (
 )
 
 const (
-	// maxFailures is how often a move may end in an error of no known kind.
-	maxFailures = 5
+	// failurePatience is how long a move may go on ending in errors, while both of its paths seem to be in reach.
+	failurePatience = 10 * time.Minute
 	// maxSettling is how many of a path's moves may be in their second half, most of which is a pause, while the next is copied.
 	maxSettling = 32
 )
@@ -112,7 +114,7 @@ func (m *Mover) note(move *move, doing string, stop context.CancelFunc) bool {
 	return move.State == db.MoveWaiting
 }
 
-// copy returns the files that are now on both paths. There are none if they have left the old one already.
+// copy returns the files that are now staged on the new path. There are none if they have moved already.
 func (m *Mover) copy(ctx context.Context, move *move) (files storiface.SectorFileType, _ error) {
 	for _, id := range []storiface.PathID{move.From, move.To} {
 		if !m.Sectors.InReach(id) {
@@ -128,6 +130,8 @@ func (m *Mover) copy(ctx context.Context, move *move) (files storiface.SectorFil
 			files |= file
 		} else if m.Index.Holders(m.id(move.Sector))[move.From].Has(file) {
 			return files, refusal{fmt.Errorf("its %s file on path %s does not match its checksum: see `miner sectors check %d`", file, move.From, move.Sector)}
+		} else if !view.IsLocation(move.To, file) {
+			return files, refusal{fmt.Errorf("its %s file has gone to another path meanwhile: see `miner storage find %d`", file, move.Sector)}
 		}
 	}
 	if files == storiface.FTNone {
@@ -141,10 +145,14 @@ func (m *Mover) copy(ctx context.Context, move *move) (files storiface.SectorFil
 		Sector: storiface.SectorRef{ID: m.id(move.Sector), ProofType: view.ProofType},
 		Files:  files, From: move.From, To: move.To, Checksums: view.Checksums, Rate: float64(move.Rate),
 	})
-	if refused != "" {
-		err = refusal{errors.New(refused)}
+	if refused == "" {
+		return files, err
 	}
-	return files, err
+	// A file may be gone at the operator's word.
+	if now, err := m.Sectors.View(move.Sector); err != nil || now.InFlow() || now.Stored != view.Stored {
+		return files, cmp.Or(err, fmt.Errorf("the sector has changed meanwhile: %w", sector.ErrBusy))
+	}
+	return files, refusal{errors.New(refused)}
 }
 
 func (m *Mover) restingView(ctx context.Context, number abi.SectorNumber) (*sector.View, error) {
@@ -193,13 +201,14 @@ func (move *move) outcome(err error) db.MoveState {
 		return db.MoveDone
 	case move.State == db.MoveCanceled:
 		return db.MoveCanceled
-	case refused, errors.Is(err, sector.ErrNoSector), errors.Is(err, api.ErrUnsupported):
+	case refused, errors.Is(err, sector.ErrDiffers), errors.Is(err, sector.ErrNoSector), errors.Is(err, api.ErrUnsupported):
 		return db.MoveFailed
 	// A worker's error arrives as text.
 	case errors.Is(err, sector.ErrBusy), errors.Is(err, api.ErrUnreachable), strings.HasPrefix(err.Error(), sectorfile.ErrNoSpace.Error()):
-		return db.MoveWaiting
-	}
-	if move.failures++; move.failures >= maxFailures {
+		move.failingSince = time.Time{}
+	case move.failingSince.IsZero():
+		move.failingSince = time.Now()
+	case time.Since(move.failingSince) > failurePatience:
 		return db.MoveFailed
 	}
 	return db.MoveWaiting

@@ -89,8 +89,8 @@ type move struct {
 	// doing is empty unless it is being made.
 	doing string
 	stop  context.CancelFunc
-	// failures counts the tries that ended in an error of no known kind.
-	failures int
+	// failingSince is when its tries began to end in errors of no known kind.
+	failingSince time.Time
 }
 
 // Start goes on with the stored moves, until ctx ends.

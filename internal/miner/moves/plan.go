@@ -196,6 +196,8 @@ func (p *planning) moveSectors() error {
 			p.leave(number, "lotus-miner keeps its files")
 		case view.Stored == storiface.FTNone:
 			p.leave(number, "it has no stored files yet")
+		case view.IsRebuilding():
+			p.leave(number, "it is being rebuilt")
 		case missing != storiface.FTNone:
 			p.leave(number, "no attached path holds its %s file", missing)
 		}

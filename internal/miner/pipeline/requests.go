@@ -82,6 +82,8 @@ func (p *Pipeline) answer(ctx context.Context, id abi.SectorID, request sector.R
 		a = p.look(ctx, id, r)
 	case sector.Delete:
 		a.Err = p.delete(ctx, id, r)
+	case sector.Publish:
+		a.Err = p.publish(ctx, id, r)
 	case sector.Untrash:
 		a.Err = p.untrash(ctx, r.Trashed)
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/decide/sector"
+	"github.com/sealyard/sealyard/internal/host/transfer"
 	"github.com/sealyard/sealyard/internal/proof/piece"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -46,6 +47,16 @@ func (p *Pipeline) Identify(ctx context.Context, number abi.SectorNumber) error 
 // Relocate ends a move of stored files.
 func (p *Pipeline) Relocate(ctx context.Context, number abi.SectorNumber, move sector.Relocate) error {
 	return p.command(ctx, p.id(number), move).Err
+}
+
+func (p *Pipeline) publish(ctx context.Context, id abi.SectorID, r sector.Publish) error {
+	ctx, cancel := context.WithTimeout(ctx, transfer.StallLimit)
+	defer cancel()
+	host, err := p.HostOf(r.Path)
+	if err != nil {
+		return err
+	}
+	return host.StoredPublish(ctx, r.Path, id, r.Files)
 }
 
 // Rebuild begins to make a sector's replica again. It returns once the data, if there is any, is on the miner's disk.

@@ -165,6 +165,16 @@ func isRevokedIn(tokens []db.Token, id string) bool {
 	return slices.ContainsFunc(tokens, func(t db.Token) bool { return t.ID == id && !t.Revoked.IsZero() })
 }
 
+// OtherMiner describes a miner other than the database's that has had sectors in one of the own directories. It is empty if there is none.
+func (f *Finding) OtherMiner() string {
+	for _, w := range f.evidence.inOwnDirs {
+		if w.Miner != f.Database.Revision.Miner && Describe(w.Numbers) != "" {
+			return fmt.Sprintf("%s is that of another miner, f0%d with the %s sectors %s", w.file, w.Actor, w.SectorSize.ShortString(), Describe(w.Numbers))
+		}
+	}
+	return ""
+}
+
 // String is the problem, with what the database lacks.
 func (f *Finding) String() string {
 	var lacks []string
