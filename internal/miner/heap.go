@@ -9,7 +9,8 @@ import (
 const manySealed = 20_000
 
 // tightenHeap keeps Go from letting the heap double between collections. The records of sealed
-// sectors never become garbage, so that room would be wasted. An operator's GOGC has the last word.
+// sectors never become garbage, so that room would be wasted. In a batch of hand-overs, the outputs of C1
+// on their way in and out take over 500 MB, which must not double either. An operator's GOGC has the last word.
 func tightenHeap() (loosen func()) {
 	if os.Getenv("GOGC") != "" {
 		return func() {}

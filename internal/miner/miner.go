@@ -190,7 +190,7 @@ func (m *miner) openPipeline(ctx context.Context, staging string, events *mailbo
 	if err != nil {
 		return err
 	}
-	if m.pipeline.Census()[api.StateSealed] < manySealed {
+	if chain == nil && m.pipeline.Census()[api.StateSealed] < manySealed {
 		loosenHeap()
 	}
 	m.catalog = pieces.Start(ctx, shelf, m.pipeline)

@@ -76,6 +76,8 @@ func (p Peers) readEntries(ctx context.Context, s Source, wanted func(name strin
 			return use(name, size, content)
 		})
 	}
+	buffer := frames.Get().(*frame)
+	defer frames.Put(buffer)
 	var first int64
 	for _, e := range m.Entries {
 		if wanted(e.Name) {
@@ -83,7 +85,7 @@ func (p Peers) readEntries(ctx context.Context, s Source, wanted func(name strin
 			if err != nil {
 				return err
 			}
-			err = use(e.Name, e.Size, &blockReader{from: blocks, left: e.Size, frame: new(frame)})
+			err = use(e.Name, e.Size, &blockReader{from: blocks, left: e.Size, frame: buffer})
 			_ = blocks.Close() // every block has been checked
 			if err != nil {
 				return fmt.Errorf("reading %s: %w", s.file, err)
