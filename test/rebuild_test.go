@@ -155,7 +155,7 @@ func TestARebuildIsNotCanceledOnceItsReplicaIsReady(t *testing.T) {
 	box, _ := c.sealOnVault()
 	box.ok("storage", "detach", "--really-do-it", c.path("vault"))
 	c.miner.ok("sectors", "rebuild", "1", "--file", "data")
-	c.awaitReason(1, api.StateRebuild, "long-term")
+	c.awaitReason(1, api.StateRebuild, "no healthy storage path")
 	c.miner.refuses("new replica of sector 1 is ready", "sectors", "cancel", "1")
 	expectIn(t, c.miner.try("sectors", "check", "1").stdout, "it is being rebuilt")
 	box.ok("storage", "attach", c.path("vault"))

@@ -264,6 +264,9 @@ func requireSameData(j *job, _ *delivery, into *Record) error {
 }
 
 func requireSameCommR(j *job, result *delivery, into *Record) error {
+	if _, commD := into.Content(); result.Cids.Unsealed.String() != commD {
+		return fmt.Errorf("%s encoded data with CommD %s, and the sector has %s", j.step.name(), result.Cids.Unsealed, commD)
+	}
 	if got, want := result.Cids.Sealed, into.LatestCommR(); got.String() != want {
 		return fmt.Errorf("%s gave CommR %s, and the sector has %s: its ticket or its data is not what it was sealed with", j.step.name(), got, want)
 	}

@@ -36,6 +36,8 @@ type truth struct {
 	// rebuilt is set once the operator has asked for a rebuild, and published counts the moves whose copies have got their names.
 	rebuilt   bool
 	published int
+	// uploadWithdrawn is set once a rebuild was cancelled or not acknowledged. The operator still has the files that were sent for it.
+	uploadWithdrawn bool
 	// removing is set once the operator has asked for its removal.
 	removing bool
 	// readAt is when the miner last looked at a file of it.
@@ -111,13 +113,13 @@ func (w *world) watch(number abi.SectorNumber, by string, change func()) {
 	// A rebuild may replace what it makes, but never the last copy of the data.
 	if rebuild := w.db.records[number].Custody.Rebuild; rebuild != nil {
 		before.files &^= rebuild.Files
-	} else if record := w.db.records[number]; w.truth(number).rebuilt {
-		before.files &^= record.Downloads() & (cache | updateCache) // one that a cancelled rebuild has left untrimmed matches no checksum
+	} else if t := w.truth(number); t.rebuilt && t.tampered {
+		before.files &^= cache | updateCache // one that a cancelled rebuild has left untrimmed matches no checksum
 	}
 	change()
 	after := w.assets(number)
 	switch t, byMiner := w.truth(number), strings.HasPrefix(by, "the miner"); {
-	case t.repeated && !byMiner:
+	case t.repeated && !byMiner, t.uploadWithdrawn && strings.Contains(by, "with its upload") && w.db.records[number].Custody.Rebuild == nil && t.finished != nil:
 		return
 	case t.removing && t.wentBack && byMiner && w.miner == nil:
 		return // the operator's removal was on its way as the database went back

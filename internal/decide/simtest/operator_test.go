@@ -184,6 +184,7 @@ func (m *miner) abort(number abi.SectorNumber) error {
 func (m *miner) cancel(number abi.SectorNumber) error {
 	t := m.truth(number)
 	t.disturbed = true
+	t.uploadWithdrawn = t.rebuilt
 	t.tampered = t.tampered || t.rebuilt // its old replica may be in the trash by now
 	if record := m.db.records[number]; record.Update != nil && !record.IsUpdated() && (t.finished == nil || !t.finished.IsUpdated()) {
 		t.hasData = false

@@ -19,7 +19,9 @@ func (m *miner) rebuild(number abi.SectorNumber) error {
 	}
 	t.rebuilt = true
 	t.cursed = t.cursed || record.CommR == "" // a sector that was taken in has none to compare with
-	return m.command(number, order).Err
+	err := m.command(number, order).Err
+	t.uploadWithdrawn = t.uploadWithdrawn || (err != nil && order.Upload != "")
+	return err
 }
 
 // relocate is both halves of a move. Its host copies only a file that matches its checksum, and replaces nothing.

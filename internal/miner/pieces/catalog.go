@@ -45,6 +45,12 @@ type Sectors interface {
 	RemoveWith(context.Context, abi.SectorNumber, api.RemoveOptions) error
 }
 
+// A pass looks at every waiting piece. So the more there are, the rarer it is, and its share of a core stays small.
+const (
+	piecesPerInterval = 10_000
+	longestPause      = 30 * time.Second
+)
+
 // A Catalog is safe for concurrent use.
 type Catalog struct {
 	*Shelf
@@ -101,13 +107,15 @@ func (c *Catalog) AwaitStop() { c.goroutines.Wait() }
 
 func (c *Catalog) keepPacking() {
 	var last string
-	for more := true; more; more = timing.Pause(c.lifetime, passInterval) {
+	pause := passInterval
+	for more := true; more; more = timing.Pause(c.lifetime, pause) {
 		err := c.inTurn(c.lifetime, func(ctx context.Context) error {
 			if err := c.followSectors(ctx); err != nil {
 				return err
 			}
 			_, err := c.pack(ctx)
 			c.atRisk = c.countAtRisk()
+			pause = min(passInterval*time.Duration(1+len(c.waiting)/piecesPerInterval), longestPause)
 			return err
 		})
 		if problem := sector.Describe(err); c.lifetime.Err() == nil && problem != last {
