@@ -121,8 +121,8 @@ func (w *world) watch(number abi.SectorNumber, by string, change func()) {
 	switch t, byMiner := w.truth(number), strings.HasPrefix(by, "the miner"); {
 	case t.repeated && !byMiner, t.uploadWithdrawn && strings.Contains(by, "with its upload") && w.db.records[number].Custody.Rebuild == nil && t.finished != nil:
 		return
-	case t.removing && t.wentBack && byMiner && w.miner == nil:
-		return // the operator's removal was on its way as the database went back
+	case (t.removing || t.rebuilt) && t.wentBack && byMiner && w.miner == nil:
+		return // the operator's removal or rebuild was on its way as the database went back
 	}
 	if lost := before.files &^ after.files; lost != noFiles {
 		w.breakf("%s has destroyed the last whole %s file of %d", by, lost, number)
