@@ -178,7 +178,8 @@ func (m *miner) openPipeline(ctx context.Context, staging string, events *mailbo
 	if err != nil {
 		return err
 	}
-	shelf, loosenHeap := m.newShelf(), tightenHeap()
+	limitHeapGrowth(growthForMany) // until the records are loaded and counted
+	shelf := m.newShelf()
 	m.rested = mailbox.New[abi.SectorNumber]()
 	m.pipeline, err = pipeline.Open(ctx, pipeline.Config{
 		Actor: m.identity.Actor, SectorSize: m.identity.SectorSize, Dir: staging,
@@ -190,8 +191,10 @@ func (m *miner) openPipeline(ctx context.Context, staging string, events *mailbo
 	if err != nil {
 		return err
 	}
-	if chain == nil && m.pipeline.Census()[api.StateSealed] < manySealed {
-		loosenHeap()
+	if chain != nil {
+		limitHeapGrowth(growthForChain)
+	} else if m.pipeline.Census()[api.StateSealed] < manySealed {
+		limitHeapGrowth(usualGrowth)
 	}
 	m.catalog = pieces.Start(ctx, shelf, m.pipeline)
 	m.finder = m.newFinder(ctx)

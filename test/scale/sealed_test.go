@@ -64,6 +64,14 @@ func BenchmarkSealedSectors(b *testing.B) {
 		}
 	}
 	b.ReportMetric(milliseconds(m.cpuTime()-before)/drainStatuses, "drain-cpu-ms")
+
+	began, backup := time.Now(), filepath.Join(b.TempDir(), "backup.tar.gz")
+	m.runForCPU("backup " + backup)
+	b.ReportMetric(time.Since(began).Seconds(), "backup-s")
+	info, err := os.Stat(backup)
+	must(b, err)
+	b.ReportMetric(float64(info.Size())/(1<<20), "backup-MiB")
+
 	b.ReportMetric(m.peakMiB(), "peak-MiB")
 	b.ReportMetric(0, "ns/op")
 	m.saveProfile("heap", "heap?gc=1")

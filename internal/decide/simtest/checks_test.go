@@ -115,6 +115,8 @@ func (w *world) watch(number abi.SectorNumber, by string, change func()) {
 		before.files &^= rebuild.Files
 	} else if t := w.truth(number); t.rebuilt && t.tampered {
 		before.files &^= cache | updateCache // one that a cancelled rebuild has left untrimmed matches no checksum
+		record := w.db.records[number]
+		before.data = before.data && (!t.uploadWithdrawn || !record.Downloads().Has(unsealed))
 	}
 	change()
 	after := w.assets(number)
