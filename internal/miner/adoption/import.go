@@ -135,7 +135,7 @@ func (t *trial) run(ctx context.Context, number abi.SectorNumber) (api.Imported,
 	for file, locations := range t.record.Locations {
 		result.Files[file.String()] = locations[0]
 	}
-	result.LeftOut = append(t.leftOut, t.unused()...)
+	result.LeftOut = slices.Concat(t.leftOut, t.unused())
 	t.record.Custody.FromLotus = t.FromLotus != nil || (t.old != nil && t.old.Chain != nil)
 	if t.DryRun {
 		return result, nil

@@ -126,11 +126,12 @@ func (m *Mover) copy(ctx context.Context, move *move) (files storiface.SectorFil
 		return files, err
 	}
 	for _, file := range (move.Files & view.Stored).Each() {
-		if view.IsLocation(move.From, file) {
+		switch {
+		case view.IsLocation(move.From, file):
 			files |= file
-		} else if m.Index.Holders(m.id(move.Sector))[move.From].Has(file) {
+		case m.Index.Holders(m.id(move.Sector))[move.From].Has(file):
 			return files, refusal{fmt.Errorf("its %s file on path %s does not match its checksum: see `miner sectors check %d`", file, move.From, move.Sector)}
-		} else if !view.IsLocation(move.To, file) {
+		case !view.IsLocation(move.To, file):
 			return files, refusal{fmt.Errorf("its %s file has gone to another path meanwhile: see `miner storage find %d`", file, move.Sector)}
 		}
 	}

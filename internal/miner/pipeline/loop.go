@@ -48,8 +48,8 @@ func (p *Pipeline) loop(wakeAt time.Time) {
 
 func (p *Pipeline) tellRested(effects []sector.Effect) {
 	for _, effect := range effects {
-		if shown, ok := effect.(sector.Show); ok && p.Rested != nil && !shown.View.InFlow() && shown.View.Stored != storiface.FTNone {
-			p.Rested(shown.View.Number)
+		if shown, ok := effect.(sector.Show); ok && p.Rested != nil && !shown.InFlow() && shown.Stored != storiface.FTNone {
+			p.Rested(shown.Number)
 		}
 	}
 }
