@@ -185,7 +185,7 @@ func TestAutomaticBackupsReplaceOnlyTheirOwnKind(t *testing.T) {
 	}
 	c.startMiner("--backup-interval", "1s", "--backups", "2", "--backup-dir", "kept")
 	c.eventually("a fourth backup", func() bool { return strings.Count(c.daemon.output(), "backup written") >= 4 })
-	expectIn(t, c.minerMetrics(), "sealyard_backup_timestamp_seconds")
+	expectIn(t, c.minerMetrics(), "\nsealyard_backup_timestamp_seconds 1.")
 	c.daemon.stop(syscall.SIGTERM)
 
 	names, _ := filepath.Glob(c.path("kept", "[an]*"))

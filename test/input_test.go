@@ -68,6 +68,7 @@ func TestLargeSectorsGetNothingMadeUp(t *testing.T) {
 		}
 	}
 
+	c.miner.ok("sectors", "pledge", "--ticket", someTicket, "--seed", "later")
 	c.miner.ok("stop")
 	c.miner.refuses("no miner is running", "sectors", "list")
 	c.miner.refuses("32", "run", "--listen", c.anyPort, "--sector-size", "2KiB")

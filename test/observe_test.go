@@ -70,8 +70,9 @@ func expectAlertsToUseOnly(t *testing.T, served string) {
 	rules, err := os.ReadFile("../examples/prometheus/alerts.yml")
 	must(t, err)
 	for _, name := range regexp.MustCompile(`sealyard_\w+`).FindAllString(string(rules), -1) {
-		if name != "sealyard_gpu_healthy" { // these workers have no GPU
-			expectIn(t, served, "\n"+name+"{")
+		hasNoGPU := name == "sealyard_gpu_healthy"
+		if !hasNoGPU && !strings.Contains(served, "\n"+name+"{") {
+			expectIn(t, served, "\n"+name+" ")
 		}
 	}
 }

@@ -71,7 +71,7 @@ func TestARemovedSectorComesBackFromTheTrash(t *testing.T) {
 	expectIn(t, c.daemon.output(), "a copy is deleted", `"outlived by": "nothing"`)
 	c.miner.shows("storage list", "Trash")
 	// Lotus takes every name beside fetching/ for a sector, and refuses a path with one that is none.
-	names, _ := filepath.Glob(c.path("vault", "*", "*"))
+	names, _ := filepath.Glob(c.path("vault", "[csu]*", "*")) // the directories of its file types
 	expectList(t, names, c.path("vault", "cache", "fetching"), c.path("vault", "sealed", "fetching"), c.path("vault", "unsealed", "fetching"))
 
 	c.daemon.stop(syscall.SIGKILL)

@@ -74,7 +74,7 @@ func TestTasksMoveOnlyFilesThatAreNotStored(t *testing.T) {
 	const unsealed, cache = storiface.FTUnsealed, storiface.FTCache
 	for task, want := range map[storiface.TaskType]paths.Needs{
 		storiface.TTAddPiece:              {Create: unsealed},
-		storiface.TTPreCommit1:            {Move: unsealed, Create: replicaFiles},
+		storiface.TTPreCommit1:            {Copy: unsealed, Create: replicaFiles},
 		storiface.TTPreCommit2:            {Move: replicaFiles, Change: replicaFiles, Grow: cache},
 		storiface.TTCommit1:               {Move: replicaFiles},
 		storiface.TTCommit2:               {},

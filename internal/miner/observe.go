@@ -20,10 +20,14 @@ func (o observer) attemptEnded(attempt sector.Attempt, waited time.Duration) {
 }
 
 func (o observer) serve(server *api.Server, m *miner, table *api.Miner, verify api.Verifier) {
+	var latestBackup func() time.Time
+	if m.backups.Keep > 0 {
+		latestBackup = m.backups.Latest
+	}
 	server.Handle(metrics.Route, o.metrics.Handler(metrics.Cluster{
 		Census: m.pipeline.Census, Backlog: m.scheduler.Backlog, Workers: m.fleet.Loads,
 		Standings: m.standings.List, Paths: m.pathStats, Traffic: m.local.Traffic, Pieces: m.catalog.Summary,
-		Damaged: func() int { return len(m.scrubber.Findings()) }, LatestBackup: m.backups.Latest,
+		Damaged: func() int { return len(m.scrubber.Findings()) }, LatestBackup: latestBackup,
 	}), api.RoleRead)
 	// A browser shows a cookie instead of a token, so the dashboard keeps its own door.
 	server.Handle(dashboard.Root, dashboard.Handler(dashboard.Cluster{

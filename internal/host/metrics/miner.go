@@ -27,7 +27,7 @@ var (
 	pathWritable = gauge("path_writable", "1 unless a healthy path refuses new files.", "path")
 	pathFree     = gauge("path_available_bytes", "Space that new work may use.", "path")
 	damaged      = gauge("sectors_damaged", "Stored sectors whose latest full check has found a file damaged or missing.")
-	latestBackup = gauge("backup_timestamp_seconds", "When the latest automatic backup was written.")
+	latestBackup = gauge("backup_timestamp_seconds", "When the latest automatic backup was written, or 0 before the first.")
 	pathCapacity = gauge("path_capacity_bytes", "The size of the path's file system.", "path")
 )
 
@@ -77,8 +77,8 @@ func (c Cluster) read(ctx context.Context, s *scrape) error {
 	if c.Damaged != nil {
 		s.add(damaged, float64(c.Damaged()))
 	}
-	if c.LatestBackup != nil && !c.LatestBackup().IsZero() {
-		s.add(latestBackup, float64(c.LatestBackup().Unix()))
+	if c.LatestBackup != nil {
+		s.add(latestBackup, float64(max(0, c.LatestBackup().Unix())))
 	}
 	census := c.Census()
 	for _, state := range api.SectorStates() {
