@@ -11,6 +11,7 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/host/repo"
+	"github.com/sealyard/sealyard/storiface"
 )
 
 func TestAWorkerWithACopiedAddressStopsAndSaysWhy(t *testing.T) {
@@ -29,23 +30,38 @@ func TestAWorkerWithACopiedAddressStopsAndSaysWhy(t *testing.T) {
 	}
 }
 
-// The miner counts each proof type by itself, and so sends the second PC1.
+func TestBothSidesCountEveryProofTypeAgainstOneLimit(t *testing.T) {
+	c := startCluster(t)
+	gate := newGate(t)
+	box := c.startWorker("box", append(weightless, gate.on("PC1"), "PC1_MAX_CONCURRENT=1")...)
+	c.pledge("1")
+	first := gate.next()
+
+	c.miner.ok("sectors", "pledge", "--seed", "later", "--synthetic")
+	c.awaitReason(2, api.StatePreCommit1, "concurrency")
+	first.pass()
+	gate.next().pass()
+	expectAttempts(t, c.awaitState(2, api.StateWaitSeed), "PC1 box done")
+	if strings.Contains(box.output(), "task delayed") {
+		t.Errorf("the miner sent a task that had to wait on the worker:\n%s", box.output())
+	}
+}
+
+// A lotus-miner that has restarted sends tasks beyond the limit, as this test does.
 func TestAnAdoptedTaskCountsAgainstTheWorkersLimit(t *testing.T) {
 	c := startCluster(t)
 	gate := newGate(t)
-	settings := []string{gate.on("PC1"), "PC1_MAX_CONCURRENT=1"}
+	c.stamp(sealCircuit)
+	settings := []string{gate.on("C2"), "C2_MAX_CONCURRENT=1"}
 	box := c.startWorker("box", settings...)
 	c.miner.ok("sectors", "pledge")
-	adopted := gate.next()
+	gate.next()
 	box.stop(syscall.SIGKILL)
 	box = c.startWorker("box", settings...)
 
-	c.miner.ok("sectors", "pledge", "--synthetic")
-	box.awaitLog("a turn under PC1_MAX_CONCURRENT=1")
+	other := storiface.SectorRef{ID: abi.SectorID{Miner: 1000, Number: 2}, ProofType: abi.RegisteredSealProof_StackedDrg2KiBV1_1}
+	_, err := c.dial(box).SealCommit2(t.Context(), other, []byte("{}"))
+	must(t, err)
+	box.awaitLog("a turn under C2_MAX_CONCURRENT=1")
 	gate.expectArrivals(1)
-	adopted.pass()
-	gate.next().pass()
-	for _, number := range []abi.SectorNumber{1, 2} {
-		expectAttempts(t, c.await(number, "its replica", func(s api.Sector) bool { return s.CommR != "" }), "PC1 box done")
-	}
 }

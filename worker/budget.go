@@ -34,9 +34,9 @@ func (w *worker) admit(ctx context.Context, task storiface.TaskType, sector stor
 	return admission, err
 }
 
-// admitTransfer leaves out the fetches that prepare a task for our miner, which are not GET tasks to it.
+// admitTransfer counts a fetch that prepares a task as a GET, as both miners do. A download has a limit of its own.
 func (w *worker) admitTransfer(ctx context.Context, call *journal.Call, method journal.Method, sector storiface.SectorRef) (release func(), err error) {
-	if method == journal.DownloadSectorData || method == journal.Fetch && !w.miner.stock.Load() {
+	if method == journal.DownloadSectorData {
 		return func() {}, nil
 	}
 	admission, err := w.admit(ctx, storiface.TTFetch, sector, func(reason string) {

@@ -100,7 +100,9 @@ type kind struct {
 	replicaSpace int64
 	// index is its place in Core.kinds and in each worker's offers.
 	index, order int
-	typical      *average
+	// counter is the index of the first kind with the same task. MaxConcurrent counts them together, as the worker does.
+	counter int
+	typical *average
 	// stages is set for AP, PC1, PC2 and C2, by which intake is paced.
 	stages *stages
 
@@ -154,6 +156,7 @@ func (c *Core) addKind(task storiface.TaskType, proof abi.RegisteredSealProof, s
 		typical: c.typical.of(task, size), stages: st, replicaSpace: max(1, replicaFiles.Space(size, storiface.PathSealing)),
 	}
 	c.kinds = append(c.kinds, k)
+	k.counter = slices.IndexFunc(c.kinds, func(other *kind) bool { return other.task == task })
 	for _, w := range c.workers {
 		c.addOffer(w, k)
 		c.markDirty(w)

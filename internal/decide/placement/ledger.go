@@ -13,7 +13,7 @@ const freeTaskLimit = 256
 // A usage is what one task adds to a ledger. It is kept as it was granted, so
 // that the same is released even if the worker's table has changed since.
 type usage struct {
-	kind                          int
+	counter                       int
 	minMemory, maxMemory, threads uint64
 	gpus                          []gpushare.Slice
 }
@@ -25,7 +25,7 @@ type ledger struct {
 	gpuShare                      gpushare.Share
 	// rooms has what is left on each healthy device.
 	rooms []gpushare.Room
-	// counts has the number of tasks of each kind.
+	// counts has the number of tasks of each type, whatever their proof, at their kinds' counter.
 	counts []int
 }
 
@@ -57,10 +57,10 @@ func (l *ledger) set(from *ledger) *ledger {
 func (l *ledger) clone() *ledger { return new(ledger).set(l) }
 
 func (l *ledger) count(k *kind) int {
-	if k.index >= len(l.counts) {
+	if k.counter >= len(l.counts) {
 		return 0
 	}
-	return l.counts[k.index]
+	return l.counts[k.counter]
 }
 
 // left is capacity − used, which must not wrap where usage exceeds capacity.
@@ -118,7 +118,7 @@ func (l *ledger) lackOfGPU(o *offer) verdict {
 
 // add counts a task, whether or not it fits.
 func (l *ledger) add(o *offer) usage {
-	use := usage{kind: o.kind.index, minMemory: o.row.MinMemory, maxMemory: o.row.MaxMemory, threads: o.threads}
+	use := usage{counter: o.kind.counter, minMemory: o.row.MinMemory, maxMemory: o.row.MaxMemory, threads: o.threads}
 	if o.share > 0 {
 		var ok bool
 		use.gpus, ok = gpushare.Pack(l.rooms, o.share, o.row.GPUMemory)
@@ -131,10 +131,10 @@ func (l *ledger) add(o *offer) usage {
 }
 
 func (l *ledger) put(use *usage) {
-	for len(l.counts) <= use.kind {
+	for len(l.counts) <= use.counter {
 		l.counts = append(l.counts, 0)
 	}
-	l.counts[use.kind]++
+	l.counts[use.counter]++
 	l.tasks++
 	l.minMemory += use.minMemory
 	l.maxMemory += use.maxMemory
@@ -148,7 +148,7 @@ func (l *ledger) put(use *usage) {
 }
 
 func (l *ledger) remove(use *usage) {
-	l.counts[use.kind]--
+	l.counts[use.counter]--
 	l.tasks--
 	l.minMemory -= use.minMemory
 	l.maxMemory -= use.maxMemory

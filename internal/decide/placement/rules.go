@@ -69,6 +69,7 @@ func init() {
 		{RuleThreads, wholeFamily, quoteFirst},
 		{RuleGPU, wholeFamily, quoteFirst},
 	}
+	concurrency := ruleUse{RuleConcurrency, wholeFamily, quoteFirst}
 	urgent := ruleUse{RuleHeld, wholeFamily, quoteFirst}
 	pace := ruleUse{RulePace, wholeFamily, quoteFirst}
 	disk := ruleUse{RuleDisk, wholeFamily, quoteFirst}
@@ -95,11 +96,13 @@ func init() {
 		},
 		runPhase: {
 			{(*Core).fitsNow, nil, resources},
+			{(*Core).keepsFetchLimit, nil, []ruleUse{concurrency}},
 			{(*Core).mayOvertake, nil, []ruleUse{urgent}},
 		},
 		fetchPhase: {
 			{(*Core).fetchIsDue, nil, append([]ruleUse{urgent}, resources...)},
 			{(*Core).worthMoving, nil, []ruleUse{sooner}},
+			{(*Core).keepsFetchLimit, nil, []ruleUse{concurrency}},
 			{(*Core).sourceLinkFree, nil, []ruleUse{{RuleNetwork, thisClass, quoteFirst}}},
 			{(*Core).fetchMayOvertake, nil, []ruleUse{urgent}},
 		},

@@ -73,6 +73,8 @@ type offer struct {
 	row     storiface.Resources
 	threads uint64
 	share   gpushare.Share
+	// fetchLimit is GET's MaxConcurrent for the kind's sector size.
+	fetchLimit int
 	// slots is how many fit on the worker when it is idle, if it takes them at all.
 	slots int
 	// For PC1: how many sectors it wants to have ready, and whether its link cannot keep up.
@@ -171,6 +173,7 @@ func (c *Core) updateOffer(o *offer) {
 	}
 	o.unready, o.speed = w.Unready[k.task], w.machine.durations.of(k.task, k.size)
 	o.row = w.Info.Resources.Resources.Need(k.task, k.proof)
+	o.fetchLimit = w.Info.Resources.Resources.Need(storiface.TTFetch, k.proof).MaxConcurrent
 	hasGPU := len(w.GPUs) > 0
 	if k.isPoSt() {
 		hasGPU = len(w.idle.rooms) > 0 // Sealing can wait for a device to come back. A PoSt cannot, and goes to the CPU.
