@@ -25,37 +25,56 @@ type Backlog struct {
 
 const backlogSectors = 10
 
-// Backlog groups the tasks whose place is not final, in queue order.
+// Backlog groups the tasks that wait: first those whose place is not final, in queue order,
+// and then those that have fetched their files and wait for room on that worker.
 func (c *Core) Backlog() []Backlog {
-	var groups []Backlog
-	var firsts [][]*entry
-	fits := fitCache{}
+	b, fits := backlogBuilder{core: c}, fitCache{}
 	for _, cl := range slices.SortedFunc(maps.Values(c.classes), classOrder[movable].compare) {
 		reason := c.reason(cl.first(movable), fits)
-		at := slices.IndexFunc(groups, func(g Backlog) bool {
-			return g.Type == cl.kind.task && g.Rule == reason.Rule && g.NeverFits == reason.NeverFits
-		})
-		if at < 0 {
-			at, firsts = len(groups), append(firsts, nil)
-			groups = append(groups, Backlog{
-				Type: cl.kind.task, Rule: reason.Rule, Summary: reason.Summary, NeverFits: reason.NeverFits, Since: c.epoch.Add(c.now),
-			})
-		}
-		g, oldest := &groups[at], c.now
-		for _, e := range cl.lanes[movable].items {
-			oldest = min(oldest, e.since)
-			firsts[at] = inserted(firsts[at], e, compareEntries)
-			firsts[at] = firsts[at][:min(len(firsts[at]), backlogSectors)]
-		}
-		g.Count += cl.lanes[movable].Len()
-		if c.epoch.Add(oldest).Before(g.Since) {
-			g.Since = c.epoch.Add(oldest)
+		b.add(reason, cl.lanes[movable].items...)
+	}
+	for _, w := range c.workers {
+		for _, e := range w.preparing {
+			if e.state == prepared && e.cancelled == nil {
+				b.add(c.reason(e, fits), e)
+			}
 		}
 	}
-	for at, entries := range firsts {
+	for at, entries := range b.firsts {
 		for _, e := range entries {
-			groups[at].Sectors = append(groups[at].Sectors, e.Sector.ID.Number)
+			b.groups[at].Sectors = append(b.groups[at].Sectors, e.Sector.ID.Number)
 		}
 	}
-	return groups
+	return b.groups
+}
+
+type backlogBuilder struct {
+	core   *Core
+	groups []Backlog
+	// firsts has the first tasks of each group.
+	firsts [][]*entry
+}
+
+// add counts some tasks of one type that wait for one reason.
+func (b *backlogBuilder) add(reason Reason, entries ...*entry) {
+	task, oldest := entries[0].Type, b.core.now
+	at := slices.IndexFunc(b.groups, func(g Backlog) bool {
+		return g.Type == task && g.Rule == reason.Rule && g.NeverFits == reason.NeverFits
+	})
+	if at < 0 {
+		at, b.firsts = len(b.groups), append(b.firsts, nil)
+		b.groups = append(b.groups, Backlog{
+			Type: task, Rule: reason.Rule, Summary: reason.Summary, NeverFits: reason.NeverFits, Since: b.core.epoch.Add(oldest),
+		})
+	}
+	for _, e := range entries {
+		oldest = min(oldest, e.since)
+		b.firsts[at] = inserted(b.firsts[at], e, compareEntries)
+		b.firsts[at] = b.firsts[at][:min(len(b.firsts[at]), backlogSectors)]
+	}
+	g := &b.groups[at]
+	g.Count += len(entries)
+	if since := b.core.epoch.Add(oldest); since.Before(g.Since) {
+		g.Since = since
+	}
 }
