@@ -19,7 +19,7 @@ func authCommand() *urfave.Command {
 		Usage: "Make, list and revoke tokens for workers and clients",
 		Subcommands: []*urfave.Command{{
 			Name:  "api-info",
-			Usage: "Print the MINER_API_INFO that leads another box to this miner",
+			Usage: "Print the MINER_API_INFO with which another box connects to this miner",
 			Description: cli.Examples(
 				"miner auth api-info --perm worker --name rack-3",
 				"miner auth api-info --perm worker --standby 192.0.2.2:2345"),

@@ -28,13 +28,13 @@ const shortestBackupInterval = time.Second
 func backupFlags() []urfave.Flag {
 	return []urfave.Flag{
 		&urfave.IntFlag{Name: "backups", Value: backup.DefaultKeep, Usage: "keep `N` automatic backups; 0 makes none, not even before a migration"},
-		&urfave.PathFlag{Name: "backup-dir", DefaultText: "backups/ in the repo", Usage: "keep them in `DIR`, which is best on another disk"},
+		&urfave.PathFlag{Name: "backup-dir", DefaultText: "backups/ in the repo", Usage: "keep automatic backups in `DIR`, which is best on another disk"},
 	}
 }
 
 func upkeepFlags() []urfave.Flag {
 	return append(backupFlags(),
-		&urfave.DurationFlag{Name: "backup-interval", Value: backup.DefaultInterval, Usage: "write an automatic backup once in this `TIME`"},
+		&urfave.DurationFlag{Name: "backup-interval", Value: backup.DefaultInterval, Usage: "write an automatic backup at intervals of this `TIME`"},
 		&urfave.DurationFlag{Name: "scrub-interval", Usage: "read and check each stored sector once in this `TIME`, such as 720h; 0 checks none"})
 }
 
@@ -67,7 +67,7 @@ func backupCommand() *urfave.Command {
 		Usage:     "Write a backup of the running miner's database and settings",
 		ArgsUsage: "FILE",
 		Description: "It holds the secret that signs tokens, so keep it private. It holds no sector's files and no uploads.\n" +
-			"The file appears only once it has been read back. It replaces nothing but an earlier backup.\n\n" +
+			"The file appears only once it has been read back. It overwrites an existing FILE only if that is a backup.\n\n" +
 			cli.Examples("miner backup /mnt/backups/miner.tar.gz"),
 		Flags:  []urfave.Flag{cli.JSONFlag()},
 		Action: cli.OnMiner(writeBackup),
@@ -152,11 +152,11 @@ func restoreCommand() *urfave.Command {
 		Name:      "restore",
 		Usage:     "Make a repo from a backup",
 		ArgsUsage: "FILE",
-		Description: "Run it on the miner's box while no miner runs. --repo is new, or has no miner.db. It deletes nothing.\n" +
-			"The result is on SQLite, from where `miner run --db URL --db-import` takes it to PostgreSQL.\n\n" +
+		Description: "Run it on the miner's box while no miner runs. --repo must be new, or have no miner.db. Nothing is deleted.\n" +
+			"The restored database is SQLite. To move it to PostgreSQL, run `miner run --db URL --db-import`.\n\n" +
 			cli.Examples("miner restore /mnt/backups/miner.tar.gz"),
 		Flags: []urfave.Flag{
-			&urfave.PathFlag{Name: "shared", Usage: "the `DIR` that the miner had as --shared, if it is to have that again"},
+			&urfave.PathFlag{Name: "shared", Usage: "the `DIR` that the miner had as --shared, if it will run with --shared again"},
 			cli.JSONFlag(),
 		},
 		Action: restoreBackup,

@@ -28,9 +28,9 @@ const (
 
 func chainFlags() []urfave.Flag {
 	return []urfave.Flag{
-		&urfave.StringFlag{Name: "fullnode", Usage: "draw tickets from the Lotus node at `INFO`, or $" + fullNodeVariable},
+		&urfave.StringFlag{Name: "fullnode", Usage: "draw tickets from the Lotus full node at `INFO`, or $" + fullNodeVariable},
 		&urfave.StringFlag{Name: "lotus-miner", Usage: "hand sectors to the lotus-miner at `INFO`, or $" + lotusMinerVariable},
-		&urfave.DurationFlag{Name: "fullnode-max-lag", Value: 5 * time.Minute, Usage: "a head older than this `TIME` is out of sync; 0 allows any, for devnets"},
+		&urfave.DurationFlag{Name: "fullnode-max-lag", Value: 5 * time.Minute, Usage: "count the full node as out of sync if its chain head is older than this `TIME`; 0 is no limit, for devnets"},
 		&urfave.StringFlag{Name: "callback-url", DefaultText: "from --listen", Usage: "the `URL` at which lotus-miner reaches this miner"},
 		&urfave.BoolFlag{Name: "keep-busy", Usage: "pledge sectors as fast as the fleet and lotus-miner's storage take them"},
 		&urfave.StringFlag{Name: "keep-busy-target", DefaultText: "none", Usage: "pledge until lotus-miner has this `AMOUNT`: a number of sectors, or a size such as 1PiB"},
@@ -110,7 +110,7 @@ func readLotusInfo(c *urfave.Context, flag, variable, printedBy string) (api.End
 func chainCommand() *urfave.Command {
 	return &urfave.Command{
 		Name:        "chain",
-		Usage:       "Show how the miner stands with its full node and lotus-miner",
+		Usage:       "Show the state of the miner's connections to its full node and lotus-miner",
 		Description: cli.Examples("miner chain", "miner chain pause"),
 		Flags:       []urfave.Flag{cli.JSONFlag()},
 		Subcommands: []*urfave.Command{
@@ -132,7 +132,7 @@ func chainCommand() *urfave.Command {
 func forgetChainCommand() *urfave.Command {
 	return &urfave.Command{
 		Name:        "forget",
-		Usage:       "End the warning of a miner that has had a chain, and is meant to run without one",
+		Usage:       "Stop the warning that this miner once had a chain, if it is now meant to run without one",
 		Description: cli.Examples("miner chain forget"),
 		Flags:       []urfave.Flag{cli.JSONFlag()},
 		Action: cli.OnMiner(func(c *urfave.Context, client *api.Miner) error {

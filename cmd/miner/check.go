@@ -20,7 +20,7 @@ func checkCommand() *urfave.Command {
 			"It says what to do about each problem, and exits with an error if there is one.\n\n" +
 			cli.Examples("miner sectors check", "miner sectors check 3-7,12 --quick"),
 		Flags: []urfave.Flag{
-			cli.Switch("quick", "only look for the files, and at the replica's size"),
+			cli.Switch("quick", "check only that the files exist, and that the replica has the right size"),
 			&urfave.IntFlag{Name: "parallel", Value: 4, Usage: "check `N` sectors at once"},
 			cli.JSONFlag(),
 		},

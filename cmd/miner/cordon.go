@@ -22,7 +22,7 @@ func cordonCommand() *urfave.Command {
 		Name:        "cordon",
 		Usage:       "Start no new sector on a worker",
 		ArgsUsage:   "NAME",
-		Description: "Sectors whose files are there go on. A cordon outlasts restarts of either side.\n\n" + cli.Examples("miner sealing cordon box-3"),
+		Description: "Sectors whose files are already on the worker go on. The cordon stays when the miner or the worker restarts.\n\n" + cli.Examples("miner sealing cordon box-3"),
 		Flags:       []urfave.Flag{cli.JSONFlag()},
 		Action: cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {
 			if err := miner.WorkerCordon(c.Context, c.Args().First(), false); err != nil {
@@ -54,7 +54,7 @@ func drainCommand() *urfave.Command {
 		Name:      "drain",
 		Usage:     "Empty a worker, and say when it is safe to stop",
 		ArgsUsage: "NAME",
-		Description: "It is cordoned, its running tasks finish, and their sectors go on elsewhere if they can.\n" +
+		Description: "The worker is cordoned, its running tasks finish, and their sectors go on elsewhere if they can.\n" +
 			"Interrupting the wait does not end the drain: `uncordon` does.\n\n" +
 			cli.Examples("miner sealing drain box-3 && ssh box-3 poweroff", "miner sealing drain box-3 --no-wait --json"),
 		Flags:  []urfave.Flag{cli.Switch("no-wait", "show what is left, and return"), cli.JSONFlag()},

@@ -30,7 +30,7 @@ func databaseFlags() []urfave.Flag {
 	return []urfave.Flag{
 		&urfave.StringFlag{Name: "db", Usage: "keep the state in PostgreSQL at `URL`; $" + databaseVariable + " keeps a password off the command line"},
 		&urfave.BoolFlag{Name: "db-import", Usage: "first copy the repo's SQLite state into the empty --db"},
-		&urfave.DurationFlag{Name: "db-lease", Value: defaultLease, Usage: "step down after this `TIME` without an answer from --db"},
+		&urfave.DurationFlag{Name: "db-lease", Value: defaultLease, Usage: "stop serving if --db has not answered for this `TIME`"},
 		&urfave.PathFlag{Name: "shared", Usage: "with --db, keep staged data and the first long-term path in `DIR`, which standbys mount too"},
 	}
 }

@@ -24,14 +24,15 @@ func importCommand() *urfave.Command {
 		Name:      "import",
 		Usage:     "Adopt the sealed sectors that lie on attached paths",
 		ArgsUsage: "[N...]",
-		Description: "Without numbers it takes all that the miner does not know. Each is checked against its CommR, and stays\n" +
-			"where it is. One that fails does not stop the rest. It can be repeated after an interruption.\n\n" + cli.Examples(
+		Description: "Without numbers, it imports every sector that the miner does not know. Each sector is checked against\n" +
+			"its CommR, and its files stay where they are. A sector that fails the check does not stop the rest.\n" +
+			"You can repeat the command after an interruption.\n\n" + cli.Examples(
 			"miner sectors import",
 			"miner sectors import --from-lotus $LOTUS_MINER_INFO --fullnode $NODE_INFO --dry-run"),
 		Flags: []urfave.Flag{
 			&urfave.StringFlag{Name: "from-lotus", Usage: "ask the lotus-miner at `INFO` for each sector's ticket, pieces and CommR"},
-			&urfave.StringFlag{Name: "fullnode", Usage: "ask the Lotus node at `INFO`, or $" + fullNodeVariable + ", for the CommR of snap updates"},
-			cli.Switch("quick", "take no checksums, which would read every file; a later import without it takes them"),
+			&urfave.StringFlag{Name: "fullnode", Usage: "ask the Lotus full node at `INFO`, or $" + fullNodeVariable + ", for the CommR of snap updates"},
+			cli.Switch("quick", "skip the checksums, for which every file must be read; a later import without --quick takes them"),
 			cli.Switch("lost", "take the named sectors even if their replicas are gone or damaged, so that they can be rebuilt"),
 			cli.Switch("dry-run", "check each sector against its CommR, and change nothing"),
 			&urfave.IntFlag{Name: "parallel", Value: 4, Usage: "import `N` sectors at once"},

@@ -41,7 +41,7 @@ func jobsCommand() *urfave.Command {
 		Name:        "jobs",
 		Usage:       "List the tasks that workers have been given",
 		Description: cli.Examples("miner sealing jobs --watch"),
-		Flags:       []urfave.Flag{cli.Switch("show-ret-done", "accepted as in Lotus; sectors status has the finished attempts"), cli.JSONFlag()},
+		Flags:       []urfave.Flag{cli.Switch("show-ret-done", "has no effect, and is accepted as in Lotus; sectors status lists the finished attempts"), cli.JSONFlag()},
 		Action: cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {
 			jobs, err := listJobs(c.Context, miner)
 			if err != nil {
@@ -129,7 +129,7 @@ func abortCommand() *urfave.Command {
 		Name:      "abort",
 		Usage:     "Stop a running task, which fails its sector until `sectors retry`",
 		ArgsUsage: "CALL",
-		Description: "CALL is as much of an ID in `sealing jobs` as makes it unique.\n\n" +
+		Description: "CALL is the task's ID in `sealing jobs`. The first few characters are enough, if they are unique.\n\n" +
 			cli.Examples("miner sealing abort 3f2a9c", "miner sealing abort --sched 81d0"),
 		Flags: []urfave.Flag{cli.Switch("sched", "fail a queued task instead, named by its ID in sched-diag"), cli.JSONFlag()},
 		Action: cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {

@@ -17,7 +17,7 @@ func machinesCommand() *urfave.Command {
 		Usage: "Show the boxes that have run a worker",
 		Subcommands: []*urfave.Command{{
 			Name:        "list",
-			Usage:       "List each machine with its hardware and last contact",
+			Usage:       "List each box with its hardware and last contact",
 			Description: cli.Examples("miner machines list --json"),
 			Flags:       []urfave.Flag{cli.JSONFlag()},
 			Action:      cli.OnMiner(listMachines),

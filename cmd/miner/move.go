@@ -18,7 +18,7 @@ func moveCommands() []*urfave.Command {
 	flags := func(to string) []urfave.Flag {
 		return []urfave.Flag{
 			&urfave.GenericFlag{Name: "to", Value: new(valueList), Usage: to},
-			&urfave.StringFlag{Name: "rate", DefaultText: "no limit", Usage: "take at most this `RATE` from each path, such as 200MB/s or 1Gbit"},
+			&urfave.StringFlag{Name: "rate", DefaultText: "no limit", Usage: "read at most this `RATE` from each path, such as 200MB/s or 1Gbit"},
 			cli.Switch("dry-run", "list the moves, and make none"),
 			cli.Switch("wait", "show progress until the last move has ended"),
 			cli.JSONFlag(),
@@ -31,7 +31,7 @@ func moveCommands() []*urfave.Command {
 		Usage:       "Move sealed sectors to a long-term path",
 		ArgsUsage:   "N...",
 		Description: safely + cli.Examples("miner storage move 12 20-29 --to $PATH_ID --wait"),
-		Flags:       flags("the path's `ID`; of several, each sector goes to the emptiest"),
+		Flags:       flags("the path's `ID`; if you give several, each sector goes to the emptiest"),
 		Action: onMove(func(c *urfave.Context, request *api.MoveRequest) (err error) {
 			if len(request.To) == 0 {
 				return cli.Usagef("give the new path with --to: `miner storage list` has the IDs")

@@ -28,9 +28,9 @@ func movesCommand() *urfave.Command {
 func cancelMovesCommand() *urfave.Command {
 	return &urfave.Command{
 		Name:        "cancel-moves",
-		Usage:       "Drop the moves that a job has left",
+		Usage:       "Cancel the moves that a job has not made yet",
 		ArgsUsage:   "JOB",
-		Description: "The sectors that it has moved stay on their new paths.\n\n" + cli.Examples("miner storage cancel-moves 3"),
+		Description: "The sectors that the job has already moved stay on their new paths.\n\n" + cli.Examples("miner storage cancel-moves 3"),
 		Flags:       []urfave.Flag{cli.JSONFlag()},
 		Action: cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {
 			job, err := strconv.ParseInt(units.Trim(c.Args().First()), 10, 64)

@@ -22,8 +22,8 @@ func pieceSettingFlags() []urfave.Flag {
 	return []urfave.Flag{
 		&urfave.DurationFlag{Name: "piece-wait", Value: pieces.DefaultWait, Usage: "start a sector that is not full once a piece has waited this `TIME`"},
 		&urfave.StringFlag{Name: "piece-path", DefaultText: "the one with most room", Usage: "keep uploaded pieces on the miner's own path with this `ID` or directory"},
-		&urfave.DurationFlag{Name: "seal-time", Value: pieces.DefaultSealTime, Usage: "the `TIME` from a sector's start to its proof on chain; a deal with less left is refused"},
-		&urfave.DurationFlag{Name: "source-timeout", Value: pieces.DefaultSourceTimeout, Usage: "end a try at a piece's URL that gives nothing for this `TIME`"},
+		&urfave.DurationFlag{Name: "seal-time", Value: pieces.DefaultSealTime, Usage: "the `TIME` from a sector's start to its proof on chain; a deal with less time left is refused"},
+		&urfave.DurationFlag{Name: "source-timeout", Value: pieces.DefaultSourceTimeout, Usage: "count a download as failed if a piece's URL sends nothing for this `TIME`"},
 	}
 }
 

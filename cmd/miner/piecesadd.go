@@ -40,8 +40,8 @@ func addPiecesCommand() *urfave.Command {
 			"miner pieces add --from list.csv"),
 		Flags: []urfave.Flag{
 			&urfave.StringFlag{Name: "from", Usage: "take the pieces from a CSV `FILE`, or - for standard input"},
-			&urfave.StringFlag{Name: "name", Usage: "one piece's `NAME`, in place of its file's"},
-			&urfave.StringFlag{Name: "piece-cid", Usage: "the `CID` that one piece's bytes must give"},
+			&urfave.StringFlag{Name: "name", Usage: "for a single piece, the `NAME` to show in place of its file's name"},
+			&urfave.StringFlag{Name: "piece-cid", Usage: "for a single piece, the `CID` that its bytes must give"},
 			&urfave.StringSliceFlag{Name: "header", Usage: "send this `\"NAME: VALUE\"` to the URLs"},
 			&urfave.StringFlag{Name: "client", Usage: "the `ADDRESS` of the client who made the allocations"},
 			&urfave.Uint64Flag{Name: "allocation", DefaultText: "none", Usage: "claim the verified allocation with this `ID`"},

@@ -16,17 +16,17 @@ func runCommand() *urfave.Command {
 	return &urfave.Command{
 		Name:  "run",
 		Usage: "Run the miner",
-		Description: "The first run creates the repo, which is also a long-term path. Of several miners with\n" +
-			"the same --db one serves, and the others stand by to take over.\n" +
-			"Flags and variables beat config.toml in the repo, which may hold the same: see `miner config default`.\n\n" + cli.Examples(
+		Description: "The first run creates the repo, which is also a long-term path. If several miners have\n" +
+			"the same --db, one of them serves, and the others stand by to take over.\n" +
+			"The repo's config.toml can hold the same settings; flags and variables override it. See `miner config default`.\n\n" + cli.Examples(
 			"miner run --listen 0.0.0.0:2345 --actor f01234 --sector-size 32GiB",
 			"miner run --listen 0.0.0.0:2345 --fullnode $NODE_INFO --lotus-miner $LOTUS_MINER_INFO --keep-busy",
 			"miner run --listen 0.0.0.0:2345 --db postgres://sealyard@db1/sealyard --shared /mnt/pool/miner"),
 		Flags: slices.Concat([]urfave.Flag{
 			&urfave.StringFlag{Name: "listen", Value: "127.0.0.1:2345", Usage: "serve at `HOST:PORT`; port 0 picks a free one"},
-			&urfave.StringFlag{Name: "actor", Value: "f01000", Usage: "the miner's `ADDRESS`, fixed once it has a sector"},
-			cli.SectorSizeFlag("the `SIZE` of its sectors, fixed once it has one"),
-			&urfave.DurationFlag{Name: "heartbeat", Value: 10 * time.Second, Usage: "check each worker once in this `TIME`"},
+			&urfave.StringFlag{Name: "actor", Value: "f01000", Usage: "the miner's `ADDRESS`, which cannot change once the miner has a sector"},
+			cli.SectorSizeFlag("the `SIZE` of its sectors, which cannot change once the miner has one"),
+			&urfave.DurationFlag{Name: "heartbeat", Value: 10 * time.Second, Usage: "check each worker at intervals of this `TIME`"},
 			&urfave.DurationFlag{Name: "worker-timeout", Value: 10 * time.Minute, Usage: "drop a worker that is silent for this `TIME`"},
 		}, pieceSettingFlags(), chainFlags(), databaseFlags(), upkeepFlags(), cli.TLSFlags()),
 		Action: func(c *urfave.Context) error {

@@ -26,7 +26,7 @@ func sealingCommand() *urfave.Command {
 			Name:        "sched-diag",
 			Usage:       "Show the queue and the open windows",
 			Description: cli.Examples("miner sealing sched-diag"),
-			Flags:       []urfave.Flag{cli.Switch("force-sched", "accepted as in Lotus; a pass follows every event"), cli.JSONFlag()},
+			Flags:       []urfave.Flag{cli.Switch("force-sched", "has no effect, and is accepted as in Lotus; the scheduler already runs after every event"), cli.JSONFlag()},
 			Action:      cli.OnMiner(showQueue),
 		}), abortCommand(), cordonCommand(), drainCommand(), uncordonCommand(), workerTasksCommand(), {
 			Name:        "data-cid",

@@ -56,7 +56,7 @@ func sectorsCommand() *urfave.Command {
 			ArgsUsage: "N...",
 			Flags: []urfave.Flag{
 				cli.ReallyDoItFlag("do not ask first, and remove even a sector that is precommitted and not yet proved"),
-				cli.Switch("now", "delete its files at once, past the trash"),
+				cli.Switch("now", "delete its files at once, without using the trash"),
 				cli.JSONFlag(),
 			},
 			Action: removeSectors,

@@ -20,7 +20,7 @@ func storedCommands() []*urfave.Command {
 		Name:        "unseal",
 		Usage:       "Make an unsealed copy of a sector from its replica",
 		ArgsUsage:   "N...",
-		Description: "It takes as long as PC1. `sectors read` does it when it has to.\n\n" + cli.Examples("miner sectors unseal 12 --wait"),
+		Description: "It takes as long as PC1. `sectors read` unseals a sector by itself when it has to.\n\n" + cli.Examples("miner sectors unseal 12 --wait"),
 		Flags:       waits,
 		Action:      onSectors(unsealSector),
 	}, {
@@ -59,7 +59,7 @@ func storedCommands() []*urfave.Command {
 		}),
 	}, downloadCommand(), {
 		Name:        "cancel",
-		Usage:       "Drop a sealed sector's unsealing, release, update, download or rebuild, and leave it Sealed",
+		Usage:       "Cancel the unsealing, release, update, download or rebuild of a sealed sector, and leave the sector Sealed",
 		ArgsUsage:   "N...",
 		Description: cli.Examples("miner sectors cancel 12"),
 		Flags:       []urfave.Flag{cli.JSONFlag()},

@@ -25,18 +25,19 @@ func trashCommand() *urfave.Command {
 			Action:      cli.OnMiner(listTrash),
 		}, {
 			Name:        "restore",
-			Usage:       "Put back a removed sector, or the files that a sealed one lacks",
+			Usage:       "Bring a removed sector back from the trash, or the files that a sealed sector lacks",
 			ArgsUsage:   "N...",
 			Description: cli.Examples("miner storage trash restore 12"),
 			Flags:       []urfave.Flag{cli.JSONFlag()},
 			Action:      onSectors(restoreTrash),
 		}, {
-			Name:        "empty",
-			Usage:       "Delete the trash for good",
-			ArgsUsage:   "[N...]",
-			Description: "Without numbers it deletes all of it. The trash gives way to new files by itself.\n\n" + cli.Examples("miner storage trash empty 12"),
-			Flags:       []urfave.Flag{cli.ReallyDoItFlag("do not ask first"), cli.JSONFlag()},
-			Action:      cli.OnMiner(emptyTrash),
+			Name:      "empty",
+			Usage:     "Delete the trash for good",
+			ArgsUsage: "[N...]",
+			Description: "Without numbers, it deletes all of the trash. You need not do this to make room: the trash is deleted\n" +
+				"when new files need its space.\n\n" + cli.Examples("miner storage trash empty 12"),
+			Flags:  []urfave.Flag{cli.ReallyDoItFlag("do not ask first"), cli.JSONFlag()},
+			Action: cli.OnMiner(emptyTrash),
 		}},
 	}
 }

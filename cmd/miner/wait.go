@@ -24,7 +24,7 @@ const (
 )
 
 func waitFlag() urfave.Flag {
-	return cli.Switch("wait", "show progress until it is sealed, fails, or needs its seed")
+	return cli.Switch("wait", "show progress until the sector is done, fails, or needs its seed")
 }
 
 // waitIfAsked follows sectors under --wait. One that fails does not end the wait for the others.

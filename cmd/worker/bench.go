@@ -27,7 +27,7 @@ func benchCommand() *urfave.Command {
 				"hours for each run at 32GiB. It fails if the native engine's files are not the library's.\n\n" +
 				cli.Examples("worker bench pc1 --scratch /mnt/nvme", "worker bench pc1 --scratch /mnt/nvme --sector-size 32GiB --passes 16"),
 			Flags: []urfave.Flag{
-				&urfave.StringFlag{Name: "sector-size", Value: "512MiB", Usage: "label a sector of this `SIZE`"},
+				&urfave.StringFlag{Name: "sector-size", Value: "512MiB", Usage: "run PC1 on a sector of this `SIZE`"},
 				&urfave.PathFlag{Name: "scratch", DefaultText: "the repo's disk", Usage: "work in a new directory under this `DIR`"},
 				&urfave.StringSliceFlag{Name: "passes", DefaultText: "1, and the best", Usage: "run the native engine with each of these `N`"},
 				cli.JSONFlag(),

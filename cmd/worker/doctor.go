@@ -16,8 +16,9 @@ func doctorCommand() *urfave.Command {
 		Name:  "doctor",
 		Usage: "Check this box, with no miner, and say what to mend",
 		Description: "Run it with the environment that the worker gets. It fails if a worker could not do its work here.\n" +
-			"It runs a small PC2 on each GPU, also on one that is busy. It checks the parameters of the tasks that\n" +
-			"the flags choose, as for `run`, or else of those that the repo's running worker takes.\n\n" +
+			"It runs a small PC2 on each GPU, also on one that is busy. It checks the proof parameters for the tasks\n" +
+			"that you choose with the same flags as for `run`. Without such flags, it checks those for the tasks of the\n" +
+			"repo's running worker.\n\n" +
 			cli.Examples("worker doctor --sector-size 32GiB", "worker doctor --sector-size 32GiB --windowpost"),
 		Flags:  slices.Concat(engineFlags(), []urfave.Flag{cli.SectorSizeFlag("check for sectors of this `SIZE`"), ignoreGPUFlag(), cli.JSONFlag()}, taskFlags()),
 		Action: runDoctor,

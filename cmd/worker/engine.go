@@ -14,11 +14,11 @@ func engineFlags() []urfave.Flag {
 	return []urfave.Flag{
 		&urfave.StringFlag{
 			Name: "pc1-engine", EnvVars: []string{"SEALYARD_PC1_ENGINE"}, Value: "library",
-			Usage: "label for PC1 and unsealing with this `ENGINE`: library, or native, which needs less memory",
+			Usage: "compute the layers of PC1 and unsealing with this `ENGINE`: library, or native, which needs less memory",
 		},
 		&urfave.IntFlag{
 			Name: "pc1-passes", EnvVars: []string{"SEALYARD_PC1_PASSES"}, Value: 1,
-			Usage: "have the native engine read each layer `N` times: 1, or 16 or 32 to hold less of it",
+			Usage: "have the native engine read each layer `N` times: 1, 16 or 32; more passes need less memory and faster disks",
 		},
 	}
 }

@@ -18,7 +18,7 @@ func runCommand() *urfave.Command {
 		Usage: "Run the worker",
 		Description: "The first run creates the repo, which is also a sealing path. The worker waits for a miner that is\n" +
 			"not up yet. Variables such as PC1_MAX_CONCURRENT change what tasks need: see `worker resources --all`.\n" +
-			"Flags and variables beat config.toml in the repo, which may hold the same: see `worker config default`.\n\n" +
+			"The repo's config.toml can hold the same settings; flags and variables override it. See `worker config default`.\n\n" +
 			cli.Examples(
 				"export MINER_API_INFO=...   # from `miner auth api-info --perm worker`",
 				"worker run",
@@ -54,18 +54,18 @@ func runFlags() []urfave.Flag {
 		&urfave.StringFlag{Name: "name", EnvVars: lotusVariable("name"), DefaultText: "the hostname", Usage: "the `NAME` that the miner shows"},
 		lotusSwitch("no-local-storage", "do not make a new repo a sealing path"),
 		lotusSwitch("no-swap", "offer no swap to tasks"),
-		cli.Switch("ignore-resources", "be held to each task's MAX_CONCURRENT only"),
+		cli.Switch("ignore-resources", "ignore memory, threads, GPUs and disk space, and limit tasks only by MAX_CONCURRENT"),
 		&urfave.StringSliceFlag{Name: "executor", KeepSpace: true, Usage: "run a task through a shell command, as `TASK=COMMAND`"},
 		// A StringFlag's value would lose its outer quotes, which a command needs.
-		&urfave.StringSliceFlag{Name: "external-pc2", KeepSpace: true, Usage: "have this shell `COMMAND` do PC2, told of it through Lotus's EXTSEAL_PC2_* variables"},
+		&urfave.StringSliceFlag{Name: "external-pc2", KeepSpace: true, Usage: "run PC2 with this shell `COMMAND`, which gets the task in Lotus's EXTSEAL_PC2_* variables"},
 		&urfave.StringSliceFlag{
 			Name: "task-timeout", DefaultText: "2h to 96h, by task and sector size",
 			Usage: "stop a task that runs for longer, as `TASK=TIME`; 0 is no limit",
 		},
 		cli.Switch("abort-tasks-on-stop", "end running tasks when the worker stops, instead of leaving them to its next run"),
 		ignoreGPUFlag(),
-		cli.Switch("require-gpu", "count a fallback to the CPU as a failure of the card, and take no GPU task without one"),
-		&urfave.DurationFlag{Name: "gpu-poll", Value: time.Minute, Usage: "check the GPUs once in this `TIME`"},
+		cli.Switch("require-gpu", "count a fallback to the CPU as a failure of the card, and take no GPU task without a usable card"),
+		&urfave.DurationFlag{Name: "gpu-poll", Value: time.Minute, Usage: "check the GPUs at intervals of this `TIME`"},
 		&urfave.IntFlag{Name: "parallel-fetch-limit", EnvVars: lotusVariable("parallel-fetch-limit"), Value: 5, Usage: "fetch at most `N` files at once"},
 		&urfave.DurationFlag{Name: "http-server-timeout", Value: 30 * time.Second, Usage: "give a request this `TIME` to send its header"},
 		&urfave.IntFlag{Name: "post-parallel-reads", EnvVars: lotusVariable("post-parallel-reads"), Value: 32, Usage: "read at most `N` sectors at once for Window PoSt; 0 is no limit"},

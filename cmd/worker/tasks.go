@@ -22,7 +22,7 @@ func tasksCommand() *urfave.Command {
 			Name:      name,
 			Usage:     usage,
 			ArgsUsage: "[TASK...]",
-			Description: "Without --save, it lasts until the worker restarts.\n\n" +
+			Description: "Without --save, the change lasts until the worker restarts.\n\n" +
 				cli.Examples("worker tasks "+name+" PC1 PC2 --save", "worker tasks "+name+" --all"),
 			Flags: []urfave.Flag{
 				cli.Switch("all", "all of "+strings.Join(cli.TaskNames(worker.OptionalTasks()), ", ")),
@@ -41,7 +41,7 @@ func tasksCommand() *urfave.Command {
 			toggle("enable", "Take these tasks too", true),
 			toggle("disable", "Take no more of these tasks", false),
 			{
-				Name: "list", Usage: "List the tasks that it takes", Description: cli.Examples("worker tasks list"),
+				Name: "list", Usage: "List the task types that the worker takes", Description: cli.Examples("worker tasks list"),
 				Flags: []urfave.Flag{cli.JSONFlag()}, Action: cli.OnWorker(showTasks),
 			},
 		},

@@ -48,7 +48,8 @@ func check(t *testing.T, name, page string) {
 func CheckCommands(t *testing.T, app *urfave.App) {
 	t.Helper()
 	var page strings.Builder
-	fmt.Fprintf(&page, "# %s\n", app.Name)
+	fmt.Fprintf(&page, "# %[1]s\n\nThis page lists every command of `%[1]s`, with the same text as its `--help`.\n"+
+		"The [glossary](../glossary.md) spells out task names such as PC1 and FUS.\n", app.Name)
 	describe(&page, &urfave.Command{Usage: app.Usage, Description: app.Description, Flags: app.Flags})
 
 	var walk func(parent string, commands []*urfave.Command)

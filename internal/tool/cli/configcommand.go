@@ -32,7 +32,7 @@ func ConfigCommand(program string, run *urfave.Command) *urfave.Command {
 			Usage: "Show what `run` would start with, and where each value comes from",
 			Description: "It takes the flags of `run`, and fails if `run` would refuse the settings. Secrets are hidden.\n\n" +
 				Examples(program+" config show --changed", program+" config show --listen 0.0.0.0:7000 --json"),
-			Flags:  append(run.Flags, Switch("changed", "leave out what nothing sets"), JSONFlag()),
+			Flags:  append(run.Flags, Switch("changed", "leave out the settings that are at their defaults"), JSONFlag()),
 			Action: showConfig,
 		}},
 	}

@@ -63,7 +63,7 @@ func (d Daemon) LogCommand() *urfave.Command {
 			Usage:       "Set the log's level to debug, info, warn or error",
 			ArgsUsage:   "LEVEL",
 			Description: Examples(d.name+" log set-level warn", fmt.Sprintf("%[1]s log set-level --system %[1]s debug", d.name)),
-			Flags:       []urfave.Flag{&urfave.StringSliceFlag{Name: "system", DefaultText: "all but " + rpcLog, Usage: "only the subsystem of this `NAME`"}, JSONFlag()},
+			Flags:       []urfave.Flag{&urfave.StringSliceFlag{Name: "system", DefaultText: "all but " + rpcLog, Usage: "set it only for the subsystem of this `NAME`"}, JSONFlag()},
 			Action:      d.onLogs(setLogLevel),
 		}},
 	}

@@ -19,7 +19,7 @@ func ParamsCommand(use params.Use, what string) *urfave.Command {
 			Name:        name,
 			Usage:       usage,
 			ArgsUsage:   "[SIZE]",
-			Description: "Circuits are done one by one. After an interrupt, the same command goes on where it stopped.\n\n" + Examples(use.Program()+" params "+example),
+			Description: "It works on one circuit at a time. If you interrupt it, run it again to go on where it stopped.\n\n" + Examples(use.Program()+" params "+example),
 			Flags: []urfave.Flag{
 				SectorSizeFlag("the sector `SIZE`, which may be given as the argument instead"),
 				&urfave.StringSliceFlag{
@@ -54,8 +54,8 @@ func ParamsCommand(use params.Use, what string) *urfave.Command {
 func WorkerParamsCommand(taskFlags []urfave.Flag, ownTasks func(*urfave.Context) ([]storiface.TaskType, error)) *urfave.Command {
 	command := ParamsCommand(params.Proving, "Groth parameters")
 	fetch := command.Command("fetch")
-	fetch.Description = "It gets the circuits of the tasks that the flags choose, as for `run`, or else of those that the repo's\n" +
-		"running worker takes.\n" + fetch.Description + "\n  worker params fetch 32GiB --windowpost"
+	fetch.Description = "It downloads the parameters for the tasks that you choose with the same flags as for `run`. Without\n" +
+		"such flags, it downloads those for the tasks of the repo's running worker.\n" + fetch.Description + "\n  worker params fetch 32GiB --windowpost"
 	for _, flag := range fetch.Flags {
 		if circuits, ok := flag.(*urfave.StringSliceFlag); ok {
 			circuits.DefaultText = "those of the worker's tasks"

@@ -53,7 +53,7 @@ func StorageCommands(daemon Daemon, connect func(PathsAction) urfave.ActionFunc)
 		Action:    connect(detachPath),
 	}, {
 		Name:        "redeclare",
-		Usage:       "Tell the index again which files a path holds",
+		Usage:       "Scan a path again, and tell the miner which files it holds",
 		ArgsUsage:   "[DIR]",
 		Description: Examples(daemon.name + " storage redeclare --all"),
 		Flags: []urfave.Flag{
