@@ -148,6 +148,9 @@ func TestADatabaseThatIsOldOrLostCostsNoUploadNumberOrRevocation(t *testing.T) {
 			test.fault(c, old)
 			c.expectRefusedDatabase(test.says)
 			c.miner.shows("database accept", "Lost sectors", "7", api.TokenID(revoked))
+			if kept, _ := filepath.Glob(c.path("miner", "miner.db-wal.kept-*")); test.says == "write-ahead log" && len(kept) != 1 {
+				t.Errorf("the log that does not belong is kept as %q", kept)
+			}
 			c.miner.shows("database accept", "nothing to accept")
 			c.startMiner()
 			c.miner.refuses("locked", "database", "accept")

@@ -107,3 +107,15 @@ func TestServeWaitsForItsHandlersButNotForEver(t *testing.T) {
 		})
 	}
 }
+
+func TestATokenAboveItsLimitIsRefusedByName(t *testing.T) {
+	server := NewServer(sessionWorker(), verifyTestToken, func(context.Context) error { return nil })
+	for length, wantLimit := range map[int]bool{4096: false, 4097: true} {
+		request, reply := httptest.NewRequest(http.MethodPost, Route, strings.NewReader(callText(1, "Session", ""))), httptest.NewRecorder()
+		request.Header.Set("Authorization", "Bearer "+strings.Repeat("x", length))
+		server.ServeHTTP(reply, request)
+		if reply.Code != http.StatusUnauthorized || strings.Contains(reply.Body.String(), "limit of 4 KiB") != wantLimit {
+			t.Errorf("%d bytes: got %d %.200s", length, reply.Code, reply.Body)
+		}
+	}
+}

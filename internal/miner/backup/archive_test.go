@@ -131,3 +131,17 @@ func TestRestartsAndFailuresCostNoAutomaticBackup(t *testing.T) {
 		}
 	})
 }
+
+func TestKeepingNoBackupsTurnsBothKindsOff(t *testing.T) {
+	repo := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		shelf := &Shelf{Settings: Settings{Interval: DefaultInterval}, Source: sourceIn(repo), Fingerprint: "ours"}
+		ctx, cancel := context.WithTimeout(t.Context(), 2*DefaultInterval)
+		defer cancel()
+		must(t, shelf.BeforeMigration(ctx, 12))
+		shelf.Run(ctx)
+	})
+	if _, err := os.Stat(filepath.Join(repo, "backups")); !os.IsNotExist(err) {
+		t.Errorf("a backup was written: %v", err)
+	}
+}

@@ -179,3 +179,28 @@ func TestACordonThatIsNotStoredIsNotInForce(t *testing.T) {
 		t.Errorf("got %v and %+v", err, f.Of("a"))
 	}
 }
+
+func TestDamageOutlastsSuccessesAndLapsesAfterTwoDays(t *testing.T) {
+	for pause, want := range map[time.Duration][]string{47 * time.Hour: {"a"}, 49 * time.Hour: nil} {
+		synctest.Test(t, func(t *testing.T) {
+			f := newFixture(t)
+			for range strikes.Limit {
+				time.Sleep(pause)
+				f.seal("a")
+				f.Note(t.Context(), Attempt{Sector: f.sector, Task: pc2, Worker: "a", Failed: true, Spoiled: true})
+				f.Note(t.Context(), Attempt{Sector: f.sector, Task: pc2, Worker: "b"})
+			}
+			f.expectAside(want...)
+		})
+	}
+}
+
+func TestARestartStartsTheCountsAfresh(t *testing.T) {
+	f := newFixture(t)
+	for range strikes.Limit - 1 {
+		f.seal("a", "b")
+	}
+	f.restart()
+	f.seal("a", "b")
+	f.expectAside()
+}
