@@ -166,6 +166,18 @@ func TestStopCanAbortTasks(t *testing.T) {
 	expectAttempts(t, c.awaitState(1, api.StateWaitSeed), "AP box done", "PC1 box lost", "PC1 box lost", "PC1 box done")
 }
 
+func TestAWorkerCanAbortItsTasksAtEveryStop(t *testing.T) {
+	c := startCluster(t)
+	gate := newGate(t)
+	box := c.startWorker("box", gate.on("PC1"), "--abort-tasks-on-stop")
+	c.pledge("1")
+	task := gate.next()
+	box.ok("stop")
+	if box.wait(); task.alive() {
+		t.Error("the task outlived a plain stop")
+	}
+}
+
 func TestAHungTaskIsStoppedAtItsLimit(t *testing.T) {
 	c := startCluster(t)
 	c.startWorker("box", "--executor=PC1=exec sleep 600", "--task-timeout=PC1=50ms")

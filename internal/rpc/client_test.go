@@ -132,8 +132,8 @@ func TestClientOutlastsARestartAndRepeatsNothing(t *testing.T) {
 
 func TestClientTellsFailuresApart(t *testing.T) {
 	e := serve(t, &testAPI{Shutdown: func(context.Context) error { return errors.New("not now") }}, "admin")
-	if err := dialWorker(t, e).Shutdown(t.Context()); err == nil || err.Error() != "not now" {
-		t.Errorf("a handler's error came back as %v", err)
+	if err := dialWorker(t, e).Shutdown(t.Context()); !errors.As(err, new(*ReplyError)) || err.Error() != "not now" {
+		t.Errorf("a handler's error came back as %#v", err)
 	}
 	if _, err := dialWorker(t, e).Report(t.Context()); !errors.Is(err, ErrUnsupported) {
 		t.Errorf("a missing method gave %v", err)

@@ -151,6 +151,23 @@ func TestAFrozenHostCostsOnlyItsSectors(t *testing.T) {
 	})
 }
 
+func TestTheFirstCheckWaitsForAShareOfTheTimeout(t *testing.T) {
+	for timeout, want := range map[time.Duration]string{time.Hour: "within 6m0s", 3 * time.Minute: "within 1m0s"} {
+		withCluster(t, 2, func(t *testing.T, c *cluster) {
+			c.Read = func(ctx context.Context, request paths.PoStRequest) ([]byte, error) {
+				if request.Sector.SectorNumber == 1 {
+					<-ctx.Done()
+				}
+				return nil, ctx.Err()
+			}
+			c.add(wdp, &box{name: "a"})
+			post := c.window(api.PoStOptions{Timeout: timeout})
+			wantProof(t, post, "[2]", timeout)
+			wantIn(t, post.Skipped, want)
+		})
+	}
+}
+
 func TestWinning(t *testing.T) {
 	withCluster(t, 3, func(t *testing.T, c *cluster) {
 		c.add(wnp, &box{name: "a", fault: erring}, &box{name: "b"})
