@@ -1,4 +1,5 @@
-// Client pledges a sector on the miner that MINER_API_INFO names, and follows it to its CommR.
+// Client pledges an empty sector, waits until PC2 has sealed it, and prints its number and CommR.
+// It finds the miner through MINER_API_INFO, which must hold an admin token.
 package main
 
 import (
@@ -24,12 +25,14 @@ func pledge(ctx context.Context) error {
 	miner, hangUp := api.DialMiner(endpoint)
 	defer hangUp()
 
+	// With the seed left for later, the sector stops after PC2, so no proof parameters are needed.
 	numbers, err := miner.SectorSubmit(ctx, api.SealRequest{Count: 1, Seed: api.Later}, nil)
 	if err != nil {
 		return err
 	}
 	var sector api.Sector
 	for sector.CommR == "" {
+		// SectorWatch returns when the sector changes, or after about a second.
 		if sector, err = miner.SectorWatch(ctx, numbers[0], sector.Revision); err != nil {
 			return err
 		}

@@ -1,3 +1,4 @@
+# Alert rules for a Sealyard cluster. Add this file to rule_files in prometheus.yml.
 groups:
   - name: sealyard
     rules:
@@ -70,7 +71,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The miner has written no backup for a day: see its log"
-      # The average also catches a shared path that only some of its hosts have lost.
+      # A shared path that only some boxes have lost flips between healthy and not. The average catches that too.
       - alert: SealyardPathLost
         expr: avg_over_time(sealyard_path_healthy[2m]) < 0.9
         for: 3m
