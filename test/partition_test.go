@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/sealyard/sealyard/api"
@@ -22,9 +23,14 @@ type network struct {
 	prefix string
 }
 
+var networks atomic.Int32
+
 func newNetwork(t *testing.T) network {
-	n := network{t, fmt.Sprintf("sealyard-%d-", os.Getpid())}
+	n := network{t, fmt.Sprintf("sealyard-%d-%d-", os.Getpid(), networks.Add(1))}
 	if output, err := exec.Command("ip", "netns", "add", n.prefix+"miner").CombinedOutput(); err != nil {
+		if os.Getenv("SEALYARD_TEST_NAMESPACES") == "1" {
+			t.Fatalf("no network namespace can be made: %v: %s", err, output)
+		}
 		t.Skipf("network namespaces need root and iproute2: %v: %s", err, output)
 	}
 	n.prepare("miner")
