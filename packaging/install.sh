@@ -27,7 +27,7 @@ for program in miner worker; do
 	"bin/$program" completion fish | put "share/fish/vendor_completions.d/$program.fish"
 done
 put lib/sysusers.d/sealyard.conf <packaging/systemd/sysusers.conf
-find README.md LICENSE* docs examples -type f | while read -r file; do
+find README.md CONTRIBUTING.md LICENSE* docs examples -type f | while read -r file; do
 	put "share/doc/sealyard/$file" <"$file"
 done
 echo "Installed in $root"
