@@ -97,6 +97,15 @@ func (t SectorFileType) Space(size abi.SectorSize, kind PathType) int64 {
 	return tenths * int64(size) / 10
 }
 
+// SpaceToFetch is Space for one file that comes from another path. A cache that is copied
+// instead of moved is that of a stored sector, which has been trimmed. Lotus does not allow for that.
+func (t SectorFileType) SpaceToFetch(size abi.SectorSize, kind PathType, mode AcquireMode) int64 {
+	if t == FTCache && mode == AcquireCopy {
+		kind = PathStorage
+	}
+	return t.Space(size, kind)
+}
+
 // SectorName is the name of a sector's files. It has t0 on every network.
 func SectorName(id abi.SectorID) string {
 	return fmt.Sprintf("s-t0%d-%d", id.Miner, id.Number)

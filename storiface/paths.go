@@ -100,7 +100,7 @@ type FsStat struct {
 	Available int64
 	// FSAvailable includes the trash and what cut transfers have left, which give way to new work.
 	FSAvailable int64
-	// Reserved is what running tasks have yet to write.
+	// Reserved is what running tasks have yet to write, and what PC2 will add to the replicas that wait for it.
 	Reserved int64
 	// Max and Used are set only on a path with a MaxStorage.
 	Max  int64
@@ -132,6 +132,19 @@ type TrashedFile struct {
 type HealthReport struct {
 	Stat FsStat
 	Err  string
+	// Reservations, an extension, is nil unless the host also reports whenever a task takes or frees room.
+	Reservations *Reservations `json:",omitempty"`
+}
+
+// Reservations says whose room a report has taken off Available already.
+type Reservations struct {
+	Sectors []SectorReservation `json:",omitempty"`
+}
+
+// A SectorReservation is the room of the files that are being written for one sector, with what is written so far.
+type SectorReservation struct {
+	Sector abi.SectorID
+	Bytes  int64
 }
 
 // SectorStorageInfo is a path that holds, or could fetch, some of a sector's files.

@@ -229,6 +229,10 @@ func (w *worker) openStorage(dir string) (err error) {
 	w.local, err = paths.Open(paths.Config{
 		Repo: dir, URL: w.miner.self.URL("/remote"), Peers: w.peers,
 		FetchLimit: w.config.FetchLimit, Prover: vanilla.NewProver(string(w.scratch)),
+		RunsPC2: func() bool {
+			_, runs := w.taskSet()[storiface.TTPreCommit2]
+			return runs
+		},
 	})
 	w.miner.announce = w.local.Announce
 	return err

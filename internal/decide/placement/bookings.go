@@ -4,11 +4,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/filecoin-project/go-state-types/abi"
+
 	"github.com/sealyard/sealyard/storiface"
 )
 
-// Space is counted by the core from the moment that it places a task until a
-// report of the path is sure to show it, and by the report from then on.
+// Space is counted by the core from the moment that it places a task until a report of the path
+// shows it, and by the report from then on. Our hosts list their reservations, and report as soon as a
+// step has taken or freed room. A stock host reports only now and then, so its reports are judged by their age.
 const (
 	// A worker reserves space as a step begins, and subtracts it from its own
 	// reports. A report that comes sooner than this may be older than the reservation.
@@ -21,8 +24,23 @@ const (
 type booking struct {
 	path         *path
 	fetch, write int64
+	// listed is the part of the present step's room that the latest reports list, and which is not counted as booked.
+	listed int64
+	// wasListed is set once a report has listed that step.
+	wasListed bool
 	// sectorCounts is the task's part in the path's counts of sectors.
 	sectorCounts tally
+}
+
+// ofStep is the room of the step that a task in this state is at.
+func (b *booking) ofStep(s state) int64 {
+	switch s {
+	case preparing:
+		return b.fetch
+	case running:
+		return b.fetch + b.write
+	}
+	return 0
 }
 
 // An unreportedWrite is what a step added to a path, and when it ended.
@@ -52,24 +70,28 @@ func (c *Core) releaseDisk(e *entry) {
 	for _, b := range e.disk {
 		p := b.path
 		p.bookedBy = without(p.bookedBy, e)
-		p.count(tally{booked: -b.fetch - b.write, replicasToCome: -b.sectorCounts.replicasToCome, replicas: -b.sectorCounts.replicas})
+		p.count(tally{booked: b.listed - b.fetch - b.write, replicasToCome: -b.sectorCounts.replicasToCome, replicas: -b.sectorCounts.replicas})
 		c.wakeBlocked(p)
 		c.forgetIfUnused(p)
 	}
 	e.disk = nil
 }
 
-// keepBookingsUntilReported keeps the space of a step that has just ended, which no report shows yet.
+// keepBookingsUntilReported keeps the space of a step that has just ended, if no report shows it yet.
+// A host's reports come in order, so once one has listed the step, the later ones have its files.
 func (c *Core) keepBookingsUntilReported(e *entry) {
 	for i := range e.disk {
 		b := &e.disk[i]
-		bytes := b.fetch
-		b.fetch = 0
+		bytes, listed, wasListed := b.ofStep(e.state), b.listed, b.wasListed
+		b.fetch, b.listed, b.wasListed = 0, 0, false
 		if e.state == running {
-			bytes, b.write = bytes+b.write, 0
+			b.write = 0
 		}
 		switch unreported := b.path.unreported; {
 		case bytes == 0:
+		case wasListed:
+			b.path.count(tally{booked: listed - bytes})
+			c.wakeBlocked(b.path)
 		case len(unreported) > 0 && c.now-unreported[0].ended > pathSilenceLimit:
 			// The path has gone quiet, and the list must not grow for ever.
 			last := &unreported[len(unreported)-1]
@@ -88,17 +110,74 @@ func (c *Core) dropReportedBookings(p *path) {
 		shown, p.unreported = shown+p.unreported[0].bytes, p.unreported[1:]
 	}
 	for _, e := range p.bookedBy {
-		if len(p.workers) > 1 {
+		if len(p.workers) > 1 || p.Health.Reservations != nil {
 			break
 		}
-		if c.now-e.since < reservationDelay {
+		b := &e.disk[slices.IndexFunc(e.disk, func(b booking) bool { return b.path == p })]
+		if c.now-e.since < reservationDelay || b.wasListed {
 			continue
 		}
-		b := &e.disk[slices.IndexFunc(e.disk, func(b booking) bool { return b.path == p })]
 		shown, b.fetch = shown+b.fetch, 0
 		if e.state == running {
 			shown, b.write = shown+b.write, 0
 		}
 	}
 	p.count(tally{booked: -shown})
+}
+
+// takeReservations follows a path's new report. before is what the report before it listed.
+func (c *Core) takeReservations(p *path, before *storiface.Reservations) {
+	clear(p.reservations)
+	for _, r := range sectorsIn(p.Health.Reservations) {
+		if p.reservations == nil {
+			p.reservations = map[abi.SectorID]int64{}
+		}
+		p.reservations[r.Sector] = max(0, r.Bytes)
+	}
+	for _, r := range slices.Concat(sectorsIn(before), sectorsIn(p.Health.Reservations)) {
+		c.matchReservations(r.Sector)
+	}
+}
+
+func sectorsIn(listed *storiface.Reservations) []storiface.SectorReservation {
+	if listed == nil {
+		return nil
+	}
+	return listed.Sectors
+}
+
+// matchReservations takes what a worker has reserved for a sector off the bookings of the sector's task there.
+// The worker may have chosen other paths than the core did. Once it has all of its room, no booking counts.
+func (c *Core) matchReservations(sector abi.SectorID) {
+	for _, e := range c.bySector[sector] {
+		if len(e.disk) == 0 {
+			continue
+		}
+		var needed, reserved int64
+		for i := range e.disk {
+			needed += e.disk[i].ofStep(e.state)
+		}
+		for _, p := range e.worker.paths {
+			reserved += p.reservations[sector]
+		}
+		for i := range e.disk {
+			b := &e.disk[i]
+			listed := b.ofStep(e.state)
+			if reserved < needed {
+				listed = min(listed, b.path.reservations[sector])
+			}
+			b.path.count(tally{booked: b.listed - listed})
+			if listed > b.listed {
+				c.wakeBlocked(b.path)
+			}
+			b.listed, b.wasListed = listed, b.wasListed || reserved > 0 && needed > 0
+		}
+	}
+}
+
+// hasLostRoom reports whether something else has taken the room that a prepared task was promised, so that its worker would refuse it.
+func (e *entry) hasLostRoom() bool {
+	return !e.worker.Info.IgnoreResources && slices.ContainsFunc(e.disk, func(b booking) bool {
+		return b.path.readable() && b.write > b.path.Health.Stat.Available
+	})
 }

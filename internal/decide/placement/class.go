@@ -43,8 +43,9 @@ func (n *needs) pathType() storiface.PathType {
 // task fits nowhere, none does, so no decision looks at the length of the queue.
 type class struct {
 	classKey
-	files []file
-	lanes [laneCount]queue[*entry]
+	// stockFiles are the files as a stock worker reserves them.
+	files, stockFiles []file
+	lanes             [laneCount]queue[*entry]
 
 	// family is nil if only a worker that holds its files can take a task.
 	family    *family
@@ -190,6 +191,7 @@ func (c *Core) classOf(e *entry) *class {
 		}
 		cl.files = append(cl.files, f)
 	}
+	cl.fitToOurWorkers()
 	c.regroup(cl)
 	return cl
 }

@@ -78,7 +78,10 @@ func (c *Core) startPrepared(w *worker) {
 		case !o.typeVerdict().ok() || !w.idle.fits(o):
 			// The worker has changed. Room held for this task would be held for ever.
 			c.requeue(e)
-		case c.passes(runPhase, e, o):
+		case !c.passes(runPhase, e, o):
+		case e.hasLostRoom():
+			c.requeue(e)
+		default:
 			w.preparing = without(w.preparing, e)
 			c.run(e, DoRun)
 		}

@@ -107,9 +107,13 @@ func (c *Core) keyDestination(task *Task, key *classKey) {
 func (c *Core) planFiles(b *bid) bool {
 	cl, w, plan := b.entry.class, b.offer.worker, &b.plan
 	var largest int64
-	for i := range cl.files {
-		f := &cl.files[i]
+	files := cl.filesFor(w)
+	for i := range files {
+		f := &files[i]
 		own := f.on(w)
+		if own != nil && !f.read && !own.Config.CanSeal {
+			own = nil // no task writes there
+		}
 		if own != nil && (!cl.store || own.Config.CanStore) {
 			continue // a file that is written again takes the old one's room
 		}

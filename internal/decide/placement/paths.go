@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/filecoin-project/go-state-types/abi"
+
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -26,6 +28,8 @@ type path struct {
 	// bookedBy are the tasks with a booking here, and unreported is what ended steps have added since the last report.
 	bookedBy   []*entry
 	unreported []unreportedWrite
+	// reservations has the bytes that the latest report lists for each sector.
+	reservations map[abi.SectorID]int64
 	// awaitingPC1 are the sectors that AP has just put here.
 	awaitingPC1 []awaitingPC1
 }
@@ -112,11 +116,12 @@ func (c *Core) SetPath(report Path) {
 	p, stat := c.pathOf(report.Config.ID), report.Health.Stat
 	same := c.writable(p) == (report.Health.Err == "") && p.attached && p.Health.Err == report.Health.Err &&
 		sameRules(&p.Config, &report.Config)
-	before := p.free()
+	before, listedBefore := p.free(), p.Health.Reservations
 	p.Path, p.attached, p.reportedAt = report, true, c.now
 	c.joinPool(p, stat.Filesystem)
 	p.pool.available = max(stat.FSAvailable, stat.Available+stat.Reserved)
 	p.count(tally{reserved: stat.Reserved - p.reserved})
+	c.takeReservations(p, listedBefore)
 	c.dropReportedBookings(p)
 	p.dropAwaitingPC1(func(a awaitingPC1) bool { return c.now-a.at >= reservationDelay })
 

@@ -318,6 +318,14 @@ func (s *scenario) reportPath(name string, o options) {
 	o = o.over(options{"size": "100T", "free": "100T", "weight": "10"}, s.paths[name])
 	s.paths[name] = o
 	size := func(key string) int64 { return int64(parse(s, units.ParseBytes, o[key])) }
+	var listed *storiface.Reservations
+	if o.has("lists") {
+		listed = new(storiface.Reservations)
+		for _, item := range o.list("lists") {
+			number, bytes, _ := strings.Cut(item, ":")
+			listed.Sectors = append(listed.Sectors, storiface.SectorReservation{Sector: sectorID(s.numbers(number)[0]), Bytes: int64(parse(s, units.ParseBytes, bytes))})
+		}
+	}
 	s.core.SetPath(Path{
 		Config: storiface.PathConfig{
 			ID: storiface.PathID(name), Weight: parse(s, units.ParseBytes, o["weight"]), CanSeal: !o.has("store"), CanStore: o.has("store"),
@@ -325,7 +333,7 @@ func (s *scenario) reportPath(name string, o options) {
 			AllowTypes: o.list("allow-types"), DenyTypes: o.list("deny-types"),
 			AllowMiners: o.list("allow-miners"), DenyMiners: o.list("deny-miners"),
 		},
-		Health: storiface.HealthReport{Stat: storiface.FsStat{Capacity: size("size"), Available: size("free"), Reserved: size("reserved"), Filesystem: o["filesystem"]}, Err: o["error"]},
+		Health: storiface.HealthReport{Stat: storiface.FsStat{Capacity: size("size"), Available: size("free"), Reserved: size("reserved"), Filesystem: o["filesystem"]}, Err: o["error"], Reservations: listed},
 	})
 }
 

@@ -180,7 +180,7 @@ func (cl *class) couldWriteOn(w *worker) bool {
 		}
 		capacity += p.capacity()
 	}
-	for _, f := range cl.files {
+	for _, f := range cl.filesFor(w) {
 		if f.read && !cl.store {
 			continue
 		}

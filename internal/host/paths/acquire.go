@@ -69,6 +69,7 @@ func (l *Local) Hold(ctx context.Context, call uuid.UUID, ref storiface.SectorRe
 		files.Release()
 		return nil, noteFull(err)
 	}
+	l.reportReserved(ctx, slices.Concat(slices.Collect(maps.Values(files.created)), slices.Collect(maps.Values(files.growing)), []*reservation{files.scratch}))
 	return files, nil
 }
 
@@ -267,11 +268,11 @@ func (l *Local) Resume(held Held) (*Files, error) {
 			target = files.fences[fileType].private()
 		}
 		if held.Created.Has(fileType) {
-			files.created[fileType] = p.addReservation(target, fileType.Space(size, storiface.PathSealing), true)
+			files.created[fileType] = p.addReservation(files.file(fileType), target, fileType.Space(size, storiface.PathSealing), true)
 		}
 	}
 	if p := l.path(held.ScratchPath); p != nil {
-		files.scratch = p.addReservation(held.Scratch, storiface.FTCache.Space(size, storiface.PathSealing), true)
+		files.scratch = p.addReservation(files.file(storiface.FTCache), held.Scratch, storiface.FTCache.Space(size, storiface.PathSealing), true)
 	}
 	return files, nil
 }

@@ -3,6 +3,7 @@ package paths
 import (
 	"errors"
 	"io/fs"
+	"math/bits"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -24,12 +25,12 @@ func absent(name string) bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-// diskUsage is the bytes written to a file or under a directory. Holes do not
-// count, nor does what vanishes while it is being measured. A tree-d that has other
+// diskUsage is the bytes written to a file or under a directory. Holes and symbolic links
+// do not count, nor does what vanishes while it is being measured. A tree-d that has other
 // links counts only under its shared name: deleting this link would free nothing.
 func diskUsage(name string) (bytes int64) {
 	info, err := os.Lstat(name)
-	if err != nil {
+	if err != nil || info.Mode().Type() == fs.ModeSymlink {
 		return 0
 	}
 	if info.IsDir() {
@@ -39,7 +40,30 @@ func diskUsage(name string) (bytes int64) {
 		return 0
 	}
 	const statBlock = 512
-	return min(info.Size(), info.Sys().(*syscall.Stat_t).Blocks*statBlock)
+	return min(withoutTrailer(info.Size()), info.Sys().(*syscall.Stat_t).Blocks*statBlock)
+}
+
+// withoutTrailer leaves out the few bytes by which an unsealed file is longer than its sector. No reservation
+// includes them, so they would keep a path whose MaxStorage is exactly what one sector needs from ever starting PC1.
+func withoutTrailer(size int64) int64 {
+	const smallestSector, longestTrailer = 2 << 10, 64
+	if size < smallestSector {
+		return size
+	}
+	if sector := int64(1) << (bits.Len64(uint64(size)) - 1); size-sector <= longestTrailer {
+		return sector
+	}
+	return size
+}
+
+// writtenTo is how much of its reservation a file has taken. A link to the shared tree-d
+// takes no room, but it stands for a tree that will not be written any more.
+func writtenTo(name string) int64 {
+	bytes := diskUsage(name)
+	if tree, err := os.Lstat(filepath.Join(name, sectorfile.TreeDName)); err == nil && emptytree.Links(tree) > 1 {
+		bytes += tree.Size()
+	}
+	return bytes
 }
 
 func dirUsage(dir string) (bytes int64) {

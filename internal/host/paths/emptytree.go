@@ -20,17 +20,29 @@ func (f *Files) EmptyTree() string {
 	return sectorfile.EmptyTreeIn(p.dir, size)
 }
 
-// dropUnusedTrees deletes the shared trees that no cache links to. A task
-// that links to one at this very moment keeps its link, or else writes the tree anew.
-func (l *Local) dropUnusedTrees(p *localPath) {
+// unusedTrees names the shared trees that no cache links to.
+func (p *localPath) unusedTrees() (names []string) {
 	dir := filepath.Join(p.dir, storiface.FTCache.String(), sectorfile.StagingDir)
 	entries, _ := os.ReadDir(dir) // what cannot be listed cannot be deleted
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name(), sectorfile.EmptyTreePrefix) {
 			continue
 		}
-		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && emptytree.Links(info) == 1 && l.permit() == nil {
-			discard(filepath.Join(dir, entry.Name()))
+		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && emptytree.Links(info) == 1 {
+			names = append(names, filepath.Join(dir, entry.Name()))
 		}
 	}
+	return names
+}
+
+// dropUnusedTrees returns the bytes that it has freed. A task that links to
+// a tree at this very moment keeps its link, or else writes the tree anew.
+func (l *Local) dropUnusedTrees(p *localPath) (bytes int64) {
+	for _, name := range p.unusedTrees() {
+		if l.permit() == nil {
+			bytes += diskUsage(name)
+			discard(name)
+		}
+	}
+	return bytes
 }

@@ -12,7 +12,7 @@ func (l *Local) makeRoomOn(p *localPath, extra int64) {
 	p.tidy(context.Background(), func(context.Context) { l.evict(p, extra) })
 }
 
-// evict deletes partials and then trash, the oldest first, until the path's
+// evict deletes unused trees, partials and then trash, the oldest first, until the path's
 // reservations and extra bytes more are covered by space that is really free. It
 // counts what it deletes, since ZFS shows it only later.
 func (l *Local) evict(p *localPath, extra int64) {
@@ -24,6 +24,8 @@ func (l *Local) evict(p *localPath, extra int64) {
 		return
 	}
 
+	trees := l.dropUnusedTrees(p)
+	free = headroom{free.onDisk + trees, free.underCap + trees}
 	partials := l.partials(p)
 	slices.SortFunc(partials, func(a, b partial) int { return a.lastWritten().Compare(b.lastWritten()) })
 	for _, d := range partials {

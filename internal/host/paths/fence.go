@@ -51,7 +51,7 @@ type fence struct {
 // fenceOf names a call's fence, whether or not its directory exists.
 func (l *Local) fenceOf(call uuid.UUID, p *localPath, file sectorfile.ID) *fence {
 	dir := fenceDir{path: p, file: file, call: call, owner: l.owner}
-	return &fence{local: l, fenceDir: dir, inUse: p.addReservation(dir.name(), 0, true)}
+	return &fence{local: l, fenceDir: dir, inUse: p.addReservation(file, dir.name(), 0, true)}
 }
 
 // raiseFence shuts earlier calls out of a file. copies are those that the index lists.

@@ -98,6 +98,11 @@ func (l *Local) receiveFiles(ctx context.Context, call uuid.UUID, ref storiface.
 			return nil, err
 		}
 	}
+	var reserved []*reservation
+	for _, in := range incoming {
+		reserved = append(reserved, in.staging)
+	}
+	l.reportReserved(ctx, reserved)
 	return f.carryOut(ctx, incoming)
 }
 
@@ -195,7 +200,11 @@ func (f fetcher) install(ctx context.Context, in *incomingFile) error {
 	if err != nil {
 		return err
 	}
-	if err := in.replace(fence); err != nil {
+	var room *keptRoom
+	if f.move && f.kind == storiface.PathSealing {
+		room = f.roomToKeep(in.staging)
+	}
+	if err := in.replace(fence, room); err != nil {
 		fence.lower()
 		return err
 	}
@@ -207,14 +216,14 @@ func (f fetcher) install(ctx context.Context, in *incomingFile) error {
 	return nil
 }
 
-func (in *incomingFile) replace(fence *fence) error {
+func (in *incomingFile) replace(fence *fence, room *keptRoom) error {
 	if err := fence.clear(transfer.Removal{Reason: "a current copy takes its place", Survivor: transfer.CopyOn(in.to.id, in.file.Type)}); err != nil {
 		return err
 	}
 	if err := os.Rename(in.staging.target, fence.private()); err != nil {
 		return cmp.Or(fence.check(), err)
 	}
-	in.staging.free()
+	in.staging.freeKeeping(room)
 	return fence.publish()
 }
 

@@ -38,7 +38,7 @@ func TestMoveDeclaresBeforeItDeletes(t *testing.T) {
 	must(t, b.move(t, sealed|cache))
 	c.wantDisk("b/sealed/s-t01000-1=data", "b/cache/s-t01000-1/p_aux=data")
 	c.wantCopies(sealed, "b*")
-	equal(t, recorder{"map[sealed:[a b] cache:[a]]", "map[sealed:[a b] cache:[a b]]", "map[sealed:[b] cache:[a b]]"}, c.seen[:3])
+	equal(t, recorder{"changed b", "map[sealed:[a b] cache:[a]]", "map[sealed:[a b] cache:[a b]]", "map[sealed:[b] cache:[a b]]"}, c.seen[:4])
 	equal(t, 40_000-8, c.stat("b").Available)
 }
 

@@ -51,7 +51,7 @@ func (l *Local) newFiles(call uuid.UUID, ref storiface.SectorRef, size abi.Secto
 		f.use(fileType, p)
 		// This is never refused: a sector in flight goes first, and may well need less.
 		if grow.Has(fileType) {
-			f.growing[fileType] = p.addReservation(f.file(fileType).In(p.dir), fileType.Space(size, storiface.PathSealing), false)
+			f.growing[fileType] = p.addReservation(f.file(fileType), f.file(fileType).In(p.dir), fileType.Space(size, storiface.PathSealing), false)
 			l.makeRoomOn(p, 0)
 		}
 	}
@@ -175,6 +175,12 @@ func (f *Files) commit(ctx context.Context) error {
 			return noteFull(fmt.Errorf("syncing the %s file: %w", fileType, err))
 		}
 	}
+	// A reservation would count its file as unwritten once that has another name.
+	for _, r := range f.created {
+		if f.fences[r.file.Type] != nil {
+			r.freeKeeping(f.local.roomToKeep(r))
+		}
+	}
 	for fileType, fence := range f.fences {
 		if err := f.publish(ctx, fence); err != nil {
 			return noteFull(fmt.Errorf("naming the %s file: %w", fileType, err))
@@ -184,6 +190,11 @@ func (f *Files) commit(ctx context.Context) error {
 		r.free()
 		if err := f.local.declare(ctx, r.path, f.file(fileType), true); err != nil {
 			return err
+		}
+	}
+	if f.growing[storiface.FTCache] != nil {
+		for fileType, p := range f.paths {
+			p.stopKeeping(f.file(fileType))
 		}
 	}
 	f.committed = true

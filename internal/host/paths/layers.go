@@ -56,7 +56,7 @@ func (f *fence) takeLayers(spare *reservation) *reservation {
 		log.Warnw("cannot take the layers of an earlier call", "file", f.file.String(), "error", err)
 	}
 	discard(spare.target)
-	return f.path.addReservation(f.private(), spare.size, true)
+	return f.path.addReservation(f.file, f.private(), spare.size, true)
 }
 
 // dropReceipts comes just before a cache gets Lotus's name, since a stock host refuses a file that it does not know.

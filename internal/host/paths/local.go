@@ -43,6 +43,8 @@ type Config struct {
 	// Permit, if set, is asked before a file is replaced or deleted. It fails once
 	// another host has taken these paths over.
 	Permit func() error
+	// RunsPC2, if set, reports whether this host takes PC2s now. Its paths then keep the room that PC2 will need.
+	RunsPC2 func() bool
 }
 
 // Local is the paths of one host. Its methods are safe for concurrent use.
@@ -51,6 +53,7 @@ type Local struct {
 	peers     transfer.Peers
 	prover    Prover
 	permit    func() error
+	runsPC2   func() bool
 	// owner marks this repo's downloads and fences.
 	owner string
 
@@ -100,7 +103,7 @@ func Open(config Config) (*Local, error) {
 	}
 	host, _ := os.Hostname() // without one, the repo alone tells owners apart
 	l := &Local{
-		repo: repo, url: config.URL, peers: config.Peers, prover: config.Prover, permit: config.Permit,
+		repo: repo, url: config.URL, peers: config.Peers, prover: config.Prover, runsPC2: config.RunsPC2, permit: config.Permit,
 		owner:      fmt.Sprintf("%016x", xxh3.HashString(host+":"+repo)),
 		fetchSlots: semaphore.NewWeighted(int64(cmp.Or(config.FetchLimit, defaultFetchLimit))),
 	}

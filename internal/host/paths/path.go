@@ -61,6 +61,7 @@ type localPath struct {
 	mu           sync.Mutex
 	settings     storiface.PathConfig
 	reservations map[*reservation]struct{}
+	kept         map[sectorfile.ID]*keptRoom
 	// everReserved adds up the sizes of all reservations so far.
 	everReserved int64
 	// tasks counts those of this host that hold each file.
@@ -72,6 +73,7 @@ func newPath(dir string, config storiface.PathConfig) *localPath {
 	p := &localPath{
 		id: config.ID, dir: dir, mount: mountAt(dir), settings: config,
 		reporting: semaphore.NewWeighted(1), reservations: map[*reservation]struct{}{}, tasks: map[sectorfile.ID]int{},
+		kept: map[sectorfile.ID]*keptRoom{},
 	}
 	p.usage = newUsage(p)
 	p.filesystem.Store(&filesystem{id: dir}) // which no other path shares

@@ -151,7 +151,11 @@ func (f fetcher) findEqual(ctx context.Context, in *incomingFile, sources []tran
 }
 
 func (f fetcher) reserveFor(in *incomingFile, source storiface.PathID, accepts func(storiface.PathConfig) bool) (err error) {
-	in.staging, err = f.reserve(spaceRequest{file: in.file, sectorSize: f.sectorSize, kind: f.kind, download: true, source: source, accepts: accepts})
+	request := spaceRequest{file: in.file, sectorSize: f.sectorSize, kind: f.kind, download: true, source: source, accepts: accepts}
+	if !f.move {
+		request.mode = storiface.AcquireCopy
+	}
+	in.staging, err = f.reserve(request)
 	if err == nil {
 		in.to = in.staging.path
 	}

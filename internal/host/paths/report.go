@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/sealyard/sealyard/internal/host/sectorfile"
@@ -34,8 +35,24 @@ func (l *Local) ReportHealth(ctx context.Context) error {
 
 // reportSpace is ReportHealth without the rest. Call it after work that has taken or freed space.
 func (l *Local) reportSpace(ctx context.Context) error {
+	return l.reportSpaceOn(ctx, l.attachedPaths())
+}
+
+// reportReserved tells the miner of new reservations, among which may be nil. Until it has seen
+// a task's room in a report, it cannot know whether the report after the task is a new one.
+func (l *Local) reportReserved(ctx context.Context, reserved []*reservation) {
+	var paths []*localPath
+	for _, r := range reserved {
+		if r != nil && !slices.Contains(paths, r.path) {
+			paths = append(paths, r.path)
+		}
+	}
+	l.tellIndex(ctx, func(ctx context.Context) error { return l.reportSpaceOn(ctx, paths) })
+}
+
+func (l *Local) reportSpaceOn(ctx context.Context, paths []*localPath) error {
 	var jobs []func(context.Context) error
-	for _, p := range l.attachedPaths() {
+	for _, p := range paths {
 		jobs = append(jobs, func(ctx context.Context) error { return l.report(ctx, p, false) })
 	}
 	return l.runReports(ctx, jobs)
@@ -104,15 +121,14 @@ func (l *Local) report(ctx context.Context, p *localPath, sweep bool) error {
 
 // health measures a path for the index. The error is also in the report.
 func (l *Local) health(p *localPath) (storiface.HealthReport, error) {
-	stat, err := look(p.mount, slowLimit, func() (storiface.FsStat, error) {
+	report, err := look(p.mount, slowLimit, func() (storiface.HealthReport, error) {
 		space, err := l.measure(p)
 		if err == nil {
 			others := p.otherSigners(storiface.FTAll)
 			space.SharedWith = sectorfile.JoinPathIDs(others[:min(len(others), sectorfile.MaxSharers)])
 		}
-		return space.FsStat, err
+		return storiface.HealthReport{Stat: space.FsStat, Reservations: space.counted[p].bySector()}, err
 	})
-	report := storiface.HealthReport{Stat: stat}
 	if err != nil {
 		report = storiface.HealthReport{Stat: storiface.FsStat{Capacity: 1}, Err: err.Error()}
 	}

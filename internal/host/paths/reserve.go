@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
@@ -19,6 +19,8 @@ import (
 // A reservation keeps room for a file while it is written.
 type reservation struct {
 	path *localPath
+	// file is zero for an upload.
+	file sectorfile.ID
 	// target is where the file grows.
 	target string
 	size   int64
@@ -33,6 +35,8 @@ type spaceRequest struct {
 	kind       storiface.PathType
 	// A download is staged, and must go where one of its sources may send it.
 	download bool
+	// mode is AcquireCopy for a file whose source stays the primary copy.
+	mode storiface.AcquireMode
 	// source is the path that a resumable download comes from, or layersSource to go on from spare layers.
 	source  storiface.PathID
 	accepts func(storiface.PathConfig) bool
@@ -40,7 +44,7 @@ type spaceRequest struct {
 	call uuid.UUID
 }
 
-func (q spaceRequest) size() int64 { return q.file.Type.Space(q.sectorSize, q.kind) }
+func (q spaceRequest) size() int64 { return q.file.Type.SpaceToFetch(q.sectorSize, q.kind, q.mode) }
 
 func (q spaceRequest) allows(config storiface.PathConfig) bool {
 	return config.Serves(q.kind) && config.Allows(q.file.Type, q.file.Sector.Miner) && (q.accepts == nil || q.accepts(config))
@@ -77,9 +81,7 @@ func (l *Local) survey(paths []*localPath, findPartial func(*localPath) string) 
 
 // reserve takes room on the best path, and makes the directory for a download.
 func (l *Local) reserve(request spaceRequest) (*reservation, error) {
-	allowed := slices.DeleteFunc(slices.Clone(l.attachedPaths()), func(p *localPath) bool { return !request.allows(p.config()) })
-	candidates := l.survey(allowed, func(p *localPath) string { return l.findPartial(p, request) })
-	r, err := l.reserveOnBest(candidates, request)
+	r, err := l.findRoom(request)
 	if err != nil {
 		return nil, err
 	}
@@ -95,6 +97,34 @@ func (l *Local) reserve(request spaceRequest) (*reservation, error) {
 	}
 	l.makeRoomOn(r.path, 0)
 	return r, nil
+}
+
+// remeasurePauses come between the measurements of a busy path that seems full.
+var remeasurePauses = [...]time.Duration{10 * time.Millisecond, 50 * time.Millisecond, 250 * time.Millisecond}
+
+// findRoom measures a busy path again before it refuses a file. What other tasks write or rename during
+// a measurement counts twice, so a path that has just the room which the miner promised can seem full.
+func (l *Local) findRoom(request spaceRequest) (*reservation, error) {
+	allowed := slices.DeleteFunc(slices.Clone(l.attachedPaths()), func(p *localPath) bool { return !request.allows(p.config()) })
+	for try := 0; ; try++ {
+		candidates := l.survey(allowed, func(p *localPath) string { return l.findPartial(p, request) })
+		r, err := l.reserveOnBest(candidates, request)
+		if err == nil || try == len(remeasurePauses) || !slices.ContainsFunc(candidates, candidate.wasBusy) ||
+			slices.ContainsFunc(candidates, func(c candidate) bool { return isSilence(c.err) }) {
+			return r, err
+		}
+		time.Sleep(remeasurePauses[try])
+	}
+}
+
+// wasBusy reports whether a task had room on the candidate's file system, during its measurement or since.
+func (c candidate) wasBusy() bool {
+	for p, then := range c.counted {
+		if len(then.open) > 0 || p.ledger().everReserved != then.everReserved {
+			return true
+		}
+	}
+	return false
 }
 
 // findPartial returns what a download or a PC1 can go on from on a path, if anything.
@@ -121,7 +151,7 @@ func (l *Local) reserveOnBest(candidates []candidate, request spaceRequest) (*re
 	if request.download {
 		target = request.file.StagedIn(best.path.dir, request.source, l.owner)
 	}
-	return best.path.addReservation(cmp.Or(best.partial, target), request.size(), true), nil
+	return best.path.addReservation(request.file, cmp.Or(best.partial, target), request.size(), true), nil
 }
 
 // choosePath prefers a path with a partial to go on from. The caller holds l.allocating.
@@ -157,8 +187,8 @@ func choosePath(candidates []candidate, request spaceRequest) (best candidate, _
 func (c candidate) score() float64 { return sectorfile.PathScore(c.FsStat, c.path.config().Weight) }
 
 // addReservation records a reservation, whether or not there is room for it.
-func (p *localPath) addReservation(target string, size int64, unfinished bool) *reservation {
-	r := &reservation{path: p, target: target, size: size, unfinished: unfinished}
+func (p *localPath) addReservation(file sectorfile.ID, target string, size int64, unfinished bool) *reservation {
+	r := &reservation{path: p, file: file, target: target, size: size, unfinished: unfinished}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.reservations[r] = struct{}{}
@@ -167,37 +197,11 @@ func (p *localPath) addReservation(target string, size int64, unfinished bool) *
 }
 
 // free may be called more than once.
-func (r *reservation) free() {
-	r.path.mu.Lock()
-	defer r.path.mu.Unlock()
-	delete(r.path.reservations, r)
-}
+func (r *reservation) free() { r.freeKeeping(nil) }
 
-// A ledger is a path's reservations at one moment.
-type ledger struct {
-	open         []*reservation
-	everReserved int64
-}
-
-func (p *localPath) ledger() ledger {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return ledger{slices.Collect(maps.Keys(p.reservations)), p.everReserved}
-}
-
-func (g ledger) size() (bytes int64) {
-	for _, r := range g.open {
-		bytes += r.size
+func (r *reservation) unwritten() int64 {
+	if r.size == 0 {
+		return 0
 	}
-	return bytes
-}
-
-// unwritten is what the reservations have yet to take.
-func (g ledger) unwritten() (bytes int64) {
-	for _, r := range g.open {
-		if r.size > 0 {
-			bytes += max(0, r.size-diskUsage(r.target))
-		}
-	}
-	return bytes
+	return max(0, r.size-writtenTo(r.target))
 }

@@ -13,7 +13,8 @@ type headroom struct{ onDisk, underCap int64 }
 
 func (h headroom) isShort() bool { return h.onDisk < 0 || h.underCap < 0 }
 
-// space is one measurement of a path. Partials and trash count as available, since they give way to new work.
+// space is one measurement of a path. Partials, trash and a shared tree-d that
+// no cache links to count as available, since they give way to new work.
 type space struct {
 	storiface.FsStat
 	free headroom
@@ -55,6 +56,9 @@ func (l *Local) measure(p *localPath) (s space, err error) {
 	reclaimable := s.Trash
 	for _, d := range l.partials(p) {
 		reclaimable += diskUsage(d.name)
+	}
+	for _, tree := range p.unusedTrees() {
+		reclaimable += diskUsage(tree)
 	}
 	s.free.onDisk = unused - promised
 	s.Capacity, s.FSAvailable = max(1, capacity), unused+reclaimable+othersTrash

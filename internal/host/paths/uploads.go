@@ -82,7 +82,7 @@ func (l *Local) reserveForUpload(only string, bytes int64, sectorSize abi.Sector
 	if best.path == nil {
 		return nil, problem
 	}
-	return best.path.addReservation(filepath.Join(best.path.dir, uploadDir, l.partialPrefix()+uuid.NewString()), bytes, true), nil
+	return best.path.addReservation(sectorfile.ID{}, filepath.Join(best.path.dir, uploadDir, l.partialPrefix()+uuid.NewString()), bytes, true), nil
 }
 
 // pathNamed returns the path with an ID or in a directory, or nil.

@@ -60,7 +60,7 @@ func (p *localPath) usedBytes() (bytes int64, complete bool) {
 	for _, r := range p.reserved() {
 		p.noteChanged(r.target)
 	}
-	bytes, complete = sumOf(p.usage.files)
+	// The staged files come first, so that one which gets Lotus's name meanwhile counts twice rather than not at all.
 	for _, fileType := range storiface.FTAll.Each() {
 		dir := filepath.Join(p.dir, fileType.String(), sectorfile.StagingDir)
 		names, _ := listNames(dir, -1) // what cannot be listed cannot be counted
@@ -70,7 +70,8 @@ func (p *localPath) usedBytes() (bytes int64, complete bool) {
 			}
 		}
 	}
-	return bytes, complete
+	named, complete := sumOf(p.usage.files)
+	return bytes + named, complete
 }
 
 func (p *localPath) trashBytes() int64 {

@@ -15,6 +15,8 @@ import (
 const (
 	// TreeDName is that of the tree over a sector's data, in its cache.
 	TreeDName = "sc-02-data-tree-d.dat"
+	// RootsName is that of the file in a cache that PC2 writes once its trees are whole.
+	RootsName = "p_aux"
 	// EmptyTreePrefix begins the names that EmptyTreeIn gives.
 	EmptyTreePrefix = "empty-tree-d."
 

@@ -170,6 +170,9 @@ func (x *Index) reportHealth(_ context.Context, id storiface.PathID, report stor
 	if err := checkStat(report.Stat); err != nil {
 		return err
 	}
+	if listed := report.Reservations; listed != nil && len(listed.Sectors) > maxReservations {
+		report.Reservations = &storiface.Reservations{Sectors: slices.Clone(listed.Sectors[:maxReservations])}
+	}
 	report.Err = units.Clip(report.Err, maxHealthText)
 	x.mu.Lock()
 	defer x.mu.Unlock()

@@ -21,6 +21,8 @@ const (
 	// maxValueLength is for a URL, or a value in such a list.
 	maxValueLength = 512
 	maxHealthText  = 4096
+	// maxReservations is for one report. The scheduler counts the room of the rest twice, which is safe.
+	maxReservations = 4096
 )
 
 func checkAttachable(info storiface.StorageInfo) error {
