@@ -84,6 +84,7 @@ const (
 	RuleTask          = placement.RuleTask
 	RuleFiles         = placement.RuleFiles
 	RulePaths         = placement.RulePaths
+	RuleWeight        = placement.RuleWeight
 	RuleHeld          = placement.RuleHeld
 	RuleCordoned      = placement.RuleCordoned
 	RulePace          = placement.RulePace

@@ -34,7 +34,7 @@ const (
 // everything, and a deny list wins over it.
 type PathConfig struct {
 	ID PathID
-	// Weight ranks paths for new files, multiplied by their free space.
+	// Weight ranks paths for new files, multiplied by their free space. A path of weight 0 is the last resort.
 	Weight   uint64
 	CanSeal  bool
 	CanStore bool
@@ -116,6 +116,8 @@ type FsStat struct {
 	SharedWith string `json:",omitempty"`
 	// Unwritable, an extension, says why a path that can be read takes no new files. Available is then zero.
 	Unwritable string `json:",omitempty"`
+	// MinerRepo, an extension, marks the miner's own repo, which gets a sector only after the other long-term paths.
+	MinerRepo bool `json:",omitempty"`
 }
 
 // A TrashedFile is a sector's file that was deleted from a long-term path, and can still be restored.

@@ -157,7 +157,7 @@ func (m *miner) assemble(ctx context.Context) error {
 	})
 	m.local, err = paths.Open(paths.Config{
 		Repo: m.home.Dir, URL: m.self.URL("/remote"), Peers: m.peers(m.vettedIndex()), Prover: vanilla.NewProver(string(m.scratch)),
-		Permit: m.permit,
+		Permit: m.permit, IsMiner: true,
 	})
 	if err != nil {
 		return err

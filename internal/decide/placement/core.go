@@ -36,6 +36,8 @@ type Core struct {
 	paths map[storiface.PathID]*path
 	pools map[string]*pool
 	files map[abi.SectorID]locations
+	// longTerm has those of the paths that store sealed sectors.
+	longTerm longTermPaths
 	learned
 
 	agenda

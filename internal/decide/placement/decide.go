@@ -30,6 +30,7 @@ func (c *Core) Decide() []Effect {
 
 // recount brings a worker's ledgers up to date, starts what it has prepared, and gives its offers their turns.
 func (c *Core) recount(w *worker) {
+	c.wakePassedOver(w)
 	w.active.set(&w.idle)
 	for _, e := range w.running {
 		w.active.put(&e.usage)

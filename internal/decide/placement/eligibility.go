@@ -37,13 +37,18 @@ func (c *Core) hasNotFailedHere(b *bid) bool {
 
 // anotherCould reports whether a task would start on some other worker than the bidder, were that worker idle.
 func (c *Core) anotherCould(b *bid) bool {
-	cl := b.entry.class
-	for _, o := range cl.kind.offers {
-		w := o.worker
-		if o != b.offer && !w.Draining && w.session != cl.avoid && !cl.exclude.contains(w.session) &&
-			w.idle.fits(o) && c.passes(workerPhase, b.entry, o) {
+	rival := c.borrowBid()
+	defer c.returnBid(rival)
+	for _, o := range b.entry.kind.offers {
+		if o != b.offer && c.couldTake(rival.reset(b.entry, o)) {
 			return true
 		}
 	}
 	return false
+}
+
+// couldTake reports whether a bidder, were it idle, would be a worker to leave a task to.
+func (c *Core) couldTake(b *bid) bool {
+	cl, w := b.entry.class, b.offer.worker
+	return !w.Draining && w.session != cl.avoid && !cl.exclude.contains(w.session) && w.idle.fits(b.offer) && c.check(workerPhase, b)
 }

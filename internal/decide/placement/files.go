@@ -3,6 +3,7 @@ package placement
 import (
 	"slices"
 
+	"github.com/sealyard/sealyard/internal/decide/pathchoice"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -68,9 +69,13 @@ type filePlan struct {
 	source   *worker
 	bookings [storiface.FileTypeCount]booking
 	count    int
+	// destination is set for a task that stores its files.
+	destination destination
 }
 
-func (plan *filePlan) reset() { plan.fetch, plan.source, plan.count = 0, nil, 0 }
+func (plan *filePlan) reset() {
+	plan.fetch, plan.source, plan.count, plan.destination.path = 0, nil, 0, nil
+}
 
 func (plan *filePlan) bookingOn(p *path) *booking {
 	for i := range plan.count {
@@ -96,7 +101,11 @@ func (plan *filePlan) freeOn(p *path) int64 {
 
 func (c *Core) keyFiles(task *Task, key *classKey) {
 	key.reads, key.writes = task.Reads, task.Writes
-	key.locations = c.files[task.Sector.ID].only(task.Reads | task.Writes)
+	files := task.Reads | task.Writes
+	if task.Store {
+		files |= pathchoice.Partners(files)
+	}
+	key.locations = c.files[task.Sector.ID].only(files)
 }
 
 func (c *Core) keyDestination(task *Task, key *classKey) {
@@ -114,7 +123,7 @@ func (c *Core) planFiles(b *bid) bool {
 		if own != nil && !f.read && !own.Config.CanSeal {
 			own = nil // no task writes there
 		}
-		if own != nil && (!cl.store || own.Config.CanStore) {
+		if own != nil && !cl.store {
 			continue // a file that is written again takes the old one's room
 		}
 		fetched := f.read && own == nil
@@ -133,9 +142,18 @@ func (c *Core) planFiles(b *bid) bool {
 				largest, plan.source = f.bytes, f.holders[source].sender
 			}
 		}
-		to, v := c.choosePath(cl, f, w, plan, fetched)
+		var to *path
+		var v verdict
+		if cl.store {
+			to, v = c.chooseStore(cl, f, w, plan, own)
+		} else {
+			to, v = c.choosePath(cl, f, w, plan, fetched)
+		}
 		if !v.ok() {
 			return b.record(v)
+		}
+		if to == own {
+			continue
 		}
 		if space := plan.bookingOn(to); fetched {
 			space.fetch += f.space
@@ -146,32 +164,44 @@ func (c *Core) planFiles(b *bid) bool {
 	return true
 }
 
-// choosePath finds room for one file, on the path that the worker will choose
-// too: the one with the most free space times weight.
+// choosePath finds room for one file, on the path that the worker will choose too: the one of the highest rank.
 func (c *Core) choosePath(cl *class, f *file, w *worker, plan *filePlan, fetched bool) (best *path, v verdict) {
-	mostFree := int64(-1)
-	var bestScore float64
+	var need, mostFree int64 = 0, -1
+	var bestRank pathchoice.Rank
 	for _, p := range w.paths {
-		if !c.writable(p) || !cl.mayPut(f.fileType, p) || fetched && !f.maySendTo(p) {
+		if !c.mayWrite(cl, f, p, fetched) {
 			continue
 		}
-		if free := plan.freeOn(p); f.space > free && !w.Info.IgnoreResources {
-			mostFree = max(mostFree, free)
-			c.block(w, p, p.free()+f.space-free)
-		} else if score := float64(free) * float64(p.Config.Weight); best == nil || score > bestScore {
-			best, bestScore = p, score
+		if space, free := cl.spaceOn(f, p), plan.freeOn(p); space > free && !w.Info.IgnoreResources {
+			if free > mostFree {
+				need, mostFree = space, free
+			}
+			c.block(w, p, p.free()+space-free)
+		} else if rank := p.rank(free); best == nil || rank.Compare(bestRank) > 0 {
+			best, bestRank = p, rank
 		}
 	}
 	switch {
 	case best != nil:
 		return best, verdict{}
 	case mostFree >= 0:
-		return nil, shortOf(RuleDisk, f.space, mostFree)
-	case cl.store:
-		return nil, verdict{rule: RulePaths, detail: "no healthy storage path may take the %v file", subject: f.fileType}
-	default:
-		return nil, verdict{rule: RulePaths, detail: "no healthy sealing path may take the %v file", subject: f.fileType}
+		return nil, shortOf(RuleDisk, need, mostFree)
 	}
+	return nil, c.noPathVerdict(cl, f, w, fetched)
+}
+
+// spaceOn is the room that a file needs on a path. A replica that is being stored needs room for its cache too, which will follow it.
+func (cl *class) spaceOn(f *file, p *path) int64 {
+	if cl.store && f.fileType.Has(pathchoice.Replicas) {
+		if cache := pathchoice.Partners(f.fileType); cl.reads.Has(cache) && cl.mayPut(cache, p) {
+			return f.space + cache.Space(cl.kind.size, storiface.PathStorage)
+		}
+	}
+	return f.space
+}
+
+func (c *Core) mayWrite(cl *class, f *file, p *path, fetched bool) bool {
+	return c.writable(p) && cl.mayPut(f.fileType, p) && (!fetched || f.maySendTo(p))
 }
 
 func (n *needs) mayPut(fileType storiface.SectorFileType, p *path) bool {

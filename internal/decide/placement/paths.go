@@ -115,7 +115,7 @@ func (c *Core) forgetIfUnused(p *path) {
 func (c *Core) SetPath(report Path) {
 	p, stat := c.pathOf(report.Config.ID), report.Health.Stat
 	same := c.writable(p) == (report.Health.Err == "") && p.attached && p.Health.Err == report.Health.Err &&
-		sameRules(&p.Config, &report.Config)
+		sameRules(&p.Config, &report.Config) && p.Health.Stat.MinerRepo == stat.MinerRepo
 	before, listedBefore := p.free(), p.Health.Reservations
 	p.Path, p.attached, p.reportedAt = report, true, c.now
 	c.joinPool(p, stat.Filesystem)
@@ -138,7 +138,7 @@ func (c *Core) SetPath(report Path) {
 }
 
 func sameRules(a, b *storiface.PathConfig) bool {
-	return a.CanSeal == b.CanSeal && a.CanStore == b.CanStore &&
+	return a.CanSeal == b.CanSeal && a.CanStore == b.CanStore && a.Weight == b.Weight &&
 		slices.Equal(a.Groups, b.Groups) && slices.Equal(a.AllowTo, b.AllowTo) &&
 		slices.Equal(a.AllowTypes, b.AllowTypes) && slices.Equal(a.DenyTypes, b.DenyTypes) &&
 		slices.Equal(a.AllowMiners, b.AllowMiners) && slices.Equal(a.DenyMiners, b.DenyMiners)
@@ -196,6 +196,7 @@ func (c *Core) pathChanged(p *path) {
 		}
 	}
 	p.count(change)
+	c.longTerm.update(p)
 	c.regroupAll(p)
 	c.forgetIfUnused(p)
 }

@@ -21,6 +21,7 @@ const (
 	RuleTask          Rule = "task"
 	RuleFiles         Rule = "files"
 	RulePaths         Rule = "paths"
+	RuleWeight        Rule = "weight"
 	RuleHeld          Rule = "held"
 	RuleCordoned      Rule = "cordoned"
 	RulePace          Rule = "pace"

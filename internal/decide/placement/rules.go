@@ -87,6 +87,7 @@ func init() {
 		fleetPhase: {
 			{(*Core).hasNotFailedHere, (*Core).keyFailures, []ruleUse{failedHere}},
 			{(*Core).passesDrain, nil, []ruleUse{cordoned}},
+			{(*Core).storesOnBestPath, nil, []ruleUse{{RuleWeight, thisClass, quoteLast}}},
 			{(*Core).keepsPace, (*Core).keyIntake, []ruleUse{pace}},
 		},
 		windowPhase: {

@@ -328,12 +328,14 @@ func (s *scenario) reportPath(name string, o options) {
 	}
 	s.core.SetPath(Path{
 		Config: storiface.PathConfig{
-			ID: storiface.PathID(name), Weight: parse(s, units.ParseBytes, o["weight"]), CanSeal: !o.has("store"), CanStore: o.has("store"),
+			ID: storiface.PathID(name), Weight: parse(s, units.ParseBytes, o["weight"]), CanSeal: o.has("seal") || !o.has("store"), CanStore: o.has("store"),
 			Groups: o.list("groups"), AllowTo: o.list("allow-to"),
 			AllowTypes: o.list("allow-types"), DenyTypes: o.list("deny-types"),
 			AllowMiners: o.list("allow-miners"), DenyMiners: o.list("deny-miners"),
 		},
-		Health: storiface.HealthReport{Stat: storiface.FsStat{Capacity: size("size"), Available: size("free"), Reserved: size("reserved"), Filesystem: o["filesystem"]}, Err: o["error"], Reservations: listed},
+		Health: storiface.HealthReport{Stat: storiface.FsStat{
+			Capacity: size("size"), Available: size("free"), Reserved: size("reserved"), Filesystem: o["filesystem"], MinerRepo: o.has("repo"),
+		}, Err: o["error"], Reservations: listed},
 	})
 }
 

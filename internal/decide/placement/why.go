@@ -119,7 +119,7 @@ func (c *Core) Reasons(ids []uuid.UUID) []Reason {
 }
 
 // reason quotes one worker that does the task, and counts the rest. It asks only
-// a few: those that hold the files, and then the first by name.
+// a few: those that could store or that hold the files, and then the first by name.
 func (c *Core) reason(e *entry, fits fitCache) Reason {
 	c.turnCount++
 	name, offers := e.Type.Short(), e.kind.offers
@@ -132,6 +132,12 @@ func (c *Core) reason(e *entry, fits fitCache) Reason {
 	case len(offers) == 0:
 		return Reason{Summary: fmt.Sprintf("no attached worker has %s enabled", name), NeverFits: true, Rule: RuleTask}
 	default:
+		if e.Store {
+			if why := c.filteredOut(e.class); why != "" {
+				return Reason{Summary: fmt.Sprintf("%s waits: %s", name, Refusal{Rule: RulePaths, Detail: why}), NeverFits: true, Rule: RulePaths}
+			}
+			toAsk = c.storingOffers(e)
+		}
 		for o := range e.class.localOffers() {
 			toAsk = append(toAsk, o)
 			break
@@ -142,7 +148,7 @@ func (c *Core) reason(e *entry, fits fitCache) Reason {
 	var v verdict
 	for _, o := range append(toAsk, offers[:min(len(offers), lookahead)]...) {
 		next, quote := c.refusalOn(e, o)
-		if quoted == nil || quote == quoteFirst {
+		if quoted == nil || quote == quoteFirst || next.namesFilter() && !v.namesFilter() && !e.Store {
 			quoted, v = o.worker, next
 		}
 		if quote == quoteFirst {
@@ -153,8 +159,21 @@ func (c *Core) reason(e *entry, fits fitCache) Reason {
 	if len(offers) > 1 {
 		reason.Summary += fmt.Sprintf(" (and %d more)", len(offers)-1)
 	}
-	reason.NeverFits = e.class != nil && !fits.anyWorker(e.class)
+	reason.NeverFits = e.class != nil && (!fits.anyWorker(e.class) || v.namesFilter() && e.class.isBarredEverywhere())
 	return reason
+}
+
+// storingOffers gives the first few workers that have a long-term path, those of the best paths first.
+func (c *Core) storingOffers(e *entry) (offers []*offer) {
+	paths := c.longTerm.all()
+	slices.SortStableFunc(paths, func(a, b *path) int { return b.rank(b.free()).Compare(a.rank(a.free())) })
+	for _, p := range paths {
+		suits := slices.ContainsFunc(e.class.files, func(f file) bool { return e.class.mayPut(f.fileType, p) })
+		if suits && p.sender != nil && len(offers) < lookahead {
+			offers = append(offers, p.sender.offerFor(e))
+		}
+	}
+	return offers
 }
 
 // A fitCache lasts for one query.

@@ -39,6 +39,8 @@ type worker struct {
 
 	sends, fetches []*transfer
 	bulkSends      int
+	// passedOver are the workers that were refused a sector since this one has a better path for it.
+	passedOver []passedOver
 
 	dirty bool
 	// version counts the changes that outdate a forecast.

@@ -4,12 +4,14 @@ package spread
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/filecoin-project/go-state-types/abi"
 
+	"github.com/sealyard/sealyard/internal/decide/pathchoice"
 	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -138,6 +140,20 @@ func (p *Planner) Place(load Load) ([]Move, error) {
 	return append(first, second...), err
 }
 
+// filteredOut names the filters that keep a load from every other path.
+func (p *Planner) filteredOut(load Load, from *path) error {
+	var reasons []string
+	for _, to := range p.targets {
+		for _, file := range load.Files.Each() {
+			if reason := pathchoice.Refusal(to.Config, file, load.Sector.Miner, from.Config); reason != "" && to != from {
+				reasons = append(reasons, reason)
+				break
+			}
+		}
+	}
+	return errors.New(pathchoice.Explain(fmt.Sprintf("no other long-term path may take its %s file", load.Files), reasons))
+}
+
 func (p *Planner) choose(load Load) (Move, error) {
 	from, bytes := p.paths[load.From], Bytes(load.Files, p.size)
 	if from == nil {
@@ -146,7 +162,7 @@ func (p *Planner) choose(load Load) (Move, error) {
 	// A host reserves more for a cache than it takes.
 	needed := max(bytes, load.Files.Space(p.size, storiface.PathStorage))
 	var best *path
-	reason := fmt.Errorf("no other long-term path may take its %s file: see the filters in `miner storage list`", load.Files)
+	var reason error
 	for _, to := range p.targets {
 		switch {
 		case to == from || !to.Config.Allows(load.Files, load.Sector.Miner) || !from.Config.SendsTo(to.Config):
@@ -156,7 +172,10 @@ func (p *Planner) choose(load Load) (Move, error) {
 			best = to
 		}
 	}
-	if best == nil {
+	switch {
+	case best == nil && reason == nil:
+		return Move{}, p.filteredOut(load, from)
+	case best == nil:
 		return Move{}, reason
 	}
 	return Move{load, best.Config.ID}, nil

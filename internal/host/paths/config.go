@@ -15,6 +15,7 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/google/uuid"
 
+	"github.com/sealyard/sealyard/internal/decide/pathchoice"
 	"github.com/sealyard/sealyard/internal/host/sectorfile"
 	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
@@ -28,7 +29,7 @@ const (
 )
 
 // DefaultWeight is that of a new repo's own path.
-const DefaultWeight = 10
+const DefaultWeight = pathchoice.DefaultWeight
 
 var (
 	minerPattern = regexp.MustCompile(`^[ft]0(0|[1-9]\d{0,18})$`)

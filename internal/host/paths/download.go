@@ -33,7 +33,7 @@ func (l *Local) Download(ctx context.Context, call uuid.UUID, ref storiface.Sect
 		in.copyTo = func(target string) error {
 			return f.peers.Download(ctx, from[in.file.Type], in.file, f.sectorSize, target)
 		}
-		return f.reserveFor(in, "", nil)
+		return f.reserveFor(in, f.requestFor(in))
 	})
 	return err
 }

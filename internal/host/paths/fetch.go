@@ -39,6 +39,7 @@ type fetcher struct {
 	*Local
 	call       uuid.UUID
 	sectorSize abi.SectorSize
+	types      storiface.SectorFileType
 	kind       storiface.PathType
 	move       bool
 }
@@ -50,6 +51,9 @@ type incomingFile struct {
 	copies []storiface.SectorStorageInfo
 	// from is nil unless the file is copied from a path of this host.
 	from, to *localPath
+	// For a file that is being stored: beside is the path of its replica or its cache, and followedBy its cache if that is still to come.
+	beside     *localPath
+	followedBy storiface.SectorFileType
 	// inPlace means that a copy which counts is here already.
 	inPlace bool
 	// Unless the right bytes are here, copyTo writes them to the target of staging.
@@ -79,7 +83,7 @@ func (l *Local) receiveFiles(ctx context.Context, call uuid.UUID, ref storiface.
 	}
 	defer unlock()
 
-	f := fetcher{Local: l, call: call, sectorSize: size, kind: kind, move: move}
+	f := fetcher{Local: l, call: call, sectorSize: size, types: types, kind: kind, move: move}
 	var incoming []*incomingFile
 	defer func() {
 		for _, in := range incoming {
@@ -92,6 +96,9 @@ func (l *Local) receiveFiles(ctx context.Context, call uuid.UUID, ref storiface.
 		in := &incomingFile{file: sectorfile.ID{Sector: ref.ID, Type: fileType}}
 		incoming = append(incoming, in)
 		if in.copies, err = l.peers.Copies(ctx, in.file); err != nil {
+			return nil, err
+		}
+		if err := f.findPartner(ctx, in, incoming); err != nil {
 			return nil, err
 		}
 		if err := plan(f, in); err != nil {

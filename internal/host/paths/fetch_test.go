@@ -141,7 +141,9 @@ func TestFetchHeedsAllowTo(t *testing.T) {
 	c := newCluster(t)
 	c.host(storiface.PathConfig{ID: "a", CanSeal: true, AllowTo: []string{"rack"}})
 	c.put("a", sealed, "x", true)
-	equal(t, true, errors.Is(c.host(sealing("outside")).move(t, sealed), sectorfile.ErrNoSpace))
+	refusal := c.host(sealing("outside"), storiface.PathConfig{ID: "picky", CanSeal: true, DenyTypes: []string{"sealed"}}).move(t, sealed)
+	equal(t, true, errors.Is(refusal, sectorfile.ErrNoSpace))
+	wantError(t, refusal, "path outside is in no group, and the file is on path a, which sends only to the groups in its --allow-to rack; path picky has --deny-types sealed")
 	must(t, c.host(sealing("better"), storiface.PathConfig{ID: "inside", CanSeal: true, Groups: []string{"rack"}}).move(t, sealed))
 	c.wantDisk("inside/sealed/s-t01000-1=x")
 }

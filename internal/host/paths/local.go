@@ -34,6 +34,8 @@ var errClosed = errors.New("this host's paths are closed")
 type Config struct {
 	// Repo is the directory that has storage.json.
 	Repo string
+	// IsMiner says that Repo is the miner's.
+	IsMiner bool
 	// URL is where peers find this host's Handler, ending in /remote.
 	URL   string
 	Peers transfer.Peers
@@ -50,6 +52,7 @@ type Config struct {
 // Local is the paths of one host. Its methods are safe for concurrent use.
 type Local struct {
 	repo, url string
+	isMiner   bool
 	peers     transfer.Peers
 	prover    Prover
 	permit    func() error
@@ -103,7 +106,7 @@ func Open(config Config) (*Local, error) {
 	}
 	host, _ := os.Hostname() // without one, the repo alone tells owners apart
 	l := &Local{
-		repo: repo, url: config.URL, peers: config.Peers, prover: config.Prover, runsPC2: config.RunsPC2, permit: config.Permit,
+		repo: repo, isMiner: config.IsMiner, url: config.URL, peers: config.Peers, prover: config.Prover, runsPC2: config.RunsPC2, permit: config.Permit,
 		owner:      fmt.Sprintf("%016x", xxh3.HashString(host+":"+repo)),
 		fetchSlots: semaphore.NewWeighted(int64(cmp.Or(config.FetchLimit, defaultFetchLimit))),
 	}

@@ -29,7 +29,9 @@ func (f fetcher) plan(ctx context.Context, in *incomingFile) error {
 		case err != nil:
 			problems = append(problems, err)
 		case f.mayKeepOn(p):
-			in.to, in.inPlace = p, true
+			if better := f.betterStore(in, p); better == nil || f.planCopyTo(ctx, in, p, better) != nil {
+				in.from, in.to, in.inPlace = nil, p, true
+			}
 			return nil
 		default:
 			from = p
@@ -71,6 +73,11 @@ func (f fetcher) planDuplicate(ctx context.Context, in *incomingFile, from *loca
 			return nil
 		}
 	}
+	return f.planCopyTo(ctx, in, from, nil)
+}
+
+// planCopyTo copies a file between two paths of this host. With a nil to, it goes to the best path.
+func (f fetcher) planCopyTo(ctx context.Context, in *incomingFile, from, to *localPath) error {
 	in.from = from
 	in.copyTo = func(target string) error {
 		if err := os.RemoveAll(target); err != nil {
@@ -78,7 +85,9 @@ func (f fetcher) planDuplicate(ctx context.Context, in *incomingFile, from *loca
 		}
 		return duplicate(ctx, in.file, in.file.In(from.dir), target, f.move)
 	}
-	return f.reserveFor(in, "", nil)
+	request := f.requestFor(in)
+	request.only = to
+	return f.reserveFor(in, request)
 }
 
 // senders are the holders that another host serves.
@@ -105,10 +114,12 @@ func (f fetcher) planTransfer(ctx context.Context, in *incomingFile, senders []s
 	if err := f.findEqual(ctx, in, sources); err != nil || in.to != nil {
 		return err
 	}
-	err := f.reserveFor(in, senders[0].ID, func(to storiface.PathConfig) bool {
-		return slices.ContainsFunc(senders, func(sender storiface.StorageInfo) bool { return sender.SendsTo(to) })
-	})
-	if err != nil {
+	request := f.requestFor(in)
+	request.source = senders[0].ID
+	for _, sender := range senders {
+		request.senders = append(request.senders, sender.PathConfig)
+	}
+	if err := f.reserveFor(in, request); err != nil {
 		return err
 	}
 	sources = nil
@@ -150,11 +161,15 @@ func (f fetcher) findEqual(ctx context.Context, in *incomingFile, sources []tran
 	return context.Cause(ctx)
 }
 
-func (f fetcher) reserveFor(in *incomingFile, source storiface.PathID, accepts func(storiface.PathConfig) bool) (err error) {
-	request := spaceRequest{file: in.file, sectorSize: f.sectorSize, kind: f.kind, download: true, source: source, accepts: accepts}
+func (f fetcher) requestFor(in *incomingFile) spaceRequest {
+	request := spaceRequest{file: in.file, sectorSize: f.sectorSize, kind: f.kind, download: true, beside: in.beside, followedBy: in.followedBy}
 	if !f.move {
 		request.mode = storiface.AcquireCopy
 	}
+	return request
+}
+
+func (f fetcher) reserveFor(in *incomingFile, request spaceRequest) (err error) {
 	in.staging, err = f.reserve(request)
 	if err == nil {
 		in.to = in.staging.path

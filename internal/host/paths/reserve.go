@@ -11,6 +11,7 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 
+	"github.com/sealyard/sealyard/internal/decide/pathchoice"
 	"github.com/sealyard/sealyard/internal/host/sectorfile"
 	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
@@ -38,16 +39,50 @@ type spaceRequest struct {
 	// mode is AcquireCopy for a file whose source stays the primary copy.
 	mode storiface.AcquireMode
 	// source is the path that a resumable download comes from, or layersSource to go on from spare layers.
-	source  storiface.PathID
-	accepts func(storiface.PathConfig) bool
+	source storiface.PathID
+	// senders, unless empty, are the paths of other hosts of which one must be allowed to send the file.
+	senders []storiface.PathConfig
+	// only, if set, is the one path that will do. beside, if set, gets the file if it can take it.
+	only, beside *localPath
+	// followedBy is a cache that will go to the same path, if that allows it.
+	followedBy storiface.SectorFileType
 	// call, for anything but a download, is the one in whose fence the file grows.
 	call uuid.UUID
 }
 
 func (q spaceRequest) size() int64 { return q.file.Type.SpaceToFetch(q.sectorSize, q.kind, q.mode) }
 
-func (q spaceRequest) allows(config storiface.PathConfig) bool {
-	return config.Serves(q.kind) && config.Allows(q.file.Type, q.file.Sector.Miner) && (q.accepts == nil || q.accepts(config))
+// sizeOn is the room that a path must have for the file, and for a cache that will follow it there.
+func (q spaceRequest) sizeOn(p *localPath) int64 {
+	if !p.config().Allows(q.followedBy, q.file.Sector.Miner) {
+		return q.size()
+	}
+	return q.size() + q.followedBy.Space(q.sectorSize, q.kind)
+}
+
+func (q spaceRequest) concerns(p *localPath) bool {
+	return p.config().Serves(q.kind) && (q.only == nil || q.only == p)
+}
+
+// filterOn names the filter that keeps the file from a path, or is empty if none does.
+func (q spaceRequest) filterOn(p *localPath) string {
+	return pathchoice.Refusal(p.config(), q.file.Type, q.file.Sector.Miner, q.senders...)
+}
+
+func (q spaceRequest) allows(p *localPath) bool { return q.concerns(p) && q.filterOn(p) == "" }
+
+// noteFilters adds to a failure to find room why the filters have left paths out.
+func (q spaceRequest) noteFilters(failure error, paths []*localPath) error {
+	var reasons []string
+	for _, p := range paths {
+		if reason := q.filterOn(p); reason != "" && q.concerns(p) {
+			reasons = append(reasons, reason)
+		}
+	}
+	if reasons == nil {
+		return failure
+	}
+	return fmt.Errorf("%w (%s)", failure, pathchoice.Explain("refused by a filter", reasons))
 }
 
 // A candidate is a path that has been measured for a new file.
@@ -83,7 +118,7 @@ func (l *Local) survey(paths []*localPath, findPartial func(*localPath) string) 
 func (l *Local) reserve(request spaceRequest) (*reservation, error) {
 	r, err := l.findRoom(request)
 	if err != nil {
-		return nil, err
+		return nil, request.noteFilters(err, l.attachedPaths())
 	}
 	// A deletion of the partial that began before the reservation ends before the partial is used.
 	r.path.deleting.Lock()
@@ -105,7 +140,7 @@ var remeasurePauses = [...]time.Duration{10 * time.Millisecond, 50 * time.Millis
 // findRoom measures a busy path again before it refuses a file. What other tasks write or rename during
 // a measurement counts twice, so a path that has just the room which the miner promised can seem full.
 func (l *Local) findRoom(request spaceRequest) (*reservation, error) {
-	allowed := slices.DeleteFunc(slices.Clone(l.attachedPaths()), func(p *localPath) bool { return !request.allows(p.config()) })
+	allowed := slices.DeleteFunc(slices.Clone(l.attachedPaths()), func(p *localPath) bool { return !request.allows(p) })
 	for try := 0; ; try++ {
 		candidates := l.survey(allowed, func(p *localPath) string { return l.findPartial(p, request) })
 		r, err := l.reserveOnBest(candidates, request)
@@ -154,7 +189,7 @@ func (l *Local) reserveOnBest(candidates []candidate, request spaceRequest) (*re
 	return best.path.addReservation(request.file, cmp.Or(best.partial, target), request.size(), true), nil
 }
 
-// choosePath prefers a path with a partial to go on from. The caller holds l.allocating.
+// choosePath prefers request.beside, and then a path with a partial to go on from. The caller holds l.allocating.
 func choosePath(candidates []candidate, request spaceRequest) (best candidate, _ error) {
 	var mostFree int64 = -1
 	reason := fmt.Sprintf("no %s path of this host may take it", request.kind)
@@ -169,12 +204,12 @@ func choosePath(candidates []candidate, request spaceRequest) (best candidate, _
 			if mostFree < 0 {
 				reason = c.err.Error()
 			}
-		case c.Available < request.size():
+		case c.Available < request.sizeOn(c.path):
 			mostFree = max(mostFree, c.Available)
-			reason = fmt.Sprintf("it needs %s, and the emptiest %s path has %s", units.Bytes(request.size()), request.kind, units.Bytes(mostFree))
-		case c.partial != "":
+			reason = fmt.Sprintf("it needs %s, and the emptiest %s path has %s", units.Bytes(request.sizeOn(c.path)), request.kind, units.Bytes(mostFree))
+		case c.path == request.beside:
 			return c, nil
-		case best.path == nil || c.score() > best.score():
+		case best.path == nil || best.partial == "" && (c.partial != "" || c.rank().Compare(best.rank()) > 0):
 			best = c
 		}
 	}
@@ -184,7 +219,9 @@ func choosePath(candidates []candidate, request spaceRequest) (best candidate, _
 	return best, nil
 }
 
-func (c candidate) score() float64 { return sectorfile.PathScore(c.FsStat, c.path.config().Weight) }
+func (c candidate) rank() pathchoice.Rank {
+	return pathchoice.RankOf(c.path.config().Weight, c.MinerRepo, c.Available)
+}
 
 // addReservation records a reservation, whether or not there is room for it.
 func (p *localPath) addReservation(file sectorfile.ID, target string, size int64, unfinished bool) *reservation {

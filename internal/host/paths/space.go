@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/sealyard/sealyard/internal/host/hardware"
+	"github.com/sealyard/sealyard/internal/osfile"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -35,7 +36,7 @@ func (l *Local) measure(p *localPath) (s space, err error) {
 	if err := p.locateFilesystem(); err != nil {
 		return s, err
 	}
-	s.Filesystem = p.filesystem.Load().id
+	s.Filesystem, s.MinerRepo = p.filesystem.Load().id, l.isMiner && osfile.Same(p.dir, l.repo)
 
 	// Reservations are measured first, so that what is written meanwhile counts
 	// twice rather than not at all.

@@ -84,8 +84,7 @@ func (c storedCopier) run(ctx context.Context) (err error) {
 			continue
 		}
 		room, err := c.reserve(spaceRequest{
-			file: file, sectorSize: c.size, kind: storiface.PathStorage, download: true, source: c.From,
-			accepts: func(config storiface.PathConfig) bool { return config.ID == c.To },
+			file: file, sectorSize: c.size, kind: storiface.PathStorage, download: true, source: c.From, only: c.to,
 		})
 		if err != nil {
 			return err

@@ -75,7 +75,7 @@ func (l *Local) reserveForUpload(only string, bytes int64, sectorSize abi.Sector
 			problem = fmt.Errorf("%w: %s", sectorfile.ErrNoSpace, c.err.Error())
 		case c.Available < needed:
 			problem = fmt.Errorf("%w: %s has %s free, and must have %s", sectorfile.ErrNoSpace, c.path.dir, units.Bytes(c.Available), units.Bytes(needed))
-		case best.path == nil || c.score() > best.score():
+		case best.path == nil || c.rank().Compare(best.rank()) > 0:
 			best = c
 		}
 	}

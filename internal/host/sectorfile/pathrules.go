@@ -38,11 +38,6 @@ func CheckPathKind(kind storiface.PathType) error {
 	return nil
 }
 
-// PathScore ranks paths for a new file. The scheduler predicts the choice by the same rule.
-func PathScore(stat storiface.FsStat, weight uint64) float64 {
-	return float64(stat.Available) * float64(weight)
-}
-
 // IsHTTP reports whether an address is an http or https URL with a host.
 func IsHTTP(address string) bool {
 	parsed, err := url.Parse(address)

@@ -151,6 +151,18 @@ func TestBestAllocRanksHealthyPaths(t *testing.T) {
 	})
 }
 
+func TestAStockWorkerIsOfferedOnePathForAReplicaAndItsCache(t *testing.T) {
+	c := newCluster(t)
+	c.attach(storiface.PathConfig{ID: "tight", CanStore: true, Weight: 1000}, 2100, urlA)
+	c.attach(storiface.PathConfig{ID: "weightless", CanStore: true}, 1<<30, urlA)
+	c.attach(storing("roomy"), 9000, urlA)
+	for _, file := range (sealed | cache).Each() {
+		best, err := c.api.StorageBestAlloc(t.Context(), file, 2048, storiface.PathStorage, 1000)
+		must(t, err)
+		equal(t, "roomy", best[0].ID)
+	}
+}
+
 func TestLocks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCluster(t)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 
+	"github.com/sealyard/sealyard/internal/decide/pathchoice"
 	"github.com/sealyard/sealyard/internal/host/sectorfile"
 	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
@@ -183,16 +184,32 @@ func (x *Index) bestAlloc(_ context.Context, types storiface.SectorFileType, siz
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	need := types.Space(size, kind)
-	var best []storiface.StorageInfo
+	var best, tight []storiface.StorageInfo
+	var refusals []string
 	for _, p := range x.pathsWithRoom(kind, need) {
-		if p.Allows(storiface.FTNone, miner) {
+		// A stock worker asks for one file at a time. A replica and its cache go to one path if both get the same order.
+		pair := types
+		if both := types | pathchoice.Partners(types); kind == storiface.PathStorage && p.Allows(both, miner) {
+			pair = both
+		}
+		switch refusal := pathchoice.Refusal(p.PathConfig, storiface.FTNone, miner); {
+		case refusal != "":
+			refusals = append(refusals, refusal)
+		case p.hasRoom(kind, pair.Space(size, kind)):
 			best = append(best, p.StorageInfo)
+		default:
+			tight = append(tight, p.StorageInfo)
 		}
 	}
-	if len(best) == 0 {
-		return nil, fmt.Errorf("%w: no healthy %s path has %s for %s", sectorfile.ErrNoSpace, kind, units.Bytes(need), types)
+	if best = append(best, tight...); len(best) == 0 {
+		lack := fmt.Sprintf("no healthy %s path has %s for %s", kind, units.Bytes(need), types)
+		return nil, fmt.Errorf("%w: %s", sectorfile.ErrNoSpace, pathchoice.Explain(lack, refusals))
 	}
 	return best, nil
+}
+
+func (p *indexedPath) rank() pathchoice.Rank {
+	return pathchoice.RankOf(p.Weight, p.health.Stat.MinerRepo, p.health.Stat.Available)
 }
 
 // pathsWithRoom lists the healthy paths of a kind that have room, best first.
@@ -204,7 +221,7 @@ func (x *Index) pathsWithRoom(kind storiface.PathType, need int64) []*indexedPat
 		}
 	}
 	slices.SortFunc(paths, func(a, b *indexedPath) int {
-		return cmp.Or(cmp.Compare(sectorfile.PathScore(b.health.Stat, b.Weight), sectorfile.PathScore(a.health.Stat, a.Weight)), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(b.rank().Compare(a.rank()), cmp.Compare(a.ID, b.ID))
 	})
 	return paths
 }
