@@ -130,7 +130,7 @@ func (s *step) feedsProof() bool {
 
 func (s *step) readsOf(r *Record) storiface.SectorFileType {
 	if s.reads != nil {
-		return s.reads(r)
+		return s.nowMoving(r, s.reads(r))
 	}
 	return s.task.Files().Reads
 }

@@ -55,6 +55,8 @@ type Machine struct {
 	byRepo  map[repoKey]*worker
 	paths   map[storiface.PathID]*path
 	chain   ChainChanged
+	// storingByType counts the paths whose storesByType is set.
+	storingByType int
 
 	requests map[RequestID]*request
 	outbox   outbox
@@ -141,7 +143,7 @@ func (m *Machine) decideDue() {
 }
 
 // A topic is something beyond one sector that can change: a storiface.PathID,
-// the uuid.UUID of a session or of a machine, or theChain.
+// the uuid.UUID of a session or of a machine, theChain, or theFilters.
 type topic any
 
 type theChain struct{}

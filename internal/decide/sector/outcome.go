@@ -41,7 +41,9 @@ func (j *job) succeed(next Record) {
 		next.Failures = 0
 	}
 	next.Custody.BadPiece = 0
-	next.Step = next.nextStep()
+	if next.Custody.Moving = j.leftToMove(&next); next.Custody.Moving == noFiles {
+		next.Step = next.nextStep()
+	}
 	if !next.InFlow() {
 		s.comeToRest(&next)
 		s.lookAgainForSurvivors() // the stored replica is one
@@ -89,7 +91,8 @@ func (j *job) fail(cause error) {
 	retry.notBefore, retry.pausedBy = s.m.now.Add(pause), nil
 	if j.attempt == nil {
 		retry.pausedBy = cause
-	} else if !isSetback(cause) {
+	} else if !isSetback(cause) || j.step.stores() && retry.setbacks >= MaxFailures {
+		// The weights would send a sector to the same path for good, whatever fails there.
 		retry.failedOn = j.attempt.Session
 	}
 }

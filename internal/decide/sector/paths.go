@@ -24,6 +24,9 @@ type path struct {
 	attached, scanned, failing bool
 	canSeal, canStore          bool
 	attachedAt, reportedAt     time.Time
+	// storesByType is set for a long-term path with a filter on file types. allowTo has the groups that a path sends to.
+	storesByType bool
+	allowTo      []string
 	// sharedWith has the paths that use one of its directories.
 	sharedWith []string
 	hosts      []*worker
@@ -70,12 +73,14 @@ func (e PathReported) apply(m *Machine) {
 	p.attached, p.failing, p.reportedAt = true, e.Health.Err != "", m.now
 	p.scanned = p.scanned || (!p.failing && !e.Health.Stat.Unscanned)
 	p.canSeal, p.canStore = e.Config.CanSeal, e.Config.CanStore
+	m.noteFilters(p, e.Config)
 	p.sharedWith = strings.Split(e.Health.Stat.SharedWith, ".")
 	m.announce(p)
 }
 
 func (e PathRemoved) apply(m *Machine) {
 	p := m.path(e.Path)
+	m.noteFilters(p, storiface.PathConfig{})
 	*p = path{id: p.id, hosts: p.hosts, shown: p.shown}
 	var toReview []*state
 	for _, s := range m.sectors {

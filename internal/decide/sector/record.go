@@ -90,6 +90,8 @@ type Custody struct {
 	BadPiece int64 `json:",omitempty"`
 	// WithoutUnsealed is set once the unsealed file is lost, and cannot be written again. The replica has the data.
 	WithoutUnsealed bool `json:",omitempty"`
+	// Moving, if set, has the files of the present task of a step that stores its files in two tasks.
+	Moving storiface.SectorFileType `json:",omitempty"`
 	// Rebuild is set while the replica is being rebuilt.
 	Rebuild *Rebuilding `json:",omitempty"`
 	// FromLotus is set for good on a sector that was imported from a lotus-miner, which may still prove it from the same files.

@@ -76,6 +76,7 @@ func (s *state) decide() {
 		s.takeBackFallback()
 		s.reinstateWorkAhead()
 		s.runJob()
+		s.divideMove()
 		s.startJob()
 		if s.changed {
 			continue
@@ -104,6 +105,9 @@ func (s *state) commit(next Record, attempts ...*Attempt) {
 	next.Custody.Finalized = next.Custody.Finalized || before.everFinalized()
 	next.Custody.Updated = next.Custody.Updated || before.everUpdated()
 	next.Checkpoints = next.checkpointsAhead()
+	if next.Step != before.Step {
+		next.Custody.Moving = noFiles
+	}
 	s.record, s.changed = &next, true
 
 	s.backlog.changes++

@@ -91,6 +91,8 @@ type disk struct {
 	*world
 	config    storiface.PathConfig
 	unmounted bool
+	// jammed has a disk refuse new files, although its reports show nothing.
+	jammed bool
 	// Until unservedUntil, the miner cannot look at its files, although its hosts are alive.
 	unservedUntil time.Duration
 	// scanned is set once any miner has heard of all of its files.

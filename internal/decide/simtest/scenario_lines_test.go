@@ -28,6 +28,12 @@ func (s *scenario) setUp(name string, args arguments) bool {
 		for _, id := range args.words {
 			s.addDisk(id, name != "long-term", name != "scratch")
 		}
+	case "only":
+		args.disk(0).config.AllowTypes = strings.Split(args.word(1), "+")
+	case "favour":
+		args.disk(0).config.Weight = 100
+	case "jam":
+		args.disk(0).jammed = true
 	case "box":
 		s.join(args)
 	case "attach":

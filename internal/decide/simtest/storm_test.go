@@ -32,6 +32,7 @@ func runSeed(seed uint64, tracing bool) *world {
 	s := &storm{world: newWorld(seed, tracing)}
 	defer s.close()
 	s.build()
+	s.configureStores(seed)
 	s.startMiner()
 	for s.elapsed < stormLength && s.broken == nil {
 		s.pass(s.upTo(longestPause))
@@ -84,6 +85,19 @@ func (s *storm) build() {
 	if s.oneIn(5) {
 		s.addLotus()
 		s.faults = append(s.faults, s.troubleChain, s.troubleChain, s.troubleChain)
+	}
+}
+
+// configureStores has a quarter of the seeds keep unsealed files on a box of their own, and another quarter favour one pool.
+func (s *storm) configureStores(seed uint64) {
+	switch pool := &s.disk("pool").config; seed % 4 {
+	case 0:
+		pool.DenyTypes = []string{"unsealed"}
+		data := s.addDisk("data", false, true)
+		data.config.AllowTypes = pool.DenyTypes
+		s.addBox("store3", storageTasks, data).stock = s.oneIn(3)
+	case 1:
+		pool.Weight = 100
 	}
 }
 

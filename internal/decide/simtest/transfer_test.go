@@ -24,9 +24,9 @@ func onDisk(entries []entry, d *disk) bool {
 }
 
 // diskFor prefers the box's newest disk, so that one which is attached during a task gets its output.
-func (c *call) diskFor(kind storiface.PathType) (*disk, error) {
+func (c *call) diskFor(kind storiface.PathType, file storiface.SectorFileType) (*disk, error) {
 	for _, d := range slices.Backward(c.disks) {
-		if d.config.Serves(kind) && !d.unmounted && c.announced[d] != nil && (d.scanned || !d.config.CanStore) && (c.stock || !d.reportedFailing) {
+		if d.config.Serves(kind) && d.config.Allows(file, 0) && !d.unmounted && !d.jammed && c.announced[d] != nil && (d.scanned || !d.config.CanStore) && (c.stock || !d.reportedFailing) {
 			return d, nil
 		}
 	}
@@ -160,7 +160,7 @@ func (c *call) findSource(file storiface.SectorFileType, kind storiface.PathType
 }
 
 func (c *call) install(file storiface.SectorFileType, held content, kind storiface.PathType, move bool) error {
-	d, err := c.diskFor(kind)
+	d, err := c.diskFor(kind, file)
 	if err == nil {
 		err = c.raiseFence(d, file)
 	}
@@ -210,7 +210,7 @@ func (c *call) removeCopy(d *disk, file storiface.SectorFileType) {
 
 // create takes a file over for a task that makes it anew, and deletes what earlier calls have made of it on this box.
 func (c *call) create(file storiface.SectorFileType) error {
-	target, err := c.diskFor(storiface.PathSealing)
+	target, err := c.diskFor(storiface.PathSealing, file)
 	if err != nil {
 		return err
 	}
