@@ -30,13 +30,17 @@ type Standing struct {
 	SetAside           []SetAside
 }
 
-// A SetAside is a GPU, or else one task of a worker, that failed what others then completed.
+// A SetAside is a GPU, or else one task of a worker, that failed what others then completed, or is too slow.
 type SetAside struct {
 	Task   storiface.TaskType `json:",omitempty"`
 	GPU    string             `json:",omitempty"`
 	Reason string
 	// Until is when it gets another try.
 	Until time.Time
+	// Overruns, unless zero, counts the PC1s in a row that outlasted their tickets there, the last at Since.
+	// The entry then concerns only the PC1s of sectors for the chain.
+	Overruns int       `json:",omitempty"`
+	Since    time.Time `json:",omitzero"`
 }
 
 // DrainStatus says what stopping a worker would interrupt.

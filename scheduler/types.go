@@ -66,6 +66,8 @@ type (
 	Refusal = placement.Refusal
 	// A Rule is one reason why a worker may refuse a task.
 	Rule = placement.Rule
+	// Slowness is what is known of a worker whose tasks have outlasted their tickets.
+	Slowness = placement.Slowness
 	// Speeds is what has been learned of one machine.
 	Speeds = placement.Speeds
 	// A TaskSpeed is how long a machine takes for one task.

@@ -124,6 +124,10 @@ func printStanding(p *cli.Printer, standing api.Standing) {
 		if aside.GPU != "" {
 			what = aside.GPU
 		}
-		printField(p, "Set aside", cli.Bad(fmt.Sprintf("%s until %s: %s", what, aside.Until.Local().Format(time.TimeOnly), aside.Reason)))
+		layout := time.TimeOnly
+		if time.Until(aside.Until) > 12*time.Hour {
+			layout = time.DateTime
+		}
+		printField(p, "Set aside", cli.Bad(fmt.Sprintf("%s until %s: %s", what, aside.Until.Local().Format(layout), aside.Reason)))
 	}
 }

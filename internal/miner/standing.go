@@ -2,6 +2,7 @@ package miner
 
 import (
 	"context"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -37,6 +38,25 @@ func (m *miner) attemptEnded(ctx context.Context, ended sector.AttemptEnded) {
 	if ended.SaysOfWorker {
 		m.standings.Note(ctx, cordon.Attempt{Sector: a.Sector, Task: a.Task, Worker: a.Worker, GPUs: ended.GPUs, Failed: a.Outcome != sector.OutcomeDone})
 	}
+	switch {
+	case ended.Overran:
+		m.standings.NoteOverrun(ctx, cordon.Overrun{Sector: a.Sector, Worker: a.Worker, Started: a.Started, Ended: a.Ended, Usual: m.usualTime(ctx, a)})
+	case ended.InTime:
+		m.standings.NoteInTime(ctx, a.Worker)
+	}
+}
+
+// usualTime is the longest that an attempt's box is known to take for its task, whatever the sector size, or zero.
+func (m *miner) usualTime(ctx context.Context, a sector.Attempt) (usual time.Duration) {
+	all, _ := m.scheduler.Speeds(ctx) // fails only when the miner stops
+	for _, speeds := range all {
+		for _, speed := range speeds.Tasks {
+			if speeds.Machine == a.Machine && speed.Task == a.Task {
+				usual = max(usual, speed.Duration)
+			}
+		}
+	}
+	return usual
 }
 
 func (m *miner) attemptSpoiled(ctx context.Context, a sector.Attempt) {

@@ -29,7 +29,8 @@ type needs struct {
 	reads, writes  storiface.SectorFileType
 	inPlace, store bool
 	// intake marks the AP that begins a new sector.
-	intake bool
+	intake   bool
+	ticketed bool
 }
 
 func (n *needs) pathType() storiface.PathType {

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -122,6 +123,10 @@ func (c *Core) Cancel(id uuid.UUID, cause error) {
 	case e == nil || e.cancelled != nil:
 	case e.state == preparing || e.state == running:
 		e.cancelled = cause
+		if errors.Is(cause, ErrOverrun) {
+			e.worker.ticketsPausedUntil = c.now + overrunPause
+			c.markChanged(e.worker)
+		}
 		c.emit(DoStop, e, cause)
 	default:
 		c.finish(e, cause)

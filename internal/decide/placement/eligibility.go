@@ -50,5 +50,5 @@ func (c *Core) anotherCould(b *bid) bool {
 // couldTake reports whether a bidder, were it idle, would be a worker to leave a task to.
 func (c *Core) couldTake(b *bid) bool {
 	cl, w := b.entry.class, b.offer.worker
-	return !w.Draining && w.session != cl.avoid && !cl.exclude.contains(w.session) && w.idle.fits(b.offer) && c.check(workerPhase, b)
+	return !w.Draining && !cl.isTooSlow(w) && w.session != cl.avoid && !cl.exclude.contains(w.session) && w.idle.fits(b.offer) && c.check(workerPhase, b)
 }

@@ -67,7 +67,7 @@ func (st *stages) leadTime(pc1 time.Duration) time.Duration {
 func (c *Core) demandOf(o *offer) int {
 	w, duration := o.worker, o.duration()
 	switch {
-	case o.slots == 0 || w.refusesNewWork() || o.linkBehind:
+	case o.slots == 0 || w.refusesNewWork() || w.Slowness.Reason != "" || o.linkBehind:
 		return 0
 	case duration == 0:
 		return min(o.diskSlots(), max(0, 2*o.slots-w.active.count(o.kind)-w.incoming.count(o.kind)))

@@ -75,17 +75,20 @@ func init() {
 	disk := ruleUse{RuleDisk, wholeFamily, quoteFirst}
 	sooner := ruleUse{RuleSooner, thisClass, quoteLast}
 	cordoned := ruleUse{RuleCordoned, wholeFamily, quoteLast}
+	tooSlow := ruleUse{RuleTask, wholeFamily, quoteLast}
 	failedHere := ruleUse{RuleTask, thisClass, quoteLast}
 
 	filters = [phaseCount][]filter{
 		workerPhase: {
 			{(*Core).takesTaskType, nil, []ruleUse{{RuleTask, wholeFamily, quoteLast}, {RuleDisabled, wholeFamily, quoteLast}}},
+			{(*Core).mayTakeTicket, (*Core).keyTicket, []ruleUse{tooSlow}},
 			{(*Core).passesCordon, (*Core).keyFiles, []ruleUse{cordoned}},
 			{(*Core).planFiles, (*Core).keyDestination, []ruleUse{{RuleFiles, thisClass, quoteLast}, {RulePaths, wholeFamily, quoteLast}, disk}},
 			{(*Core).keepsRoomForNextStep, nil, []ruleUse{disk, pace}},
 		},
 		fleetPhase: {
 			{(*Core).hasNotFailedHere, (*Core).keyFailures, []ruleUse{failedHere}},
+			{(*Core).yieldsToFasterWorker, nil, []ruleUse{failedHere}},
 			{(*Core).passesDrain, nil, []ruleUse{cordoned}},
 			{(*Core).storesOnBestPath, nil, []ruleUse{{RuleWeight, thisClass, quoteLast}}},
 			{(*Core).keepsPace, (*Core).keyIntake, []ruleUse{pace}},

@@ -153,6 +153,7 @@ func (s *scenario) changeTasks(command, subject string, o options) (known bool) 
 		"fail":      func(t Task) { s.core.StepEnded(t.ID, errors.New("failed")) },
 		"not-begun": func(t Task) { s.core.StepNotBegun(t.ID) },
 		"cancel":    func(t Task) { s.core.Cancel(t.ID, errors.New("aborted")) },
+		"overrun":   func(t Task) { s.core.Cancel(t.ID, ErrOverrun) },
 	}[command]
 	if known {
 		for _, task := range s.tasks(subject, o) {
@@ -236,7 +237,7 @@ func (s *scenario) tasks(list string, o options) (tasks []Task) {
 				ID: idOf(name), Type: parse(s, storiface.ParseTaskType, short), Priority: parse(s, strconv.Atoi, o["priority"]),
 				Sector: storiface.SectorRef{ID: sectorID(number), ProofType: abi.RegisteredSealProof(parse(s, strconv.Atoi, o["proof"]))},
 				Reads:  s.fileTypes(o.list("reads")), Writes: s.fileTypes(o.list("writes")),
-				InPlace: o.has("in-place"), Store: o.has("store"), Avoid: idOf(o["avoid"]), Exclude: excluded,
+				Ticketed: o.has("ticketed"), InPlace: o.has("in-place"), Store: o.has("store"), Avoid: idOf(o["avoid"]), Exclude: excluded,
 			})
 		}
 	}
@@ -257,6 +258,9 @@ func (s *scenario) describeWorker(name string, o options) {
 		},
 	}}
 	d.Cordoned, d.Draining = o["standing"] == "cordoned", o["standing"] == "draining"
+	if o["slow"] != "" {
+		d.Slowness = Slowness{Reason: "too slow for a ticket", Barred: o["slow"] == "barred"}
+	}
 	for _, task := range o.list("tasks") {
 		d.Tasks = append(d.Tasks, parse(s, storiface.ParseTaskType, task))
 	}

@@ -23,6 +23,8 @@ type Task struct {
 	InPlace bool
 	// Store asks for the files to end on a long-term path instead of a sealing one.
 	Store bool
+	// Ticketed marks a PC1 whose ticket expires, and which is in vain on a worker that is too slow.
+	Ticketed bool
 	// Avoid is the session of a worker that gets the task only if no other could run it.
 	Avoid uuid.UUID
 	// Exclude has the sessions of workers that never get it.
@@ -49,6 +51,8 @@ type Description struct {
 	Cordoned bool
 	// Draining is Cordoned, and also sends those tasks to any other worker that could run them.
 	Draining bool
+	// Slowness keeps the tasks that are Ticketed away.
+	Slowness Slowness
 }
 
 // A Path is a storage path and its latest health report.
@@ -65,6 +69,8 @@ var (
 	ErrSilent = errors.New("no answer")
 	// ErrWorkerLost ends the tasks of a worker that was silent past the timeout.
 	ErrWorkerLost = errors.New("the worker was silent past the worker timeout")
+	// ErrOverrun is the cause with which to cancel a task that has outlasted its ticket.
+	ErrOverrun = errors.New("the task has outlasted its ticket")
 	// ErrWorkerGone ends the tasks of a worker that has restarted or closed.
 	ErrWorkerGone = errors.New("the worker restarted or shut down")
 )

@@ -25,6 +25,8 @@ type worker struct {
 	problem   error
 	silentFor instant
 	lost      bool
+	// ticketsPausedUntil ends the overrunPause.
+	ticketsPausedUntil instant
 
 	// offers has one for every kind, and listed those that it has enabled.
 	offers, listed []*offer
@@ -115,6 +117,7 @@ func (c *Core) describe(w *worker, d Description) {
 	same := w.version > 0 && sameSetup(&w.Description, &d) && !slices.ContainsFunc(w.offers, func(o *offer) bool {
 		return o.listed && o.row != d.Info.Resources.Resources.Need(o.kind.task, o.kind.proof)
 	})
+	c.noteSlowness(w, d.Slowness)
 	w.Description = d
 	if same {
 		c.markDirty(w)
@@ -129,7 +132,7 @@ func sameSetup(a, b *Description) bool {
 	x, y := &a.Info.Resources, &b.Info.Resources
 	return x.CPUs == y.CPUs && x.MemPhysical == y.MemPhysical && x.MemSwap == y.MemSwap &&
 		a.Info.IgnoreResources == b.Info.IgnoreResources && a.Machine == b.Machine &&
-		a.Stock == b.Stock && a.Cordoned == b.Cordoned && a.Draining == b.Draining &&
+		a.Stock == b.Stock && a.Cordoned == b.Cordoned && a.Draining == b.Draining && a.Slowness == b.Slowness &&
 		slices.Equal(a.Tasks, b.Tasks) && slices.Equal(a.Paths, b.Paths) && maps.Equal(a.Unready, b.Unready) &&
 		slices.EqualFunc(a.GPUs, b.GPUs, func(x, y storiface.GPU) bool {
 			return x.UUID == y.UUID && x.Fault == y.Fault && gpuMemory(x) == gpuMemory(y)

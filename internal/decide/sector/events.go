@@ -96,6 +96,8 @@ type (
 		// SaysOfWorker is set if the outcome counts for or against the worker and its GPUs.
 		SaysOfWorker bool
 		GPUs         []string
+		// Of a PC1 for the chain: Overran is set if the worker was too slow for a new ticket, and InTime if it was fast enough.
+		Overran, InTime bool
 	}
 	// Log is a line for the miner's log. Fields are keys and values in turn.
 	Log struct {

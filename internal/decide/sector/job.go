@@ -69,6 +69,7 @@ func (j *job) describeTask(id uuid.UUID) placement.Task {
 	return placement.Task{
 		ID: id, Type: j.step.task, Sector: storiface.SectorRef{ID: s.id(), ProofType: j.input.ProofType}, Priority: j.input.Priority,
 		Reads: j.reads, Writes: j.writes, InPlace: j.step.task.Files().InPlace, Store: j.step.stores(), Avoid: s.workerToAvoid(j.step.task),
+		Ticketed: j.racesTicket(),
 	}
 }
 

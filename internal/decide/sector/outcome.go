@@ -203,6 +203,7 @@ func (j *job) reportEnd(cause error) {
 	s, a := j.sector, j.attempt
 	s.log(Info, "attempt ended", "task", a.Task.Short(), "worker", a.Worker, "call", a.Call, "outcome", a.Outcome, "error", a.Error)
 	ended := AttemptEnded{Attempt: *a, Submitted: j.submitted, SaysOfWorker: cause == nil || mayBeWorkersFault(cause) || j.spoiledOwnOutput(cause)}
+	ended.Overran, ended.InTime = errors.Is(cause, placement.ErrOverrun), cause == nil && j.beatTicket()
 	if failure, ok := errors.AsType[*storiface.CallError](cause); ok && failure.GPUs != nil {
 		ended.GPUs = failure.GPUs
 	} else if j.call != nil {

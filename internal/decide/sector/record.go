@@ -148,6 +148,8 @@ type Chain struct {
 	Tickets []Ticket
 	// Redone says why it last gave up a ticket.
 	Redone string `json:",omitempty"`
+	// Expired counts the tickets that it has given up.
+	Expired int `json:",omitempty"`
 	// Offered is the CommR that lotus-miner may have heard of. From then on the ticket is fixed.
 	Offered string `json:",omitempty"`
 	// Downloaded is set once lotus-miner has the files.
@@ -160,6 +162,8 @@ type Chain struct {
 type Ticket struct {
 	Value []byte
 	Epoch abi.ChainEpoch
+	// DrawnFor is the attempt that had the whole of its life.
+	DrawnFor uuid.UUID `json:",omitzero"`
 }
 
 // A ForeignNumber is the highest number among the unknown sectors that a path has held.

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/filecoin-project/go-state-types/abi"
+
+	"github.com/sealyard/sealyard/internal/decide/placement"
 )
 
 // MaxTicketAge is the age in epochs up to which the chain takes a precommit with a ticket.
@@ -43,13 +45,15 @@ func (e ChainChanged) apply(m *Machine) {
 }
 
 // TicketEpoch is that of the ticket of a sector for the chain.
-func (r *Record) TicketEpoch() abi.ChainEpoch {
+func (r *Record) TicketEpoch() abi.ChainEpoch { return r.chainTicket().Epoch }
+
+func (r *Record) chainTicket() Ticket {
 	for _, ticket := range r.Chain.Tickets {
 		if bytes.Equal(ticket.Value, r.Ticket) {
-			return ticket.Epoch
+			return ticket
 		}
 	}
-	return 0
+	return Ticket{}
 }
 
 // TicketLeft is known for a sector that has a ticket, at a height that is not zero.
@@ -111,6 +115,7 @@ func drawTicket(j *job) error {
 		s.m.chain.NodeProblem = drawn.Err // which closes the gate until the next poll
 		return j.withdraw(*s.record, drawn.Err.Error())
 	}
+	drawn.Ticket.DrawnFor = j.id
 	s.edit(func(next *Record) {
 		c := next.editChain()
 		c.Tickets = slices.DeleteFunc(slices.Clone(c.Tickets), func(old Ticket) bool {
@@ -153,10 +158,57 @@ func (j *job) requireTicket(least abi.ChainEpoch) error {
 	if left < 0 {
 		reason = fmt.Sprintf("its ticket of epoch %d expired at epoch %d", epoch, epoch+MaxTicketAge)
 	}
-	s.log(Warning, "PC1 is redone with a new ticket", "reason", reason)
+	c := next.editChain()
+	c.Expired++
+	busyOn := j.workerStillAtPreCommit1()
+	if busyOn != nil {
+		reason += ", while PC1 still ran on " + busyOn.Name
+		s.retries.failedOn = busyOn.Session
+	}
+	level := Warning
+	if c.Expired > 1 {
+		level, reason = Error, fmt.Sprintf("%s; it has now lost %d tickets", reason, c.Expired)
+	}
+	s.log(level, "PC1 is redone with a new ticket", "reason", reason)
+	cause := detour(reason)
+	// A ticket that an earlier attempt has drawn may have had only three quarters of its life left.
+	if busyOn != nil && s.record.chainTicket().DrawnFor == j.attempt.ID {
+		cause = Mark(cause, placement.ErrOverrun)
+	}
 	next.sendBack(filesIn(next.Locations) &^ replica)
 	next.Ticket, next.Checkpoints = nil, nil // theirs are older still
-	c := next.editChain()
 	c.Tickets, c.Offered, c.Redone = nil, "", reason
-	return j.withdraw(next, reason)
+	s.redirect(next, cause)
+	return errSuperseded
+}
+
+// racesTicket is false after the hand-over, when PC1 is repeated with a ticket that the chain has taken already.
+func (j *job) racesTicket() bool {
+	return j.step.id == StepChainPreCommit1 && j.input.Chain.Offered == ""
+}
+
+// workerStillAtPreCommit1 returns the job's worker if that is known to be computing, and else nil. A PC1
+// that has ended while the miner was away, or that waits for its turn, says nothing of a worker's speed.
+func (j *job) workerStillAtPreCommit1() *worker {
+	if !j.racesTicket() || !j.running || j.task == nil || j.call == nil || j.call.phase != running {
+		return nil
+	}
+	m := j.sector.m
+	w := m.workers[j.task.session]
+	if w == nil || m.now.Sub(w.Asked) >= m.config.WorkerTimeout {
+		return nil
+	}
+	if live, _ := w.liveCall(j.call.id); live.Done || live.Waiting != "" {
+		return nil
+	}
+	return w
+}
+
+// beatTicket reports whether a job that has succeeded is a PC1 which has left enough of its ticket.
+func (j *job) beatTicket() bool {
+	if !j.racesTicket() {
+		return false
+	}
+	left, known := j.input.TicketLeft(j.sector.m.chain.Height)
+	return known && left >= leastForPreCommit2
 }

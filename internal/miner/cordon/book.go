@@ -53,10 +53,12 @@ func Open(ctx context.Context, store Store, changed func(worker string)) (*Book,
 }
 
 // Of returns the restrictions that are in force for a worker.
-func (b *Book) Of(worker string) api.Standing {
+func (b *Book) Of(worker string) api.Standing { return inForce(b.stored(worker)) }
+
+func (b *Book) stored(worker string) api.Standing {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return inForce(b.standings[worker])
+	return b.standings[worker]
 }
 
 func inForce(standing api.Standing) api.Standing {
@@ -84,6 +86,10 @@ func (b *Book) Apply(worker string, offer *scheduler.Description) (gpus []string
 	standing := b.Of(worker)
 	offer.Cordoned, offer.Draining = offer.Cordoned || standing.Cordoned, standing.Draining
 	for _, aside := range standing.SetAside {
+		if isForTickets(aside) {
+			offer.Slowness = scheduler.Slowness{Reason: aside.Reason, Barred: aside.Overruns >= overrunsToBar}
+			continue
+		}
 		reason := "set aside: " + aside.Reason
 		if aside.GPU == "" {
 			unready := map[storiface.TaskType]string{aside.Task: reason}
@@ -119,6 +125,9 @@ func (b *Book) change(ctx context.Context, worker string, edit func(*api.Standin
 	b.writing.Lock()
 	defer b.writing.Unlock()
 	next := b.Of(worker)
+	if overruns := b.overrunsOf(worker); isForTickets(overruns) && !slices.ContainsFunc(next.SetAside, isForTickets) {
+		next.SetAside = append(next.SetAside, overruns)
+	}
 	edit(&next)
 	next.Worker = worker
 	if err := b.store.SaveStanding(ctx, next); err != nil {

@@ -49,7 +49,9 @@ func (a Attempt) cleared() []suspect {
 	return append(a.suspects(), suspect{worker: a.Worker, task: a.Task})
 }
 
-func (s suspect) is(aside api.SetAside) bool { return aside.GPU == s.gpu && aside.Task == s.task }
+func (s suspect) is(aside api.SetAside) bool {
+	return aside.GPU == s.gpu && aside.Task == s.task && !isForTickets(aside)
+}
 
 type work struct {
 	sector abi.SectorNumber
@@ -88,7 +90,7 @@ func (b *Book) Note(ctx context.Context, a Attempt) {
 
 	for _, s := range a.cleared() {
 		if !leavesDamage && slices.ContainsFunc(b.Of(a.Worker).SetAside, s.is) {
-			b.setAside(ctx, s)
+			b.replaceAside(ctx, s.worker, s.is)
 		}
 	}
 	for _, s := range struckOut {
@@ -97,16 +99,16 @@ func (b *Book) Note(ctx context.Context, a Attempt) {
 			reason = fmt.Sprintf("what it made of %d sectors turned out damaged, last the %s of sector %d", strikes.Limit, a.Task.Short(), a.Sector)
 		}
 		log.Warnw("set aside", "worker", s.worker, "gpu", s.gpu, "reason", reason, "for", strikes.AsideFor)
-		b.setAside(ctx, s, api.SetAside{Task: s.task, GPU: s.gpu, Reason: reason, Until: time.Now().Add(strikes.AsideFor)})
+		b.replaceAside(ctx, s.worker, s.is, api.SetAside{Task: s.task, GPU: s.gpu, Reason: reason, Until: time.Now().Add(strikes.AsideFor)})
 	}
 }
 
-// setAside replaces what stands against a suspect. Without an entry, it puts the suspect back.
-func (b *Book) setAside(ctx context.Context, s suspect, aside ...api.SetAside) {
-	err := b.change(ctx, s.worker, func(standing *api.Standing) {
-		standing.SetAside = append(slices.DeleteFunc(standing.SetAside, s.is), aside...)
+// replaceAside replaces those of a worker's entries that match. Without a new entry, it puts back what they set aside.
+func (b *Book) replaceAside(ctx context.Context, worker string, matches func(api.SetAside) bool, aside ...api.SetAside) {
+	err := b.change(ctx, worker, func(standing *api.Standing) {
+		standing.SetAside = append(slices.DeleteFunc(standing.SetAside, matches), aside...)
 	})
 	if err != nil {
-		log.Errorw("standing not stored: it is weighed again after the next attempt", "worker", s.worker, "error", err)
+		log.Errorw("standing not stored: it is weighed again after the next attempt", "worker", worker, "error", err)
 	}
 }

@@ -52,6 +52,9 @@ type cluster struct {
 	// chain, if set, gives each boot its Lotus nodes.
 	chain func() *ChainConfig
 
+	// overruns and inTime count the PC1s for the chain that were held against their worker, and for it.
+	overruns, inTime atomic.Int32
+
 	verifierDown bool
 	verifyTakes  time.Duration
 	// cuts is how many more exports of the sealed file break halfway.
@@ -111,6 +114,13 @@ func (c *cluster) boot() {
 		Actor: 1000, SectorSize: 2048, Dir: filepath.Join(c.dir, "staging"), WorkerTimeout: testTimeout, RetryInterval: time.Second,
 		Events: events, Scheduler: sched, Store: fillable{database, &c.diskFull}, Workers: c.fleet, Index: files, Remote: c, Chain: chain,
 		Shelf: c.shelf,
+		Ended: func(_ context.Context, ended sector.AttemptEnded) {
+			if ended.Overran {
+				c.overruns.Add(1)
+			} else if ended.InTime {
+				c.inTime.Add(1)
+			}
+		},
 		Verify: func(_ context.Context, claim Claim) (bool, error) {
 			time.Sleep(c.verifyTakes)
 			if c.verifierDown {

@@ -138,7 +138,10 @@ func TestAnExpiredTicketIsReplacedBeforePC2(t *testing.T) {
 				c.Error("the PC1 that is in vain was not stopped")
 			}
 			a.fail(pc1, 0)
-			c.pass(poll)
+			// The worker pauses, so that it can be judged first.
+			for tries := 0; tries < 30 && len(a.calls) == 0; tries++ {
+				c.pass(time.Second)
+			}
 			return a
 		},
 	} {
@@ -154,6 +157,67 @@ func TestAnExpiredTicketIsReplacedBeforePC2(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestOnlyAPC1ThatHadAWholeTicketAndStillRunsIsHeldAgainstItsWorker(t *testing.T) {
+	startPC1 := func(c *chainCluster) (*double, call) {
+		a := c.addWorker("a")
+		c.pledge()
+		a.do(journal.AddPiece)
+		return a, a.next(journal.SealPreCommit1)
+	}
+	for name, test := range map[string]struct {
+		before           func(*chainCluster)
+		overruns, inTime int32
+	}{
+		"during PC1":     {func(c *chainCluster) { startPC1(c) }, 1, 0},
+		"in PC2's queue": {func(c *chainCluster) { c.queuePreCommit2() }, 0, 1},
+		"during PC2":     {func(c *chainCluster) { c.untilPreCommit2() }, 0, 1},
+		"during a PC1 that has outlived the miner": {func(c *chainCluster) {
+			a, _ := startPC1(c)
+			c.restart(a)
+		}, 1, 0},
+		"before the worker is back with a restarted miner": {func(c *chainCluster) {
+			startPC1(c)
+			c.restart()
+		}, 0, 0},
+		"during a second attempt with the first one's ticket": {func(c *chainCluster) {
+			a, pc1 := startPC1(c)
+			c.lotus.Skip(ticketLife - sector.FreshTicket - 10)
+			a.fail(pc1, 0)
+			c.pass(poll)
+			a.next(journal.SealPreCommit1)
+		}, 0, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onChain(t, func(c *chainCluster) {
+				test.before(c)
+				c.lotus.Skip(ticketLife + 1)
+				c.pass(2 * poll)
+				c.expectWhy("sealed again because its ticket")
+				if overruns, inTime := c.overruns.Load(), c.inTime.Load(); overruns != test.overruns || inTime != test.inTime {
+					c.Errorf("%d overruns and %d PC1s in time, want %d and %d", overruns, inTime, test.overruns, test.inTime)
+				}
+			})
+		})
+	}
+}
+
+func TestASectorSaysHowManyTicketsItHasLost(t *testing.T) {
+	onChain(t, func(c *chainCluster) {
+		a := c.addWorker("a")
+		c.pledge()
+		a.do(journal.AddPiece)
+		for range 2 {
+			a.do(journal.SealPreCommit1)
+			pc2 := a.next(journal.SealPreCommit2)
+			c.lotus.Skip(ticketLife)
+			c.pass(poll)
+			<-a.cancelled
+			a.fail(pc2, 0)
+		}
+		c.expectWhy("it has now lost 2 tickets")
+	})
 }
 
 func TestATicketThatExpiresWhileLotusMinerIsDownIsReplaced(t *testing.T) {
