@@ -68,10 +68,12 @@ func measureTransfersOn(t *testing.T, results *table, medium string) {
 	times, rounds := inTurns(transferRounds, capped(transferCap),
 		fetcher(t, site, miner, rig.Worker, next), fetcher(t, site, miner, rig.LotusWorker, next), copier(t, site, false), copier(t, site, true))
 	bytes := len(replicaFiles(0)) * int(largeSector)
+	// In memory a sync costs nothing. On a disk, only a copy that syncs does the same work as ours.
+	targets := map[string][3]float64{"memory": {1, 0.7, 0}, "disk": {0, 0, 0.95}}[medium]
 	for i, other := range []struct {
 		name   string
 		target float64
-	}{{"lotus-worker", 1}, {"bare TCP", 0.7}, {"bare TCP and fsync", 0}} {
+	}{{"lotus-worker", targets[0]}, {"bare TCP", targets[1]}, {"bare TCP and fsync", targets[2]}} {
 		r := row{measure: fmt.Sprintf("%d MiB in 3 files, %s to %[2]s", bytes/mib, medium), ours: speed(bytes, times[0]),
 			against: other.name + " " + speed(bytes, times[i+1]), ratio: times[i+1].Seconds() / times[0].Seconds()}
 		if other.target > 0 {

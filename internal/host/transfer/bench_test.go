@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -9,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -29,7 +31,8 @@ func cpuTime() time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
-// BenchmarkTransfer copies a file over loopback. The CPU time is that of both ends.
+// BenchmarkTransfer copies a file over loopback and syncs it, in turns with a bare copy
+// that syncs. It reports medians. The CPU time is that of both ends.
 func BenchmarkTransfer(b *testing.B) {
 	const size = 512 << 20
 	dir, file := b.TempDir(), sectorfile.ID{Sector: sector, Type: sealed}
@@ -45,31 +48,35 @@ func BenchmarkTransfer(b *testing.B) {
 	target := filepath.Join(dir, "copy")
 
 	ours := func() error {
-		return (&copier{target: target, limit: size}).run(b.Context(), []Source{{file, "a", server.URL + "/remote"}})
+		return cmp.Or((&copier{target: target, limit: size}).run(b.Context(), []Source{{file, "a", server.URL + "/remote"}}), syncFile(target))
 	}
-	bare := func() error { return bareCopy(original, target) }
-	for _, method := range []struct {
-		name    string
-		copy    func() error
-		durable bool
-	}{{"checksummed+sync", ours, true}, {"bare+sync", bare, true}, {"bare", bare, false}} {
-		b.Run(method.name, func(b *testing.B) {
-			b.SetBytes(size)
-			var cpu time.Duration
-			for b.Loop() {
-				began := cpuTime()
-				check(b, method.copy())
-				if method.durable {
-					check(b, syncFile(target))
-				}
-				cpu += cpuTime() - began
-				b.StopTimer()
-				check(b, os.Remove(target))
-				b.StartTimer()
-			}
-			b.ReportMetric(float64(cpu.Milliseconds())/float64(b.N), "cpu-ms/op")
-		})
+	methods := []struct {
+		name      string
+		copy      func() error
+		took, cpu []time.Duration
+	}{
+		{name: "ours", copy: ours},
+		{name: "bare+sync", copy: func() error { return cmp.Or(bareCopy(original, target), syncFile(target)) }},
 	}
+	for b.Loop() {
+		for i := range methods {
+			m := &methods[i]
+			began, cpuBefore := time.Now(), cpuTime()
+			check(b, m.copy())
+			m.took, m.cpu = append(m.took, time.Since(began)), append(m.cpu, cpuTime()-cpuBefore)
+			check(b, cmp.Or(os.Remove(target), syncFile(dir)))
+		}
+	}
+	for _, m := range methods {
+		b.ReportMetric(size/(1<<20)/median(m.took).Seconds(), m.name+"-MiB/s")
+		b.ReportMetric(float64(median(m.cpu).Milliseconds()), m.name+"-cpu-ms")
+	}
+	b.ReportMetric(median(methods[1].took).Seconds()/median(methods[0].took).Seconds(), "ratio")
+	b.ReportMetric(0, "ns/op")
+}
+
+func median(times []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)/2]
 }
 
 // bareCopy is the least that a copy over TCP can be: sendfile at one end, and splice at the other.

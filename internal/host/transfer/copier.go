@@ -178,16 +178,16 @@ func pruneDir(dir string, m manifest) error {
 
 // receive writes the remaining blocks, each only once it has matched its digest.
 func (c *copier) receive(ctx context.Context, s Source, m manifest) error {
-	return c.streamAroundGap(ctx, s, SendBlocks, m, c.verified, m.blocks(), func(blocks *reply, first, end int64) error {
-		return m.walk(c.target, os.O_WRONLY, first, end, func(out *os.File, offset int64, block []byte) error {
-			framed := block[:len(block)+digestSize]
-			if err := blocks.readFrame(framed); err != nil {
-				return err
+	return c.streamAroundGap(ctx, s, SendBlocks, m, c.verified, m.blocks(), func(stream *reply, first, end int64) error {
+		blocks, stop := stream.readAhead(m.blockSizes(first, end))
+		defer stop()
+		return m.walk(c.target, os.O_WRONLY, first, end, func(out *os.File, offset, size int64) error {
+			next := <-blocks
+			defer frames.Put(next.frame)
+			if next.err != nil {
+				return next.err
 			}
-			if digest(framed[len(block):]) != digestOf(block) {
-				return peerFault{errChecksum}
-			}
-			if err := writeBlock(s.file, out, offset, block); err != nil {
+			if err := writeBlock(s.file, out, offset, next.frame[:size]); err != nil {
 				return err
 			}
 			c.verified++

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"path/filepath"
 	"sync"
@@ -128,25 +129,48 @@ func (m manifest) ownSize() (bytes int64) {
 	return bytes
 }
 
-// A visitor is given a block's place, and a buffer of its size that has the capacity for a digest more.
-type visitor func(file *os.File, offset int64, buffer []byte) error
+// A span is the bytes of one entry that some blocks cover.
+type span struct {
+	entry
+	from, to int64
+}
 
-// walk opens the entries under root in turn, and visits the blocks from first up to end.
-func (m manifest) walk(root string, flag int, first, end int64, visit visitor) error {
-	buffer := frames.Get().(*frame)
-	defer frames.Put(buffer)
-	for _, e := range m.Entries {
-		from, to := max(first, 0), min(end, e.blocks())
-		first, end = first-e.blocks(), end-e.blocks()
-		if from >= to {
-			continue
+// spans yields the parts of the entries that the blocks from first up to end cover.
+func (m manifest) spans(first, end int64) iter.Seq[span] {
+	return func(yield func(span) bool) {
+		first, end := first, end
+		for _, e := range m.Entries {
+			s := span{e, max(first, 0) * blockSize, min(end*blockSize, e.Size)}
+			first, end = first-e.blocks(), end-e.blocks()
+			if s.from < s.to && !yield(s) {
+				return
+			}
 		}
-		file, err := os.OpenFile(filepath.Join(root, e.Name), flag, 0)
+	}
+}
+
+// blockSizes yields the size of each block from first up to end.
+func (m manifest) blockSizes(first, end int64) iter.Seq[int64] {
+	return func(yield func(int64) bool) {
+		for s := range m.spans(first, end) {
+			for offset := s.from; offset < s.to; offset += blockSize {
+				if !yield(min(blockSize, s.to-offset)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// walk opens the entries under root in turn, and visits the places of the blocks from first up to end.
+func (m manifest) walk(root string, flag int, first, end int64, visit func(file *os.File, offset, size int64) error) error {
+	for s := range m.spans(first, end) {
+		file, err := os.OpenFile(filepath.Join(root, s.Name), flag, 0)
 		if err != nil {
 			return err
 		}
-		for offset := from * blockSize; offset < to*blockSize && err == nil; offset += blockSize {
-			err = visit(file, offset, buffer[:min(blockSize, e.Size-offset)])
+		for offset := s.from; offset < s.to && err == nil; offset += blockSize {
+			err = visit(file, offset, min(blockSize, s.to-offset))
 		}
 		if err := cmp.Or(err, file.Close()); err != nil {
 			return err
@@ -155,12 +179,14 @@ func (m manifest) walk(root string, flag int, first, end int64, visit visitor) e
 	return nil
 }
 
-// read passes the blocks from first up to end to use, which must not keep them.
+// read passes the blocks from first up to end to use, which must not keep them. Each has the capacity for a digest more.
 func (m manifest) read(root string, first, end int64, use func(block []byte) error) error {
-	return m.walk(root, os.O_RDONLY, first, end, func(file *os.File, offset int64, block []byte) error {
-		if _, err := file.ReadAt(block, offset); err != nil {
+	buffer := frames.Get().(*frame)
+	defer frames.Put(buffer)
+	return m.walk(root, os.O_RDONLY, first, end, func(file *os.File, offset, size int64) error {
+		if _, err := file.ReadAt(buffer[:size], offset); err != nil {
 			return fmt.Errorf("reading %s at %d: %w", file.Name(), offset, err)
 		}
-		return use(block)
+		return use(buffer[:size])
 	})
 }
