@@ -36,6 +36,8 @@ type Fleet struct {
 	SealingSchedDiag func(ctx context.Context, forcePass bool) (SchedDiag, error) `roles:"read"`
 	// SealingAbort fails a call's attempt. It returns once the work has stopped.
 	SealingAbort func(ctx context.Context, call storiface.CallID) error
+	// SealingAbortStart, an extension, is SealingAbort that returns once the abort is stored.
+	SealingAbortStart func(ctx context.Context, call storiface.CallID) error
 	// SealingRemoveRequest fails a queued task, named by its SchedId.
 	SealingRemoveRequest func(ctx context.Context, id uuid.UUID) error
 	// SealingWhy, an extension, says what a sector waits for.

@@ -22,6 +22,7 @@ type Miner struct {
 	Proving
 	Standings
 	Planning
+	Overview
 	Trash
 	Logs
 	Upkeep

@@ -17,9 +17,12 @@ type Planning struct {
 type WorkerProfile struct {
 	Name            string
 	Threads, Memory uint64
-	GPUs            int
+	// GPUs leaves out those that are out of service.
+	GPUs int
 	// Durations has each task that it has enabled, with zero if none has been timed there.
 	Durations map[storiface.TaskType]time.Duration
+	// Running has, for each task that runs there now, how long the oldest run has lasted.
+	Running map[storiface.TaskType]time.Duration `json:",omitempty"`
 	// Link is in bytes per second, or zero if it has made no large transfer.
 	Link float64
 	// Scratch is the size of its sealing paths, and Store is set if it has a long-term one.

@@ -1,8 +1,10 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
@@ -205,12 +207,20 @@ type Attempt struct {
 	Call    uuid.UUID
 	Outcome Outcome
 	Error   string
+	// AbortPending is set for a running attempt that is aborted, and that its worker has not stopped yet.
+	AbortPending bool `json:",omitempty"`
 	// Warning is what the operator should know whatever the outcome, such as a fallback to the CPU.
 	Warning string `json:",omitempty"`
 	// Progress is that of a running attempt of the native engine.
 	Progress storiface.Progress `json:",omitzero"`
 	Started  time.Time
 	Ended    time.Time `json:",omitzero"`
+}
+
+// Headline is the first line of the attempt's error, or else its warning.
+func (a Attempt) Headline() string {
+	line, _, _ := strings.Cut(cmp.Or(a.Error, a.Warning), "\n")
+	return line
 }
 
 // Verification is what SectorVerify found of a good proof.

@@ -45,6 +45,9 @@ func (s *Server) Handle(pattern string, handler http.Handler, roles ...Role) {
 	s.inner.Handle(pattern, handler, admitted...)
 }
 
+// Redirect sends whoever asks for exactly one path to another.
+func (s *Server) Redirect(from, to string) { s.inner.Redirect(from, to) }
+
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.inner.ServeHTTP(w, r) }
 
 // Serve answers until ctx ends, and then gives its handlers up to 2 s to return.

@@ -20,6 +20,8 @@ type Standings struct {
 	// WorkerStandings lists the workers that are restricted in any way, by name.
 	WorkerStandings   func(ctx context.Context) ([]Standing, error)               `roles:"read"`
 	WorkerDrainStatus func(ctx context.Context, name string) (DrainStatus, error) `roles:"read"`
+	// WorkerDrainStatuses is WorkerDrainStatus for several exact names. It leaves out the workers that are not attached.
+	WorkerDrainStatuses func(ctx context.Context, names []string) ([]DrainStatus, error) `roles:"read"`
 }
 
 // A Standing is how a worker's use is restricted.

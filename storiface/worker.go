@@ -59,6 +59,14 @@ type WorkerReport struct {
 	Warnings []string
 }
 
+// ParamsOf says which Groth parameters a task would use. It is blank for a task that needs none.
+func (r WorkerReport) ParamsOf(task TaskType) ParamsStatus {
+	if task == TTCommit2 {
+		return r.Params
+	}
+	return r.TaskParams[task]
+}
+
 // ParamsStatus describes the Groth parameters for one sector size.
 type ParamsStatus struct {
 	// Digest is that of the verifying key. Prover and verifier must agree on it.
@@ -106,9 +114,14 @@ type WorkerStats struct {
 
 	// Problem says why the worker is not enabled.
 	Problem string `json:",omitempty"`
+	// GPUsOutOfService counts those in Info that have a fault or are set aside.
+	GPUsOutOfService int `json:",omitempty"`
 	// Report is the latest from a Sealyard worker, and nil for a stock one.
 	Report *WorkerReport `json:",omitempty"`
 }
+
+// UsableGPUs counts the GPUs that tasks can be given.
+func (s WorkerStats) UsableGPUs() int { return max(0, len(s.Info.Resources.GPUs)-s.GPUsOutOfService) }
 
 // The values of WorkerJob.RunWait. Above RunWaitAssigned, they count later windows.
 const (
@@ -126,4 +139,25 @@ type WorkerJob struct {
 	RunWait  int
 	Start    time.Time
 	Hostname string `json:",omitempty"`
+	// AbortPending is set for a task that is aborted, and that its worker has not stopped yet.
+	AbortPending bool `json:",omitempty"`
+	// GivenUp is set for a task whose worker has been silent for the worker timeout.
+	GivenUp bool `json:",omitempty"`
+}
+
+// State says how far the task has come.
+func (j WorkerJob) State() string {
+	switch {
+	case j.GivenUp:
+		return "given up"
+	case j.AbortPending:
+		return "abort pending"
+	case j.RunWait == RunWaitRunning:
+		return "running"
+	case j.RunWait == RunWaitPrepared:
+		return "prepared"
+	case j.RunWait >= RunWaitAssigned:
+		return "assigned"
+	}
+	return "returning"
 }

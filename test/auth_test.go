@@ -24,7 +24,9 @@ const (
 	basicsOfMiner = "Version Session ActorAddress ActorSectorSize AuthVerify StorageInfo StorageList StorageFindSector StorageBestAlloc LogList "
 	readOfMiner   = basicsOfMiner + "MinerInfo MinerStatus ChainStatus WorkerStats WorkerJobs MachineList SealingSchedDiag SealingWhy " +
 		"StorageLocal StorageStat StorageGetLocks SectorList SectorListBrief SectorInfo SectorWatch SectorExpectedFinish WorkerStandings WorkerDrainStatus " +
-		"PieceList PieceSummary PieceFind WorkerLoads WorkerProfiles StorageOnlyCopies TrashList SectorImportable MoveList ScrubStatus GET/debug/metrics /dashboard/ "
+		"PieceList PieceSummary PieceFind WorkerLoads WorkerProfiles StorageOnlyCopies TrashList SectorImportable MoveList ScrubStatus " +
+		"WorkerRoster WorkerAttempts WorkerDrainStatuses SealingQueue SealingBottleneck SealedHistory StorageHealth " +
+		"GET/debug/metrics /dashboard/ GET/ HEAD/ GET/dashboard HEAD/dashboard "
 	workerOfMiner = basicsOfMiner + "WorkerConnect WorkerChanged CallWanted CallWarning CallChecksums StorageCallState StorageAttach StorageDetach StorageReportHealth " +
 		"StorageDeclareSector StorageDeclareSectors StorageDropSector StorageLock StorageTryLock ReturnDataCid ReturnAddPiece ReturnSealPreCommit1 " +
 		"ReturnSealPreCommit2 ReturnSealCommit1 ReturnSealCommit2 ReturnFinalizeSector ReturnReleaseUnsealed ReturnMoveStorage ReturnFetch " +

@@ -65,6 +65,7 @@ func TestAClusterOnTLSMovesFilesAndKeepsItsSecrets(t *testing.T) {
 	first.shows("info", "first")
 	c.miner.shows("auth api-info --perm worker", "/tls/http")
 	c.miner.with("SEALYARD_TLS_CA=").refuses("SEALYARD_TLS_CA", "sectors", "list")
+	t.Run("the dashboard", func(t *testing.T) { c.expectThePageUnderTLS(t, cert) })
 
 	logs := c.daemon.output() + first.output() + second.output()
 	own, err := repo.Endpoint(first.repo)

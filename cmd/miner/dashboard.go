@@ -18,7 +18,7 @@ func dashboardCommand() *urfave.Command {
 		Usage: "Print a link that signs a browser in to the dashboard",
 		Description: "The link works once. The browser may then do what this command's token may, for a week or until that token is revoked.\n\n" +
 			cli.Examples("miner dashboard", "miner dashboard --read-only"),
-		Flags:  []urfave.Flag{cli.Switch("read-only", "leave out cordon, drain, abort and retry"), cli.JSONFlag()},
+		Flags:  []urfave.Flag{cli.Switch("read-only", "leave out cordon, drain, forget, abort and retry"), cli.JSONFlag()},
 		Action: cli.OnMiner(showLink),
 	}
 }

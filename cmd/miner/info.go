@@ -12,12 +12,13 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/tool/cli"
+	"github.com/sealyard/sealyard/internal/units"
 )
 
 func infoCommand() *urfave.Command {
 	return cli.Watchable(&urfave.Command{
 		Name:        "info",
-		Usage:       "Show the miner, its chain, and how many sectors, pieces and workers it has",
+		Usage:       "Show the miner, its chain, its counts of sectors, pieces and workers, and its bottleneck",
 		Description: cli.Examples("miner info", "miner info --json | jq .Sectors.Failed"),
 		Flags:       []urfave.Flag{cli.JSONFlag()},
 		Action: cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {
@@ -35,13 +36,13 @@ type minerSummary struct {
 	api.MinerInfo
 	api.MinerStatus
 	// Chain is null for a miner that runs without one.
-	Chain   *api.ChainStatus
-	Pieces  api.PieceSummary
-	Workers workerCounts
+	Chain      *api.ChainStatus
+	Pieces     api.PieceSummary
+	Workers    api.WorkerCounts
+	Sealed     api.SealedHistory
+	Bottleneck api.Bottleneck
+	Storage    api.StorageTotals
 }
-
-// workerCounts include the miner's own worker, as `sealing workers` does.
-type workerCounts struct{ Attached, Enabled int }
 
 func summarize(ctx context.Context, miner *api.Miner) (s minerSummary, err error) {
 	if s.MinerInfo, err = miner.MinerInfo(ctx); err != nil {
@@ -61,13 +62,19 @@ func summarize(ctx context.Context, miner *api.Miner) (s minerSummary, err error
 	} else if cli.CodeOf(err) != cli.CodeRefused { // which is how a miner says that it has no chain
 		return s, err
 	}
-	workers, err := miner.WorkerLoads(ctx)
-	for _, worker := range workers {
-		s.Workers.Attached++
-		if worker.Enabled {
-			s.Workers.Enabled++
-		}
+	if s.Sealed, err = ifSupported(miner.SealedHistory(ctx)); err != nil {
+		return s, err
 	}
+	if s.Bottleneck, err = ifSupported(miner.SealingBottleneck(ctx)); err != nil {
+		return s, err
+	}
+	health, err := ifSupported(miner.StorageHealth(ctx))
+	if err != nil {
+		return s, err
+	}
+	s.Storage = health.StorageTotals
+	roster, err := rosterOf(ctx, miner)
+	s.Workers = api.CountWorkers(roster)
 	return s, err
 }
 
@@ -90,12 +97,41 @@ func printMinerSummary(p *cli.Printer, s minerSummary) {
 	printField(p, "Address", s.Address)
 	printField(p, "Key", cli.DescribeParams(s.Key))
 	printField(p, "Chain", describeChain(s.Chain))
-	printField(p, "Workers", fmt.Sprintf("%d attached, %d enabled", s.Workers.Attached, s.Workers.Enabled))
+	printField(p, "Workers", describeWorkers(s.Workers))
 	printField(p, "Sectors", describeCounts(s.Sectors, api.SectorStates()))
 	printField(p, "Pieces", describeCounts(s.Pieces.States, slices.Sorted(maps.Keys(s.Pieces.States))))
+	if len(s.Sealed.Days) > 0 {
+		printField(p, "Sealed", fmt.Sprintf("%d in 24 hours, %d in 30 days", s.Sealed.Last24Hours, s.Sealed.Last30Days))
+		printField(p, "Storage", describeStorage(s.Storage))
+	}
+	if b := s.Bottleneck; b.Resource != "" {
+		printField(p, "Limit", cli.Sprintf("the bottleneck is %s, at %.1f sectors a day", cli.Bold(b.Resource), b.SectorsPerDay))
+		for _, note := range b.Notes {
+			printField(p, "", note)
+		}
+	}
 	for _, warning := range s.Warnings {
 		printField(p, "Warning", cli.Bad(warning))
 	}
+}
+
+func describeWorkers(counts api.WorkerCounts) cli.Styled {
+	text := cli.Sprintf("%d attached, %d enabled", counts.Attached, counts.Enabled)
+	if counts.InTrouble > 0 {
+		text = cli.Sprintf("%s; %s, of which %d dead", text, cli.Bad(fmt.Sprintf("%d in trouble", counts.InTrouble)), counts.Dead)
+	}
+	if counts.Slow > 0 {
+		text = cli.Sprintf("%s; %s", text, cli.Notice(fmt.Sprintf("%d slow", counts.Slow)))
+	}
+	return text
+}
+
+func describeStorage(totals api.StorageTotals) cli.Styled {
+	text := cli.Sprintf("%s of %s available on long-term paths; %s", units.Bytes(totals.Available), units.Bytes(totals.Capacity), totals.Filling.String())
+	if totals.InTrouble > 0 {
+		text = cli.Sprintf("%s; %s", text, cli.Bad(fmt.Sprintf("paths in trouble: %d", totals.InTrouble)))
+	}
+	return text
 }
 
 func describeChain(chain *api.ChainStatus) cli.Styled {

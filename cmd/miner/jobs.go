@@ -76,7 +76,7 @@ func listJobs(ctx context.Context, miner *api.Miner) ([]jobView, error) {
 func viewOf(job storiface.WorkerJob, session uuid.UUID, worker storiface.WorkerStats) jobView {
 	view := jobView{
 		Call: job.ID.ID, Sector: job.Sector.Number, Task: job.Task.Short(), Worker: cmp.Or(job.Hostname, worker.Info.Hostname),
-		Session: session, State: jobState(job), Start: job.Start, job: job,
+		Session: session, State: job.State(), Start: job.Start, job: job,
 	}
 	if worker.Report == nil || job.RunWait != storiface.RunWaitRunning {
 		return view
@@ -86,22 +86,10 @@ func viewOf(job storiface.WorkerJob, session uuid.UUID, worker storiface.WorkerS
 			view.Waiting, view.Warning, view.Progress = call.Waiting, call.Warning, call.Progress
 		}
 	}
-	if view.Waiting != "" {
+	if view.Waiting != "" && view.State == "running" {
 		view.State = "waiting"
 	}
 	return view
-}
-
-func jobState(job storiface.WorkerJob) string {
-	switch {
-	case job.RunWait == storiface.RunWaitRunning:
-		return "running"
-	case job.RunWait == storiface.RunWaitPrepared:
-		return "prepared"
-	case job.RunWait >= storiface.RunWaitAssigned:
-		return "assigned"
-	}
-	return "returning"
 }
 
 func printJobs(p *cli.Printer, jobs []jobView) {
@@ -131,7 +119,10 @@ func abortCommand() *urfave.Command {
 		ArgsUsage: "CALL",
 		Description: "CALL is the task's ID in `sealing jobs`. The first few characters are enough, if they are unique.\n\n" +
 			cli.Examples("miner sealing abort 3f2a9c", "miner sealing abort --sched 81d0"),
-		Flags: []urfave.Flag{cli.Switch("sched", "fail a queued task instead, named by its ID in sched-diag"), cli.JSONFlag()},
+		Flags: []urfave.Flag{
+			cli.Switch("sched", "fail a queued task instead, named by its ID in sched-diag"),
+			cli.Switch("no-wait", "return once the abort is stored, and not once the task has stopped"), cli.JSONFlag(),
+		},
 		Action: cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {
 			if c.Bool("sched") {
 				return abortRequest(c, miner)
@@ -150,10 +141,14 @@ func abortCall(c *urfave.Context, miner *api.Miner) error {
 	if err != nil {
 		return err
 	}
-	if err := miner.SealingAbort(c.Context, job.job.ID); err != nil {
+	abort, done := miner.SealingAbort, "Aborted"
+	if c.Bool("no-wait") {
+		abort, done = miner.SealingAbortStart, "Abort pending:"
+	}
+	if err := abort(c.Context, job.job.ID); err != nil {
 		return err
 	}
-	return cli.Donef(c, "Aborted %s of sector %d on %s.", job.Task, job.Sector, job.Worker)
+	return cli.Donef(c, "%s %s of sector %d on %s.", done, job.Task, job.Sector, job.Worker)
 }
 
 func abortRequest(c *urfave.Context, miner *api.Miner) error {

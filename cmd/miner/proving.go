@@ -35,7 +35,7 @@ func provingCommand() *urfave.Command {
 				Name:        "workers",
 				Usage:       "List the PoSt workers and what they are doing",
 				Description: cli.Examples("miner proving workers --json"),
-				Flags:       []urfave.Flag{cli.JSONFlag()},
+				Flags:       []urfave.Flag{absentFlag(), cli.JSONFlag()},
 				Action:      cli.OnMiner(listPoStWorkers),
 			},
 		},

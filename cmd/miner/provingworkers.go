@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bytes"
-	"cmp"
 	"slices"
 
 	"github.com/google/uuid"
@@ -13,32 +11,18 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
-type postWorker struct {
-	Session uuid.UUID
-	Name    string
-	storiface.WorkerStats
-}
-
 func listPoStWorkers(c *urfave.Context, miner *api.Miner) error {
-	stats, err := miner.WorkerStats(c.Context)
+	workers, err := listWorkers(c, miner)
 	if err != nil {
 		return err
 	}
-	var workers []postWorker
-	for session, worker := range stats {
-		if slices.ContainsFunc(worker.Tasks, storiface.TaskType.IsPoSt) {
-			workers = append(workers, postWorker{session, worker.Info.Hostname, worker})
-		}
-	}
-	slices.SortFunc(workers, func(a, b postWorker) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), bytes.Compare(a.Session[:], b.Session[:]))
-	})
-	return cli.Show(c, workers, func(p *cli.Printer, workers []postWorker) {
-		if len(workers) == 0 {
+	workers = slices.DeleteFunc(workers, func(w workerView) bool { return !slices.ContainsFunc(w.Tasks, storiface.TaskType.IsPoSt) })
+	return cli.Show(c, workers, func(p *cli.Printer, workers []workerView) {
+		if !slices.ContainsFunc(workers, func(w workerView) bool { return w.Session != uuid.Nil }) {
 			p.Linef("No PoSt worker is attached: start one with `worker run --windowpost` or `--winningpost`.")
 		}
 		for _, worker := range workers {
-			printWorker(p, workerView{Session: worker.Session, Name: worker.Name, WorkerStats: worker.WorkerStats})
+			printWorker(p, worker)
 			printPoStParams(p, worker.Report)
 			p.Linef("")
 		}

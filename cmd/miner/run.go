@@ -10,6 +10,7 @@ import (
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/miner"
 	"github.com/sealyard/sealyard/internal/tool/cli"
+	"github.com/sealyard/sealyard/internal/tool/plan"
 )
 
 func runCommand() *urfave.Command {
@@ -44,9 +45,10 @@ func runCommand() *urfave.Command {
 
 func minerConfig(c *urfave.Context) (config miner.Config, err error) {
 	config = miner.Config{
-		Listen:        c.String("listen"),
-		Heartbeat:     c.Duration("heartbeat"),
-		WorkerTimeout: c.Duration("worker-timeout"),
+		Listen:         c.String("listen"),
+		Heartbeat:      c.Duration("heartbeat"),
+		WorkerTimeout:  c.Duration("worker-timeout"),
+		FindBottleneck: plan.Bottleneck,
 	}
 	if config.Repo, err = cli.Path(c.Path("repo")); err != nil {
 		return config, err

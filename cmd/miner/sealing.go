@@ -1,7 +1,10 @@
 package main
 
 import (
+	"fmt"
 	"io"
+	"strings"
+	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
 	urfave "github.com/urfave/cli/v2"
@@ -27,8 +30,14 @@ func sealingCommand() *urfave.Command {
 			Usage:       "Show the queue and the open windows",
 			Description: cli.Examples("miner sealing sched-diag"),
 			Flags:       []urfave.Flag{cli.Switch("force-sched", "has no effect, and is accepted as in Lotus; the scheduler already runs after every event"), cli.JSONFlag()},
+			Action:      cli.OnMiner(showSchedDiag),
+		}), cli.Watchable(&urfave.Command{
+			Name:        "queue",
+			Usage:       "Count the tasks that wait, by reason",
+			Description: cli.Examples("miner sealing queue --watch"),
+			Flags:       []urfave.Flag{cli.JSONFlag()},
 			Action:      cli.OnMiner(showQueue),
-		}), abortCommand(), cordonCommand(), drainCommand(), uncordonCommand(), workerTasksCommand(), {
+		}), historyCommand(), abortCommand(), cordonCommand(), drainCommand(), uncordonCommand(), forgetCommand(), workerTasksCommand(), {
 			Name:        "data-cid",
 			Usage:       "Have a worker compute a file's piece CID",
 			Description: cli.Examples("miner sealing data-cid data.car"),
@@ -77,6 +86,25 @@ func printRefusals(p *cli.Printer, wait api.Wait, all bool) {
 }
 
 func showQueue(c *urfave.Context, miner *api.Miner) error {
+	queue, err := miner.SealingQueue(c.Context)
+	if err != nil {
+		return err
+	}
+	return cli.Show(c, queue, func(p *cli.Printer, queue []api.QueueGroup) {
+		if len(queue) == 0 {
+			p.Linef("Nothing waits.")
+			return
+		}
+		var rows [][]any
+		for _, group := range queue {
+			sectors := strings.Trim(fmt.Sprint(group.Sectors), "[]")
+			rows = append(rows, []any{group.Task.Short(), group.Count, elapsed(group.Since, time.Now()), sectors, group.Reason})
+		}
+		p.Table([]any{"Task", "Waiting", "Longest", "First sectors", "Reason"}, rows)
+	})
+}
+
+func showSchedDiag(c *urfave.Context, miner *api.Miner) error {
 	diag, err := miner.SealingSchedDiag(c.Context, c.Bool("force-sched"))
 	if err != nil {
 		return err

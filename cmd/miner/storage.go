@@ -24,9 +24,9 @@ func storageCommand() *urfave.Command {
 		Usage: "Change the miner's paths, and show the cluster's",
 		Subcommands: slices.Concat(cli.StorageCommands(cli.Miner, onPaths), []*urfave.Command{cli.Watchable(&urfave.Command{
 			Name:        "list",
-			Usage:       "List every path with its space, files and filters",
+			Usage:       "List every path with its space, days until full, files and filters",
 			Description: cli.Examples("miner storage list"),
-			Flags:       []urfave.Flag{cli.JSONFlag()},
+			Flags:       []urfave.Flag{cli.Switch("all", "also list the paths that a dead worker or the miner had, and that are not attached"), cli.JSONFlag()},
 			Action:      cli.OnMiner(listPaths),
 		}), {
 			Name:        "find",
@@ -60,7 +60,9 @@ type pathView struct {
 	// Error says why there is no Stat.
 	Error string
 	// Files counts the path's files by type.
-	Files map[string]int
+	Files   map[string]int
+	Workers []string
+	Filling api.Filling
 }
 
 func listPaths(c *urfave.Context, miner *api.Miner) error {
@@ -83,10 +85,29 @@ func listPaths(c *urfave.Context, miner *api.Miner) error {
 		}
 		paths = append(paths, path)
 	}
+	health, err := ifSupported(miner.StorageHealth(c.Context))
+	if err != nil {
+		return err
+	}
+	var absent []pathView
+	for _, status := range health.Paths {
+		at, listed := slices.BinarySearchFunc(paths, status.ID, func(p pathView, id storiface.PathID) int { return cmp.Compare(p.ID, id) })
+		if listed {
+			paths[at].Workers, paths[at].Filling = status.Workers, status.Filling
+		} else if !status.Attached {
+			absent = append(absent, pathView{StorageInfo: status.StorageInfo, Error: status.Problem, Workers: status.Workers})
+		}
+	}
+	if c.Bool("all") {
+		paths, absent = append(paths, absent...), nil
+	}
 	return cli.Show(c, paths, func(p *cli.Printer, paths []pathView) {
 		for _, path := range paths {
 			printPath(p, path)
 			p.Linef("")
+		}
+		if len(absent) > 0 {
+			p.Linef("Paths that are not attached: %d. --all lists them.", len(absent))
 		}
 	})
 }
@@ -102,12 +123,19 @@ func countFiles(decls []storiface.Decl) map[string]int {
 }
 
 func printPath(p *cli.Printer, path pathView) {
+	if path.URLs == nil && path.Error != "" {
+		p.Linef("Path %s  %s", cli.Bold(path.ID), cli.Bad(path.Error))
+		return
+	}
 	p.Linef("Path %s  %s, weight %d", cli.Bold(path.ID), cli.PathUse(path.CanSeal, path.CanStore), path.Weight)
 	printField(p, "At", location(path.LocalPath, path.URLs))
 	if path.Error != "" {
 		printField(p, "Problem", cli.Bad(path.Error))
 	} else {
 		printSpace(p, path.Stat)
+	}
+	if path.Filling.DaysUntilFull != nil {
+		printField(p, "Filling", path.Filling.String())
 	}
 	var files []string
 	for _, name := range slices.Sorted(maps.Keys(path.Files)) {

@@ -1,13 +1,13 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/google/uuid"
 	urfave "github.com/urfave/cli/v2"
@@ -19,76 +19,113 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
-// A workerView is a worker's load, with the cells of its table that are not the defaults.
+// A workerView is an entry of the roster, with the cells of its table that are not the defaults.
 type workerView struct {
-	Session uuid.UUID
-	Name    string
-	storiface.WorkerStats
+	api.WorkerStatus
+	InTrouble bool
 	Overrides []storiface.Setting
-	Standing  api.Standing
+	// Drain is set for a worker that is cordoned and attached.
+	Drain *api.DrainStatus `json:",omitempty"`
 }
 
 func workersCommand() *urfave.Command {
 	return cli.Watchable(&urfave.Command{
-		Name:        "workers",
-		Usage:       "Show each worker's tasks, load, GPUs and overrides",
-		Description: "In a bar, | is what tasks have reserved, and = what other programs use.\n\n" + cli.Examples("miner sealing workers --watch"),
-		Flags:       []urfave.Flag{cli.JSONFlag()},
-		Action:      cli.OnMiner(showWorkers),
+		Name:  "workers",
+		Usage: "Show each worker's tasks, load, GPUs, speed and troubles",
+		Description: "In a bar, | is what tasks have reserved, and = what other programs use.\n" +
+			"A worker that has died stays listed until `miner sealing forget`.\n\n" + cli.Examples("miner sealing workers --watch"),
+		Flags: []urfave.Flag{absentFlag(), cli.JSONFlag()},
+		Action: cli.OnMiner(func(c *urfave.Context, miner *api.Miner) error {
+			workers, err := listWorkers(c, miner)
+			if err != nil {
+				return err
+			}
+			return cli.Show(c, workers, func(p *cli.Printer, workers []workerView) {
+				for _, worker := range workers {
+					printWorker(p, worker)
+					p.Linef("")
+				}
+			})
+		}),
 	})
 }
 
-func showWorkers(c *urfave.Context, miner *api.Miner) error {
-	ask := miner.WorkerLoads
-	if c.Bool("json") {
-		ask = miner.WorkerStats // which has the whole resource tables
-	}
-	stats, err := ask(c.Context)
+// absentFlag exists because scripts take a worker in the JSON for one that is attached.
+func absentFlag() urfave.Flag {
+	return cli.Switch("all", "with --json, also list the workers that are not attached")
+}
+
+func listWorkers(c *urfave.Context, miner *api.Miner) (workers []workerView, err error) {
+	roster, err := rosterOf(c.Context, miner)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	standings, err := miner.WorkerStandings(c.Context)
-	if err != nil {
-		return err
-	}
-	standingOf := map[string]api.Standing{}
-	for _, standing := range standings {
-		standingOf[standing.Worker] = standing
-	}
-	var workers []workerView
-	for session, worker := range stats {
-		view := workerView{Session: session, Name: worker.Info.Hostname, WorkerStats: worker, Standing: standingOf[worker.Info.Hostname]}
-		if table := worker.Info.Resources.Resources; len(table) > 0 {
+	var cordoned []string
+	for _, status := range roster {
+		if status.Session == uuid.Nil && c.Bool("json") && !c.Bool("all") {
+			continue
+		}
+		view := workerView{WorkerStatus: status, InTrouble: status.InTrouble()}
+		if table := status.Info.Resources.Resources; len(table) > 0 {
 			view.Overrides = table.Changed()
 		}
-		workers = append(workers, view)
-	}
-	slices.SortFunc(workers, func(a, b workerView) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), bytes.Compare(a.Session[:], b.Session[:]))
-	})
-	return cli.Show(c, workers, func(p *cli.Printer, workers []workerView) {
-		for _, worker := range workers {
-			printWorker(p, worker)
-			p.Linef("")
+		if c.Bool("json") {
+			view.Info.Resources.Resources = view.Info.Resources.Resources.Whole()
 		}
-	})
+		if workers = append(workers, view); status.Standing.Cordoned {
+			cordoned = append(cordoned, status.Name)
+		}
+	}
+	if cordoned == nil {
+		return workers, nil
+	}
+	drains, err := ifSupported(miner.WorkerDrainStatuses(c.Context, cordoned))
+	for i := range workers {
+		if at := slices.IndexFunc(drains, func(d api.DrainStatus) bool { return d.Worker == workers[i].Name }); at >= 0 && !workers[i].IsGone() {
+			workers[i].Drain = &drains[at]
+		}
+	}
+	return workers, err
 }
 
 func printWorker(p *cli.Printer, worker workerView) {
-	state := cli.Good("enabled")
+	state := cli.Good(worker.State)
 	if !worker.Enabled {
-		state = cli.Bad("disabled")
+		state = cli.Bad(worker.State)
 	}
-	p.Linef("Worker %s  %s  %s", cli.Bold(worker.Name), worker.Session, state)
-	if worker.Problem != "" {
-		printField(p, "Problem", cli.Bad(worker.Problem))
+	if worker.Session == uuid.Nil {
+		p.Linef("Not attached: %s  %s  %s", cli.Bold(worker.Name), worker.Address, state)
+	} else {
+		p.Linef("Worker %s  %s  %s", cli.Bold(worker.Name), worker.Session, state)
+		for _, trouble := range worker.Troubles {
+			printField(p, "Problem", cli.Bad(trouble))
+		}
+	}
+	if !worker.Enabled && !worker.LastContact.IsZero() {
+		printField(p, "Contact", fmt.Sprintf("%s ago", elapsed(worker.LastContact, time.Now())))
 	}
 	printStanding(p, worker.Standing)
+	if worker.Drain != nil {
+		printField(p, "Stopping", describeDrain(*worker.Drain))
+	}
 	printField(p, "Takes", strings.Join(cli.TaskNames(worker.Tasks), " "))
+	for _, speed := range worker.Speeds {
+		if speed.Slow {
+			printField(p, "Slow", cli.Notice(speed.String()))
+		} else {
+			printField(p, "Speed", speed.String())
+		}
+	}
+	if worker.Session == uuid.Nil {
+		return
+	}
 	printField(p, "Running", runningTasks(worker.TaskCounts))
 	printLoad(p, worker.WorkerStats)
 	printWorkerGPUs(p, worker.WorkerStats)
 	printOverrides(p, worker)
+	for _, note := range worker.Notes {
+		printField(p, "Note", note)
+	}
 	if worker.Report != nil {
 		printReport(p, *worker.Report)
 	}
@@ -151,11 +188,7 @@ func memoryBar(others, tasks, total uint64) cli.Styled {
 
 func printWorkerGPUs(p *cli.Printer, worker storiface.WorkerStats) {
 	const indent = "            "
-	models := worker.Info.Resources.GPUs
-	usable := len(models)
-	if worker.Report != nil {
-		usable = len(slices.DeleteFunc(slices.Clone(worker.Report.GPUs), func(gpu storiface.GPU) bool { return gpu.Fault != "" }))
-	}
+	usable := worker.UsableGPUs()
 	amount := "none"
 	if usable > 0 {
 		amount = fmt.Sprintf("%.4g of %d", worker.GpuUsed, usable)
@@ -165,7 +198,7 @@ func printWorkerGPUs(p *cli.Printer, worker storiface.WorkerStats) {
 		cli.PrintGPUs(p, indent, worker.Report.GPUs, worker.Report.Calls)
 		return
 	}
-	for _, model := range models {
+	for _, model := range worker.Info.Resources.GPUs {
 		p.Linef("%s%s", indent, model)
 	}
 }

@@ -28,6 +28,7 @@ func (m *miner) fleetAPI() api.Fleet {
 
 		SealingSchedDiag:     func(ctx context.Context, _ bool) (api.SchedDiag, error) { return m.fleet.Diagnose(ctx) },
 		SealingAbort:         m.pipeline.AbortCall,
+		SealingAbortStart:    m.pipeline.StartAbort,
 		SealingRemoveRequest: m.removeRequest,
 		SealingWhy:           m.pipeline.Why,
 		ComputeDataCid:       m.fleet.DataCid,

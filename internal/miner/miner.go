@@ -155,6 +155,9 @@ func (m *miner) assemble(ctx context.Context) error {
 		ApplyStanding: m.standings.Apply, TokenFor: m.access.tokens.Dispatch, Permit: m.permit,
 		WorkerTimeout: m.config.WorkerTimeout, Key: m.keyFor,
 	})
+	if err := m.fleet.LoadRoster(ctx); err != nil {
+		return err
+	}
 	m.local, err = paths.Open(paths.Config{
 		Repo: m.home.Dir, URL: m.self.URL("/remote"), Peers: m.peers(m.vettedIndex()), Prover: vanilla.NewProver(string(m.scratch)),
 		Permit: m.permit, IsMiner: true,

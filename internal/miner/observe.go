@@ -1,6 +1,7 @@
 package miner
 
 import (
+	"strings"
 	"time"
 
 	"github.com/sealyard/sealyard/api"
@@ -25,25 +26,22 @@ func (o observer) serve(server *api.Server, m *miner, table *api.Miner, verify a
 		latestBackup = m.backups.Latest
 	}
 	server.Handle(metrics.Route, o.metrics.Handler(metrics.Cluster{
-		Census: m.pipeline.Census, Backlog: m.scheduler.Backlog, Workers: m.fleet.Loads,
+		Census: m.pipeline.Census, Backlog: m.fleet.Backlog, Workers: m.fleet.Loads,
 		Standings: m.standings.List, Paths: m.pathStats, Traffic: m.local.Traffic, Pieces: m.catalog.Summary,
 		Damaged: func() int { return len(m.scrubber.Findings()) }, LatestBackup: latestBackup,
 	}), api.RoleRead)
 	// A browser shows a cookie instead of a token, so the dashboard keeps its own door.
 	server.Handle(dashboard.Root, dashboard.Handler(dashboard.Cluster{
-		Miner: table, History: m.db, Census: m.pipeline.Census, InState: m.pipeline.InState,
-		Backlog: m.scheduler.Backlog, PathsOf: m.pathsOf,
+		Miner: table, Actor: m.identity.Actor, Store: m.db, Sectors: m.pipeline, PiecesBefore: m.catalog.PageBefore,
 	}, m.identity.Secret, verify), api.RoleAnyone)
+	server.Redirect("/", dashboard.Root)
+	server.Redirect(strings.TrimSuffix(dashboard.Root, "/"), dashboard.Root)
 }
 
-// pathStats has nil for a path that is lost. One of the miner's own whose ID it has never read goes by its directory.
+// pathStats has nil for a path that is lost.
 func (m *miner) pathStats() map[storiface.PathID]*storiface.FsStat {
 	stats := m.index.Stats()
-	lost := missingPaths(m.paths)
-	for dir := range m.local.Awaited() {
-		lost = append(lost, storiface.PathID(dir))
-	}
-	for _, id := range lost {
+	for _, id := range m.lostPaths() {
 		if _, listed := stats[id]; !listed {
 			stats[id] = nil
 		}

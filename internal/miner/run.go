@@ -31,6 +31,9 @@ type Config struct {
 
 	Heartbeat, WorkerTimeout time.Duration
 
+	// FindBottleneck is the planner's, so that the miner and `miner plan --from-cluster` give one answer.
+	FindBottleneck func(abi.SectorSize, []api.WorkerProfile) api.Bottleneck
+
 	// Chain is nil for a miner that seals without Lotus.
 	Chain   *ChainConfig
 	Pieces  pieces.Settings

@@ -49,7 +49,7 @@ func speedsByMachine(all []scheduler.Speeds) map[uuid.UUID]scheduler.Speeds {
 func (m *miner) planningAPI() api.Planning { return api.Planning{WorkerProfiles: m.workerProfiles} }
 
 func (m *miner) workerProfiles(ctx context.Context) ([]api.WorkerProfile, error) {
-	views, err := m.scheduler.Workers(ctx)
+	views, err := m.fleet.Views(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +70,7 @@ func (m *miner) workerProfiles(ctx context.Context) ([]api.WorkerProfile, error)
 func (m *miner) profile(ctx context.Context, view scheduler.WorkerView, speeds scheduler.Speeds) api.WorkerProfile {
 	box := view.Stats.Info.Resources
 	profile := api.WorkerProfile{
-		Name: view.Stats.Info.Hostname, Threads: box.CPUs, Memory: box.MemPhysical, GPUs: len(box.GPUs),
+		Name: view.Stats.Info.Hostname, Threads: box.CPUs, Memory: box.MemPhysical, GPUs: view.Stats.UsableGPUs(),
 		Durations: map[storiface.TaskType]time.Duration{}, Link: speeds.Link, Overrides: box.Resources.Changed(),
 	}
 	for _, task := range view.Stats.Tasks {
@@ -79,6 +79,12 @@ func (m *miner) profile(ctx context.Context, view scheduler.WorkerView, speeds s
 	for _, t := range speeds.Tasks {
 		if _, enabled := profile.Durations[t.Task]; enabled && t.SectorSize == m.identity.SectorSize {
 			profile.Durations[t.Task] = t.Duration
+		}
+	}
+	profile.Running = map[storiface.TaskType]time.Duration{}
+	for _, t := range view.Tasks {
+		if t.RunWait == storiface.RunWaitRunning {
+			profile.Running[t.Task.Type] = max(profile.Running[t.Task.Type], time.Since(t.Since))
 		}
 	}
 

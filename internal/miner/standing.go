@@ -6,7 +6,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/miner/cordon"
 	"github.com/sealyard/sealyard/internal/miner/db"
@@ -24,17 +23,18 @@ func (m *miner) openStandings(ctx context.Context, database *db.Store) (*cordon.
 	})
 }
 
-func (m *miner) standingsAPI(book *cordon.Book) api.Standings {
-	return book.API(cordon.Cluster{
-		Workers: m.scheduler.Workers, Jobs: m.jobs, Machines: m.fleet.Machines,
+func (m *miner) cordonCluster() cordon.Cluster {
+	return cordon.Cluster{
+		Workers: m.scheduler.Workers, Jobs: m.jobs, Machines: m.fleet.Machines, Roster: m.fleet.Names,
 		PathsOf: m.pathsOf, SectorsOn: m.index.SectorsOn, Unfinished: m.pipeline.UnfinishedAmong,
-	})
+	}
 }
 
 // attemptEnded counts an outcome in the metrics, and for or against its worker.
 func (m *miner) attemptEnded(ctx context.Context, ended sector.AttemptEnded) {
 	a := ended.Attempt
 	m.observer.attemptEnded(a, max(0, a.Started.Sub(ended.Submitted)))
+	m.fleet.NoteAttempt(a)
 	if ended.SaysOfWorker {
 		m.standings.Note(ctx, cordon.Attempt{Sector: a.Sector, Task: a.Task, Worker: a.Worker, GPUs: ended.GPUs, Failed: a.Outcome != sector.OutcomeDone})
 	}

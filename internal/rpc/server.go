@@ -76,6 +76,11 @@ func (s *Server) Handle(pattern string, handler http.Handler, roles ...Role) {
 	route.PathPrefix(pattern).Handler(s.admit(roles, handler))
 }
 
+// Redirect sends whoever asks for exactly one path to another.
+func (s *Server) Redirect(from, to string) {
+	s.router.Handle(from, http.RedirectHandler(to, http.StatusFound)).Methods(http.MethodGet, http.MethodHead)
+}
+
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if fromAnotherOrigin(r) {
 		WriteError(w, http.StatusForbidden, errors.New("a page from another origin may not use this API"))

@@ -64,7 +64,7 @@ func BenchmarkLargeFleet(b *testing.B) {
 
 // slowestPage loads each page of the dashboard, and the metrics.
 func (m *miner) slowestPage() (slowest time.Duration) {
-	for _, route := range []string{"/dashboard/", "/dashboard/workers", "/dashboard/queue", "/dashboard/timeline", "/dashboard/sectors", "/debug/metrics"} {
+	for _, route := range []string{"/dashboard/", "/dashboard/workers", "/dashboard/queue", "/dashboard/timeline", "/dashboard/sectors", "/dashboard/storage", "/debug/metrics"} {
 		page, took := m.get(route)
 		m.b.Logf("%s: %d KiB in %s", route, len(page)>>10, took.Round(time.Millisecond))
 		slowest = max(slowest, took)

@@ -27,8 +27,11 @@ type (
 	Retry struct{}
 	// AbortTask stops a task, and fails its sector until that is retried.
 	AbortTask struct{ Task uuid.UUID }
-	// AbortCall is AbortTask for the task of a call, and waits until the call has stopped.
-	AbortCall struct{ Call uuid.UUID }
+	// AbortCall is AbortTask for the task of a call, and waits until the call has stopped unless NoWait is set.
+	AbortCall struct {
+		Call   uuid.UUID
+		NoWait bool
+	}
 	// Stop fails a sector that has work to do, until that is retried.
 	Stop struct{ Reason string }
 	// Remove stops a sector's work, and deletes it with its files. Its number stays used.
@@ -111,10 +114,10 @@ func (o AbortCall) carryOut(c *command) error {
 		return nil
 	}, func() error {
 		switch {
-		case i < 0:
+		case i < 0, o.NoWait:
 			return nil
 		case c.hasLasted(abortTimeout):
-			return errors.New("the attempt is aborted, but its worker has not stopped it yet; the slot stays taken until it does")
+			return errors.New("abort pending: the attempt is aborted, but its worker has not stopped it yet; the slot stays taken until it does")
 		}
 		return errPending
 	})

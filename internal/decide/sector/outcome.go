@@ -45,6 +45,9 @@ func (j *job) succeed(next Record) {
 		next.Step = next.nextStep()
 	}
 	if !next.InFlow() {
+		if first := j.step.flow[0].id; first == StepAddPiece || first == StepChainAddPiece {
+			next.SealedAt = s.m.now
+		}
 		s.comeToRest(&next)
 		s.lookAgainForSurvivors() // the stored replica is one
 	}

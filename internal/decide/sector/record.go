@@ -1,6 +1,8 @@
 package sector
 
 import (
+	"time"
+
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 	"github.com/ipfs/go-cid"
@@ -45,6 +47,8 @@ type Record struct {
 	// GivenUp has the calls on stock workers that no longer count, and may still be running.
 	GivenUp []StockCall
 
+	// SealedAt is when this miner finished sealing it. It is zero for a sector that was imported or downloaded.
+	SealedAt time.Time `json:",omitzero"`
 	// Stored are the files in long-term storage, and Checksums what they held when they got there.
 	Stored    storiface.SectorFileType
 	Checksums Checksums

@@ -1,6 +1,7 @@
 package sector
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"time"
@@ -33,7 +34,9 @@ type Activity struct {
 	Running bool
 	// AbortedIn is the state of a sector whose task was aborted, and has not stopped yet.
 	AbortedIn State
-	Calls     []CallView
+	// Aborting is set while the attempt waits for its worker to stop it, after an abort or a removal.
+	Aborting bool
+	Calls    []CallView
 
 	// Lotus is its state at lotus-miner. LotusDoing explains that, and Stuck is not empty if the operator must act.
 	Lotus, LotusDoing, Stuck string
@@ -118,6 +121,7 @@ func (s *state) activity() *Activity {
 	a := &Activity{Wait: s.wait()}
 	if j != nil && j.attempt != nil {
 		a.Attempt, a.Running = new(*j.attempt), j.running
+		a.Aborting = errors.Is(j.stopping, ErrAborted)
 		if j.running && r.Error == abortReason(j.step) {
 			a.AbortedIn = j.step.state
 		}

@@ -126,7 +126,7 @@ func (s *scrape) addWorker(worker storiface.WorkerStats) {
 	for resource, amounts := range map[string][2]float64{
 		"threads":      {float64(worker.CpuUse), float64(box.CPUs)},
 		"memory_bytes": {float64(worker.MemUsedMin), float64(box.MemPhysical)},
-		"gpus":         {worker.GpuUsed, float64(len(box.GPUs))},
+		"gpus":         {worker.GpuUsed, float64(worker.UsableGPUs())},
 	} {
 		s.add(reserved, amounts[0], name, resource)
 		s.add(capacity, amounts[1], name, resource)

@@ -165,6 +165,7 @@ func TestTheFleetsOwnCordonStandsAndHoldsUpNoCommand(t *testing.T) {
 		commands := f.API(Cluster{
 			Workers:  func(context.Context) ([]scheduler.WorkerView, error) { return []scheduler.WorkerView{view}, nil },
 			Machines: func(context.Context) ([]api.Machine, error) { return nil, nil },
+			Roster:   func() []string { return nil },
 		})
 		if err := commands.WorkerUncordon(t.Context(), "a"); err != nil {
 			t.Error(err)

@@ -30,6 +30,8 @@ type Cluster struct {
 	Workers  func(context.Context) ([]scheduler.WorkerView, error)
 	Jobs     func(context.Context) (map[uuid.UUID][]storiface.WorkerJob, error)
 	Machines func(context.Context) ([]api.Machine, error)
+	// Roster names the workers that the miner remembers.
+	Roster func() []string
 	// SectorsOn lists the sectors that have a file on any of some paths.
 	SectorsOn func([]storiface.PathID) []abi.SectorID
 	// PathsOf gives a session's paths.
@@ -53,14 +55,15 @@ func (b *Book) API(cluster Cluster) api.Standings {
 		WorkerUncordon: func(ctx context.Context, name string) error {
 			return o.change(ctx, name, func(worker string) error { return b.uncordon(ctx, worker) })
 		},
-		WorkerStandings:   func(context.Context) ([]api.Standing, error) { return b.List(), nil },
-		WorkerDrainStatus: o.drainStatus,
+		WorkerStandings:     func(context.Context) ([]api.Standing, error) { return b.List(), nil },
+		WorkerDrainStatus:   o.drainStatus,
+		WorkerDrainStatuses: o.drainStatuses,
 	}
 }
 
 // change returns once the scheduler goes by the new standing, so that a sector submitted next obeys it.
 func (o operator) change(ctx context.Context, name string, store func(worker string) error) error {
-	worker, err := o.resolve(ctx, name)
+	worker, err := o.Resolve(ctx, o.book, name)
 	if err != nil {
 		return err
 	}
@@ -81,9 +84,12 @@ func (o operator) change(ctx context.Context, name string, store func(worker str
 
 func nameOf(view scheduler.WorkerView) string { return view.Stats.Info.Hostname }
 
-// resolve finds a name as people type it. A box that is switched off can be named too.
-func (o operator) resolve(ctx context.Context, typed string) (string, error) {
-	known, err := o.names(ctx)
+// Resolve finds a name as people type it. A box that is switched off can be named too.
+func (c Cluster) Resolve(ctx context.Context, book *Book, typed string) (string, error) {
+	if slices.Contains(c.Roster(), typed) {
+		return typed, nil
+	}
+	known, err := operator{c, book}.names(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -114,6 +120,9 @@ func (o operator) names(ctx context.Context) ([]string, error) {
 	}
 	for _, machine := range machines {
 		names[machine.Name] = true
+	}
+	for _, name := range o.Roster() {
+		names[name] = true
 	}
 	for _, standing := range o.book.List() {
 		names[standing.Worker] = true

@@ -1,6 +1,8 @@
 // Package dashboard is the miner's dashboard. Pages are rendered on the server, a
 // screenful at a time, so their size does not grow with the fleet; a small
 // script fetches the open page again every two seconds.
+//
+// It works nothing out by itself: its figures come from the methods that the commands call.
 package dashboard
 
 import (
@@ -10,17 +12,18 @@ import (
 	"errors"
 	"html/template"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
-	"github.com/google/uuid"
 	"github.com/gorilla/mux"
+	logging "github.com/ipfs/go-log/v2"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/decide/sector"
-	"github.com/sealyard/sealyard/scheduler"
-	"github.com/sealyard/sealyard/storiface"
 )
+
+var log = logging.Logger("miner")
 
 // Root is the route under which everything is served.
 const Root = "/dashboard/"
@@ -36,36 +39,47 @@ var (
 	templateFiles embed.FS
 )
 
+// templates are parsed on first use, since every command of the miner's links this package.
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(formats).ParseFS(templateFiles, "templates/*"))
+})
+
 // A Cluster is what the dashboard shows and steers.
 type Cluster struct {
 	// Miner has the handlers themselves, which check no permission.
 	Miner   *api.Miner
-	History History
-	Census  func() map[api.SectorState]int
-	InState func(state api.SectorState, from abi.SectorNumber, limit int) []abi.SectorNumber
-	Backlog func(context.Context) ([]scheduler.Backlog, error)
-	PathsOf func(session uuid.UUID) []storiface.PathID
+	Actor   abi.ActorID
+	Store   Store
+	Sectors Sectors
+	// PiecesBefore gives the From of the page of pieces before a query's.
+	PiecesBefore func(context.Context, api.PieceQuery) (string, error)
 }
 
-// History is the record of attempts.
-type History interface {
+// Store is the miner's database.
+type Store interface {
+	Notes
 	RecentAttempts(ctx context.Context, workers []string, since time.Time, limit int) ([]sector.Attempt, error)
-	DoneByHour(ctx context.Context, task storiface.TaskType, hours int) ([]int, error)
 }
 
-type dashboard struct {
-	Cluster
-	templates *template.Template
+// Sectors finds sectors by their state, of which "" is any.
+type Sectors interface {
+	Census() map[api.SectorState]int
+	InState(state api.SectorState, from abi.SectorNumber, limit int) []abi.SectorNumber
+	InStateBefore(state api.SectorState, number abi.SectorNumber, limit int) []abi.SectorNumber
 }
+
+type dashboard struct{ Cluster }
 
 // Handler serves Root. It admits nobody who has not signed in or shown a token.
 func Handler(cluster Cluster, secret []byte, verify api.Verifier) http.Handler {
-	d := &dashboard{cluster, template.Must(template.New("").Funcs(formats).ParseFS(templateFiles, "templates/*"))}
+	d := &dashboard{cluster}
 	inside, reading := mux.NewRouter(), []string{http.MethodGet, http.MethodHead}
 	inside.PathPrefix(Root + "static/").Methods(reading...).Handler(http.StripPrefix(Root, http.FileServerFS(static)))
 	for path, page := range map[string]http.Handler{
 		"":                 d.page("overview", d.overview),
 		"workers":          d.page("workers", d.workers),
+		"worker":           d.page("worker", d.worker),
+		"storage":          d.page("storage", d.storage),
 		"queue":            d.page("queue", d.queue),
 		"timeline":         d.page("timeline", d.timeline),
 		"pieces":           d.page("pieces", d.pieces),
@@ -76,7 +90,7 @@ func Handler(cluster Cluster, secret []byte, verify api.Verifier) http.Handler {
 	}
 	inside.HandleFunc(Root+"do/{action}", d.act).Methods(http.MethodPost)
 
-	guarded := http.NewCrossOriginProtection().Handler(newAuthenticator(secret, verify).guard(inside))
+	guarded := http.NewCrossOriginProtection().Handler(newAuthenticator(secret, verify, cluster.Store).guard(inside))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", contentPolicy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -90,8 +104,9 @@ func Handler(cluster Cluster, secret []byte, verify api.Verifier) http.Handler {
 type frame struct {
 	Name  string
 	Admin bool
-	// Here is the page's own address, to which an action returns.
+	// Here is the page's own address, to which an action returns. Live is unset for the answer to an action.
 	Here string
+	Live bool
 	// Warnings concern the whole miner, and head every page.
 	Warnings []string
 	Data     any
@@ -114,9 +129,17 @@ func (d *dashboard) page(name string, load func(*http.Request) (any, error)) htt
 }
 
 func (d *dashboard) render(w http.ResponseWriter, r *http.Request, status int, name string, data any) {
-	var page bytes.Buffer
 	whole, _ := d.Miner.MinerStatus(r.Context()) // the page may be the one that tells of the failure
-	if err := d.templates.ExecuteTemplate(&page, name+".html", frame{name, isAdmin(r.Context()), r.URL.RequestURI(), whole.Warnings, data}); err != nil {
+	f := frame{Name: name, Admin: isAdmin(r.Context()), Here: r.URL.RequestURI(), Live: true, Warnings: whole.Warnings, Data: data}
+	if r.Method == http.MethodPost {
+		f.Here, f.Live = wayBack(r), false
+	}
+	writePage(w, status, name, f)
+}
+
+func writePage(w http.ResponseWriter, status int, name string, data any) {
+	var page bytes.Buffer
+	if err := templates().ExecuteTemplate(&page, name+".html", data); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}

@@ -3,6 +3,8 @@ package dashboard
 import (
 	"net/http"
 	"net/http/httptest"
+	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -12,7 +14,7 @@ import (
 	"github.com/sealyard/sealyard/internal/decide/sector"
 )
 
-var pages = []string{"", "workers", "queue", "timeline", "pieces", "sectors", "sectors/1", "sectors/2", "sectors/3"}
+var pages = []string{"", "workers", "worker?name=" + longName, "storage", "queue", "timeline", "pieces", "sectors", "sectors/1", "sectors/2", "sectors/3"}
 
 func TestNothingIsOpenWithoutSigningIn(t *testing.T) {
 	m := newMadeUp(t, 4)
@@ -20,7 +22,7 @@ func TestNothingIsOpenWithoutSigningIn(t *testing.T) {
 	for _, page := range append(pages, "static/style.css", "link", "sign-in", "sign-in?code=guess") {
 		stranger.expect(http.StatusUnauthorized, http.MethodGet, Root+page, "")
 		stranger.expect(http.StatusUnauthorized, http.MethodGet, Root+page, "", "Authorization", "Bearer worker")
-		stranger.expect(http.StatusUnauthorized, http.MethodGet, Root+page, "", "Cookie", newAuthenticator([]byte("secret"), nil).cookie+"=forged")
+		stranger.expect(http.StatusUnauthorized, http.MethodGet, Root+page, "", "Cookie", newAuthenticator([]byte("secret"), nil, nil).cookie+"=forged")
 	}
 
 	link := stranger.link("admin", "")
@@ -38,7 +40,9 @@ func TestNothingIsOpenWithoutSigningIn(t *testing.T) {
 func TestLinksAndSessionsExpire(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var door http.Handler
-		restart := func() { door = newAuthenticator([]byte("secret"), new(madeUp).verify).guard(http.NotFoundHandler()) }
+		restart := func() {
+			door = newAuthenticator([]byte("secret"), new(madeUp).verify, new(madeUp)).guard(http.NotFoundHandler())
+		}
 		ask := func(want int, path, header, value string) *httptest.ResponseRecorder {
 			t.Helper()
 			r, w := httptest.NewRequest(http.MethodGet, path, nil), httptest.NewRecorder()
@@ -67,7 +71,7 @@ func TestOnlyAnAdminActsAndOnlyFromOurPages(t *testing.T) {
 	m := newMadeUp(t, 4)
 	const drain, form = Root + "do/drain", "target=pc1-02&back=//elsewhere.example"
 	for _, reader := range []visitor{m.signIn(t, "read", ""), m.signIn(t, "admin", "?read-only")} {
-		if strings.Contains(reader.get(Root+"workers"), "<button") {
+		if strings.Contains(reader.get(Root+"workers"), Root+"do/") {
 			t.Error("a reader is shown buttons")
 		}
 		reader.expect(http.StatusUnauthorized, http.MethodPost, drain, form)
@@ -84,7 +88,7 @@ func TestOnlyAnAdminActsAndOnlyFromOurPages(t *testing.T) {
 	admin.expect(http.StatusOK, http.MethodPost, Root+"do/uncordon", form)
 	admin.expect(http.StatusOK, http.MethodPost, Root+"do/retry", "target=1")
 	admin.expect(http.StatusOK, http.MethodPost, Root+"do/abort", "target="+runningCall.String())
-	m.expectActions(t, "cordon pc1-02 true", "uncordon pc1-02", "retry 1", "abort "+runningCall.String())
+	m.expectActions(t, "cordon pc1-02 true", "uncordon pc1-02", "retry 1", "abort 1000 "+runningCall.String())
 }
 
 func TestPagesStaySmallForALargeFleet(t *testing.T) {
@@ -95,12 +99,11 @@ func TestPagesStaySmallForALargeFleet(t *testing.T) {
 		}
 	}
 	for path, want := range map[string]string{
-		"":                      "<strong>C2</strong>",
+		"":                      "92 waiting for AP",
 		"workers":               "fallen off the bus",
 		"workers?page=99999":    "985–1,000 of 1,000",
 		"workers?name=+PC1-998": "1–1 of 1",
 		"workers?name=none":     "No worker matches",
-		"sectors?from=70":       "from=120",
 	} {
 		if !strings.Contains(v.get(Root+path), want) {
 			t.Errorf("%s%s lacks %q", Root, path, want)
@@ -108,6 +111,60 @@ func TestPagesStaySmallForALargeFleet(t *testing.T) {
 	}
 	for _, path := range []string{"sectors/0", "sectors/x", "sectors?from=-1", "timeline?period=1ns"} {
 		v.expect(http.StatusNotFound, http.MethodGet, Root+path, "")
+	}
+}
+
+func TestListsPageBothWays(t *testing.T) {
+	v := newMadeUp(t, 200).signIn(t, "read", "")
+	for path, links := range map[string][2]string{
+		"workers?page=1":        {"?page=0", "?page=2"},
+		"timeline?page=2":       {"?page=1", "?page=3"},
+		"storage?page=4":        {"?page=3", ""},
+		"worker?name=a&page=1":  {"?name=a&amp;page=0", "?name=a&amp;page=2"},
+		"sectors":               {"", "?from=51"},
+		"sectors?from=30":       {"?from=1", "?from=80"},
+		"sectors?from=70":       {"?from=20", "?from=120"},
+		"pieces":                {"", "?from=2"},
+		"pieces?from=1&state=x": {"?from=earlier&amp;state=x", "?from=2&amp;state=x"},
+	} {
+		page := v.get(Root + path)
+		for i, rel := range []string{"prev", "next"} {
+			var got string
+			if found := regexp.MustCompile(`href="([^"]*)" rel="` + rel).FindStringSubmatch(page); found != nil {
+				got = found[1]
+			}
+			if got != links[i] {
+				t.Errorf("%s: %s leads to %q, want %q", path, rel, got, links[i])
+			}
+		}
+	}
+}
+
+func TestACopyOfACookieEndsWithItsSignOut(t *testing.T) {
+	m := newMadeUp(t, 1)
+	leaving, staying := m.signIn(t, "admin", ""), m.signIn(t, "admin", "")
+	root, _ := url.Parse(m.URL + Root)
+	cookie := leaving.client.Jar.Cookies(root)[0].String()
+	leaving.expect(http.StatusUnauthorized, http.MethodPost, signOutRoute, "")
+	if len(leaving.client.Jar.Cookies(root)) > 0 {
+		t.Error("the browser keeps its cookie")
+	}
+
+	restarted := httptest.NewServer(Handler(m.cluster(), []byte("secret"), m.verify))
+	defer restarted.Close()
+	for _, base := range []string{m.URL, restarted.URL} {
+		leaving.base, staying.base = base, base
+		leaving.expect(http.StatusUnauthorized, http.MethodGet, Root, "", "Cookie", cookie)
+		staying.get(Root)
+	}
+}
+
+func TestASlowWorkerStandsOut(t *testing.T) {
+	v := newMadeUp(t, 100).signIn(t, "read", "")
+	for _, path := range []string{"", "workers"} {
+		if page := v.get(Root + path); !strings.Contains(page, `<p class="warn">PC1 takes 4h50m, 1.45 times its peers&#39; 3h20m`) {
+			t.Errorf("%s%s lacks the slow worker", Root, path)
+		}
 	}
 }
 

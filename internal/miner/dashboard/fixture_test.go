@@ -2,12 +2,10 @@ package dashboard
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
-	"net/http"
-	"net/http/cookiejar"
 	"net/http/httptest"
 	"slices"
 	"strings"
@@ -20,7 +18,6 @@ import (
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/decide/sector"
-	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -28,34 +25,53 @@ const (
 	gib = 1 << 30
 	// hostile is a name and an error that would run if they were taken for markup.
 	hostile = `"><img src=x onerror="document.title='run'"><script>document.title='run'</script>`
+	// longName is a worker with shortFailures attempts of a second each, for the sectors from firstFailed on.
+	longName                   = "pc1-13.rack-twelve.second-datacentre.storage.example.org"
+	shortFailures, firstFailed = 6, 500
 )
 
 // A madeUp cluster has a GPU box for every three PC1 boxes, and records what is done to it.
 type madeUp struct {
 	*httptest.Server
-	stats map[uuid.UUID]storiface.WorkerStats
 	jobs  map[uuid.UUID][]storiface.WorkerJob
+	notes sync.Map
 
-	mu      sync.Mutex
-	census  map[api.SectorState]int
-	actions []string
-	revoked bool
+	mu               sync.Mutex
+	roster           []api.WorkerStatus
+	census           map[api.SectorState]int
+	actions          []string
+	revoked, deposed bool
+}
+
+func (m *madeUp) change(edit func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	edit()
+}
+
+func (m *madeUp) kill(name string) {
+	m.change(func() {
+		w := &m.roster[slices.IndexFunc(m.roster, func(w api.WorkerStatus) bool { return w.Name == name })]
+		w.Session, w.State, w.Enabled, w.Troubles = uuid.Nil, api.WorkerDead, false, []string{"it is not attached"}
+		w.LastContact = time.Now().Add(-47 * time.Minute)
+	})
 }
 
 var runningCall = uuid.New()
 
 func newMadeUp(t testing.TB, boxes int, otherNames ...string) *madeUp {
-	m := &madeUp{stats: map[uuid.UUID]storiface.WorkerStats{}, jobs: map[uuid.UUID][]storiface.WorkerJob{}}
+	m := &madeUp{jobs: map[uuid.UUID][]storiface.WorkerJob{}}
 	m.census = map[api.SectorState]int{
 		api.StateAddPiece: 8 * boxes, api.StatePreCommit1: 6 * boxes, api.StatePreCommit2: boxes / 2, api.StateWaitSeed: 2 * boxes,
-		api.StateCommit2: boxes, api.StateFinalize: 2, api.StateSealed: 83 * boxes, api.StateFailed: 1,
+		api.StateCommit2: boxes, api.StateFinalize: 2, api.StateSealed: 1000 * boxes, api.StateFailed: 1,
 	}
 	for i := range boxes {
 		m.addBox(i, fmt.Sprintf("%s-%02d", map[bool]string{true: "gpu", false: "pc1"}[i%4 == 0], i+1))
 	}
 	for _, name := range otherNames {
-		m.addBox(0, name)
+		m.addBox(1, name)
 	}
+	slices.SortFunc(m.roster, func(a, b api.WorkerStatus) int { return strings.Compare(a.Name, b.Name) })
 	m.Server = httptest.NewServer(Handler(m.cluster(), []byte("secret"), m.verify))
 	t.Cleanup(m.Close)
 	return m
@@ -73,6 +89,9 @@ func (m *madeUp) addBox(i int, name string) {
 	}
 	for n, task := range tasks {
 		id := storiface.CallID{Sector: abi.SectorID{Number: abi.SectorNumber(1000 + 7*i + n)}, ID: runningCall}
+		if i > 0 || n > 0 {
+			id.ID = uuid.New()
+		}
 		m.jobs[session] = append(m.jobs[session], storiface.WorkerJob{ID: id, Sector: id.Sector, Task: task, Start: time.Now()})
 		if stats.GpuUsed > 0 {
 			gpu := storiface.GPU{UUID: uuid.NewString(), Model: "RTX A5000", Live: storiface.GPUReadings{UtilizationPercent: new(uint32(97)), TemperatureCelsius: new(uint32(71))}}
@@ -82,15 +101,35 @@ func (m *madeUp) addBox(i int, name string) {
 			report.Calls = append(report.Calls, storiface.LiveCall{ID: id, Task: task, Progress: someProgress})
 		}
 	}
-	if i == 4 {
-		report.GPUs[0].Fault, report.Calls = "Xid 79: fallen off the bus", report.Calls[1:]
+	stats.Tasks = append(slices.Compact(tasks), storiface.TTFetch, storiface.TTFinalize)
+	w := api.WorkerStatus{
+		Name: name, Session: session, State: api.WorkerEnabled, Address: fmt.Sprintf("10.0.0.%d:3456", i+1), WorkerStats: stats,
+		Paths: []storiface.PathID{storiface.PathID(session.String())},
 	}
-	m.stats[session] = stats
+	speed := api.WorkerSpeed{Task: tasks[0], Runs: 9, Peers: 8, PeersTake: 200 * time.Minute}
+	if i%4 == 0 {
+		speed.PeersTake = 12 * time.Minute
+	}
+	speed.Takes = speed.PeersTake * time.Duration(98+i%5) / 100
+	switch i {
+	case 2:
+		w.Standing = api.Standing{Worker: name, Cordoned: true, Draining: true}
+	case 4:
+		report.GPUs[0].Fault, report.Calls, w.GPUsOutOfService, w.GpuUsed = "Xid 79: fallen off the bus", report.Calls[1:], 1, 1
+		w.Troubles = []string{"GPU-5ea14c07 is out of service: " + report.GPUs[0].Fault}
+	case 9:
+		speed.Takes, speed.Slow = 290*time.Minute, true
+	}
+	w.Speeds = []api.WorkerSpeed{speed}
+	m.roster = append(m.roster, w)
 }
 
 func (m *madeUp) verify(_ context.Context, token string) ([]api.Permission, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.deposed {
+		return nil, api.ErrUnreachable
+	}
 	if m.revoked {
 		return nil, errors.New("the token was revoked")
 	}
@@ -117,16 +156,17 @@ func (m *madeUp) expectActions(t *testing.T, want ...string) {
 func (m *madeUp) cluster() Cluster {
 	miner := &api.Miner{}
 	miner.MinerStatus = func(context.Context) (api.MinerStatus, error) { return api.MinerStatus{}, nil }
-	miner.WorkerLoads = func(context.Context) (map[uuid.UUID]storiface.WorkerStats, error) { return m.stats, nil }
+	miner.WorkerRoster = func(context.Context) (roster []api.WorkerStatus, _ error) {
+		m.change(func() { roster = slices.Clone(m.roster) })
+		return roster, nil
+	}
 	miner.WorkerJobs = func(context.Context) (map[uuid.UUID][]storiface.WorkerJob, error) { return m.jobs, nil }
-	miner.WorkerStandings = func(context.Context) ([]api.Standing, error) {
-		return []api.Standing{{Worker: "pc1-03", Cordoned: true, Draining: true}}, nil
+	miner.WorkerDrainStatuses = func(_ context.Context, names []string) ([]api.DrainStatus, error) {
+		return []api.DrainStatus{{Worker: names[0], Unfinished: []api.HeldSector{{Number: 991, State: api.StatePreCommit2}, {Number: 992, State: api.StatePreCommit2}}}}, nil
 	}
-	miner.StorageInfo = func(context.Context, storiface.PathID) (storiface.StorageInfo, error) {
-		return storiface.StorageInfo{}, nil
-	}
-	miner.StorageStat = func(context.Context, storiface.PathID) (storiface.FsStat, error) {
-		return storiface.FsStat{Capacity: 8192 * gib, Available: 4300 * gib}, nil
+	miner.WorkerAttempts, miner.SealingQueue, miner.SealedHistory, miner.StorageHealth = madeUpAttempts, madeUpQueue, madeUpHistory, m.storage
+	miner.SealingBottleneck = func(context.Context) (api.Bottleneck, error) {
+		return api.Bottleneck{Resource: "GPUs", SectorsPerDay: 412.5}, nil
 	}
 	miner.SectorInfo = madeUpSector
 	miner.PieceSummary = func(context.Context) (api.PieceSummary, error) {
@@ -150,33 +190,103 @@ func (m *madeUp) cluster() Cluster {
 	miner.WorkerCordon = func(_ context.Context, name string, drain bool) error { return m.did("cordon", name, drain) }
 	miner.WorkerUncordon = func(_ context.Context, name string) error { return m.did("uncordon", name) }
 	miner.SectorRetry = func(_ context.Context, number abi.SectorNumber) error { return m.did("retry", number) }
-	miner.SealingAbort = func(_ context.Context, call storiface.CallID) error { return m.did("abort", call.ID) }
+	miner.SealingAbortStart = func(_ context.Context, call storiface.CallID) error {
+		return m.did("abort", call.Sector.Number, call.ID)
+	}
 	return Cluster{
-		Miner: miner, History: madeUpHistory{}, Backlog: m.backlog,
-		Census: func() map[api.SectorState]int {
-			m.mu.Lock()
-			defer m.mu.Unlock()
-			return m.census
-		},
-		InState: func(_ api.SectorState, from abi.SectorNumber, limit int) (numbers []abi.SectorNumber) {
-			for i := range abi.SectorNumber(limit) {
-				numbers = append(numbers, max(1, from)+i)
-			}
-			return numbers
-		},
-		PathsOf: func(uuid.UUID) []storiface.PathID { return []storiface.PathID{"scratch"} },
+		Miner: miner, Store: m, Sectors: m,
+		PiecesBefore: func(context.Context, api.PieceQuery) (string, error) { return "earlier", nil },
 	}
 }
 
-func (m *madeUp) backlog(context.Context) ([]scheduler.Backlog, error) {
-	wait := func(task storiface.TaskType, count int, age time.Duration, first abi.SectorNumber, rule scheduler.Rule, summary string) scheduler.Backlog {
-		return scheduler.Backlog{Type: task, Count: count, Since: time.Now().Add(-age), Sectors: []abi.SectorNumber{first, first + 1, first + 2}, Rule: rule, Summary: summary}
+func (m *madeUp) Census() (census map[api.SectorState]int) {
+	m.change(func() { census = m.census })
+	return census
+}
+
+func (*madeUp) InState(_ api.SectorState, from abi.SectorNumber, limit int) (numbers []abi.SectorNumber) {
+	for i := range abi.SectorNumber(limit) {
+		numbers = append(numbers, max(1, from)+i)
 	}
-	return []scheduler.Backlog{
-		wait(storiface.TTPreCommit2, 3, 7*time.Minute, 991, scheduler.RuleGPU, "PC2 waits for GPU: needs 1, 0 free"),
-		wait(storiface.TTCommit2, 9, 38*time.Minute, 954, scheduler.RuleGPU, "C2 waits for GPU: needs 1, 0 free"),
-		wait(storiface.TTAddPiece, 92, 5*time.Hour, 1090, scheduler.RulePace, "AP waits for pace: enough sectors are ahead of it"),
+	return numbers
+}
+
+func (*madeUp) InStateBefore(_ api.SectorState, number abi.SectorNumber, limit int) (numbers []abi.SectorNumber) {
+	for ; number > 1 && len(numbers) < limit; number-- {
+		numbers = append(numbers, number-1)
+	}
+	return numbers
+}
+
+func (m *madeUp) SetNote(_ context.Context, name string, value any) error {
+	encoded, err := json.Marshal(value)
+	m.notes.Store(name, encoded)
+	return err
+}
+
+func (m *madeUp) Note(_ context.Context, name string, into any) error {
+	if encoded, found := m.notes.Load(name); found {
+		return json.Unmarshal(encoded.([]byte), into)
+	}
+	return nil
+}
+
+// storage has a pool of the miner's, and a scratch path on each worker.
+func (m *madeUp) storage(context.Context) (health api.StorageHealth, _ error) {
+	const tib = 1024 * gib
+	health.Capacity, health.Available, health.Filling = 1200*tib, 410*tib, api.Filling{BytesPerDay: 12 * tib, DaysUntilFull: new(34.2)}
+	pool := api.PathStatus{
+		Attached: true, Workers: []string{"miner"}, LocalPath: "/mnt/pool", Sectors: 12000, Filling: health.Filling,
+		Stat: storiface.FsStat{Capacity: health.Capacity, Available: health.Available},
+	}
+	pool.ID, pool.CanStore = storiface.PathID(uuid.NewString()), true
+	health.Paths = []api.PathStatus{pool}
+	m.change(func() {
+		for _, w := range m.roster {
+			path := api.PathStatus{Attached: true, Workers: []string{w.Name}, Sectors: 9, Stat: storiface.FsStat{Capacity: 8 * tib, Available: 4300 * gib}}
+			if path.ID, path.CanSeal = w.Paths[0], true; w.IsGone() {
+				path.Attached, path.CanSeal, path.Problem = false, false, "it is not attached, since its worker "+w.Name+" is dead"
+				health.InTrouble++
+			}
+			health.Paths = append(health.Paths, path)
+		}
+	})
+	slices.SortFunc(health.Paths, func(a, b api.PathStatus) int { return strings.Compare(string(a.ID), string(b.ID)) })
+	return health, nil
+}
+
+func madeUpQueue(context.Context) ([]api.QueueGroup, error) {
+	wait := func(task storiface.TaskType, count int, age time.Duration, first abi.SectorNumber, reason string) api.QueueGroup {
+		return api.QueueGroup{Task: task, Count: count, Since: time.Now().Add(-age), Sectors: []abi.SectorNumber{first, first + 1, first + 2}, Reason: reason}
+	}
+	return []api.QueueGroup{
+		wait(storiface.TTAddPiece, 92, 5*time.Hour, 1090, "AP waits: pc1-02: pace: enough sectors are ahead of it (and 8 more)"),
+		wait(storiface.TTCommit2, 9, 38*time.Minute, 954, "C2 waits: gpu-01: GPU: needs 1, 0 free (and 2 more)"),
+		wait(storiface.TTPreCommit2, 3, 7*time.Minute, 991, "PC2 waits: gpu-01: GPU: needs 1, 0 free (and 2 more)"),
 	}, nil
+}
+
+// madeUpAttempts has 120 for each worker.
+func madeUpAttempts(_ context.Context, name string, skip, limit int) (attempts []api.SectorAttempt, _ error) {
+	for i := skip; i < min(120, skip+limit); i++ {
+		ended := time.Now().Truncate(time.Hour).Add(-time.Duration(i) * time.Hour)
+		attempts = append(attempts, api.SectorAttempt{Sector: abi.SectorNumber(900 - i), Attempt: api.Attempt{
+			Task: "PC1", Worker: name, Outcome: api.OutcomeDone, Started: ended.Add(-200 * time.Minute), Ended: ended,
+		}})
+	}
+	return attempts, nil
+}
+
+func madeUpHistory(context.Context) (history api.SealedHistory, _ error) {
+	for hour := range 24 {
+		history.Hours = append(history.Hours, 14+hour*7%6)
+		history.Last24Hours += history.Hours[hour]
+	}
+	for day := range 30 {
+		history.Days = append(history.Days, api.SealedDay{Date: fmt.Sprintf("2026-01-%02d", day+1), Sectors: min(390, 180+14*day) + day*37%23})
+		history.Last30Days += history.Days[day].Sectors
+	}
+	return history, nil
 }
 
 // Sector 1 has failed, 2 and 99 are running, and the others wait.
@@ -201,18 +311,16 @@ func madeUpSector(_ context.Context, number abi.SectorNumber) (api.Sector, error
 	return info, nil
 }
 
-type madeUpHistory struct{}
-
-func (madeUpHistory) DoneByHour(_ context.Context, _ storiface.TaskType, hours int) (counts []int, _ error) {
-	for hour := range hours {
-		counts = append(counts, 14+hour*7%6)
-	}
-	return counts, nil
-}
-
-func (madeUpHistory) RecentAttempts(_ context.Context, workers []string, since time.Time, limit int) (all []sector.Attempt, _ error) {
+func (*madeUp) RecentAttempts(_ context.Context, workers []string, since time.Time, limit int) (all []sector.Attempt, _ error) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for _, worker := range workers {
+		for i := 0; worker == longName && i < shortFailures; i++ {
+			start := time.Now().Truncate(time.Minute).Add(time.Duration(2*i-20) * time.Second)
+			all = append(all, sector.Attempt{
+				Sector: abi.SectorNumber(firstFailed + i), Task: storiface.TTAddPiece, Worker: worker,
+				Outcome: sector.OutcomeFailed, Error: "no space left on device", Started: start, Ended: start.Add(time.Second),
+			})
+		}
 		lanes, length := slices.Repeat([]storiface.TaskType{storiface.TTPreCommit1}, 3), 200*time.Minute
 		if !strings.HasPrefix(worker, "pc1") {
 			lanes, length = []storiface.TaskType{storiface.TTPreCommit2, storiface.TTCommit2}, 12*time.Minute
@@ -226,58 +334,4 @@ func (madeUpHistory) RecentAttempts(_ context.Context, workers []string, since t
 		}
 	}
 	return all[:min(len(all), limit)], nil
-}
-
-// A visitor is a browser without a script.
-type visitor struct {
-	t      testing.TB
-	client *http.Client
-	base   string
-}
-
-func (m *madeUp) visitor(t testing.TB) visitor {
-	jar, _ := cookiejar.New(nil)
-	return visitor{t, &http.Client{Jar: jar}, m.URL}
-}
-
-// do sends a request with headers given as name, value, name, value.
-func (v visitor) do(method, path, form string, headers ...string) (status int, body string) {
-	v.t.Helper()
-	r, err := http.NewRequestWithContext(v.t.Context(), method, v.base+path, strings.NewReader(form))
-	if err != nil {
-		v.t.Fatal(err)
-	}
-	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	for pair := range slices.Chunk(headers, 2) {
-		r.Header.Set(pair[0], pair[1])
-	}
-	response, err := v.client.Do(r)
-	if err != nil {
-		v.t.Fatal(err)
-	}
-	defer response.Body.Close()
-	content, _ := io.ReadAll(response.Body)
-	return response.StatusCode, string(content)
-}
-
-func (v visitor) expect(want int, method, path, form string, headers ...string) string {
-	v.t.Helper()
-	status, body := v.do(method, path, form, headers...)
-	if status != want {
-		v.t.Fatalf("%s %s: got %d, want %d\n%.500s", method, path, status, want, body)
-	}
-	return body
-}
-
-func (v visitor) get(path string) string { return v.expect(http.StatusOK, http.MethodGet, path, "") }
-
-// link takes a token that is named after its role.
-func (v visitor) link(token, query string) string {
-	return v.expect(http.StatusOK, http.MethodGet, LinkRoute+query, "", "Authorization", "Bearer "+token)
-}
-
-func (m *madeUp) signIn(t testing.TB, token, query string) visitor {
-	v := m.visitor(t)
-	v.get(v.link(token, query))
-	return v
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/units"
@@ -19,13 +20,21 @@ type button struct {
 }
 
 var formats = map[string]any{
-	"count": func(n int) string { return humanize.Comma(int64(n)) },
-	"bytes": units.Bytes[uint64],
-	"size":  units.Bytes[int64],
-	"since": func(then time.Time) string { return span(time.Since(then)) },
-	"until": func(then time.Time) string { return span(time.Until(then)) },
-	"took":  func(a api.Attempt) string { return span(cmp.Or(a.Ended, time.Now()).Sub(a.Started)) },
-	"clock": func(t time.Time) string { return t.Format("Jan 2 15:04:05 MST") },
+	"count":      func(n int) string { return humanize.Comma(int64(n)) },
+	"bytes":      units.Bytes[uint64],
+	"size":       units.Bytes[int64],
+	"since":      func(then time.Time) string { return span(time.Since(then)) },
+	"until":      func(then time.Time) string { return span(time.Until(then)) },
+	"took":       func(a api.Attempt) string { return span(cmp.Or(a.Ended, time.Now()).Sub(a.Started)) },
+	"clock":      func(t time.Time) string { return t.Format("Jan 2 15:04:05 MST") },
+	"isNil":      func(id uuid.UUID) bool { return id == uuid.Nil },
+	"isSoonFull": isSoonFull,
+	"pathGauge":  pathGauge,
+	"rate":       func(perDay float64) string { return humanize.CommafWithDigits(math.Round(perDay*10)/10, 1) },
+	"within": func(f frame, data any) frame {
+		f.Data = data
+		return f
+	},
 	"button": func(f frame, action string, target any) *button {
 		if !f.Admin {
 			return nil
@@ -50,6 +59,11 @@ func span(d time.Duration) string {
 	}
 	return strings.TrimSuffix(fmt.Sprintf("%d d %d h", d/day, d%day/time.Hour), " 0 h")
 }
+
+// soonFull is when a path's days until full are shown as a warning.
+const soonFull = 14
+
+func isSoonFull(f api.Filling) bool { return f.DaysUntilFull != nil && *f.DaysUntilFull < soonFull }
 
 // A gauge is a part of a whole, drawn as a bar.
 type gauge struct {

@@ -2,29 +2,36 @@ package dashboard
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"slices"
 
 	"github.com/sealyard/sealyard/api"
-	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
 )
 
 const (
-	hoursShown = 24
-	// waitsShown is how much of the queue the overview has.
-	waitsShown = 6
+	// The overview has so many groups of the queue, and workers that need attention.
+	waitsShown, urgentShown = 6, 6
 )
 
 type overview struct {
 	Steps                    []step
 	InFlight, Sealed, Failed int
-	PerDay                   int
-	Hours                    []hour
-	Bottleneck               *scheduler.Backlog
-	Queue                    []scheduler.Backlog
-	Workers, Troubled        int
-	Load                     []gauge
+
+	History     api.SealedHistory
+	Hours, Days chart
+
+	Bottleneck api.Bottleneck
+	Queue      []api.QueueGroup
+	Waiting    int
+	// WaitingByTask has a group for each type of task, largest first.
+	WaitingByTask []api.QueueGroup
+
+	Workers api.WorkerCounts
+	Urgent  []api.WorkerStatus
+	Load    []gauge
+	Storage api.StorageTotals
 }
 
 // A step is a state with its sectors.
@@ -33,32 +40,45 @@ type step struct {
 	Count int
 }
 
-// An hour is one bar of the day's chart, in percent of the highest.
-type hour struct {
-	X, Count    int
+// A chart is counts as upright bars.
+type chart struct {
+	Name    string
+	Most    int
+	Columns []column
+}
+
+// A column's Top and Height are in percent of the highest.
+type column struct {
+	X           int
 	Top, Height float64
+	Title       string
+}
+
+func chartOf(name string, counts []int, label func(i int) string) chart {
+	c := chart{Name: name, Most: slices.Max(append([]int{0}, counts...))}
+	for i, count := range counts {
+		height := gauge{Used: float64(count), Total: float64(c.Most)}.Percent()
+		c.Columns = append(c.Columns, column{i, 100 - height, height, fmt.Sprintf("%s: %d", label(i), count)})
+	}
+	return c
 }
 
 func (d *dashboard) overview(r *http.Request) (any, error) {
-	var o overview
-	o.countSectors(d.Census())
-	sealed, err := d.History.DoneByHour(r.Context(), storiface.TTFinalize, hoursShown)
-	if err != nil {
+	ctx := r.Context()
+	history, historyErr := d.Miner.SealedHistory(ctx)
+	bottleneck, bottleneckErr := d.Miner.SealingBottleneck(ctx)
+	queue, queueErr := d.Miner.SealingQueue(ctx)
+	roster, rosterErr := d.Miner.WorkerRoster(ctx)
+	storage, storageErr := d.Miner.StorageHealth(ctx)
+	if err := cmp.Or(historyErr, bottleneckErr, queueErr, rosterErr, storageErr); err != nil {
 		return nil, err
 	}
-	for i, count := range sealed {
-		o.PerDay += count
-		height := gauge{Used: float64(count), Total: float64(slices.Max(sealed))}.Percent()
-		o.Hours = append(o.Hours, hour{i, count, 100 - height, height})
-	}
-	queue, err := d.backlog(r)
-	if err != nil {
-		return nil, err
-	}
-	o.Queue, o.Bottleneck = queue[:min(len(queue), waitsShown)], bottleneck(queue)
-	fleet, err := d.workersNamed(r.Context(), "")
-	o.sumLoad(fleet)
-	return o, err
+	o := overview{Bottleneck: bottleneck, Storage: storage.StorageTotals}
+	o.countSectors(d.Sectors.Census())
+	o.drawHistory(history)
+	o.countWaits(queue)
+	o.sumUpWorkers(roster)
+	return o, nil
 }
 
 func (o *overview) countSectors(census map[api.SectorState]int) {
@@ -76,38 +96,45 @@ func (o *overview) countSectors(census map[api.SectorState]int) {
 	}
 }
 
-func (o *overview) sumLoad(fleet []worker) {
+func (o *overview) drawHistory(history api.SealedHistory) {
+	var perDay []int
+	for _, day := range history.Days {
+		perDay = append(perDay, day.Sectors)
+	}
+	o.History = history
+	o.Hours = chartOf("Sectors sealed in each hour", history.Hours, func(i int) string { return fmt.Sprintf("%d h ago", len(history.Hours)-1-i) })
+	o.Days = chartOf("Sectors sealed on each day", perDay, func(i int) string { return history.Days[i].Date })
+}
+
+func (o *overview) countWaits(queue []api.QueueGroup) {
+	o.Queue = queue[:min(len(queue), waitsShown)]
+	byTask := map[storiface.TaskType]int{}
+	for _, group := range queue {
+		o.Waiting += group.Count
+		byTask[group.Task] += group.Count
+	}
+	for task, count := range byTask {
+		o.WaitingByTask = append(o.WaitingByTask, api.QueueGroup{Task: task, Count: count})
+	}
+	slices.SortFunc(o.WaitingByTask, func(a, b api.QueueGroup) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Task, b.Task)) })
+}
+
+func (o *overview) sumUpWorkers(roster []api.WorkerStatus) {
+	o.Workers = api.CountWorkers(roster)
 	var threads, cpus, memory, physical uint64
 	var shares, gpus float64
-	for _, w := range fleet {
-		o.Workers++
-		if w.Troubled() {
-			o.Troubled++
+	for _, w := range byUrgency(roster) {
+		if (w.InTrouble() || w.IsSlow()) && len(o.Urgent) < urgentShown {
+			o.Urgent = append(o.Urgent, w)
 		}
 		if w.Enabled {
 			box := w.Info.Resources
 			threads, cpus = threads+w.CpuUse, cpus+box.CPUs
 			memory, physical = memory+w.MemUsedMin, physical+box.MemPhysical
-			shares, gpus = shares+w.GpuUsed, gpus+float64(len(box.GPUs))
+			shares, gpus = shares+w.GpuUsed, gpus+float64(w.UsableGPUs())
 		}
 	}
 	o.Load = []gauge{countGauge("Threads", float64(threads), float64(cpus)), bytesGauge("Memory", memory, physical), countGauge("GPUs", shares, gpus)}
 }
 
-// bottleneck is the largest wait among sectors that have begun. New sectors are
-// let in at the slowest stage's pace, so their queue counts only if it is the only one.
-func bottleneck(largestFirst []scheduler.Backlog) *scheduler.Backlog {
-	if len(largestFirst) == 0 {
-		return nil
-	}
-	begun := slices.IndexFunc(largestFirst, func(b scheduler.Backlog) bool { return b.Type != storiface.TTAddPiece })
-	return &largestFirst[max(0, begun)]
-}
-
-func (d *dashboard) backlog(r *http.Request) ([]scheduler.Backlog, error) {
-	queue, err := d.Backlog(r.Context())
-	slices.SortStableFunc(queue, func(a, b scheduler.Backlog) int { return cmp.Compare(b.Count, a.Count) })
-	return queue, err
-}
-
-func (d *dashboard) queue(r *http.Request) (any, error) { return d.backlog(r) }
+func (d *dashboard) queue(r *http.Request) (any, error) { return d.Miner.SealingQueue(r.Context()) }

@@ -16,7 +16,7 @@ type pieceList struct {
 	// Find is what was searched for, and Problem why that found nothing.
 	Find, Problem string
 	Pieces        []api.PieceInfo
-	First, Next   string
+	Pager         pager
 }
 
 func (d *dashboard) pieces(r *http.Request) (_ any, err error) {
@@ -36,15 +36,18 @@ func (d *dashboard) pieces(r *http.Request) (_ any, err error) {
 		}
 		return list, nil
 	}
-	page, err := d.Miner.PieceList(r.Context(), api.PieceQuery{State: list.State, From: query.Get("from"), Limit: piecesPerPage})
+	wanted := api.PieceQuery{State: list.State, From: query.Get("from"), Limit: piecesPerPage}
+	page, err := d.Miner.PieceList(r.Context(), wanted)
 	if err != nil {
 		return nil, requestError{err}
 	}
 	if list.Pieces = page.Pieces; page.Next != "" {
-		list.Next = with(query, "from", page.Next)
+		list.Pager.Next = with(query, "from", page.Next)
 	}
-	if query.Get("from") != "" {
-		list.First = with(query, "from", "")
+	if wanted.From == "" {
+		return list, nil
 	}
-	return list, nil
+	before, err := d.PiecesBefore(r.Context(), wanted)
+	list.Pager.Previous = with(query, "from", before)
+	return list, err
 }

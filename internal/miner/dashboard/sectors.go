@@ -19,7 +19,7 @@ type sectorList struct {
 	State   api.SectorState
 	States  []step
 	Sectors []api.Sector
-	Next    string
+	Pager   pager
 }
 
 func parseSector(text string) (abi.SectorNumber, error) {
@@ -34,21 +34,24 @@ func (d *dashboard) sectors(r *http.Request) (any, error) {
 	query := r.URL.Query()
 	list := sectorList{State: api.SectorState(query.Get("state"))}
 	var from abi.SectorNumber
-	if text := query.Get("from"); text != "" {
+	if text := query.Get("from"); strings.TrimSpace(text) != "" {
 		var err error
 		if from, err = parseSector(text); err != nil {
 			return nil, err
 		}
 	}
-	census := d.Census()
+	census := d.Sectors.Census()
 	for _, state := range api.SectorStates() {
 		if census[state] > 0 || state == list.State {
 			list.States = append(list.States, step{gauge{Label: string(state)}, census[state]})
 		}
 	}
-	for i, number := range d.InState(list.State, from, sectorsPerPage+1) {
+	if before := d.Sectors.InStateBefore(list.State, from, sectorsPerPage); len(before) > 0 {
+		list.Pager.Previous = with(query, "from", before[len(before)-1].String())
+	}
+	for i, number := range d.Sectors.InState(list.State, from, sectorsPerPage+1) {
 		if i == sectorsPerPage {
-			list.Next = with(query, "from", number.String())
+			list.Pager.Next = with(query, "from", number.String())
 		} else if sector, err := d.Miner.SectorInfo(r.Context(), number); err == nil { // or it has just been removed
 			list.Sectors = append(list.Sectors, sector)
 		}

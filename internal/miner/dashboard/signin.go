@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -32,13 +33,15 @@ const (
 	sessionLifetime = 7 * 24 * time.Hour
 )
 
-var errSignIn = errors.New("run `miner dashboard` for a new sign-in link")
+var errNotSignedIn = errors.New("you are not signed in")
 
 // A pass stands for the token that asked for the link, and ends with it.
 type pass struct {
 	Token    string
 	ReadOnly bool
 	Expires  time.Time
+	// id is set for a pass that came in a cookie.
+	id string
 }
 
 // An authenticator keeps the pass in a sealed cookie. That outlasts a restart of the miner, and
@@ -47,19 +50,23 @@ type authenticator struct {
 	verify api.Verifier
 	seal   cipher.AEAD
 	// cookie differs between clusters, so that two on one host do not sign each other out.
-	cookie string
+	cookie    string
+	signedOut signedOut
 
 	mu    sync.Mutex
 	links map[string]pass
 }
 
-func newAuthenticator(secret []byte, verify api.Verifier) *authenticator {
+func newAuthenticator(secret []byte, verify api.Verifier, notes Notes) *authenticator {
 	const keyLength, nameLength = 32, 4
 	// None of these fails for a key of that length.
 	key, _ := hkdf.Key(sha256.New, secret, nil, "dashboard cookie", keyLength+nameLength)
 	block, _ := aes.NewCipher(key[:keyLength])
 	seal, _ := cipher.NewGCMWithRandomNonce(block)
-	return &authenticator{verify: verify, seal: seal, cookie: fmt.Sprintf("sealyard-%x", key[keyLength:]), links: map[string]pass{}}
+	return &authenticator{
+		verify: verify, seal: seal, cookie: fmt.Sprintf("sealyard-%x", key[keyLength:]),
+		signedOut: signedOut{notes: notes}, links: map[string]pass{},
+	}
 }
 
 type roleKey struct{}
@@ -74,6 +81,8 @@ func (d *authenticator) guard(inside http.Handler) http.Handler {
 			err = d.makeLink(w, r)
 		case "GET " + signInRoute:
 			err = d.signIn(w, r)
+		case "POST " + signOutRoute:
+			d.signOut(w, r)
 		default:
 			var role api.Role
 			role, err = d.roleOf(r.Context(), d.passOf(r))
@@ -82,7 +91,7 @@ func (d *authenticator) guard(inside http.Handler) http.Handler {
 			}
 		}
 		if err != nil {
-			http.Error(w, err.Error(), http.StatusUnauthorized)
+			turnAway(w, r, err)
 		}
 	})
 }
@@ -100,18 +109,26 @@ func (d *authenticator) passOf(r *http.Request) (found pass) {
 	// A cookie that is not ours leaves the pass empty.
 	sealed, _ := base64.RawURLEncoding.DecodeString(cookie.Value)
 	plain, _ := d.seal.Open(nil, nil, sealed, nil)
-	_ = json.Unmarshal(plain, &found)
+	if json.Unmarshal(plain, &found) == nil {
+		sum := sha256.Sum256(plain)
+		found.id = hex.EncodeToString(sum[:16])
+	}
 	return found
 }
 
 func (d *authenticator) roleOf(ctx context.Context, p pass) (api.Role, error) {
 	if p.Token == "" || time.Now().After(p.Expires) {
-		return "", fmt.Errorf("you are not signed in: %w", errSignIn)
+		return "", errNotSignedIn
+	}
+	if givenUp, err := d.signedOut.has(ctx, p); err != nil {
+		return "", fmt.Errorf("%w: %w", api.ErrUnreachable, err)
+	} else if givenUp {
+		return "", errNotSignedIn
 	}
 	permissions, err := d.verify(ctx, p.Token)
 	switch role := (api.Terms{Allow: permissions}).Role(); {
 	case err != nil:
-		return "", fmt.Errorf("%w: %w", err, errSignIn)
+		return "", err
 	case role != api.RoleAdmin && role != api.RoleRead:
 		return "", errors.New("missing permission: the dashboard takes an admin or read token")
 	case p.ReadOnly:
@@ -148,17 +165,25 @@ func (d *authenticator) signIn(w http.ResponseWriter, r *http.Request) error {
 	delete(d.links, code)
 	d.mu.Unlock()
 	if time.Now().After(p.Expires) {
-		return fmt.Errorf("this link has been used or has expired: %w", errSignIn)
+		// The browser that has used a link often opens it again, from its history or from the terminal.
+		if _, err := d.roleOf(r.Context(), d.passOf(r)); err != nil {
+			return errors.New("this link has been used or has expired")
+		}
+		http.Redirect(w, r, Root, http.StatusSeeOther)
+		return nil
 	}
 	p.Expires = time.Now().Add(sessionLifetime)
 	plain, err := json.Marshal(p)
 	if err != nil {
 		return err
 	}
-	http.SetCookie(w, &http.Cookie{
-		Name: d.cookie, Value: base64.RawURLEncoding.EncodeToString(d.seal.Seal(nil, nil, plain, nil)),
-		Path: Root, Expires: p.Expires, HttpOnly: true, Secure: r.TLS != nil, SameSite: http.SameSiteLaxMode,
-	})
+	cookie := d.cookieFor(r)
+	cookie.Value, cookie.Expires = base64.RawURLEncoding.EncodeToString(d.seal.Seal(nil, nil, plain, nil)), p.Expires
+	http.SetCookie(w, cookie)
 	http.Redirect(w, r, Root, http.StatusSeeOther)
 	return nil
+}
+
+func (d *authenticator) cookieFor(r *http.Request) *http.Cookie {
+	return &http.Cookie{Name: d.cookie, Path: Root, HttpOnly: true, Secure: r.TLS != nil, SameSite: http.SameSiteLaxMode}
 }

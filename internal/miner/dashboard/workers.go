@@ -1,32 +1,38 @@
 package dashboard
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"net/http"
-	"net/url"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/storiface"
 )
 
-const workersPerPage = 24
+const (
+	workersPerPage  = 24
+	attemptsPerPage = 50
+	// A card has at most so many paths, sectors that keep it from stopping, and last attempts of a worker that is gone.
+	pathsOnCard, sectorsOnCard, attemptsOnCard = 6, 40, 3
+)
 
-type worker struct {
-	storiface.WorkerStats
-	Session  uuid.UUID
-	Standing api.Standing
-	// The rest is filled in only for those on the page.
+// A card is a worker with all that is shown of it.
+type card struct {
+	api.WorkerStatus
 	Gauges []gauge
-	GPUs   []gpu
-	Jobs   []storiface.WorkerJob
+	// MorePaths counts those that have no gauge.
+	MorePaths int
+	GPUs      []gpu
+	Jobs      []storiface.WorkerJob
+	// Queued counts the tasks in its windows.
 	Queued int
+	// Drain is set for a worker that is cordoned and attached. MoreHeld counts the sectors that are left out of it.
+	Drain    *api.DrainStatus
+	MoreHeld int
+	// Latest is set for a worker that is gone.
+	Latest []api.SectorAttempt
 }
 
 type gpu struct {
@@ -34,125 +40,174 @@ type gpu struct {
 	Calls []storiface.LiveCall
 }
 
-func (w worker) Name() string { return w.Info.Hostname }
-
-// Troubled workers are listed first.
-func (w worker) Troubled() bool {
-	return !w.Enabled || len(w.Standing.SetAside) > 0 || slices.ContainsFunc(w.devices(), func(g storiface.GPU) bool { return g.Fault != "" })
-}
-
-// devices lists a worker's GPUs. Of a stock worker's, only the models are known.
-func (w worker) devices() (all []storiface.GPU) {
-	if w.Report != nil {
-		return w.Report.GPUs
-	}
-	for _, model := range w.Info.Resources.GPUs {
-		all = append(all, storiface.GPU{Model: model})
-	}
-	return all
-}
-
-// fleet returns the workers whose names have the text in them.
-func (d *dashboard) workersNamed(ctx context.Context, text string) ([]worker, error) {
-	stats, err := d.Miner.WorkerLoads(ctx)
-	if err != nil {
-		return nil, err
-	}
-	standings, err := d.Miner.WorkerStandings(ctx)
-	byName := map[string]api.Standing{}
-	for _, standing := range standings {
-		byName[standing.Worker] = standing
-	}
-	var fleet []worker
-	for session, s := range stats {
-		if strings.Contains(strings.ToLower(s.Info.Hostname), strings.ToLower(strings.TrimSpace(text))) {
-			fleet = append(fleet, worker{WorkerStats: s, Session: session, Standing: byName[s.Info.Hostname]})
+// byUrgency puts the workers in trouble first, then the slow ones, and then the cordoned ones. Otherwise they stay in the roster's order.
+func byUrgency(roster []api.WorkerStatus) []api.WorkerStatus {
+	var troubled, slow, cordoned, others []api.WorkerStatus
+	for _, w := range roster {
+		switch {
+		case w.InTrouble():
+			troubled = append(troubled, w)
+		case w.IsSlow():
+			slow = append(slow, w)
+		case w.Standing.Cordoned:
+			cordoned = append(cordoned, w)
+		default:
+			others = append(others, w)
 		}
 	}
-	rank := map[bool]int{true: 0, false: 1}
-	slices.SortFunc(fleet, func(a, b worker) int {
-		return cmp.Or(rank[a.Troubled()]-rank[b.Troubled()], cmp.Compare(a.Name(), b.Name()), bytes.Compare(a.Session[:], b.Session[:]))
-	})
-	return fleet, err
+	return slices.Concat(troubled, slow, cordoned, others)
 }
 
 // A listing is one page of the workers that a filter matches.
 type listing struct {
-	Filter             string
-	Workers            []worker
-	First, Last, Total int
-	Previous, Next     string
+	Filter  string
+	Workers []api.WorkerStatus
+	Pager   pager
 }
 
 func (d *dashboard) list(r *http.Request) (listing, error) {
-	query := r.URL.Query()
-	fleet, err := d.workersNamed(r.Context(), query.Get("name"))
-	page, _ := strconv.Atoi(query.Get("page")) // anything else is the first
-	page = max(0, min(page, (len(fleet)-1)/workersPerPage))
-	start, end := page*workersPerPage, min(len(fleet), (page+1)*workersPerPage)
-	l := listing{Filter: query.Get("name"), Workers: fleet[start:end], First: start + 1, Last: end, Total: len(fleet)}
-	if start > 0 {
-		l.Previous = with(query, "page", strconv.Itoa(page-1))
-	}
-	if end < len(fleet) {
-		l.Next = with(query, "page", strconv.Itoa(page+1))
-	}
+	l := listing{Filter: r.URL.Query().Get("name")}
+	roster, err := d.Miner.WorkerRoster(r.Context())
+	text := strings.ToLower(strings.TrimSpace(l.Filter))
+	roster = slices.DeleteFunc(byUrgency(roster), func(w api.WorkerStatus) bool { return !strings.Contains(strings.ToLower(w.Name), text) })
+	l.Workers, l.Pager = pageOf(roster, workersPerPage, r.URL.Query(), "page")
 	return l, err
 }
 
-// with returns the link to this page with one parameter changed.
-func with(query url.Values, name, value string) string {
-	query.Set(name, value)
-	return "?" + query.Encode()
+type workerList struct {
+	listing
+	Cards []card
 }
 
-func (d *dashboard) workers(r *http.Request) (any, error) {
-	l, err := d.list(r)
+func (d *dashboard) workers(r *http.Request) (_ any, err error) {
+	var page workerList
+	if page.listing, err = d.list(r); err != nil {
+		return nil, err
+	}
+	if page.Cards, err = d.cardsOf(r.Context(), page.Workers); err != nil {
+		return nil, err
+	}
+	for i := range page.Cards {
+		if c := &page.Cards[i]; c.IsGone() {
+			c.Latest, _ = d.Miner.WorkerAttempts(r.Context(), c.Name, 0, attemptsOnCard) // it may just have been forgotten
+		}
+	}
+	return page, nil
+}
+
+type workerPage struct {
+	Name     string
+	Cards    []card
+	Attempts []api.SectorAttempt
+	Pager    pager
+}
+
+// worker shows the workers of one name, and their history.
+func (d *dashboard) worker(r *http.Request) (any, error) {
+	query := r.URL.Query()
+	page, number := workerPage{Name: query.Get("name")}, pageNumber(query, "page")
+	roster, err := d.Miner.WorkerRoster(r.Context())
 	if err != nil {
 		return nil, err
 	}
-	jobs, err := d.Miner.WorkerJobs(r.Context())
-	for i := range l.Workers {
-		w := &l.Workers[i]
-		box := w.Info.Resources
-		w.Gauges = append([]gauge{
-			countGauge("Threads", float64(w.CpuUse), float64(box.CPUs)),
-			bytesGauge("Memory", w.MemUsedMin, box.MemPhysical),
-		}, d.disks(r.Context(), w.Session)...)
-		w.GPUs = gpusOf(*w)
-		w.Jobs = slices.DeleteFunc(slices.Clone(jobs[w.Session]), func(j storiface.WorkerJob) bool { return j.RunWait >= storiface.RunWaitAssigned })
-		w.Queued = len(jobs[w.Session]) - len(w.Jobs)
+	attempts, err := d.Miner.WorkerAttempts(r.Context(), page.Name, number*attemptsPerPage, attemptsPerPage+1)
+	if err != nil {
+		return nil, requestError{err}
 	}
-	return l, err
+	page.Attempts = attempts[:min(len(attempts), attemptsPerPage)]
+	page.Pager = numberedPager(query, "page", number, len(attempts) > attemptsPerPage)
+	named := slices.DeleteFunc(slices.Clone(roster), func(w api.WorkerStatus) bool { return w.Name != page.Name })
+	page.Cards, err = d.cardsOf(r.Context(), named[:min(len(named), workersPerPage)])
+	return page, err
 }
 
-func (d *dashboard) disks(ctx context.Context, session uuid.UUID) (disks []gauge) {
-	for _, id := range d.PathsOf(session) {
-		label := "Scratch"
-		if info, err := d.Miner.StorageInfo(ctx, id); err == nil && info.CanStore {
-			label = "Store"
-		}
-		stat, err := d.Miner.StorageStat(ctx, id)
-		if err != nil {
-			disks = append(disks, gauge{Label: label, Text: err.Error()})
-			continue
-		}
-		total := cmp.Or(min(stat.Max, stat.Capacity), stat.Capacity)
-		disks = append(disks, bytesGauge(label, max(0, total-stat.Available), total))
+func (d *dashboard) cardsOf(ctx context.Context, workers []api.WorkerStatus) ([]card, error) {
+	jobs, err := d.Miner.WorkerJobs(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return disks
+	storage, err := d.Miner.StorageHealth(ctx)
+	if err != nil {
+		return nil, err
+	}
+	cards := make([]card, len(workers))
+	for i, w := range workers {
+		c := card{WorkerStatus: w}
+		c.Jobs = slices.DeleteFunc(slices.Clone(jobs[w.Session]), func(j storiface.WorkerJob) bool { return j.RunWait >= storiface.RunWaitAssigned })
+		c.Queued = len(jobs[w.Session]) - len(c.Jobs)
+		// The last readings of a worker that does not answer would pass for present ones.
+		if w.Enabled {
+			c.addGauges(storage.Paths)
+			c.addGPUs()
+		}
+		cards[i] = c
+	}
+	return cards, d.addDrains(ctx, cards)
 }
 
-func gpusOf(w worker) (all []gpu) {
-	for _, device := range w.devices() {
-		shown := gpu{GPU: device}
-		if w.Report != nil {
-			shown.Calls = slices.DeleteFunc(slices.Clone(w.Report.Calls), func(c storiface.LiveCall) bool { return !slices.Contains(c.GPUs, device.UUID) })
+func (d *dashboard) addDrains(ctx context.Context, cards []card) error {
+	var cordoned []string
+	for _, c := range cards {
+		if c.Standing.Cordoned {
+			cordoned = append(cordoned, c.Name)
 		}
-		if slices.ContainsFunc(w.Standing.SetAside, func(aside api.SetAside) bool { return aside.GPU != "" && aside.GPU == device.UUID }) {
+	}
+	if cordoned == nil {
+		return nil
+	}
+	drains, err := d.Miner.WorkerDrainStatuses(ctx, cordoned)
+	for _, drain := range drains {
+		more := max(0, len(drain.Unfinished)-sectorsOnCard)
+		drain.Unfinished = drain.Unfinished[:len(drain.Unfinished)-more]
+		for i := range cards {
+			if c := &cards[i]; c.Name == drain.Worker && !c.IsGone() {
+				c.Drain, c.MoreHeld = &drain, more
+			}
+		}
+	}
+	return err
+}
+
+func (c *card) addGauges(pathsByID []api.PathStatus) {
+	box := c.Info.Resources
+	c.Gauges = []gauge{countGauge("Threads", float64(c.CpuUse), float64(box.CPUs)), bytesGauge("Memory", c.MemUsedMin, box.MemPhysical)}
+	if len(box.GPUs) > 0 {
+		c.Gauges = append(c.Gauges, countGauge("GPUs", c.GpuUsed, float64(c.UsableGPUs())))
+	}
+	c.MorePaths = max(0, len(c.Paths)-pathsOnCard)
+	for _, id := range c.Paths[:len(c.Paths)-c.MorePaths] {
+		if at, found := slices.BinarySearchFunc(pathsByID, id, func(p api.PathStatus, id storiface.PathID) int { return cmp.Compare(p.ID, id) }); found {
+			c.Gauges = append(c.Gauges, pathGauge(pathsByID[at]))
+		}
+	}
+}
+
+// addGPUs lists a worker's devices. Of a stock worker's, only the models are known.
+func (c *card) addGPUs() {
+	if c.Report == nil {
+		for _, model := range c.Info.Resources.GPUs {
+			c.GPUs = append(c.GPUs, gpu{GPU: storiface.GPU{Model: model}})
+		}
+		return
+	}
+	for _, device := range c.Report.GPUs {
+		shown := gpu{device, slices.DeleteFunc(slices.Clone(c.Report.Calls), func(call storiface.LiveCall) bool { return !slices.Contains(call.GPUs, device.UUID) })}
+		if slices.ContainsFunc(c.Standing.SetAside, func(aside api.SetAside) bool { return aside.GPU != "" && aside.GPU == device.UUID }) {
 			shown.Fault = cmp.Or(shown.Fault, "set aside")
 		}
-		all = append(all, shown)
+		c.GPUs = append(c.GPUs, shown)
 	}
-	return all
+}
+
+// Takes lists the worker's tasks in the order of the task table.
+func (c card) Takes() []storiface.TaskType {
+	return slices.DeleteFunc(storiface.TaskTypes(), func(task storiface.TaskType) bool { return !slices.Contains(c.Tasks, task) })
+}
+
+// InsecureParams reports whether any of its proofs would be made with development parameters.
+func (c card) InsecureParams() bool {
+	return c.Report != nil && slices.ContainsFunc(c.Tasks, func(task storiface.TaskType) bool {
+		status := c.Report.ParamsOf(task)
+		return status.Insecure && status.Problem == ""
+	})
 }

@@ -31,11 +31,11 @@ func (s *Store) Machines(ctx context.Context) ([]api.Machine, error) {
 	return machineTable.load(ctx, s, machineTable.all().OrderByAsc("name").OrderByAsc("id"))
 }
 
-// ForgetMachines deletes those last heard from before a time, unless a sector
-// that is still on its way has had an attempt there.
+// ForgetMachines deletes those last heard from before a time, unless a worker on the roster
+// ran there, or a sector that is still on its way has had an attempt there.
 func (s *Store) ForgetMachines(ctx context.Context, before time.Time) error {
 	_, err := s.db.ExecContext(ctx, `
-		DELETE FROM machines WHERE last_contact < $1 AND NOT EXISTS (
+		DELETE FROM machines WHERE last_contact < $1 AND id NOT IN (SELECT machine FROM workers) AND NOT EXISTS (
 			SELECT 1 FROM attempts JOIN sectors ON sectors.number = attempts.sector
 			WHERE attempts.machine = machines.id AND sectors.step NOT IN ($2, $3))`,
 		before.UnixNano(), sector.StepSealed, sector.StepRemoved)

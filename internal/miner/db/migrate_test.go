@@ -1,13 +1,16 @@
 package db
 
 import (
+	"database/sql"
 	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sealyard/sealyard/internal/decide/sector"
+	"github.com/sealyard/sealyard/storiface"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/ipfs/go-cid"
@@ -112,5 +115,25 @@ func TestOnlyItsOwnerCanReadTheSecret(t *testing.T) {
 		if info, err := entry.Info(); err != nil || info.Mode().Perm() != 0o600 {
 			t.Errorf("%s: %v, %v", entry.Name(), info, err)
 		}
+	}
+}
+
+func TestSectorsThatWereSealedBeforeTheUpgradeGetTheTimeOfTheirC2(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "miner.db")
+	content, err := os.ReadFile("testdata/version1.db")
+	must(t, err)
+	must(t, os.WriteFile(path, content, 0o600))
+	old, err := sql.Open("sqlite", path)
+	must(t, err)
+	// All three have a proof. The second was removed, and the third is unfinished.
+	_, err = old.ExecContext(t.Context(), `
+		UPDATE sectors SET step = 'sealed' WHERE number = 1;
+		INSERT INTO attempts SELECT 'proof ' || number, number, $1, 'box', '', '', '', 'done', '', 1, 5000 FROM sectors`, storiface.TTCommit2)
+	must(t, errors.Join(err, old.Close()))
+
+	sectors, err := open(t, path).Sectors(t.Context())
+	must(t, err)
+	if !sectors[0].SealedAt.Equal(time.Unix(0, 5000)) || !sectors[1].SealedAt.IsZero() || !sectors[2].SealedAt.IsZero() {
+		t.Errorf("got %+v", sectors)
 	}
 }

@@ -94,9 +94,11 @@ type PieceFilter struct {
 	State                   api.PieceState
 	HasUpload               bool
 	UploadPath              storiface.PathID
-	// After is an ID.
-	After int64
-	Limit int
+	// After and UpTo are IDs.
+	After, UpTo int64
+	// Backwards has the highest IDs come first.
+	Backwards bool
+	Limit     int
 }
 
 // Pieces returns them by ID.
@@ -118,8 +120,14 @@ func (s *Store) Pieces(ctx context.Context, filter PieceFilter) ([]Piece, error)
 	if filter.After > 0 {
 		query.Where(query.GreaterThan("id", filter.After))
 	}
+	if filter.UpTo > 0 {
+		query.Where(query.LessEqualThan("id", filter.UpTo))
+	}
 	if filter.Limit > 0 {
 		query.Limit(filter.Limit)
+	}
+	if filter.Backwards {
+		return pieceTable.load(ctx, s, query.OrderByDesc("id"))
 	}
 	return pieceTable.load(ctx, s, query.OrderByAsc("id"))
 }

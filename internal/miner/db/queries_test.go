@@ -36,7 +36,7 @@ func TestAStandingIsReplacedButARevocationIsNot(t *testing.T) {
 	})
 }
 
-func TestHistoryIsFoundByWorkerAndByHour(t *testing.T) {
+func TestHistoryIsFoundByWorker(t *testing.T) {
 	eachEngine(t, func(t *testing.T, open func() *Store) {
 		ctx, s, now := t.Context(), open(), time.Now()
 		must(t, add(t, s, 1))
@@ -51,14 +51,45 @@ func TestHistoryIsFoundByWorkerAndByHour(t *testing.T) {
 		latest := done("a", time.Minute)
 		done("other", 2*time.Minute)
 		earlier := done("b", 150*time.Minute)
-		done("a", 10*time.Hour)
+		oldest := done("a", 10*time.Hour)
+		failed := done("b", 170*time.Minute)
+		failed.Outcome = sector.OutcomeFailed
+		must(t, s.Save(ctx, sector.Record{Number: 1}, &failed))
 
 		recent, err := s.RecentAttempts(ctx, []string{"a", "b"}, now.Add(-3*time.Hour), 10)
 		must(t, err)
-		hours, err := s.DoneByHour(ctx, storiface.TTPreCommit1, 3)
+		cut, err := s.RecentAttempts(ctx, []string{"a", "b"}, now.Add(-3*time.Hour), 2)
 		must(t, err)
-		if diff := cmp.Diff([]any{[]sector.Attempt{latest, earlier}, []int{1, 0, 1}}, []any{recent, hours}); diff != "" {
+		secondPage, err := s.EndedAttempts(ctx, "a", 1, 5)
+		must(t, err)
+		if diff := cmp.Diff([][]sector.Attempt{{failed, latest, earlier}, {failed, latest}, {oldest}}, [][]sector.Attempt{recent, cut, secondPage}); diff != "" {
 			t.Error(diff)
 		}
+	})
+}
+
+func TestTheRosterKeepsAMachineUntilItsWorkerIsForgotten(t *testing.T) {
+	eachEngine(t, func(t *testing.T, open func() *Store) {
+		ctx, s, then := t.Context(), open(), time.Unix(1000, 0)
+		worker := Worker{
+			ID: uuid.New(), Machine: uuid.New(), Name: "box", Stock: true, LastContact: then, Paths: []storiface.PathID{"scratch"},
+			RunTimes: map[storiface.TaskType][]time.Duration{storiface.TTPreCommit1: {time.Hour}},
+		}
+		must(t, s.SaveWorkers(ctx, []Worker{worker}))
+		must(t, s.SaveMachines(ctx, []api.Machine{{ID: worker.Machine, LastContact: then}}))
+		expect := func(want ...Worker) {
+			t.Helper()
+			must(t, s.ForgetMachines(ctx, time.Now()))
+			workers, err := s.Workers(ctx)
+			must(t, err)
+			machines, err := s.Machines(ctx)
+			must(t, err)
+			if diff := cmp.Diff(want, workers); diff != "" || len(machines) != len(want) {
+				t.Errorf("%d machines are left\n%s", len(machines), diff)
+			}
+		}
+		expect(worker)
+		must(t, s.ForgetWorkers(ctx, []uuid.UUID{worker.ID, uuid.New()}))
+		expect()
 	})
 }

@@ -43,6 +43,7 @@ var sectorTable = newTable("sectors", func(r *sector.Record) []column {
 		{"resting", jsonColumn{&r.StoredAt}},
 		{"chain", jsonColumn{&r.Chain}},
 		{"custody", jsonColumn{&r.Custody}},
+		{"sealed_at", timeColumn{&r.SealedAt}},
 	}
 })
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/filecoin-project/go-state-types/abi"
 
+	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/decide/pathchoice"
 	"github.com/sealyard/sealyard/internal/host/sectorfile"
 	"github.com/sealyard/sealyard/internal/units"
@@ -42,6 +43,23 @@ func (x *Index) Stats() map[storiface.PathID]*storiface.FsStat {
 		}
 	}
 	return stats
+}
+
+// Statuses gives every path with its latest report. It leaves blank what only others know of a path.
+func (x *Index) Statuses() map[storiface.PathID]api.PathStatus {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	statuses := make(map[storiface.PathID]api.PathStatus, len(x.paths))
+	for id, p := range x.paths {
+		status := api.PathStatus{StorageInfo: p.StorageInfo, Attached: true, Sectors: len(p.sectors)}
+		if err := p.problem(); err != nil {
+			status.Problem = err.Error()
+		} else {
+			status.Stat = p.health.Stat
+		}
+		statuses[id] = status
+	}
+	return statuses
 }
 
 // Readable reports whether the index can speak for a path: it is attached and

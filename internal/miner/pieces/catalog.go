@@ -39,6 +39,7 @@ type Sectors interface {
 	IsRemoved(abi.SectorNumber) bool
 	HasReplica(*sector.View) bool
 	Views(from abi.SectorNumber) iter.Seq[*sector.View]
+	ViewsBefore(abi.SectorNumber) iter.Seq[*sector.View]
 	Holding(cid.Cid) []*sector.View
 	Why(context.Context, abi.SectorNumber) (api.Wait, error)
 	Stop(ctx context.Context, number abi.SectorNumber, reason string) error

@@ -29,15 +29,13 @@ func (c *Catalog) List(ctx context.Context, query api.PieceQuery) (page api.Piec
 		return page, fmt.Errorf("%.40q is not a piece's state: use one of %s", query.State, api.PieceStates())
 	}
 	add := func(info api.PieceInfo) {
-		if query.State == "" || info.State == query.State {
+		if isListed(query, info) {
 			page.Pieces = append(page.Pieces, info)
 		}
 	}
 	if !inSectors {
-		filter := db.PieceFilter{State: query.State, UploadPath: query.UploadPath, After: int64(from), Limit: query.Limit}
-		if query.State == api.PieceRemoved {
-			filter.State = "" // a piece that went with its sector is stored as sealed
-		}
+		filter := filterOf(query)
+		filter.After = int64(from)
 		entries, err := c.read(ctx, filter)
 		for _, p := range entries {
 			add(c.describe(p))
@@ -60,4 +58,16 @@ func (c *Catalog) List(ctx context.Context, query api.PieceQuery) (page api.Piec
 		}
 	}
 	return page, nil
+}
+
+func filterOf(query api.PieceQuery) db.PieceFilter {
+	filter := db.PieceFilter{State: query.State, UploadPath: query.UploadPath, Limit: query.Limit}
+	if query.State == api.PieceRemoved {
+		filter.State = "" // a piece that went with its sector is stored as sealed
+	}
+	return filter
+}
+
+func isListed(query api.PieceQuery, info api.PieceInfo) bool {
+	return query.State == "" || info.State == query.State
 }

@@ -72,10 +72,19 @@ func (p *Pipeline) AbortTask(ctx context.Context, task scheduler.Task) error {
 
 // AbortCall is AbortTask for the task that a call serves. For a sector's, it waits until the call has stopped.
 func (p *Pipeline) AbortCall(ctx context.Context, call storiface.CallID) error {
+	return p.abortCall(ctx, call, false)
+}
+
+// StartAbort is AbortCall that returns once the abort is stored.
+func (p *Pipeline) StartAbort(ctx context.Context, call storiface.CallID) error {
+	return p.abortCall(ctx, call, true)
+}
+
+func (p *Pipeline) abortCall(ctx context.Context, call storiface.CallID, noWait bool) error {
 	if task, ok := p.dataCidTask(ctx, call); ok {
 		return p.AbortTask(ctx, scheduler.Task{ID: task, Type: storiface.TTDataCid})
 	}
-	return p.command(ctx, call.Sector, sector.AbortCall{Call: call.ID}).Err
+	return p.command(ctx, call.Sector, sector.AbortCall{Call: call.ID, NoWait: noWait}).Err
 }
 
 // Stop fails a sector that has work to do.

@@ -19,6 +19,8 @@ const (
 	maxPage = 10_000
 	// watchLimit is short because the scheduler's reason for a wait changes without a new revision.
 	watchLimit = time.Second
+
+	abortPending = "abort pending: it is aborted, and its task has not stopped yet"
 )
 
 // Info returns one sector.
@@ -121,15 +123,21 @@ func (p *Pipeline) addReasons(ctx context.Context, page []api.Sector, views []*s
 	return err
 }
 
-func (p *Pipeline) describeAttempt(a sector.Attempt, activity *sector.Activity) api.Attempt {
-	shown := api.Attempt{
+// StoredAttempt shows what the database has of an attempt.
+func StoredAttempt(a sector.Attempt) api.Attempt {
+	return api.Attempt{
 		Task: a.Task.Short(), Worker: a.Worker, Call: a.Call,
 		Outcome: api.Outcome(a.Outcome), Error: a.Error, Warning: a.Warning, Started: a.Started, Ended: a.Ended,
 	}
+}
+
+func (p *Pipeline) describeAttempt(a sector.Attempt, activity *sector.Activity) api.Attempt {
+	shown := StoredAttempt(a)
 	if a.Outcome == sector.OutcomeRunning && activity != nil && activity.Running && activity.Attempt.ID == a.ID {
 		live := p.liveCall(activity)
 		// AddPiece stores its call's ID only when it ends.
 		shown.Call, shown.Warning, shown.Progress = activity.Attempt.Call, live.Warning, live.Progress
+		shown.AbortPending = activity.Aborting
 	}
 	return shown
 }
@@ -147,14 +155,13 @@ func (p *Pipeline) liveCall(activity *sector.Activity) storiface.LiveCall {
 // summarize shows what a table of sectors needs.
 func (p *Pipeline) summarize(view *sector.View) api.Sector {
 	info := api.Sector{
-		Number: view.Number, State: api.SectorState(view.State()), ProofType: view.ProofType, Priority: view.Priority,
+		Number: view.Number, State: api.SectorState(shownState(view)), ProofType: view.ProofType, Priority: view.Priority,
 		InsecureParams: view.InsecureParams || (view.IsUpdated() && view.Update.InsecureParams),
 		Waiting:        view.Wait().Describe(time.Now()), Error: view.Error, Revision: view.Revision, Chain: describeChain(view),
 		Pieces: []api.Piece{}, Stored: []string{}, Attempts: []api.Attempt{},
 	}
-	// An abort is stored at once, to outlive the miner, but the sector cannot be retried until its task has stopped.
 	if a := view.Activity; a != nil && a.AbortedIn != "" {
-		info.State, info.Error, info.Waiting = api.SectorState(a.AbortedIn), "", "it is aborted, and its task has not stopped yet"
+		info.Error, info.Waiting = "", abortPending
 	}
 	if view.IsUpdated() {
 		info.SectorKey = view.CommR

@@ -55,7 +55,7 @@ func (v *views) show(view *sector.View) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	before := slot.Swap(view)
-	v.census[before.State()]--
+	v.census[shownState(before)]--
 	v.count(view)
 	if before.CommD != view.CommD || before.Update != view.Update {
 		v.notePieces(view)
@@ -66,8 +66,17 @@ func (v *views) show(view *sector.View) {
 	}
 }
 
+// shownState is what lists and counts go by. An abort is stored at once, to outlive
+// the miner, but the sector does not count as Failed until its task has stopped.
+func shownState(view *sector.View) sector.State {
+	if a := view.Activity; a != nil && a.AbortedIn != "" {
+		return a.AbortedIn
+	}
+	return view.State()
+}
+
 func (v *views) count(view *sector.View) {
-	state := view.State()
+	state := shownState(view)
 	v.census[state]++
 	if state == "" || api.SectorState(state) == api.StateSealed {
 		delete(v.unfinished, view.Number)
@@ -189,6 +198,19 @@ func (p *Pipeline) Views(from abi.SectorNumber) iter.Seq[*sector.View] {
 	}
 }
 
+// ViewsBefore gives the sectors below a number, downwards, without those that were removed.
+func (p *Pipeline) ViewsBefore(number abi.SectorNumber) iter.Seq[*sector.View] {
+	return func(yield func(*sector.View) bool) {
+		all := p.views.from(0)
+		end, _ := slices.BinarySearchFunc(all, number, byNumber)
+		for _, slot := range slices.Backward(all[:end]) {
+			if view := slot.Load(); view.Step != sector.StepRemoved && !yield(view) {
+				return
+			}
+		}
+	}
+}
+
 // Holding gives the sectors that have a piece.
 func (p *Pipeline) Holding(piece cid.Cid) (holding []*sector.View) {
 	p.views.mu.Lock()
@@ -217,13 +239,21 @@ func (p *Pipeline) Census() map[api.SectorState]int {
 }
 
 // InState returns up to limit sectors in a state, or in any for "", from a number upwards.
-func (p *Pipeline) InState(state api.SectorState, from abi.SectorNumber, limit int) (numbers []abi.SectorNumber) {
-	for _, slot := range p.views.from(from) {
+func (p *Pipeline) InState(state api.SectorState, from abi.SectorNumber, limit int) []abi.SectorNumber {
+	return firstInState(p.Views(from), state, limit)
+}
+
+// InStateBefore is InState for the sectors below a number, downwards.
+func (p *Pipeline) InStateBefore(state api.SectorState, number abi.SectorNumber, limit int) []abi.SectorNumber {
+	return firstInState(p.ViewsBefore(number), state, limit)
+}
+
+func firstInState(views iter.Seq[*sector.View], state api.SectorState, limit int) (numbers []abi.SectorNumber) {
+	for view := range views {
 		if len(numbers) >= limit {
 			break
 		}
-		view := slot.Load()
-		if its := api.SectorState(view.State()); its != "" && (state == "" || its == state) {
+		if state == "" || api.SectorState(shownState(view)) == state {
 			numbers = append(numbers, view.Number)
 		}
 	}

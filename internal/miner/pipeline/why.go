@@ -29,6 +29,8 @@ func (p *Pipeline) Why(ctx context.Context, number abi.SectorNumber) (api.Wait, 
 	}
 	switch a := view.Activity; {
 	case wait.Summary != "":
+	case a != nil && a.AbortedIn != "":
+		wait.Summary = abortPending
 	case view.Error != "":
 		wait.Summary = "it has failed: " + view.Error
 	case a != nil && a.Attempt != nil:
@@ -81,16 +83,16 @@ func chainAside(view *sector.View) string {
 	return ""
 }
 
-// CallOf gives the ID of the call that a task of the scheduler's is making, or zeros.
-func (p *Pipeline) CallOf(task scheduler.Task) storiface.CallID {
+// CallOf gives the ID of the call that a task of the scheduler's is making, or zeros, and whether that call is being aborted.
+func (p *Pipeline) CallOf(task scheduler.Task) (id storiface.CallID, aborting bool) {
 	if slot := p.views.slot(task.Sector.ID.Number); slot != nil {
 		if activity := slot.Load().Activity; activity != nil {
 			for _, call := range activity.Calls {
 				if call.Task == task.ID {
-					return storiface.CallID{Sector: task.Sector.ID, ID: call.ID}
+					return storiface.CallID{Sector: task.Sector.ID, ID: call.ID}, activity.Aborting
 				}
 			}
 		}
 	}
-	return storiface.CallID{}
+	return storiface.CallID{}, false
 }

@@ -14,7 +14,11 @@ import (
 	"github.com/sealyard/sealyard/scheduler"
 )
 
-const connectTimeout = 20 * time.Second
+const (
+	connectTimeout = 20 * time.Second
+	// rosterPatience is how long a worker that attaches waits for its turn to be stored.
+	rosterPatience = time.Second
+)
 
 // Connect dials the worker at a URL and starts to schedule on it.
 func (f *Fleet) Connect(ctx context.Context, url string) error {
@@ -36,6 +40,10 @@ func (f *Fleet) Connect(ctx context.Context, url string) error {
 	if err := f.add(ctx, l); err != nil {
 		return fmt.Errorf("the miner cannot use the worker at %s: %w", l.address, err)
 	}
+	// Both may die before the next sweep, and the worker must still be listed then.
+	ctx, cancel := context.WithTimeout(ctx, rosterPatience)
+	defer cancel()
+	_ = f.saveRoster(ctx) // the sweep tries again, and reports a failure
 	return nil
 }
 

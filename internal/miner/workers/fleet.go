@@ -1,5 +1,6 @@
 // Package workers is the miner's side of its workers: it dials them, asks each for its
-// report at every heartbeat, carries requests to them, and keeps the registry of machines.
+// report at every heartbeat, carries requests to them, and keeps the roster of workers
+// and the registry of machines.
 //
 // It decides nothing about sectors or calls. The scheduler hears from it what a worker
 // offers, and the sector machine what the worker is running and when its process ends.
@@ -7,6 +8,7 @@ package workers
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -19,6 +21,7 @@ import (
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/decide/sector"
 	"github.com/sealyard/sealyard/internal/mailbox"
+	"github.com/sealyard/sealyard/internal/miner/db"
 	"github.com/sealyard/sealyard/scheduler"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -45,8 +48,12 @@ type Config struct {
 	Key func(storiface.TaskType) storiface.ParamsStatus
 }
 
-// Store keeps the registry of machines.
+// Store keeps the roster and the registry of machines.
 type Store interface {
+	SaveWorkers(context.Context, []db.Worker) error
+	Workers(context.Context) ([]db.Worker, error)
+	ForgetWorkers(context.Context, []uuid.UUID) error
+
 	SaveMachines(context.Context, []api.Machine) error
 	Machines(context.Context) ([]api.Machine, error)
 	ForgetMachines(ctx context.Context, before time.Time) error
@@ -57,6 +64,7 @@ type Fleet struct {
 	Config
 	// lifetime ends when the miner stops. Calls on workers go on without it.
 	lifetime context.Context
+	roster   *roster
 	machines registry
 	dataCids dataCids
 
@@ -66,7 +74,7 @@ type Fleet struct {
 
 // New returns a fleet without workers, which lasts as long as ctx.
 func New(ctx context.Context, config Config) *Fleet {
-	return &Fleet{Config: config, lifetime: ctx, machines: registry{turn: semaphore.NewWeighted(1)}, links: map[uuid.UUID]*link{}}
+	return &Fleet{Config: config, lifetime: ctx, roster: newRoster(), machines: registry{turn: semaphore.NewWeighted(1)}, links: map[uuid.UUID]*link{}}
 }
 
 func (f *Fleet) link(session uuid.UUID) (*link, error) {
@@ -114,7 +122,7 @@ func (f *Fleet) Sweep(ctx context.Context) error {
 	if err := f.noteLosses(ctx); err != nil {
 		return err
 	}
-	if err := f.saveMachines(ctx); err != nil {
+	if err := errors.Join(f.saveRoster(ctx), f.saveMachines(ctx)); err != nil {
 		return err
 	}
 	return f.Store.ForgetMachines(ctx, time.Now().Add(-timeoutsOnShow*f.WorkerTimeout))

@@ -43,6 +43,9 @@ type link struct {
 	unconfirmed atomic.Int32
 	// setAside has the GPUs that the worker was last told to leave alone.
 	setAside atomic.Pointer[[]string]
+	// As of its latest description: why it cannot run some tasks, apart from its standing, and how many GPUs get no tasks.
+	unreadyTasks     atomic.Pointer[map[storiface.TaskType]string]
+	gpusOutOfService atomic.Int32
 
 	hangUp func()
 	closed chan struct{}
@@ -132,9 +135,17 @@ func (l *link) describe(ctx context.Context) (scheduler.Description, error) {
 		box.GPUs = append(box.GPUs, gpu.Model)
 	}
 	description.Unready = l.unready(report)
+	l.unreadyTasks.Store(new(description.Unready))
 	if apply := l.fleet.ApplyStanding; apply != nil {
 		l.tellSetAside(ctx, apply(l.info.Hostname, &description))
 	}
+	var faulty int32
+	for _, gpu := range description.GPUs {
+		if gpu.Fault != "" {
+			faulty++
+		}
+	}
+	l.gpusOutOfService.Store(faulty)
 	return description, nil
 }
 
@@ -155,11 +166,7 @@ func (l *link) unready(report storiface.WorkerReport) (reasons map[storiface.Tas
 		if _, proves := params.CircuitOf(task); !proves {
 			continue
 		}
-		theirs := report.TaskParams[task]
-		if task == storiface.TTCommit2 {
-			theirs = report.Params
-		}
-		if problem := paramsProblem(l.fleet.Key(task), theirs); problem != "" {
+		if problem := paramsProblem(l.fleet.Key(task), report.ParamsOf(task)); problem != "" {
 			if reasons == nil {
 				reasons = map[storiface.TaskType]string{}
 			}
@@ -205,6 +212,7 @@ func (l *link) noteContact() {
 	if l.local || report == nil {
 		return
 	}
+	l.fleet.roster.noteContact(l)
 	l.fleet.machines.note(api.Machine{
 		ID: report.Machine, Name: l.info.Hostname, Address: l.address, Version: report.Version,
 		CPUs: l.info.Resources.CPUs, Memory: l.info.Resources.MemPhysical, GPUs: report.GPUs,

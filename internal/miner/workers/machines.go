@@ -15,7 +15,7 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
-// A dead machine stays on show for this many worker timeouts, so that someone sees it.
+// A dead machine that no worker on the roster ran on stays on show for this many worker timeouts.
 const timeoutsOnShow = 30
 
 // A registry collects contacts, so that no heartbeat waits for the disk.

@@ -25,32 +25,48 @@ func (f *Fleet) Stats(ctx context.Context) (map[uuid.UUID]storiface.WorkerStats,
 	return stats, err
 }
 
+// Views are the scheduler's, with what only the links know.
+func (f *Fleet) Views(ctx context.Context) ([]scheduler.WorkerView, error) {
+	views, err := f.Scheduler.Workers(ctx)
+	for i := range views {
+		l, gone := f.link(views[i].Session)
+		if gone != nil {
+			continue
+		}
+		stats := &views[i].Stats
+		if stats.GPUsOutOfService = int(l.gpusOutOfService.Load()); !l.stock.Load() {
+			stats.Report = l.latest.Load()
+		}
+	}
+	return views, err
+}
+
 // Loads is Stats with compact resource tables.
 func (f *Fleet) Loads(ctx context.Context) (map[uuid.UUID]storiface.WorkerStats, error) {
-	views, err := f.Scheduler.Workers(ctx)
+	views, err := f.Views(ctx)
 	stats := map[uuid.UUID]storiface.WorkerStats{}
 	for _, view := range views {
-		if l, err := f.link(view.Session); err == nil && !l.stock.Load() {
-			view.Stats.Report = l.latest.Load()
-		}
 		stats[view.Session] = view.Stats
 	}
 	return stats, err
 }
 
-// Jobs returns the tasks that each worker has been given. callOf gives the ID of a task's call, or zeros.
-func (f *Fleet) Jobs(ctx context.Context, callOf func(scheduler.Task) storiface.CallID) (map[uuid.UUID][]storiface.WorkerJob, error) {
+// A CallFinder gives the ID of a task's call, or zeros, and whether that call is being aborted.
+type CallFinder func(scheduler.Task) (id storiface.CallID, aborting bool)
+
+// Jobs returns the tasks that each worker has been given.
+func (f *Fleet) Jobs(ctx context.Context, callOf CallFinder) (map[uuid.UUID][]storiface.WorkerJob, error) {
 	views, err := f.Scheduler.Workers(ctx)
 	jobs := map[uuid.UUID][]storiface.WorkerJob{}
 	for _, view := range views {
 		for _, t := range view.Tasks {
-			id := callOf(t.Task)
+			id, aborting := callOf(t.Task)
 			if t.Task.Type == storiface.TTDataCid {
 				id = f.dataCids.callOf(t.Task.ID)
 			}
 			jobs[view.Session] = append(jobs[view.Session], storiface.WorkerJob{
 				ID: id, Sector: t.Task.Sector.ID, Task: t.Task.Type,
-				RunWait: t.RunWait, Start: t.Since, Hostname: view.Stats.Info.Hostname,
+				RunWait: t.RunWait, Start: t.Since, Hostname: view.Stats.Info.Hostname, AbortPending: aborting, GivenUp: view.Lost,
 			})
 		}
 	}

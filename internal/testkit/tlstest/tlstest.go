@@ -2,7 +2,8 @@
 package tlstest
 
 import (
-	"crypto/ed25519"
+	"crypto/ecdsa"
+	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/x509"
 	"encoding/pem"
@@ -28,8 +29,8 @@ func SelfSigned(t testing.TB, hosts ...string) (certFile, keyFile string) {
 			template.DNSNames = append(template.DNSNames, host)
 		}
 	}
-	public, private, keyErr := ed25519.GenerateKey(nil)
-	cert, certErr := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	private, keyErr := ecdsa.GenerateKey(elliptic.P256(), rand.Reader) // browsers take no Ed25519 key
+	cert, certErr := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
 	key, marshalErr := x509.MarshalPKCS8PrivateKey(private)
 
 	dir := t.TempDir()

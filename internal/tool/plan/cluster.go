@@ -73,6 +73,10 @@ func usualFigures(size abi.SectorSize, profiles []api.WorkerProfile) (usual flee
 		usual.Tasks[task] = time.Duration(mean(func(p api.WorkerProfile) float64 { return float64(p.Durations[task]) }))
 		if usual.Tasks[task] == 0 {
 			usual.Tasks[task] = max(time.Second, time.Duration(float64(assumedDurations[task])*float64(size)/(32<<30)))
+			// A first run that has lasted longer already is the better guess.
+			for _, profile := range profiles {
+				usual.Tasks[task] = max(usual.Tasks[task], profile.Running[task])
+			}
 			untimed = append(untimed, task.Short())
 		}
 	}

@@ -74,3 +74,36 @@ env = { C2_MAX_CONCURRENT = '1' }
 		t.Errorf("its plan seals %d sectors", r.Sealed)
 	}
 }
+
+func TestTheBottleneckOfALiveClusterIsThePlans(t *testing.T) {
+	box := func(name, slots string, task storiface.TaskType, takes time.Duration) api.WorkerProfile {
+		return api.WorkerProfile{
+			Name: name, Threads: 64, Memory: 512 << 30, Store: true,
+			Overrides: []storiface.Setting{{Name: task.Short() + "_MAX_CONCURRENT", Value: slots}, {Name: "PC2_MAX_PARALLELISM", Value: "1"}},
+			Durations: durations{task: takes, storiface.TTAddPiece: time.Second, storiface.TTCommit1: 0, storiface.TTCommit2: 0, storiface.TTFinalize: 0},
+		}
+	}
+	held := box("trees", "2", storiface.TTPreCommit2, 0)
+	held.Running = durations{storiface.TTPreCommit2: time.Minute}
+	for _, test := range []struct {
+		trees  api.WorkerProfile
+		want   string
+		perDay float64
+	}{
+		{box("trees", "1", storiface.TTPreCommit2, 8*time.Second), "PC2", 10800},
+		{box("trees", "2", storiface.TTPreCommit2, 8*time.Second), "PC1", 17280},
+		{held, "PC2", 2880},
+	} {
+		profiles := []api.WorkerProfile{box("labels", "4", storiface.TTPreCommit1, 20*time.Second), test.trees}
+		fleet, _ := FromCluster(2<<10, profiles)
+		fleet.Sectors = 5
+		read, err := fleetfile.Parse(strings.NewReader(fleet.String()))
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, planned := Bottleneck(2<<10, profiles), report(t, read, false)
+		if got.Resource != test.want || got.SectorsPerDay != test.perDay || planned.Bottleneck != test.want {
+			t.Errorf("got %+v, and %s from the plan; want %s at %g", got, planned.Bottleneck, test.want, test.perDay)
+		}
+	}
+}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"math"
 	"runtime"
-	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -99,12 +98,8 @@ func simulate(ctx context.Context, fleet *fleetfile.Fleet) (*Report, error) {
 		SectorsPerDay: round(perDay), TiBPerDay: round(perDay * float64(fleet.SectorSize) / tib),
 		ScratchMovedTiB: round(float64(result.ScratchMoved) / tib), StoreMovedTiB: round(float64(result.StoreMoved) / tib),
 		LongestC2WaitHours: round(result.LongestC2Wait.Hours()), MostInFlight: result.MostInFlight,
-		Limits: sim.Limits(fleet), Use: useByKind(fleet, result), fleet: fleet, result: result,
+		Limits: tightestFirst(fleet), Use: useByKind(fleet, result), fleet: fleet, result: result,
 	}
-	for i := range r.Limits {
-		r.Limits[i].SectorsPerDay = round(r.Limits[i].SectorsPerDay)
-	}
-	slices.SortStableFunc(r.Limits, func(a, b sim.Limit) int { return cmp.Compare(a.SectorsPerDay, b.SectorsPerDay) })
 	r.Bottleneck = r.Limits[0].Resource
 	r.BottleneckDetail = describeSlots(fleet, r.Bottleneck)
 	return r, nil
