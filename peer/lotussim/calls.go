@@ -49,11 +49,13 @@ func (b *box) compute(ctx context.Context, ref storiface.SectorRef, task ours.Ta
 		if task == ours.TTCommit2 {
 			b.result.LongestC2Wait = max(b.result.LongestC2Wait, time.Since(s.stepStarted))
 		}
-		b.mu.Unlock()
 		if err != nil {
+			b.mu.Unlock()
 			return err
 		}
-		if err := sleep(b.life, b.fleet.Duration(b.Box, task, ref.ID.Number)); err != nil {
+		takes := b.tasks.Start(b.Box, task)
+		b.mu.Unlock()
+		if err := sleep(b.life, takes); err != nil {
 			return err
 		}
 

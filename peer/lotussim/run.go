@@ -21,6 +21,9 @@ const stallLimit = 24 * time.Hour
 // ErrStalled ends a run that would never end by itself.
 var ErrStalled = errors.New("no sector has moved for a day")
 
+// ErrLost ends a run for which Options.Lost holds.
+var ErrLost = errors.New("it can no longer catch up")
+
 // Options are what an operator can do to help Lotus.
 type Options struct {
 	// InFlight, unless zero, caps the sectors that are sealing, as MaxSealingSectors does.
@@ -29,6 +32,8 @@ type Options struct {
 	Groups bool
 	// AbortAfter, unless zero, is when an operator clears up after a box that has died.
 	AbortAfter time.Duration
+	// Lost, if it is set, ends a run with ErrLost once the rest of it is of no interest.
+	Lost func(elapsed time.Duration, sealed int) bool
 }
 
 // A Result is how a batch went.
@@ -53,6 +58,7 @@ type world struct {
 
 	// mu guards the rest, and all that can change in boxes, disks and sectors.
 	mu           sync.Mutex
+	tasks        *fleetfile.Run
 	sectors      []*sector
 	transfers    map[*transfer]struct{}
 	lastProgress time.Time
@@ -70,7 +76,7 @@ func Run(limit context.Context, fleet *fleetfile.Fleet, options Options) (Result
 	}
 	w := &world{
 		fleet: fleet, options: options, manager: manager, index: index, ctx: ctx,
-		began: time.Now(), lastProgress: time.Now(), transfers: map[*transfer]struct{}{},
+		tasks: fleet.NewRun(), began: time.Now(), lastProgress: time.Now(), transfers: map[*transfer]struct{}{},
 	}
 	for number := range abi.SectorNumber(fleet.Sectors) {
 		w.sectors = append(w.sectors, newSector(w, number+1))
@@ -114,6 +120,8 @@ func (w *world) watch(limit context.Context) (Result, error) {
 			return result, nil
 		case idle > stallLimit:
 			return result, fmt.Errorf("%w, with %d sealed", ErrStalled, result.Sealed)
+		case w.options.Lost != nil && w.options.Lost(time.Since(w.began), result.Sealed):
+			return result, ErrLost
 		case limit.Err() != nil:
 			return result, limit.Err()
 		}

@@ -106,15 +106,25 @@ func (f *Fleet) Proof() abi.RegisteredSealProof {
 	return -1
 }
 
-// Duration is how long a task of one sector takes on a box.
-func (f *Fleet) Duration(box Box, task storiface.TaskType, sector abi.SectorNumber) time.Duration {
-	return time.Duration(float64(box.Tasks[task]) * f.Stretch(task, sector))
+// A Run counts the tasks that one simulation of a fleet has started.
+type Run struct {
+	fleet   *Fleet
+	started map[storiface.TaskType]int
 }
 
-// Stretch is the jitter of one sector's task, as a factor. It depends neither on
-// the box nor on the order of asking, so that two schedulers get the same work.
-func (f *Fleet) Stretch(task storiface.TaskType, sector abi.SectorNumber) float64 {
-	draw := rand.NewPCG(f.Seed, uint64(sector)<<8|uint64(uint8(task.Order()))).Uint64()
+// NewRun begins a simulation's count.
+func (f *Fleet) NewRun() *Run { return &Run{f, map[storiface.TaskType]int{}} }
+
+// Start returns how long the next task of a type takes on a box.
+func (r *Run) Start(box Box, task storiface.TaskType) time.Duration {
+	r.started[task]++
+	return time.Duration(float64(box.Tasks[task]) * r.fleet.Stretch(task, r.started[task]))
+}
+
+// Stretch is the jitter of the nth task of a type to start, as a factor. It depends on neither the box
+// nor the sector. So two schedulers get the same work, and neither can choose the long tasks first.
+func (f *Fleet) Stretch(task storiface.TaskType, nth int) float64 {
+	draw := rand.NewPCG(f.Seed, uint64(nth)<<8|uint64(uint8(task.Order()))).Uint64()
 	deviation := float64(draw>>11)/(1<<52) - 1
 	return 1 + f.Jitter*deviation
 }

@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 
@@ -132,9 +131,10 @@ func TestJitterIsEvenAndRepeats(t *testing.T) {
 	fleet := mustParse(t, clean)
 	boxes := fleet.Boxes()
 	var fifths [5]int
-	for sector := range abi.SectorNumber(1000) {
-		took := fleet.Duration(boxes[0], storiface.TTPreCommit1, sector)
-		if took != fleet.Duration(boxes[1], storiface.TTPreCommit1, sector) {
+	one, another := fleet.NewRun(), fleet.NewRun()
+	for range 1000 {
+		took := one.Start(boxes[0], storiface.TTPreCommit1)
+		if took != another.Start(boxes[1], storiface.TTPreCommit1) {
 			t.Fatal("the jitter depends on the box")
 		}
 		fifths[int((took.Hours()/3.5-0.8)/0.08)]++

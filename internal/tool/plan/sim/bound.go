@@ -5,9 +5,8 @@ import (
 	"sort"
 	"time"
 
-	"github.com/filecoin-project/go-state-types/abi"
-
 	"github.com/sealyard/sealyard/internal/tool/plan/fleetfile"
+	"github.com/sealyard/sealyard/storiface"
 )
 
 // forever is the bound of a fleet that cannot finish.
@@ -15,68 +14,71 @@ const forever = 100 * 365 * 24 * time.Hour
 
 // LowerBound is a time before which no scheduler can finish a fleet's batch.
 //
-// Each resource must let the whole batch through. And since PC1s end no sooner
-// than on slots that never idle, the last m of them leave m sectors for every
-// later resource. It does not count tasks that compete for one box's memory,
-// or work that a death destroys, so it is loose for such fleets.
+// Each resource must let the whole batch through, and so must the boxes, whose resources
+// several stages share. And since PC1s end no sooner than on slots that never idle, the last
+// of them leave their sectors for every later resource. The bound does not count work that
+// a death destroys, or the time that a slot stands empty while room is made for a C2.
 func LowerBound(f *fleetfile.Fleet) time.Duration {
-	quickest, mean := newModel(f, 1-f.Jitter), newModel(f, meanScale(f))
-	resources := quickest.resources()
-	firstPC1 := quickest.timeOfPC1(1)
-	var bound float64
+	quickest := newModel(f, 1-f.Jitter)
+	bound := quickest.routeBound(max(quickest.resourceBound(), quickest.lastSectorsBound()))
+	return time.Duration(min(bound, forever.Seconds()) * float64(time.Second))
+}
+
+// resourceBound is when the slowest resource has let the whole batch through.
+func (m *model) resourceBound() (bound float64) {
+	resources, firstPC1 := m.resources(), m.timeOfPC1(1)
+	mean := newModel(m.Fleet, leastStretch(m.Fleet, m.Sectors))
 	for i, r := range mean.resources() {
 		start := resources[i].before
 		if !r.early {
 			start += firstPC1
 		}
-		bound = max(bound, mean.timeThrough(r, f.Sectors, start)+resources[i].after)
+		bound = max(bound, mean.timeThrough(r, m.Sectors, start)+resources[i].after)
 	}
+	return bound
+}
 
-	// The last of a wave of PC1s adds nothing to the first, so m goes from wave to wave.
-	for m, waves := 1, 0; m <= f.Sectors && waves < 64; waves++ {
-		ended := quickest.timeOfPC1(f.Sectors - m + 1)
-		m = max(m, f.Sectors-quickest.pc1sBy(ended-1e-3))
-		for _, r := range resources {
-			if r.name == "PC1" {
-				bound = max(bound, ended+r.after)
+// lastSectorsBound is when the sectors whose PC1s end last have passed the resources after PC1.
+func (m *model) lastSectorsBound() (bound float64) {
+	resources, inOrder := m.resources(), m.pc1EndsInOrder()
+	for last, tries := 1, 0; last <= m.Sectors && tries < 64; tries++ {
+		ended := m.timeOfPC1(m.Sectors - last + 1)
+		if inOrder != nil && inOrder[m.Sectors-last] > ended {
+			ended = inOrder[m.Sectors-last]
+		} else { // the whole of a wave of PC1s ends at once
+			last = max(last, m.Sectors-m.pc1sBy(ended-1e-3))
+		}
+		mean := newModel(m.Fleet, leastStretch(m.Fleet, last))
+		for i, r := range mean.resources() {
+			if least := resources[i]; r.name == "PC1" {
+				bound = max(bound, ended+least.after)
 			} else if !r.early {
-				bound = max(bound, quickest.timeThrough(r, m, ended+r.before)+r.after)
+				bound = max(bound, mean.timeThrough(r, last, ended+least.before)+least.after)
 			}
 		}
-		m++
+		last += 1 + last/8
 	}
-	return time.Duration(min(bound, forever.Seconds()) * float64(time.Second))
+	return bound
 }
 
-// meanScale is the least factor by which jitter changes a stage's total work.
-func meanScale(f *fleetfile.Fleet) float64 {
-	scale := 1 + f.Jitter
+// meanStretch is the factor by which jitter changes the total work of the tasks of a type that start last.
+func meanStretch(f *fleetfile.Fleet, task storiface.TaskType, last int) float64 {
+	var total float64
+	for nth := f.Sectors - last + 1; nth <= f.Sectors; nth++ {
+		total += f.Stretch(task, nth)
+	}
+	return total / float64(last)
+}
+
+// leastStretch is the least meanStretch of any stage.
+func leastStretch(f *fleetfile.Fleet, last int) float64 {
+	least := 1 + f.Jitter
 	for _, task := range Stages {
-		var sum float64
-		for number := range abi.SectorNumber(f.Sectors) {
-			sum += f.Stretch(task, number+1)
-		}
-		scale = min(scale, sum/float64(f.Sectors))
-	}
-	return scale
-}
-
-// pc1sBy is the most PC1s that can have ended by a time.
-func (m *model) pc1sBy(at float64) (count int) {
-	for _, b := range m.boxes {
-		slots := b.slots[pc1]
-		if b.Scratch > 0 {
-			slots = min(slots, int(b.Scratch/scratchOf(m.Fleet, pc1)))
-		}
-		if span := min(at, b.until) - max(b.from, m.least[ap]); slots > 0 && span >= 0 {
-			count += slots * int(min(span/max(b.takes[pc1], 1e-9), 1<<30))
+		if f.Jitter > 0 {
+			least = min(least, meanStretch(f, task, last))
 		}
 	}
-	return count
-}
-
-func (m *model) timeOfPC1(n int) float64 {
-	return earliest(func(at float64) bool { return m.pc1sBy(at) >= n })
+	return least
 }
 
 // timeThrough is when a resource that begins at start has let n sectors through.

@@ -113,7 +113,7 @@ func (s *simulation) run(j *job, b *box) {
 		s.result.LongestC2Wait = max(s.result.LongestC2Wait, s.now-j.submitted)
 	}
 
-	s.work(j, b, s.fleet.Duration(b.Box, j.task.Type, sec.number), func() {
+	s.work(j, b, s.tasks.Start(b.Box, j.task.Type), func() {
 		s.succeed(j, func() {
 			switch sealed := int64(s.fleet.SectorSize); sec.step {
 			case stepAP:

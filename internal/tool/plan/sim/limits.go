@@ -219,19 +219,25 @@ func (m *model) stay(b modelBox) float64 {
 	return b.takes[pc2] + m.SeedWait.Seconds() + b.takes[c1] + m.least[c2] + b.takes[fin]
 }
 
+// crossing is the least time in which a replica reaches or leaves a box.
+func (m *model) crossing(b modelBox) float64 { return max(m.copy, m.replicaBytes/b.Network) }
+
+// leaving is the least time from the end of a PC1 until its replica is off the box's scratch.
+func (m *model) leaving(b modelBox) float64 {
+	if b.slots[pc2] > 0 {
+		return min(m.crossing(b), m.stay(b))
+	}
+	return m.crossing(b)
+}
+
 func (m *model) pc1ScratchRate(b modelBox) float64 {
 	if b.slots[pc1] == 0 {
 		return 0
 	}
-	leaving := max(m.copy, m.replicaBytes/b.Network)
-	if b.slots[pc2] > 0 {
-		leaving = min(leaving, m.stay(b))
-	}
 	if b.Scratch == 0 {
 		return math.Inf(1)
 	}
-	running := float64(b.Scratch / scratchOf(m.Fleet, pc1))
-	return min(running/b.takes[pc1], m.replicas(b)/(b.takes[pc1]+leaving))
+	return float64(b.Scratch/scratchOf(m.Fleet, pc1)) / (b.takes[pc1] + m.leaving(b))
 }
 
 func (m *model) pc2ScratchRate(b modelBox) float64 {
@@ -241,7 +247,7 @@ func (m *model) pc2ScratchRate(b modelBox) float64 {
 	case b.slots[pc1] > 0:
 		return m.replicas(b) / m.stay(b)
 	}
-	return m.replicas(b) / (max(m.copy, m.replicaBytes/b.Network) + m.stay(b))
+	return m.replicas(b) / (m.crossing(b) + m.stay(b))
 }
 
 func (m *model) storeRate(b modelBox) float64 {

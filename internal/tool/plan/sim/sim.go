@@ -37,6 +37,7 @@ var epoch = time.Unix(0, 0)
 
 type simulation struct {
 	fleet *fleetfile.Fleet
+	tasks *fleetfile.Run
 	core  *placement.Core
 	now   time.Duration
 
@@ -60,7 +61,10 @@ func Run(ctx context.Context, fleet *fleetfile.Fleet) (*Result, error) {
 	if err := Check(fleet); err != nil {
 		return nil, err
 	}
-	s := &simulation{fleet: fleet, core: placement.New(epoch, scheduler.DefaultWorkerTimeout), bySession: map[uuid.UUID]*box{}}
+	s := &simulation{
+		fleet: fleet, tasks: fleet.NewRun(),
+		core: placement.New(epoch, scheduler.DefaultWorkerTimeout), bySession: map[uuid.UUID]*box{},
+	}
 	for _, spec := range fleet.Boxes() {
 		s.addBox(spec)
 	}

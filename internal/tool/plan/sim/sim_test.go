@@ -93,7 +93,10 @@ func TestQuickC2IsNotStarvedByFetchedPC2s(t *testing.T) {
 	}
 }
 
-const gigabit = 1e9 / 8
+const (
+	gigabit = 1e9 / 8
+	tib     = 1 << 40
+)
 
 // Each of these fleets leaves a resource idle under a policy that suits the examples.
 func TestUnevenFleetsStayNearTheirBounds(t *testing.T) {
@@ -123,7 +126,7 @@ func TestUnevenFleetsStayNearTheirBounds(t *testing.T) {
 func TestEveryFeasibleFleetFinishes(t *testing.T) {
 	for seed := range *fleets {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			f := randomFleet(seed, 1)
+			f := RandomFleet(seed, 1)
 			if seed%2 == 0 {
 				for i := range f.Kinds {
 					f.Kinds[i].Scratch = oneSector + int64(seed*7+uint64(i)*5)%24*32*gib
@@ -169,7 +172,7 @@ func BenchmarkRandomFleets(b *testing.B) {
 	for b.Loop() {
 		gaps = nil
 		for seed := range uint64(100) {
-			f := randomFleet(seed, 4)
+			f := RandomFleet(seed, 4)
 			gaps = append(gaps, 100*(run(b, f).Makespan.Hours()/LowerBound(f).Hours()-1))
 		}
 	}

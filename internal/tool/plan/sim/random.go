@@ -11,15 +11,15 @@ import (
 
 const (
 	gib = 1 << 30
-	tib = 1 << 40
 	// oneSector is the scratch in which a 32 GiB sector just fits.
 	oneSector = 516 * gib
 )
 
 type durations = map[storiface.TaskType]time.Duration
 
-// randomFleet makes a fleet that can finish, of about rounds PC1s for each slot.
-func randomFleet(seed uint64, rounds int) *fleetfile.Fleet {
+// RandomFleet makes a fleet that can finish, with about rounds PC1s for each slot. The benchmarks
+// judge the scheduler on such fleets, so that its rules do not suit only the examples.
+func RandomFleet(seed uint64, rounds int) *fleetfile.Fleet {
 	r := rand.New(rand.NewPCG(seed, 0))
 	oneOf := func(values ...int) int { return values[r.IntN(len(values))] }
 	minutes := func(values ...int) time.Duration { return time.Duration(oneOf(values...)) * time.Minute }
