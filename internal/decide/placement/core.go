@@ -46,9 +46,10 @@ type Core struct {
 	// leave nothing behind that a decision reads.
 	deciding bool
 	// These save an allocation each time that the table of filters is run.
-	spareBids  []*bid
-	scratchKey classKey
-	effects    []Effect
+	spareBids   []*bid
+	spareLedger ledger
+	scratchKey  classKey
+	effects     []Effect
 }
 
 // New returns a core that knows of no worker, path or task.
@@ -70,7 +71,9 @@ func New(now time.Time, workerTimeout time.Duration) *Core {
 
 // Submit queues a task. Its effects will carry job.
 func (c *Core) Submit(t Task, job any) {
-	c.enqueue(c.register(t, job))
+	e := c.register(t, job)
+	c.enqueue(e)
+	c.followSubmission(e)
 	for id := range c.files[t.Sector.ID].of(storiface.FTUnsealed).all {
 		if p := c.paths[id]; p != nil {
 			p.dropAwaitingPC1(func(a awaitingPC1) bool { return a.sector == t.Sector.ID })
@@ -158,6 +161,7 @@ func (c *Core) StepEnded(id uuid.UUID, err error) {
 		c.learn(e)
 		c.keepBookingsUntilReported(e)
 		c.noteAwaitingPC1(e)
+		c.followRun(e)
 	}
 	switch {
 	case e.state == running || err != nil:

@@ -41,8 +41,11 @@ func (c *Core) recount(w *worker) {
 		w.incoming.add(w.offerFor(e))
 	}
 	for _, o := range w.listed {
-		if o.kind.task == storiface.TTPreCommit1 {
+		switch o.kind.task {
+		case storiface.TTPreCommit1:
 			c.updateDemand(o)
+		case storiface.TTCommit2:
+			o.setC2Room(c.c2RoomOf(o))
 		}
 	}
 	c.repack(w)
@@ -79,7 +82,7 @@ func (c *Core) startPrepared(w *worker) {
 		case !o.typeVerdict().ok() || !w.idle.fits(o):
 			// The worker has changed. Room held for this task would be held for ever.
 			c.requeue(e)
-		case !c.passes(runPhase, e, o):
+		case c.givesWay(e) || !c.passes(runPhase, e, o):
 		case e.hasLostRoom():
 			c.requeue(e)
 		default:
@@ -186,7 +189,7 @@ func (c *Core) commit(e *entry, b *bid) {
 	c.release(e)
 	c.bindTo(e, w)
 	c.bookDisk(e, b.plan.bookings[:b.plan.count])
-	c.noteStart(e.kind)
+	c.noteStart(e.kind, b.plan.fetch > 0)
 	if b.plan.fetch == 0 {
 		c.run(e, DoRun)
 		return

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/sealyard/sealyard/storiface"
 )
 
 const (
@@ -61,7 +63,7 @@ func (c *Core) openingOf(o *offer) opening {
 }
 
 // forecast plays a worker's work forward: what runs, what it has fetched, and
-// the more urgent tasks in its windows.
+// the more urgent tasks in its windows that will not be passed.
 func (c *Core) forecast(o *offer) opening {
 	type busy struct {
 		until instant
@@ -79,7 +81,7 @@ func (c *Core) forecast(o *offer) opening {
 	}
 	ahead := slices.Clone(w.preparing)
 	for _, e := range w.inWindows {
-		if e.kind.order < o.kind.order {
+		if e.kind.order < o.kind.order && c.now-e.since >= c.patience(e, o) {
 			ahead = append(ahead, e)
 		}
 	}
@@ -109,7 +111,7 @@ func (c *Core) forecast(o *offer) opening {
 }
 
 // startsBy counts the tasks that an offer's slots could start by a time, if
-// none starts before from.
+// none starts before from. A PC1 slot counts only if it has scratch behind it.
 func (c *Core) startsBy(o *offer, from, by instant) (starts int) {
 	w, duration := o.worker, remaining(o.duration(), 0)
 	rounds := func(free instant) int {
@@ -120,6 +122,9 @@ func (c *Core) startsBy(o *offer, from, by instant) (starts int) {
 		return int(min(1+(by-free)/duration, 1<<20))
 	}
 	idle := o.slots
+	if o.kind.task == storiface.TTPreCommit1 {
+		idle = min(idle, o.diskSlots())
+	}
 	for _, list := range [...][]*entry{w.running, w.preparing} {
 		for _, e := range list {
 			switch {

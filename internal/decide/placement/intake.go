@@ -21,11 +21,16 @@ type replicaRoom struct {
 	before, after int
 	// sectors is how many unsealed files fit beside as many replicas as can be made at once.
 	sectors int
+	// whole is how many replicas fit into the empty paths, each with its unsealed file.
+	whole int
 	tally
 	// copied is set if PC2 runs on the same filesystem but another path, and so needs a second copy.
 	copied bool
 	usable bool
 }
+
+// taken counts the sectors that fill the paths, at whichever step they are.
+func (room replicaRoom) taken() int { return room.whole - room.before }
 
 func (c *Core) replicaRoom(cl *class, w *worker, plan *filePlan, replica int64) (room replicaRoom) {
 	for i, p := range w.paths {
@@ -37,6 +42,7 @@ func (c *Core) replicaRoom(cl *class, w *worker, plan *filePlan, replica int64) 
 		room.usable = room.usable || p.pool.pc1Workers+p.pool.pc2Workers > 0
 		room.before += int(p.free() / replica)
 		room.after += int(plan.freeOn(p) / replica)
+		room.whole += int(p.capacity() / (replica + int64(cl.kind.size)))
 		room.add(p.pool.tally, 1)
 		room.sectors += unsealedCapacity(p, cl.kind, w, replica)
 		room.copied = room.copied || p.pc2Workers == 0 && p.pool.pc2Workers > 0 && p.pool.pc1Workers > 0
@@ -75,7 +81,7 @@ func (c *Core) keepsRoomForNextStep(b *bid) bool {
 		}
 	case room.pc1Workers > 0 && room.replicasToCome+room.replicas >= room.sectors:
 		return b.record(verdict{rule: RulePace, detail: "one more unsealed file would leave its disks room for one PC1 fewer"})
-	case room.replicas > 0 && room.after == room.before:
+	case room.replicas > 0 && room.after == room.before && room.replicasToCome+room.taken() < room.sectors:
 		// It takes only what no replica could use, and is ready when the sector at work has left.
 	case room.pc1Workers == 0:
 		need, detail = 1, "for the files that PC2 fetches"

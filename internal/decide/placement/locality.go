@@ -19,7 +19,7 @@ func (c *Core) localFinish(e *entry) instant {
 	for o := range cl.localOffers() {
 		if o.slots > 0 && c.eligible(e, o) {
 			slots, duration = slots+o.slots, o.duration()
-			cl.localFinish = min(cl.localFinish, c.openingOf(o).at+duration)
+			cl.localFinish = min(cl.localFinish, c.openingOf(o).at+c.timeOn(o))
 		}
 		asked++
 		if asked == lookahead {
@@ -56,14 +56,19 @@ func (c *Core) worthMoving(b *bid) bool {
 	if localFinish >= never {
 		return true
 	}
-	if w.hasLocalTask(e) {
-		return b.record(verdict{rule: RuleSooner, detail: "tasks whose files are here come first"})
-	}
 	if producer := e.kind.producer(); producer != nil && w.offers[producer.index].slots > 0 {
 		margin += producer.typical.duration() / 2
 	}
 	if c.now+b.cost+margin >= localFinish {
 		return b.record(verdict{rule: RuleSooner, detail: "moving its files here would gain too little"})
+	}
+	return true
+}
+
+// ownFilesFirst keeps a worker from taking another worker's task while it has one of its own.
+func (c *Core) ownFilesFirst(b *bid) bool {
+	if b.offer.worker.hasLocalTask(b.entry) && c.localFinish(b.entry) < never {
+		return b.record(verdict{rule: RuleSooner, detail: "tasks whose files are here come first"})
 	}
 	return true
 }

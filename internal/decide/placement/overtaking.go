@@ -3,6 +3,8 @@ package placement
 import (
 	"slices"
 	"time"
+
+	"github.com/sealyard/sealyard/storiface"
 )
 
 // mayOvertake refuses a task that fits on a worker but would delay an urgent task
@@ -96,10 +98,33 @@ func (k *kind) backlogTime() time.Duration {
 func (c *Core) fetchMayOvertake(b *bid) bool {
 	e, o := b.entry, b.offer
 	overdue := func(urgent *entry) bool {
-		return urgent.rank().compare(e.rank()) < 0 && c.now-urgent.since > 2*(b.transfer+o.duration())
+		return urgent.rank().compare(e.rank()) < 0 && c.now-urgent.since > 2*(b.transfer+o.duration())+c.patience(urgent, o)
 	}
 	if c.openingOf(o).overtakes || slices.ContainsFunc(o.worker.inWindows, overdue) {
 		return c.mayOvertake(b)
 	}
 	return true
+}
+
+// patience is how long an urgent task lets less urgent ones fetch their files ahead of it. A C2 lets PC2s
+// do so for a seed wait. Were all C2s run first, no PC2 would end meanwhile, and a seed wait later there
+// would be no C2 to run, while PC2s alone cannot keep the GPUs busy over a slow link.
+func (c *Core) patience(urgent *entry, o *offer) time.Duration {
+	st := o.kind.stages
+	if st == nil || urgent.kind != st.c2 || o.kind != st.pc2 {
+		return 0
+	}
+	return min(c.seedWait(st), st.pc1.typical.duration()/2)
+}
+
+// givesWay reports whether a prepared task lets a more urgent C2 start first, which has waited for
+// twice the time that both take. A worker that fetches for several tasks always has one prepared.
+func (c *Core) givesWay(e *entry) bool {
+	w := e.worker
+	o := w.offerFor(e)
+	return slices.ContainsFunc(w.inWindows, func(urgent *entry) bool {
+		c2 := w.offerFor(urgent)
+		return urgent.Type == storiface.TTCommit2 && urgent.rank().compare(e.rank()) < 0 && c2.duration() > 0 &&
+			c.now-urgent.since > 2*(o.duration()+c2.duration())+c.patience(urgent, o) && w.active.fits(c2)
+	})
 }

@@ -22,6 +22,9 @@ type stages struct {
 	demand int
 	// awaitingPC1 counts the sectors in the paths' lists of that name.
 	awaitingPC1 int
+	// replicasToSend and c2Room are the sums over the offers.
+	replicasToSend, c2Room int
+	c2Forecast
 }
 
 // An awaitingPC1 is a sector whose AP has ended and whose PC1 is not queued yet.
@@ -72,7 +75,7 @@ func (c *Core) demandOf(o *offer) int {
 	case duration == 0:
 		return min(o.diskSlots(), max(0, 2*o.slots-w.active.count(o.kind)-w.incoming.count(o.kind)))
 	default:
-		return min(o.diskSlots(), c.startsBy(o, c.now, c.now+o.kind.stages.leadTime(duration)))
+		return min(o.diskSlots(), max(1, c.linkRoom(o)), c.startsBy(o, c.now, c.now+o.kind.stages.leadTime(duration)))
 	}
 }
 
@@ -92,28 +95,13 @@ func (o *offer) diskSlots() int {
 	return int(count)
 }
 
-// linkBehind reports whether a worker that sends its replicas away has enough of
-// them to keep its link full for longer than one more replica would take to make.
-func (c *Core) linkBehind(pc1 *offer) bool {
-	w, st := pc1.worker, pc1.kind.stages
-	if w.offers[st.pc2.index].slots > 0 || w.machine.link.rate.samples == 0 {
-		return false
-	}
-	var waiting int
-	for _, p := range w.paths {
-		for _, cl := range p.classes[st.pc2] {
-			waiting += cl.lanes[movable].Len()
-		}
-	}
-	each := timeFor(replicaFiles.Space(pc1.kind.size, storiface.PathSealing), c.linkOf(w))
-	coming := w.active.count(pc1.kind) + w.incoming.count(pc1.kind)
-	return waiting > 0 && float64(waiting+coming-1)*float64(each) > spareFactor*float64(st.ap.typical.duration()+pc1.duration())
-}
+// isShortOfScratch reports whether a worker's scratch holds no more replicas than it could make at once.
+func (o *offer) isShortOfScratch() bool { return o.slots > 0 && o.diskSlots() <= o.slots }
 
 // updateDemand is part of recounting a worker.
 func (c *Core) updateDemand(pc1 *offer) {
 	before := pc1.demand
-	pc1.linkBehind = c.linkBehind(pc1)
+	c.updateSending(pc1)
 	pc1.setDemand(c.demandOf(pc1))
 	if pc1.demand > before {
 		c.wakeIntake(pc1.kind)
@@ -178,28 +166,34 @@ func (c *Core) pace(e *entry, w *worker, ahead int) verdict {
 	return verdict{}
 }
 
-// avoidsTransfer reports whether a worker's PC2 is idle only because its files are
-// still on their way. A sector that begins there will need no transfer.
+// avoidsTransfer reports whether a worker may begin sectors of its own while PC2 is behind with the
+// replicas that other workers send. Its own need no link. But where its scratch is short, a fetched
+// replica makes better use of the room, since it does not stay for a PC1's time.
 func (st *stages) avoidsTransfer(slowest *kind, w *worker) bool {
-	return slowest == st.pc2 && w.offers[st.pc2.index].mayRun && len(w.fetches) > 0 &&
-		w.offers[st.pc1.index].demand > 0 && st.shortfallOn(w) > 0
+	pc1 := w.offers[st.pc1.index]
+	return slowest == st.pc2 && st.replicasToSend > 0 && !pc1.sendsReplicas() && !pc1.isShortOfScratch() &&
+		w.waitingFor(st.pc2) < pc1.slots && pc1.demand > 0 && st.shortfallOn(w) > 0
 }
 
 // A busyPeriod is a time in which a kind has always had tasks waiting, so that its
 // starts show what the fleet can do, whatever it is that limits it.
 type busyPeriod struct {
-	since  instant
-	starts float64
+	since instant
+	// fetches counts those of the starts whose files had to move.
+	starts, fetches float64
 }
 
-func (c *Core) noteStart(k *kind) {
+func (c *Core) noteStart(k *kind, fetches bool) {
 	if k.stages == nil {
 		return
 	}
 	k.busyPeriod.starts++
+	if fetches {
+		k.busyPeriod.fetches++
+	}
 	// Halving both keeps the rate, and lets it follow a change.
 	if length := c.now - k.busyPeriod.since; length > 2*k.stages.pc1.typical.duration() && k.busyPeriod.starts > float64(4*k.slots) {
-		k.busyPeriod = busyPeriod{c.now - length/2, k.busyPeriod.starts / 2}
+		k.busyPeriod = busyPeriod{c.now - length/2, k.busyPeriod.starts / 2, k.busyPeriod.fetches / 2}
 	}
 }
 

@@ -9,15 +9,30 @@ import (
 // Estimates within this fraction of each other count as equal.
 const tolerance = 0.1
 
+// timeOn is what a task costs on a worker once it starts: its duration, and the time that
+// the choice of this worker adds to another step.
+func (c *Core) timeOn(o *offer) time.Duration {
+	switch st := o.kind.stages; o.kind.task {
+	case storiface.TTPreCommit1:
+		return o.duration() + c.timeToPC2(o)
+	case storiface.TTPreCommit2:
+		// Until its sector is finalized, the replica takes the scratch that a PC1 slot is waiting for.
+		if o.worker.offers[st.pc1.index].isShortOfScratch() && st.pc1.contenders() > 0 {
+			return 2*o.duration() + c.seedWait(st) + st.c2.typical.duration()
+		}
+	}
+	return o.duration()
+}
+
 // leastCost is a task's time on a worker, without transfer or wait. A new sector
 // counts its PC1 too, and should begin on a worker that needs a sector for its own PC1.
 func (c *Core) leastCost(e *entry, o *offer) time.Duration {
 	if !e.class.intake {
-		return o.duration()
+		return c.timeOn(o)
 	}
 	st := e.kind.stages
 	if pc1 := o.worker.offers[st.pc1.index]; pc1.demand > 0 && st.shortfallOn(o.worker) > 0 {
-		return o.duration() + pc1.duration()
+		return o.duration() + c.timeOn(pc1)
 	}
 	return o.duration() + maxEstimate
 }

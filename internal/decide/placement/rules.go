@@ -102,12 +102,15 @@ func init() {
 			{(*Core).fitsNow, nil, resources},
 			{(*Core).keepsFetchLimit, nil, []ruleUse{concurrency}},
 			{(*Core).mayOvertake, nil, []ruleUse{urgent}},
+			{(*Core).keepsRoomForC2, nil, []ruleUse{urgent}},
 		},
 		fetchPhase: {
 			{(*Core).fetchIsDue, nil, append([]ruleUse{urgent}, resources...)},
+			{(*Core).ownFilesFirst, nil, []ruleUse{sooner}},
 			{(*Core).worthMoving, nil, []ruleUse{sooner}},
 			{(*Core).keepsFetchLimit, nil, []ruleUse{concurrency}},
 			{(*Core).sourceLinkFree, nil, []ruleUse{{RuleNetwork, thisClass, quoteFirst}}},
+			{(*Core).ownLinkFree, nil, []ruleUse{{RuleNetwork, thisClass, quoteFirst}}},
 			{(*Core).fetchMayOvertake, nil, []ruleUse{urgent}},
 		},
 		winnerPhase: {

@@ -33,23 +33,31 @@ func (c *Core) worthStarting(b *bid) bool {
 	stride := 1 + (len(k.offers)-1)/maxAsked
 	for at := int(e.arrival % uint64(stride)); at < len(k.offers); at += stride {
 		o := k.offers[at]
-		if o == b.offer || o.slots == 0 || c.now+o.duration() >= deadline {
+		if o == b.offer || o.slots == 0 || c.now+c.timeOn(o) >= deadline {
 			continue
 		}
-		if !c.checkEligible(rival.reset(e, o)) {
+		from, ok := c.couldStart(rival.reset(e, o))
+		if !ok {
 			continue
 		}
-		rival.transfer = c.transferTime(&rival.plan, o.worker)
-		from := c.now + c.fetchDelay(rival)
-		rival.cost = from - c.now + o.duration()
-		if rival.plan.fetch > 0 && !c.worthMoving(rival) {
-			continue
-		}
-		contenders -= stride * c.startsBy(o, from, deadline-o.duration())
+		contenders -= stride * c.startsBy(o, from, deadline-c.timeOn(o))
 		if contenders <= 0 {
 			b.quicker = o
 			return b.record(verdict{rule: RuleSooner, detail: "%v is expected to finish it sooner", subject: o.worker.Info.Hostname})
 		}
 	}
 	return true
+}
+
+// couldStart is when a rival could start a task, if it would take the task at all. For a PC1, the rival's own
+// sectors are no obstacle: those that wait are among the contenders, and those that run will free their scratch.
+func (c *Core) couldStart(rival *bid) (from instant, ok bool) {
+	o, isPC1 := rival.offer, rival.entry.Type == storiface.TTPreCommit1
+	if !c.checkEligible(rival) && (!isPC1 || rival.refusal.rule != RuleDisk || o.worker.active.count(o.kind) == 0) {
+		return 0, false
+	}
+	rival.transfer = c.transferTime(&rival.plan, o.worker)
+	delay := c.fetchDelay(rival)
+	rival.cost = delay + c.timeOn(o)
+	return c.now + delay, rival.plan.fetch == 0 || c.worthMoving(rival) && (isPC1 || c.ownFilesFirst(rival))
 }

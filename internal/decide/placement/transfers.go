@@ -10,14 +10,10 @@ const (
 	assumedLink = 1.25e9
 	// The time of a smaller transfer is mostly latency.
 	bulkBytes = 64 << 20
-	// A transfer that would take this long waits for its source's link instead of sharing it.
-	longTransfer = 4 * time.Minute
 	// moveOverhead stands for the calls and syncs of any move, however small.
 	moveOverhead = time.Second
 	// A link that has proved full is tried with one more transfer after this many.
 	probeInterval = 32
-	// maxFetches is a worker's default --parallel-fetch-limit.
-	maxFetches = 5
 )
 
 // A link is a machine's network, as far as transfers have shown it.
@@ -26,6 +22,8 @@ type link struct {
 	rate average
 	// out and in are its two directions.
 	out, in probe
+	// alone and together are the rates at which it last received one large fetch, and several at once.
+	alone, together float64
 	// Of its latest large fetch: how long it took, and whether the source was clearly slower.
 	latestFetch       time.Duration
 	fasterThanSources bool
@@ -104,8 +102,14 @@ func (c *Core) learnLink(t *transfer) {
 	from, to := &t.from.machine.link, &t.to.machine.link
 	sent, received := float64(t.bytes)/t.sent.Seconds(), float64(t.bytes)/t.received.Seconds()
 	sharedBelow := (c.now - t.began) * 3 / 4
-	from.out.note(t.sent < sharedBelow, sent < from.rate.mean*(1+2*tolerance))
-	to.in.note(t.received < sharedBelow, received < to.rate.mean*(1+2*tolerance))
+	// A link is full if it carried no more than it had before, and held the other end below its rate.
+	from.out.note(t.sent < sharedBelow, sent < from.rate.mean*(1+2*tolerance) && received < to.rate.mean*(1-tolerance))
+	to.in.note(t.received < sharedBelow, received < to.rate.mean*(1+2*tolerance) && sent < from.rate.mean*(1-tolerance))
+	if t.received < sharedBelow {
+		to.together = received
+	} else {
+		to.alone = received
+	}
 	senderLimited := sent*to.rate.mean >= received*from.rate.mean
 	from.observe(sent, senderLimited)
 	to.observe(received, !senderLimited)
@@ -157,44 +161,4 @@ func (c *Core) arrival(e *entry) instant {
 	}
 	_, whole, done := c.progress(e.transfer)
 	return c.now + remaining(max(1, whole), done)
-}
-
-// sourceLinkFree keeps a large fetch from a link that is full. Sharing it would
-// move no more bytes, delay every one of them, and tie up a second receiver.
-func (c *Core) sourceLinkFree(b *bid) bool {
-	from, to := b.plan.source, b.offer.worker
-	if from.bulkSends == 0 || b.transfer < longTransfer {
-		return true
-	}
-	var load float64
-	var activeSends int
-	for _, t := range from.sends {
-		// One that is far behind may hang, unless there was nothing to judge its time by.
-		if speed, whole, done := c.progress(t); done < 2*whole || c.typicalLink.samples == 0 && done < 20*whole {
-			load, activeSends = load+speed, activeSends+1
-		}
-	}
-	// A source that has only met slower receivers has not shown what it can do.
-	probing := from.machine.link.out == 0 && from.machine.link.rate.samples > 0 &&
-		float64(activeSends)*c.speed(from, 1, to, 1) <= c.linkOf(from)*(1+tolerance)
-	if load < c.linkOf(from)*3/4 || probing {
-		return true
-	}
-	return b.record(verdict{rule: RuleNetwork, detail: "the link of %v, which holds its files, is full", subject: from.Info.Hostname})
-}
-
-// needsMoreSources reports whether a worker's fetches are long, and leave some of its link
-// unused. Its sources are then slower than it is, and fetching no more than it can
-// run at once would leave it idle.
-func (c *Core) needsMoreSources(w *worker) bool {
-	link := &w.machine.link
-	if link.latestFetch < longTransfer || len(w.preparing) >= maxFetches {
-		return false
-	}
-	var load float64
-	for _, t := range w.fetches {
-		load += c.speed(t.from, len(t.from.sends), w, 1)
-	}
-	probing := link.in == 0 && len(w.fetches) == len(w.preparing) && load <= link.rate.mean*(1+tolerance)
-	return probing || link.fasterThanSources && load < link.rate.mean*3/4
 }

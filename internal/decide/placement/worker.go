@@ -59,6 +59,16 @@ func (w *worker) does(task storiface.TaskType) bool { return slices.Contains(w.T
 
 func (w *worker) offerFor(e *entry) *offer { return w.offers[e.kind.index] }
 
+// waitingFor counts the queued tasks of a kind whose files are on a worker.
+func (w *worker) waitingFor(k *kind) (count int) {
+	for _, p := range w.paths {
+		for _, cl := range p.classes[k] {
+			count += cl.lanes[movable].Len()
+		}
+	}
+	return count
+}
+
 func compareWorkers(a, b *worker) int { return cmp.Compare(a.Info.Hostname, b.Info.Hostname) }
 
 // An offer is what one worker can do for one kind.
@@ -81,9 +91,12 @@ type offer struct {
 	fetchLimit int
 	// slots is how many fit on the worker when it is idle, if it takes them at all.
 	slots int
-	// For PC1: how many sectors it wants to have ready, and whether its link cannot keep up.
-	demand     int
-	linkBehind bool
+	// For PC1: how many sectors it wants to have ready, how many replicas that it has
+	// begun must still cross its link, and whether that link cannot keep up.
+	demand, replicasToSend int
+	linkBehind             bool
+	// For C2: how many could run without waiting for a PC1 to end.
+	c2Room int
 
 	// The latest forecast of a decision, and of a query.
 	opening, queriedOpening opening
@@ -195,6 +208,10 @@ func (c *Core) updateOffer(o *offer) {
 	}
 	k.slots += o.slots
 	o.setDemand(0)
+	if k.stages != nil {
+		o.setC2Room(0)
+		o.setReplicasToSend(0)
+	}
 }
 
 // Slots is how many of a task fit on a worker that does nothing else, and why no more do.

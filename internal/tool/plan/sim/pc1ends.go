@@ -31,24 +31,22 @@ func (m *model) timeOfPC1(n int) float64 {
 }
 
 // pc1EndsInOrder gives the earliest ends of the batch's PC1s, sorted, with the jitter that each really
-// has. Where all slots are alike, no scheduler can do better than to start each PC1 on the slot that
-// is free first. It returns nil for other fleets, and where there is no jitter to account for.
+// has. It takes every slot to be as fast as the fastest. Then no scheduler can do better than to start each
+// PC1 on the slot that is free first. It returns nil if there is no jitter, or if a death makes PC1s repeat.
 func (m *model) pc1EndsInOrder() []float64 {
 	if m.Jitter == 0 {
 		return nil
 	}
 	var free []float64
-	var takes float64
 	pause := math.Inf(1)
 	for _, b := range m.boxes {
 		slots := b.slots[pc1]
 		if slots == 0 {
 			continue
 		}
-		if takes != 0 && takes != b.takes[pc1] || !math.IsInf(b.until, 1) {
+		if !math.IsInf(b.until, 1) {
 			return nil
 		}
-		takes = b.takes[pc1]
 		if room := int(b.Scratch / scratchOf(m.Fleet, pc1)); b.Scratch > 0 && room <= slots {
 			slots, pause = room, min(pause, m.leaving(b))
 		} else {
@@ -62,7 +60,7 @@ func (m *model) pc1EndsInOrder() []float64 {
 	slices.Sort(free)
 	ends := make([]float64, m.Sectors)
 	for i := range ends {
-		ends[i] = free[0] + takes*m.Stretch(pc1, i+1)/(1-m.Jitter)
+		ends[i] = free[0] + m.least[pc1]*m.Stretch(pc1, i+1)/(1-m.Jitter)
 		at, _ := slices.BinarySearch(free[1:], ends[i]+pause)
 		free = slices.Insert(free[1:], at, ends[i]+pause)
 	}

@@ -127,7 +127,7 @@ func (r *routes) addGroup(g group) {
 	for _, crossed := range []sum{s.sent, s.fetched} {
 		r.within(g, crossed.times(r.replicaBytes/g.Network), 1, r.span(g, r.firstPC1, t[pc2]+afterPC2))
 	}
-	r.shareMemory(&s)
+	r.shareMemory(&s, leaves)
 	if g.Scratch > 0 {
 		r.shareScratch(&s)
 	}
@@ -161,18 +161,21 @@ func (r *routes) addStage(s *share, task storiface.TaskType, done sum, span floa
 	}
 }
 
-// shareMemory counts the PC1 slots that a C2 closes while it runs.
-func (r *routes) shareMemory(s *share) {
+// shareMemory counts the PC1 slots that a C2 closes while it runs. At the end, when it is too late for a PC1, that costs nothing.
+func (r *routes) shareMemory(s *share, tooLate float64) {
 	if s.slots[pc1] == 0 || s.slots[c2] == 0 {
 		return
 	}
-	needs := func(task storiface.TaskType) float64 { return float64(s.Resources.Need(task, r.Proof()).MaxMemory) }
+	labels, proves := s.Resources.Need(pc1, r.Proof()), s.Resources.Need(c2, r.Proof())
+	// Whichever task was admitted last needed its base memory too.
+	memory := float64(s.Memory) - float64(min(labels.BaseMinMemory, proves.BaseMinMemory))
 	slots, closed := float64(s.slots[pc1]), math.Inf(1)
 	for c2s := 1.0; c2s <= float64(s.slots[c2]); c2s++ {
-		beside := math.Floor((float64(s.Memory) - c2s*needs(c2)) / max(1, needs(pc1)))
+		beside := math.Floor((memory - c2s*float64(proves.MaxMemory)) / float64(max(1, labels.MaxMemory)))
 		closed = min(closed, max(0, slots-beside)/c2s)
 	}
-	r.within(s.group, add(s.busy[pc1], s.busy[c2].times(closed)), slots, r.span(s.group, r.least[ap], r.least[fin]))
+	slotTime := slots*r.span(s.group, r.least[ap], tooLate) + closed*float64(s.slots[c2])*(tooLate-r.least[fin])
+	r.within(s.group, add(s.busy[pc1], s.busy[c2].times(closed)), 1, slotTime)
 }
 
 // shareScratch counts the time for which each route keeps files on a box. The unsealed file stays

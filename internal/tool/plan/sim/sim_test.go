@@ -122,6 +122,61 @@ func TestUnevenFleetsStayNearTheirBounds(t *testing.T) {
 	}
 }
 
+// Lotus with a cap and storage groups comes within 1% of the bound on the first two.
+func TestTheBottleneckIsKeptBusy(t *testing.T) {
+	setLinks := func(f *fleetfile.Fleet, rate float64) {
+		for i := range f.Kinds {
+			f.Kinds[i].Network = rate
+		}
+	}
+	for _, test := range []struct {
+		name, example string
+		percentOver   float64
+		change        func(f *fleetfile.Fleet)
+	}{
+		{"one GPU box", "split", 0.5, func(f *fleetfile.Fleet) { f.Kinds[1].Count = 1 }},
+		{"the link into storage", "uniform", 0.5, func(f *fleetfile.Fleet) { setLinks(f, gigabit) }},
+		{"one GPU box with a seed wait and long C2s", "split", 10, func(f *fleetfile.Fleet) {
+			f.SeedWait, f.Kinds[1].Count, f.Kinds[1].Tasks[pc2], f.Kinds[1].Tasks[c2] = 75*time.Minute, 1, 8*time.Minute, 20*time.Minute
+		}},
+		{"the scratch of boxes that could keep their replicas", "split", 10, func(f *fleetfile.Fleet) {
+			all := example(t, "uniform").Kinds[0]
+			all.Scratch, f.SeedWait = 1300*gib, 75*time.Minute
+			f.Kinds[0] = all
+		}},
+		{"the scratch of a GPU box with slow sources", "split", 10, func(f *fleetfile.Fleet) {
+			f.Kinds[0].Network, f.Kinds[1].Count, f.Kinds[1].Scratch = gigabit, 1, 2100*gib
+		}},
+	} {
+		f := example(t, test.example)
+		f.Sectors = 200
+		test.change(f)
+		if got, bound := run(t, f).Makespan, LowerBound(f); got.Hours() > bound.Hours()*(1+test.percentOver/100) {
+			t.Errorf("%s: %s, against a bound of %s", test.name, got, bound)
+		}
+	}
+}
+
+// Each box has scratch for two sectors, and each sector needs it for a PC1 or for its later steps.
+func TestTheBoundDoesNotCountScratchTwice(t *testing.T) {
+	f := example(t, "split")
+	all := example(t, "uniform").Kinds[0]
+	all.Count, all.Scratch, all.Network = 2, 1100*gib, gigabit
+	f.Sectors, f.SeedWait, f.Kinds[1] = 100, 75*time.Minute, all
+	// A fetched replica takes 69 minutes to arrive, and stays for 101. Four at a time make 1.41 an hour.
+	if got, bound := run(t, f).Makespan, LowerBound(f); bound.Hours() < 100/1.42 || got > bound*115/100 {
+		t.Errorf("it takes %s, with a bound of %s", got, bound)
+	}
+}
+
+func TestTheBoundCountsTheJitterOfTheLastPC1s(t *testing.T) {
+	f := example(t, "split")
+	f.Kinds[0].Count, f.Sectors, f.Jitter = 2, 45, 0.2
+	if got, bound := run(t, f).Makespan, LowerBound(f); got > bound*102/100 {
+		t.Errorf("it takes %s, with a bound of %s", got, bound)
+	}
+}
+
 // A run fails if it stalls or overfills a disk.
 func TestEveryFeasibleFleetFinishes(t *testing.T) {
 	for seed := range *fleets {
@@ -150,9 +205,9 @@ func TestFleetsThatCannotFinish(t *testing.T) {
 	for want, change := range map[string]func(*fleetfile.Fleet){
 		"no box runs C2": func(f *fleetfile.Fleet) { delete(f.Kinds[1].Tasks, c2) },
 		"no box stores":  func(f *fleetfile.Fleet) { f.Kinds[2].Count = 0 },
-		"line 5: PC1 fits on no box: pc1: memory: needs 56.01 GiB, 32 GiB free":   func(f *fleetfile.Fleet) { f.Kinds[0].Memory = 32 * gib },
-		"line 13: PC2 fits on no box: gpu: scratch: needs 483.2 GiB, has 400 GiB": func(f *fleetfile.Fleet) { f.Kinds[1].Scratch = 400 * gib },
-		"line 5: pc1 runs PC2, so it must run C1 too":                             func(f *fleetfile.Fleet) { f.Kinds[0].Tasks[pc2] = time.Hour },
+		"line 6: PC1 fits on no box: pc1: memory: needs 56.01 GiB, 32 GiB free":   func(f *fleetfile.Fleet) { f.Kinds[0].Memory = 32 * gib },
+		"line 14: PC2 fits on no box: gpu: scratch: needs 483.2 GiB, has 400 GiB": func(f *fleetfile.Fleet) { f.Kinds[1].Scratch = 400 * gib },
+		"line 6: pc1 runs PC2, so it must run C1 too":                             func(f *fleetfile.Fleet) { f.Kinds[0].Tasks[pc2] = time.Hour },
 		"too long to simulate": func(f *fleetfile.Fleet) { f.Sectors, f.Kinds[0].Tasks[pc1] = 100_000, 100*time.Hour },
 		"0 of 2 sectors sealed, because PC2 waits: gpu-1: disabled": func(f *fleetfile.Fleet) {
 			f.Sectors, f.Kinds[1].Count, f.Events = 2, 1, []fleetfile.Event{{At: time.Hour, Box: "gpu-1", What: fleetfile.Die}}
