@@ -32,6 +32,7 @@ var sections = []section{
 	{"makespan", "Hours to seal a batch (simulated)", measureMakespans},
 	{"large", "Hours to seal 1,000 sectors, with 20% jitter, a 75-minute seed wait and 8 TiB of scratch a box (simulated)", measureLargeBatches},
 	{"fleets", "Hours to seal a batch on other fleets (simulated)", measureOtherFleets},
+	{"random", "Hours to seal a batch on 100 random fleets (simulated)", measureRandomFleets},
 	{"dispatch", "Dispatch: 100 fake workers, 10 ms tasks, state in memory", measureDispatch},
 	{"core", "The core: 1,000 workers", measureCore},
 	{"miner", "A real miner on SQLite: 1,000 light workers, 100,000 queued sectors", measureMiner},

@@ -94,11 +94,7 @@ func runLotus(t *testing.T, contests []contest, results *table, timeCap time.Dur
 			break
 		}
 		cores.Go(func() error {
-			var result lotussim.Result
-			var err error
-			t.Run(h.contest, func(t *testing.T) {
-				synctest.Test(t, func(*testing.T) { result, err = lotussim.Run(limit, h.fleet, h.options) })
-			})
+			result, err := runHeat(limit, t, h.contest, h.fleet, h.options)
 			mu.Lock()
 			defer mu.Unlock()
 			return h.record(result, err)
@@ -110,6 +106,13 @@ func runLotus(t *testing.T, contests []contest, results *table, timeCap time.Dur
 	if limit.Err() != nil {
 		results.notef("Lotus's runs were stopped at the time cap of %s. BUDGET=2 doubles it.", timeCap)
 	}
+}
+
+func runHeat(limit context.Context, t *testing.T, name string, fleet *fleetfile.Fleet, options lotussim.Options) (result lotussim.Result, err error) {
+	t.Run(name, func(t *testing.T) {
+		synctest.Test(t, func(*testing.T) { result, err = lotussim.Run(limit, fleet, options) })
+	})
+	return result, err
 }
 
 func (r *rival) record(result lotussim.Result, err error) error {
