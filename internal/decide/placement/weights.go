@@ -133,8 +133,8 @@ func (c *Core) passOver(b *bid, rival *worker, better *path, v verdict) bool {
 	if c.deciding {
 		cl := b.entry.class
 		loser := passedOver{b.offer.worker, b.plan.destination, better, cl.reads.Space(cl.kind.size, storiface.PathStorage)}
-		others := slices.DeleteFunc(rival.passedOver, func(p passedOver) bool { return p.worker == loser.worker })
-		rival.passedOver = append(others, loser)
+		rival.passedOver = slices.DeleteFunc(rival.passedOver, func(p passedOver) bool { return p.worker == loser.worker })
+		rival.passedOver = append(rival.passedOver, loser)
 	}
 	return b.record(v)
 }

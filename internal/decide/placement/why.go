@@ -184,7 +184,7 @@ func (known fitCache) anyWorker(cl *class) bool {
 	fits, ok := known[cl.needs]
 	if !ok {
 		fits = slices.ContainsFunc(cl.kind.offers, func(o *offer) bool {
-			return o.worker.idle.admitGiven(o, 0).ok() && cl.couldWriteOn(o.worker) && !(cl.ticketed && o.worker.Slowness.Barred)
+			return o.worker.idle.admitGiven(o, 0).ok() && cl.couldWriteOn(o.worker) && (!cl.ticketed || !o.worker.Slowness.Barred)
 		})
 		known[cl.needs] = fits
 	}

@@ -70,7 +70,7 @@ func pathConfigFlags() []urfave.Flag {
 	return []urfave.Flag{
 		Switch("seal", "use it for sectors that are being sealed"),
 		Switch("store", "use it for long-term storage"),
-		&urfave.Uint64Flag{Name: "weight", Value: 10, Usage: "paths are ranked by `WEIGHT` times free space"},
+		&urfave.Uint64Flag{Name: "weight", Value: 10, Usage: "paths are ranked by `WEIGHT` times free space; 0 makes this path the last resort"},
 		&urfave.StringFlag{Name: "max-storage", Usage: "keep at most `SIZE` of sector files on it"},
 		&urfave.StringSliceFlag{Name: "groups", Usage: "the `GROUPS` that it belongs to"},
 		&urfave.StringSliceFlag{Name: "allow-to", Usage: "only these `GROUPS` may fetch from it"},
