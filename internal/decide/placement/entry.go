@@ -98,6 +98,8 @@ type kind struct {
 	size abi.SectorSize
 	// replicaSpace is what a PC1 of that size writes, and at least 1.
 	replicaSpace int64
+	// changes are the files that it writes to in place. To release an unsealed file is only to delete it.
+	changes storiface.SectorFileType
 	// index is its place in Core.kinds and in each worker's offers.
 	index, order int
 	// counter is the index of the first kind with the same task. MaxConcurrent counts them together, as the worker does.
@@ -152,7 +154,7 @@ func (c *Core) kindOf(task storiface.TaskType, proof abi.RegisteredSealProof) *k
 func (c *Core) addKind(task storiface.TaskType, proof abi.RegisteredSealProof, st *stages) *kind {
 	size, _ := proof.SectorSize()
 	k := &kind{
-		task: task, proof: proof, size: size, index: len(c.kinds), order: task.Order(),
+		task: task, proof: proof, size: size, index: len(c.kinds), order: task.Order(), changes: task.Files().Changes | task.Files().Trims&^storiface.FTUnsealed,
 		typical: c.typical.of(task, size), stages: st, replicaSpace: max(1, replicaFiles.Space(size, storiface.PathSealing)),
 	}
 	c.kinds = append(c.kinds, k)

@@ -120,7 +120,7 @@ func (c *Core) planFiles(b *bid) bool {
 	for i := range files {
 		f := &files[i]
 		own := f.on(w)
-		if own != nil && !f.read && !own.Config.CanSeal {
+		if own != nil && !f.read && (!own.Config.CanSeal || own.Health.Stat.Unwritable != "") {
 			own = nil // no task writes there
 		}
 		if own != nil && !cl.store {

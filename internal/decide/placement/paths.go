@@ -115,7 +115,7 @@ func (c *Core) forgetIfUnused(p *path) {
 func (c *Core) SetPath(report Path) {
 	p, stat := c.pathOf(report.Config.ID), report.Health.Stat
 	same := c.writable(p) == (report.Health.Err == "") && p.attached && p.Health.Err == report.Health.Err &&
-		sameRules(&p.Config, &report.Config) && p.Health.Stat.MinerRepo == stat.MinerRepo
+		sameRules(&p.Config, &report.Config) && p.Health.Stat.MinerRepo == stat.MinerRepo && p.Health.Stat.Unwritable == stat.Unwritable
 	before, listedBefore := p.free(), p.Health.Reservations
 	p.Path, p.attached, p.reportedAt = report, true, c.now
 	c.joinPool(p, stat.Filesystem)

@@ -83,6 +83,7 @@ func init() {
 			{(*Core).takesTaskType, nil, []ruleUse{{RuleTask, wholeFamily, quoteLast}, {RuleDisabled, wholeFamily, quoteLast}}},
 			{(*Core).mayTakeTicket, (*Core).keyTicket, []ruleUse{tooSlow}},
 			{(*Core).passesCordon, (*Core).keyFiles, []ruleUse{cordoned}},
+			{(*Core).canChangeItsFiles, nil, []ruleUse{{RulePaths, thisClass, quoteFirst}}},
 			{(*Core).planFiles, (*Core).keyDestination, []ruleUse{{RuleFiles, thisClass, quoteLast}, {RulePaths, wholeFamily, quoteLast}, disk}},
 			{(*Core).keepsRoomForNextStep, nil, []ruleUse{disk, pace}},
 		},

@@ -19,6 +19,8 @@ type job struct {
 	input         *Record
 	reads, writes storiface.SectorFileType
 	submitted     time.Time
+	// movesInputs lets a task that works in place go to a worker that lacks its files.
+	movesInputs bool
 
 	// task is nil for a step that the miner does itself, and while the job is detached.
 	task    *task
@@ -50,6 +52,7 @@ func (s *state) newJob(id uuid.UUID) *job {
 		reads: step.readsOf(r), writes: step.writesOf(r), submitted: s.m.now,
 		search: search{inquiry: inquiry{sector: s}}, lotus: lotusPoll{procedure: s.newProcedure(ForStep)},
 	}
+	s.job.movesInputs = s.job.mustMoveInputs()
 	s.changed = true
 	return s.job
 }
@@ -68,8 +71,8 @@ func (j *job) describeTask(id uuid.UUID) placement.Task {
 	s := j.sector
 	return placement.Task{
 		ID: id, Type: j.step.task, Sector: storiface.SectorRef{ID: s.id(), ProofType: j.input.ProofType}, Priority: j.input.Priority,
-		Reads: j.reads, Writes: j.writes, InPlace: j.step.task.Files().InPlace, Store: j.step.stores(), Avoid: s.workerToAvoid(j.step.task),
-		Ticketed: j.racesTicket(),
+		Reads: j.reads, Writes: j.writes, InPlace: j.step.task.Files().InPlace && !j.movesInputs, Store: j.step.stores(),
+		Avoid: s.workerToAvoid(j.step.task), Ticketed: j.racesTicket(),
 	}
 }
 
@@ -160,6 +163,11 @@ func (s *state) runJob() {
 func (j *job) work() error {
 	if j.stopping == nil && !j.running {
 		j.stopping = j.checkInputs()
+	}
+	if j.stopping == nil && j.task != nil && !j.task.begun && j.attempt == nil {
+		if err := j.leaveUnwritablePaths(); err != nil {
+			return err
+		}
 	}
 	if j.stopping == nil && j.input.Chain != nil {
 		if err := j.followChain(); !isPending(err) {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/sealyard/sealyard/internal/decide/placement"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -17,6 +19,9 @@ const (
 	MaxSetbacks = 100
 	// MaxRewinds is the same for going back because a file was missing or damaged.
 	MaxRewinds = 3
+
+	// setbacksToMoveOn is after how many setbacks in a row the next attempt prefers another worker.
+	setbacksToMoveOn = 4
 
 	firstBackoff = time.Second
 	// LongestBackoff is the longest pause between two attempts.
@@ -97,6 +102,10 @@ func (j *job) fail(cause error) {
 	} else if !isSetback(cause) || j.step.stores() && retry.setbacks >= MaxFailures {
 		// The weights would send a sector to the same path for good, whatever fails there.
 		retry.failedOn = j.attempt.Session
+	}
+	// A worker that cannot even begin, as when it cannot delete an old copy, would get the task again and again.
+	if retry.setbacks >= setbacksToMoveOn && j.task != nil && j.task.session != uuid.Nil {
+		retry.failedOn = j.task.session
 	}
 }
 

@@ -21,9 +21,9 @@ type PathRemoved struct{ Path storiface.PathID }
 type path struct {
 	id storiface.PathID
 	// attached is set while the index has it, and scanned once a host has declared all of its files.
-	attached, scanned, failing bool
-	canSeal, canStore          bool
-	attachedAt, reportedAt     time.Time
+	attached, scanned, failing    bool
+	canSeal, canStore, unwritable bool
+	attachedAt, reportedAt        time.Time
 	// storesByType is set for a long-term path with a filter on file types. allowTo has the groups that a path sends to.
 	storesByType bool
 	allowTo      []string
@@ -36,7 +36,7 @@ type path struct {
 
 // A pathStanding is all of a path that a sector's decisions depend on.
 type pathStanding struct {
-	attached, readable, hasHost, hasLiveHost bool
+	attached, readable, hasHost, hasLiveHost, unwritable bool
 }
 
 func (m *Machine) path(id storiface.PathID) *path {
@@ -72,7 +72,7 @@ func (e PathReported) apply(m *Machine) {
 	}
 	p.attached, p.failing, p.reportedAt = true, e.Health.Err != "", m.now
 	p.scanned = p.scanned || (!p.failing && !e.Health.Stat.Unscanned)
-	p.canSeal, p.canStore = e.Config.CanSeal, e.Config.CanStore
+	p.canSeal, p.canStore, p.unwritable = e.Config.CanSeal, e.Config.CanStore, e.Health.Stat.Unwritable != ""
 	m.noteFilters(p, e.Config)
 	p.sharedWith = strings.Split(e.Health.Stat.SharedWith, ".")
 	m.announce(p)
@@ -116,7 +116,7 @@ func (m *Machine) setHost(w *worker, before, now []storiface.PathID) {
 
 // announce tells of a path whose standing has changed.
 func (m *Machine) announce(p *path) {
-	now := pathStanding{p.attached, p.isReadable(), len(p.hosts) > 0, p.liveHost() != nil}
+	now := pathStanding{p.attached, p.isReadable(), len(p.hosts) > 0, p.liveHost() != nil, p.unwritable}
 	if now != p.shown {
 		p.shown = now
 		m.emit(ShowReach{p.id, now.readable && now.hasLiveHost})

@@ -342,3 +342,18 @@ func TestDataThatHasChangedIsNeverSealed(t *testing.T) {
 		}
 	})
 }
+
+func TestATaskThatAWorkerKeepsPuttingOffGoesToAnother(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		a, pc1 := c.atPreCommit1()
+		c.addWorker("b")
+		for try := 1; try <= 3; try++ {
+			a.fail(pc1, storiface.ErrTempUnknown)
+			c.pass(sector.Backoff(try))
+			pc1 = a.next(journal.SealPreCommit1)
+		}
+		a.fail(pc1, storiface.ErrTempUnknown)
+		c.pass(sector.Backoff(4))
+		c.expect(api.StatePreCommit1, "PC1 a failed, PC1 b failed") // a double cannot fetch
+	})
+}
