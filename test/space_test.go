@@ -11,15 +11,17 @@ import (
 	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
+	"github.com/sealyard/sealyard/internal/units"
 	"github.com/sealyard/sealyard/storiface"
 )
+
+var scratchPerSector = (storiface.FTUnsealed | storiface.FTSealed | storiface.FTCache).Space(2<<10, storiface.PathSealing)
 
 // startCramped starts a worker with a scratch path for each of the caps, which are in sectors of 2 KiB at their largest.
 func (c *cluster) startCramped(caps []float64, settings ...string) worker {
 	box := c.startWorker("box", append(append(settings, weightless...), "--no-local-storage", c.stamp(sealCircuit), c.stamp(updateCircuit))...)
-	sector := (storiface.FTUnsealed | storiface.FTSealed | storiface.FTCache).Space(2<<10, storiface.PathSealing)
 	for i, sectors := range caps {
-		box.ok("storage", "attach", "--init", "--seal", fmt.Sprint("scratch", i), "--max-storage", strconv.Itoa(int(sectors*float64(sector))))
+		box.ok("storage", "attach", "--init", "--seal", fmt.Sprint("scratch", i), "--max-storage", strconv.Itoa(int(sectors*float64(scratchPerSector))))
 	}
 	return box
 }
@@ -61,7 +63,7 @@ func TestTheMinerStartsNothingThatACrampedWorkerRefuses(t *testing.T) {
 	}
 }
 
-func TestAPC1WaitsForTheRoomThatAPC2HasJustTaken(t *testing.T) {
+func TestTheMinerKnowsTheRoomThatAPC2HasJustTaken(t *testing.T) {
 	c := startCluster(t)
 	gate := newGate(t)
 	box := c.startCramped([]float64{1.6}, gate.on("PC2"), "--precommit2=false")
@@ -74,7 +76,8 @@ func TestAPC1WaitsForTheRoomThatAPC2HasJustTaken(t *testing.T) {
 	box.ok("tasks", "enable", "PC2")
 	first := gate.next()
 	box.ok("tasks", "enable", "PC1")
-	c.awaitReason(2, api.StatePreCommit1, "disk")
+	// The first sector counts in full, and the second has its unsealed file and would get its sealed one.
+	c.awaitReason(2, api.StatePreCommit1, units.Bytes(uint64(scratchPerSector*16/10-scratchPerSector-2*2048))+" free")
 	first.pass()
 	gate.next().pass()
 	c.expectNoRefusal(box, 2)
