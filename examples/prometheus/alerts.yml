@@ -18,7 +18,7 @@ groups:
         expr: sealyard_worker_set_aside > 0
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.worker }} fails tasks that others complete"
+          summary: "{{ $labels.worker }} fails tasks that others complete, or is too slow for a ticket"
       - alert: SealyardGPUOutOfService
         expr: min by (worker, gpu) (sealyard_gpu_healthy) == 0
         for: 2m
