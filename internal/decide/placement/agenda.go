@@ -9,6 +9,8 @@ type agenda struct {
 	turns queue[turn]
 	// turnCount numbers the turns and queries. Nothing changes during one, so it dates a cached result.
 	turnCount uint64
+	// decision numbers the calls of Decide. During one, workers only fill up, so a search that failed need not be repeated.
+	decision uint64
 }
 
 // A turn is a chance for an offer to find a task, or for a class to find a worker.

@@ -55,6 +55,8 @@ type class struct {
 	unreachable bool
 
 	hasTurn [laneCount]bool
+	// askedInVain is the latest decision in which other workers were asked to start one of its tasks, and none would.
+	askedInVain uint64
 	// localFinish caches Core.localFinish during the turn localFinishTurn.
 	localFinish     instant
 	localFinishTurn uint64
@@ -75,6 +77,16 @@ type classKey struct {
 type family struct {
 	familyKey
 	lanes [laneCount]queue[*class]
+	// leftAlone is the latest look at it that found every task better off where its files are.
+	leftAlone [laneCount]visit
+}
+
+// A visit is one offer's look at a family.
+type visit struct {
+	decision uint64
+	offer    *offer
+	// hasOwn is whether the worker had such tasks of its own waiting.
+	hasOwn bool
 }
 
 type familyKey struct {

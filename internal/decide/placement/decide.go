@@ -14,6 +14,7 @@ const lookahead = 15
 // of the events since the last call.
 func (c *Core) Decide() []Effect {
 	c.deciding = true
+	c.decision++
 	for t, ok := c.nextTurn(); ok; t, ok = c.nextTurn() {
 		if t.offer != nil {
 			t.offer.hasTurn[t.lane] = false
@@ -60,14 +61,14 @@ func (c *Core) recount(w *worker) {
 	needsMoreSources := c.needsMoreSources(w)
 	for _, o := range w.listed {
 		k := o.kind
-		o.roomCheckedFor = nil
+		o.forgetRoomChecks()
 		o.mayRun = o.slots > 0 && o.admitNow().ok()
 		o.mayFetch = o.slots > 0 && w.incoming.tasks < windowLength && (needsMoreSources || w.incoming.fits(o))
 		best := rank{k.topPriority, k.order}
 		if k.queued[movable] > 0 && (o.mayRun || o.mayFetch) {
 			c.giveTurn(o, movable, best)
 		}
-		if k.queued[unassigned] > 0 && (o.cutoff == nil || best.compare(o.cutoff.rank()) < 0) {
+		if k.queued[unassigned] > 0 && o.hasWindowAt(best) {
 			c.giveTurn(o, unassigned, best)
 		}
 	}
@@ -76,7 +77,7 @@ func (c *Core) recount(w *worker) {
 func (c *Core) startPrepared(w *worker) {
 	for _, e := range slices.Clone(w.preparing) {
 		o := w.offerFor(e)
-		o.roomCheckedFor = nil // each start changes what fits
+		o.forgetRoomChecks() // each start changes what fits
 		switch {
 		case e.state != prepared:
 		case !o.typeVerdict().ok() || !w.idle.fits(o):
@@ -152,10 +153,24 @@ func (c *Core) choose(o *offer, l lane) *entry {
 		}
 	}
 	for _, f := range o.kind.families {
+		if f.lanes[l].Len() == 0 {
+			continue
+		}
+		// A worker gets a turn after each of its starts. Other workers' tasks are no more worth moving then.
+		this := visit{c.decision, o, f.hasLocalWorker && o.worker.hasLocalTask(f.lanes[l].items[0].first(l))}
+		if f.leftAlone[l] == this {
+			continue
+		}
+		allStay := f.hasLocalWorker
 		for _, cl := range f.lanes[l].front(lookahead) {
-			if !look(cl, f.hasLocalWorker) {
+			b.refusal.rule = ""
+			more := look(cl, f.hasLocalWorker)
+			if allStay = allStay && (b.refusal.rule == RuleSooner || cl.filesAreOn(o.worker)); !more {
 				break
 			}
+		}
+		if allStay {
+			f.leftAlone[l] = this
 		}
 	}
 	return best.entry

@@ -67,14 +67,15 @@ func (c *Core) openingOf(o *offer) opening {
 func (c *Core) forecast(o *offer) opening {
 	type busy struct {
 		until instant
-		usage usage
+		usage *usage
 	}
 	byEnd := func(a, b busy) int { return cmp.Compare(a.until, b.until) }
 	w := o.worker
 	load, ends := w.active.clone(), make([]busy, 0, len(w.running)+len(w.preparing))
 	for _, e := range w.running {
-		ends = inserted(ends, busy{c.end(e), e.usage}, byEnd)
+		ends = append(ends, busy{c.end(e), &e.usage})
 	}
+	slices.SortStableFunc(ends, byEnd)
 	result := opening{at: c.now, version: w.version, expires: c.now + forecastLife}
 	if len(ends) > 0 {
 		result.expires = max(result.expires, ends[0].until)
@@ -92,7 +93,7 @@ func (c *Core) forecast(o *offer) opening {
 			fits := load.fits(next)
 			if fits {
 				until := max(result.at, c.arrival(e)) + remaining(cmp.Or(next.duration(), o.duration()), 0)
-				ends = inserted(ends, busy{until, load.add(next)}, byEnd)
+				ends = inserted(ends, busy{until, new(load.add(next))}, byEnd)
 			}
 			return fits
 		})
@@ -105,7 +106,7 @@ func (c *Core) forecast(o *offer) opening {
 			return result
 		}
 		result.at = ends[0].until
-		load.remove(&ends[0].usage)
+		load.remove(ends[0].usage)
 		ends = ends[1:]
 	}
 }

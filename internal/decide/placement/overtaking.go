@@ -42,13 +42,21 @@ func (c *Core) mayOvertake(b *bid) bool {
 	return true
 }
 
+type roomCheck struct {
+	urgent *entry
+	isLeft bool
+}
+
 // leavesRoomFor is leavesRoom, kept until the worker is recounted.
 func (o *offer) leavesRoomFor(urgent *entry) bool {
-	if o.roomCheckedFor != urgent {
-		o.roomCheckedFor, o.roomIsLeft = urgent, o.worker.leavesRoom(o, urgent)
+	at := slices.IndexFunc(o.roomChecks, func(check roomCheck) bool { return check.urgent == urgent })
+	if at < 0 {
+		at, o.roomChecks = len(o.roomChecks), append(o.roomChecks, roomCheck{urgent, o.worker.leavesRoom(o, urgent)})
 	}
-	return o.roomIsLeft
+	return o.roomChecks[at].isLeft
 }
+
+func (o *offer) forgetRoomChecks() { o.roomChecks = slices.Delete(o.roomChecks, 0, len(o.roomChecks)) }
 
 // leavesRoom reports whether one more task takes only room that the urgent task
 // will not need. The urgent task then waits no longer than it did before.
@@ -114,7 +122,12 @@ func (c *Core) patience(urgent *entry, o *offer) time.Duration {
 	if st == nil || urgent.kind != st.c2 || o.kind != st.pc2 {
 		return 0
 	}
-	return min(c.seedWait(st), st.pc1.typical.duration()/2)
+	wait := min(c.seedWait(st), st.pc1.typical.duration()/2)
+	// The last sectors of a batch all go first. The C2s then fill the GPUs during those sectors' seed wait.
+	if left := st.pc1.contenders() + st.pc1.atWork + st.pc2.ready(); float64(left)*st.pc2.typical.mean < float64(st.pc2.slots)*float64(wait) {
+		return maxEstimate
+	}
+	return wait
 }
 
 // givesWay reports whether a prepared task lets a more urgent C2 start first, which has waited for

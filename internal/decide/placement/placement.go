@@ -83,12 +83,17 @@ func (c *Core) bestBid(e *entry, l lane, wants *offer, best *bid) bool {
 		}
 	}
 	staysLocal := best.offer != nil && !clearlyLess(k.typical.duration(), best.cost)
-	if !staysLocal && cl.family != nil && (!cl.family.hasLocalWorker || c.mayLeaveFiles(e, l)) {
+	// A large fleet is only sampled. If one sample had no better offer than the worker that wants the task, the next is not worth its cost.
+	needless := wants != nil && cl.askedInVain == c.decision && len(k.offers) > maxAsked
+	if !staysLocal && !needless && cl.family != nil && (!cl.family.hasLocalWorker || c.mayLeaveFiles(e, l)) {
 		asked = 0
 		k.walk(func(o *offer) bool { return l == movable && !o.mayRun || !o.isOpen(e, l) || ask(o) })
 		asked = 0
 		if best.offer == nil && l == movable && cl.reads != storiface.FTNone && !cl.family.hasLocalWorker {
 			k.walk(func(o *offer) bool { return o.mayRun || !o.mayFetch || ask(o) })
+		}
+		if l == movable && (best.offer == nil || best.offer == wants) {
+			cl.askedInVain = c.decision
 		}
 	}
 	if wants != nil && wants != best.offer {

@@ -36,8 +36,10 @@ func (w *worker) windowFor(o *offer) int {
 
 // hasWindowFor counts only the tasks that are at least as urgent: the others can be pushed out.
 func (o *offer) hasWindowFor(e *entry) bool {
-	return o.slots > 0 && (o.cutoff == nil || e.rank().compare(o.cutoff.rank()) < 0)
+	return o.hasWindowAt(e.rank()) && o.slots > 0
 }
+
+func (o *offer) hasWindowAt(r rank) bool { return !o.windowsFull || r.compare(o.cutoff) < 0 }
 
 // repack fills a worker's windows afresh, each task into the first where it
 // fits. That is compaction. Tasks that are left over wait again, and so do those
@@ -47,7 +49,7 @@ func (c *Core) repack(w *worker) {
 		w.windows[i].set(&w.idle)
 	}
 	for _, o := range w.listed {
-		o.cutoff = nil
+		o.windowsFull = false
 	}
 	var checked *class
 	var eligible bool
@@ -63,8 +65,8 @@ func (c *Core) repack(w *worker) {
 		}
 		w.windows[e.window].add(o)
 		for _, other := range w.listed {
-			if other.cutoff == nil && w.windowFor(other) < 0 {
-				other.cutoff = e
+			if !other.windowsFull && w.windowFor(other) < 0 {
+				other.windowsFull, other.cutoff = true, e.rank()
 			}
 		}
 	}

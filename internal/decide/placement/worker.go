@@ -75,8 +75,9 @@ func compareWorkers(a, b *worker) int { return cmp.Compare(a.Info.Hostname, b.In
 type offer struct {
 	// As of the latest recount: whether one more task could run, or fetch, now.
 	mayRun, mayFetch bool
-	// cutoff is the task that a new one must outrank to get into a window, if they are full.
-	cutoff *entry
+	// If its windows are full, a new task must outrank cutoff to get into one.
+	windowsFull bool
+	cutoff      rank
 
 	worker *worker
 	kind   *kind
@@ -100,10 +101,9 @@ type offer struct {
 
 	// The latest forecast of a decision, and of a query.
 	opening, queriedOpening opening
-	// roomIsLeft caches whether one more task leaves room for the task roomCheckedFor.
-	roomCheckedFor *entry
-	roomIsLeft     bool
-	hasTurn        [laneCount]bool
+	// roomChecks cache whether one more task leaves room for urgent tasks.
+	roomChecks []roomCheck
+	hasTurn    [laneCount]bool
 }
 
 // typeVerdict applies the rules of the task type alone.
