@@ -35,8 +35,8 @@ func Check(f *fleetfile.Fleet) error {
 			return err
 		}
 	}
-	if bound := LowerBound(f); bound < forever && bound.Hours()*float64(len(f.Boxes())) > maxBoxHours {
-		return fmt.Errorf("the batch takes over %.0f days, which is too long to simulate on this many boxes: plan with fewer sectors", bound.Hours()/24)
+	if hours := newModel(f, 1-f.Jitter).resourceBound() / 3600; hours < forever.Hours() && hours*float64(len(f.Boxes())) > maxBoxHours {
+		return fmt.Errorf("the batch takes over %.0f days, which is too long to simulate on this many boxes: plan with fewer sectors", hours/24)
 	}
 	return nil
 }
