@@ -25,7 +25,7 @@ func (m *miner) overviewAPI() api.Overview {
 			return m.fleet.Forget(ctx, name)
 		},
 		WorkerAttempts:    m.workerAttempts,
-		SealingQueue:      m.queue,
+		SealingQueue:      sparingly(m.queue),
 		SealingBottleneck: sparingly(m.bottleneck),
 		SealedHistory:     sparingly(func(context.Context) (api.SealedHistory, error) { return m.pipeline.SealedHistory(), nil }),
 		StorageHealth: func(ctx context.Context) (api.StorageHealth, error) {

@@ -69,9 +69,10 @@ func (m *miner) workerProfiles(ctx context.Context) ([]api.WorkerProfile, error)
 
 func (m *miner) profile(ctx context.Context, view scheduler.WorkerView, speeds scheduler.Speeds) api.WorkerProfile {
 	box := view.Stats.Info.Resources
+	identity, _ := m.fleet.Identify(view.Session) // a worker that has just gone has no overrides
 	profile := api.WorkerProfile{
 		Name: view.Stats.Info.Hostname, Threads: box.CPUs, Memory: box.MemPhysical, GPUs: view.Stats.UsableGPUs(),
-		Durations: map[storiface.TaskType]time.Duration{}, Link: speeds.Link, Overrides: box.Resources.Changed(),
+		Durations: map[storiface.TaskType]time.Duration{}, Link: speeds.Link, Overrides: identity.Overrides,
 	}
 	for _, task := range view.Stats.Tasks {
 		profile.Durations[task] = 0

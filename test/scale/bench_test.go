@@ -62,9 +62,36 @@ func BenchmarkLargeFleet(b *testing.B) {
 	must(b, f.firstFault())
 }
 
+var pages = []string{
+	"/dashboard/", "/dashboard/workers", "/dashboard/queue", "/dashboard/timeline", "/dashboard/sectors", "/dashboard/storage", "/debug/metrics",
+}
+
+// BenchmarkPages is the processor time that a page costs a miner with 1,000 busy workers and 100,000 sectors queued.
+// No task ends meanwhile, so all that the figure includes besides the page is the workers' heartbeats.
+func BenchmarkPages(b *testing.B) {
+	const loads = 10
+	m := startMiner(b, buildProgram(b, "miner"))
+	m.attachFleet(*fleetSize, 1, time.Hour)
+	m.pledge(*sectorCount)
+	time.Sleep(warmUp)
+	var dearest time.Duration
+	for _, route := range pages {
+		before := m.cpuTime()
+		for range loads {
+			m.get(route)
+		}
+		cost := (m.cpuTime() - before) / loads
+		b.Logf("%s: %s", route, cost)
+		dearest = max(dearest, cost)
+	}
+	b.ReportMetric(milliseconds(dearest), "page-cpu-ms")
+	b.ReportMetric(0, "ns/op")
+	m.saveProfileDuring("overview", func() { m.get(pages[0]) })
+}
+
 // slowestPage loads each page of the dashboard, and the metrics.
 func (m *miner) slowestPage() (slowest time.Duration) {
-	for _, route := range []string{"/dashboard/", "/dashboard/workers", "/dashboard/queue", "/dashboard/timeline", "/dashboard/sectors", "/dashboard/storage", "/debug/metrics"} {
+	for _, route := range pages {
 		page, took := m.get(route)
 		m.b.Logf("%s: %d KiB in %s", route, len(page)>>10, took.Round(time.Millisecond))
 		slowest = max(slowest, took)

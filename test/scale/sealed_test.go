@@ -64,6 +64,7 @@ func BenchmarkSealedSectors(b *testing.B) {
 		}
 	}
 	b.ReportMetric(milliseconds(m.cpuTime()-before)/drainStatuses, "drain-cpu-ms")
+	b.ReportMetric(milliseconds(m.slowestPage()), "page-ms")
 
 	began, backup := time.Now(), filepath.Join(b.TempDir(), "backup.tar.gz")
 	m.runForCPU("backup " + backup)
@@ -127,7 +128,7 @@ func recordSealed(b *testing.B, file string, store storiface.PathID, count int) 
 // sealedSector holds one file. Its outputs have the sizes of a 32GiB sector's.
 func sealedSector(number abi.SectorNumber, scratch, store storiface.PathID) sector.Record {
 	record := sector.Record{
-		Number: number, ProofType: abi.RegisteredSealProof_StackedDrg2KiBV1_1, Step: sector.StepSealed,
+		Number: number, ProofType: abi.RegisteredSealProof_StackedDrg2KiBV1_1, Step: sector.StepSealed, SealedAt: time.Now().Add(-time.Duration(number) * 10 * time.Second),
 		Pieces: []sector.Piece{{Name: fmt.Sprintf("deal-%d.car", number), Length: 2032, Size: 2048, CID: emptySector}},
 		Ticket: randomBytes(32), Seed: randomBytes(32), PreCommit1: somePreCommit1, Proof: randomBytes(1920),
 		CommD: emptySector.String(), CommR: someCommR.String(),

@@ -69,8 +69,9 @@ func (b *backlogBuilder) add(reason Reason, entries ...*entry) {
 	}
 	for _, e := range entries {
 		oldest = min(oldest, e.since)
-		b.firsts[at] = inserted(b.firsts[at], e, compareEntries)
-		b.firsts[at] = b.firsts[at][:min(len(b.firsts[at]), backlogSectors)]
+		if firsts := b.firsts[at]; len(firsts) < backlogSectors || compareEntries(e, firsts[backlogSectors-1]) < 0 {
+			b.firsts[at] = inserted(firsts[:min(len(firsts), backlogSectors-1)], e, compareEntries)
+		}
 	}
 	g := &b.groups[at]
 	g.Count += len(entries)

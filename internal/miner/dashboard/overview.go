@@ -2,9 +2,12 @@ package dashboard
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net/http"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/storiface"
@@ -64,21 +67,36 @@ func chartOf(name string, counts []int, label func(i int) string) chart {
 }
 
 func (d *dashboard) overview(r *http.Request) (any, error) {
-	ctx := r.Context()
-	history, historyErr := d.Miner.SealedHistory(ctx)
-	bottleneck, bottleneckErr := d.Miner.SealingBottleneck(ctx)
-	queue, queueErr := d.Miner.SealingQueue(ctx)
-	roster, rosterErr := d.Miner.WorkerRoster(ctx)
-	storage, storageErr := d.Miner.StorageHealth(ctx)
-	if err := cmp.Or(historyErr, bottleneckErr, queueErr, rosterErr, storageErr); err != nil {
+	var (
+		o       overview
+		history api.SealedHistory
+		queue   []api.QueueGroup
+		roster  []api.WorkerStatus
+		storage api.StorageHealth
+	)
+	// Most of these wait for a turn of the scheduler, so they are asked together.
+	group, ctx := errgroup.WithContext(r.Context())
+	group.Go(into(ctx, &history, d.Miner.SealedHistory))
+	group.Go(into(ctx, &o.Bottleneck, d.Miner.SealingBottleneck))
+	group.Go(into(ctx, &queue, d.Miner.SealingQueue))
+	group.Go(into(ctx, &roster, d.Miner.WorkerRoster))
+	group.Go(into(ctx, &storage, d.Miner.StorageHealth))
+	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	o := overview{Bottleneck: bottleneck, Storage: storage.StorageTotals}
+	o.Storage = storage.StorageTotals
 	o.countSectors(d.Sectors.Census())
 	o.drawHistory(history)
 	o.countWaits(queue)
 	o.sumUpWorkers(roster)
 	return o, nil
+}
+
+func into[T any](ctx context.Context, answer *T, ask func(context.Context) (T, error)) func() error {
+	return func() (err error) {
+		*answer, err = ask(ctx)
+		return err
+	}
 }
 
 func (o *overview) countSectors(census map[api.SectorState]int) {

@@ -107,6 +107,7 @@ func (l *link) handshake(ctx context.Context) error {
 		return err
 	}
 	l.info.Resources.Resources = l.info.Resources.Resources.Compact()
+	l.overrides = l.info.Resources.Resources.Changed()
 	l.first, err = l.describe(ctx)
 	if disabled {
 		l.first.Tasks = nil

@@ -106,6 +106,8 @@ type Identity struct {
 	Name  string
 	Paths []storiface.PathID
 	Stock bool
+	// Overrides are the cells of its resource table that are not the defaults.
+	Overrides []storiface.Setting
 }
 
 // Identify fails with scheduler.ErrWorkerGone for a session that was dropped.
@@ -114,7 +116,7 @@ func (f *Fleet) Identify(session uuid.UUID) (Identity, error) {
 	if err != nil {
 		return Identity{}, err
 	}
-	return Identity{Name: l.info.Hostname, Paths: l.latest.Load().Paths, Stock: l.stock.Load()}, nil
+	return Identity{Name: l.info.Hostname, Paths: l.latest.Load().Paths, Stock: l.stock.Load(), Overrides: l.overrides}, nil
 }
 
 // Sweep does what is due by the clock. Call it about once a heartbeat.

@@ -28,6 +28,8 @@ type link struct {
 	local           bool
 	session         uuid.UUID
 	info            storiface.WorkerInfo
+	// overrides are the cells of its resource table that are not the defaults. Finding them is slow.
+	overrides []storiface.Setting
 
 	// first is its description as it attached, and admitted gets the end of that.
 	first    scheduler.Description
