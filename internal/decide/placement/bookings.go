@@ -74,7 +74,7 @@ func (c *Core) releaseDisk(e *entry) {
 		c.wakeBlocked(p)
 		c.forgetIfUnused(p)
 	}
-	e.disk = nil
+	e.disk, e.reservedOn = nil, nil
 }
 
 // keepBookingsUntilReported keeps the space of a step that has just ended, if no report shows it yet.
@@ -158,7 +158,9 @@ func (c *Core) matchReservations(sector abi.SectorID) {
 			needed += e.disk[i].ofStep(e.state)
 		}
 		for _, p := range e.worker.paths {
-			reserved += p.reservations[sector]
+			if bytes := p.reservations[sector]; bytes > 0 {
+				reserved, e.reservedOn = reserved+bytes, p
+			}
 		}
 		for i := range e.disk {
 			b := &e.disk[i]

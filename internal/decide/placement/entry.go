@@ -40,6 +40,8 @@ type entry struct {
 	usage    usage
 	disk     []booking
 	transfer *transfer
+	// reservedOn is a path on which its worker has reported room for it, which need not be one that the core chose.
+	reservedOn *path
 	// adopted work began at an unknown time, and teaches no duration.
 	adopted bool
 

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -36,8 +37,10 @@ type awaitingPC1 struct {
 }
 
 func (c *Core) noteAwaitingPC1(e *entry) {
-	if e.Type == storiface.TTAddPiece && e.cancelled == nil && len(e.disk) > 0 && e.disk[0].path.attached {
-		p := e.disk[0].path
+	if e.Type != storiface.TTAddPiece || e.cancelled != nil || len(e.disk) == 0 {
+		return
+	}
+	if p := cmp.Or(e.reservedOn, e.disk[0].path); p.attached {
 		p.awaitingPC1 = append(p.awaitingPC1, awaitingPC1{e.Sector.ID, e.kind.stages, c.now})
 		p.count(tally{replicasToCome: 1})
 		e.kind.stages.awaitingPC1++

@@ -85,6 +85,7 @@ func init() {
 			{(*Core).passesCordon, (*Core).keyFiles, []ruleUse{cordoned}},
 			{(*Core).canChangeItsFiles, nil, []ruleUse{{RulePaths, thisClass, quoteFirst}}},
 			{(*Core).planFiles, (*Core).keyDestination, []ruleUse{{RuleFiles, thisClass, quoteLast}, {RulePaths, wholeFamily, quoteLast}, disk}},
+			{(*Core).allowsForOtherChoices, nil, []ruleUse{disk}},
 			{(*Core).keepsRoomForNextStep, nil, []ruleUse{disk, pace}},
 		},
 		fleetPhase: {
