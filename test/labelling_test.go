@@ -44,6 +44,7 @@ func TestAPC1ShowsItsWaitForTheParentCache(t *testing.T) {
 	if jobs := c.miner.ok("sealing", "jobs"); !strings.Contains(jobs, reason) || strings.Contains(jobs, "running") {
 		t.Errorf("the jobs are:\n%s", jobs)
 	}
+	c.miner.shows("sealing queue", "PC1 is queued on box: "+reason)
 	must(t, builder.Close())
 	c.awaitState(1, api.StateWaitSeed)
 }
