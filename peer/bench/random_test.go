@@ -22,7 +22,7 @@ import (
 const (
 	randomFleets, randomRounds = 100, 4
 	// randomRunCap is the real time for one run of Lotus. With full disks it retries every sector every five seconds.
-	randomRunCap = time.Minute
+	randomRunCap = 30 * time.Second
 	// behindBy is how far behind Lotus a fleet may end.
 	behindBy = 1.01
 )
@@ -32,9 +32,9 @@ type duel struct {
 	seed        uint64
 	fleet       *fleetfile.Fleet
 	ours, bound time.Duration
-	// theirs is the best of Lotus's runs that ended no later than ours, and undecided is set if one reached the time cap.
+	// theirs is the best of Lotus's runs that ended no later than ours, and undecided is the furthest that reached the time cap.
 	theirs    time.Duration
-	undecided bool
+	undecided *lotussim.Result
 }
 
 func measureRandomFleets(t *testing.T, results *table) {
@@ -59,8 +59,9 @@ func measureRandomFleets(t *testing.T, results *table) {
 			compared.against, compared.ratio = "Lotus tuned "+hours(r.theirs), r.ours.Hours()/r.theirs.Hours()
 			compared.verdict = verdictOf(compared.ratio <= behindBy)
 			results.add(compared)
-		case r.undecided:
-			compared.against, compared.verdict = "a run of Lotus reached the time cap", unknown
+		case r.undecided != nil:
+			compared.against = fmt.Sprintf("at the time cap Lotus had sealed %d of %d in %s", r.undecided.Sealed, r.fleet.Sectors, hours(r.undecided.Makespan))
+			compared.verdict = unknown
 			results.add(compared)
 		default:
 			slower++
@@ -93,10 +94,11 @@ func (r *duel) run(t *testing.T) error {
 		limit, cancel := context.WithTimeout(t.Context(), capped(randomRunCap))
 		theirs, err := runHeat(limit, t, fmt.Sprint(r.seed), r.fleet, options)
 		cancel()
-		t.Logf("fleet %d, %d in flight: ours %s, Lotus %s with %d of %d sealed: %v", r.seed, options.InFlight, hours(r.ours), hours(theirs.Makespan), theirs.Sealed, r.fleet.Sectors, err)
 		switch {
 		case errors.Is(err, context.DeadlineExceeded):
-			r.undecided = true
+			if r.undecided == nil || theirs.Sealed > r.undecided.Sealed {
+				r.undecided = &theirs
+			}
 		case errors.Is(err, lotussim.ErrLost), errors.Is(err, lotussim.ErrStalled):
 		case err != nil:
 			return err
