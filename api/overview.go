@@ -60,8 +60,8 @@ type WorkerStatus struct {
 	// Troubles says what keeps it from working in full, apart from what Standing has set aside.
 	Troubles []string
 	// Notes says what it cannot do, where most clusters never need that.
-	Notes []string
-	Speeds   []WorkerSpeed
+	Notes  []string
+	Speeds []WorkerSpeed
 }
 
 // InTrouble reports whether the worker needs the operator.

@@ -2,12 +2,9 @@ package dashboard
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"net/http"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/storiface"
@@ -74,14 +71,11 @@ func (d *dashboard) overview(r *http.Request) (any, error) {
 		roster  []api.WorkerStatus
 		storage api.StorageHealth
 	)
-	// Most of these wait for a turn of the scheduler, so they are asked together.
-	group, ctx := errgroup.WithContext(r.Context())
-	group.Go(into(ctx, &history, d.Miner.SealedHistory))
-	group.Go(into(ctx, &o.Bottleneck, d.Miner.SealingBottleneck))
-	group.Go(into(ctx, &queue, d.Miner.SealingQueue))
-	group.Go(into(ctx, &roster, d.Miner.WorkerRoster))
-	group.Go(into(ctx, &storage, d.Miner.StorageHealth))
-	if err := group.Wait(); err != nil {
+	ctx := r.Context()
+	if err := together(
+		into(ctx, &history, d.Miner.SealedHistory), into(ctx, &o.Bottleneck, d.Miner.SealingBottleneck), into(ctx, &queue, d.Miner.SealingQueue),
+		into(ctx, &roster, d.Miner.WorkerRoster), into(ctx, &storage, d.Miner.StorageHealth),
+	); err != nil {
 		return nil, err
 	}
 	o.Storage = storage.StorageTotals
@@ -90,13 +84,6 @@ func (d *dashboard) overview(r *http.Request) (any, error) {
 	o.countWaits(queue)
 	o.sumUpWorkers(roster)
 	return o, nil
-}
-
-func into[T any](ctx context.Context, answer *T, ask func(context.Context) (T, error)) func() error {
-	return func() (err error) {
-		*answer, err = ask(ctx)
-		return err
-	}
 }
 
 func (o *overview) countSectors(census map[api.SectorState]int) {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/uuid"
+
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/storiface"
 )
@@ -122,12 +124,9 @@ func (d *dashboard) worker(r *http.Request) (any, error) {
 }
 
 func (d *dashboard) cardsOf(ctx context.Context, workers []api.WorkerStatus) ([]card, error) {
-	jobs, err := d.Miner.WorkerJobs(ctx)
-	if err != nil {
-		return nil, err
-	}
-	storage, err := d.Miner.StorageHealth(ctx)
-	if err != nil {
+	var jobs map[uuid.UUID][]storiface.WorkerJob
+	var storage api.StorageHealth
+	if err := together(into(ctx, &jobs, d.Miner.WorkerJobs), into(ctx, &storage, d.Miner.StorageHealth)); err != nil {
 		return nil, err
 	}
 	cards := make([]card, len(workers))
