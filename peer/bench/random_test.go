@@ -122,7 +122,7 @@ func tunedSetups(f *fleetfile.Fleet) (setups []lotussim.Options) {
 		pc2, _ := sim.Slots(f, kind, storiface.TTPreCommit2)
 		holds := f.Sectors
 		if kind.Scratch > 0 {
-			holds = int(kind.Scratch / (storiface.FTUnsealed | storiface.FTSealed | storiface.FTCache).Space(f.SectorSize, storiface.PathSealing))
+			holds = int(kind.Scratch / (storiface.FTUnsealed|storiface.FTSealed|storiface.FTCache).Space(f.SectorSize, storiface.PathSealing))
 		}
 		if pc1+pc2 > 0 {
 			room += kind.Count * holds
