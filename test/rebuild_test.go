@@ -5,6 +5,7 @@ package test
 import (
 	"bytes"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -162,4 +163,64 @@ func TestARebuildIsNotCanceledOnceItsReplicaIsReady(t *testing.T) {
 	c.awaitState(1, api.StateSealed)
 	c.awaitFiles(1, "vault/cache", "vault/sealed", "vault/unsealed")
 	c.miner.ok("sectors", "check", "1")
+}
+
+// rebuildAfterABackup seals a sector onto a disk that dies, rebuilds it onto another, and restores the miner from before that.
+func (c *cluster) rebuildAfterABackup(beforeRestore func()) {
+	c.dropMinersPath()
+	box := c.startWorker("box", c.stamp(sealCircuit))
+	box.ok("storage", "attach", "--init", "--store", "dead")
+	c.miner.ok("sectors", "seal", "data", "--wait")
+	c.miner.ok("backup", "copy.tar.gz")
+	box.ok("storage", "detach", "--really-do-it", c.path("dead"))
+	must(c.t, os.RemoveAll(c.path("dead")))
+	box.ok("storage", "attach", "--init", "--store", "vault")
+	c.miner.ok("sectors", "rebuild", "1", "--file", "data", "--wait")
+	c.loseMinersRepo()
+	beforeRestore()
+	c.miner.ok("restore", "copy.tar.gz")
+	c.startMiner()
+	c.awaitWorkers("box")
+}
+
+func TestABackupFromBeforeARebuildKnowsTheRebuiltFiles(t *testing.T) {
+	c := startCluster(t)
+	c.file("data", 1000)
+	c.rebuildAfterABackup(func() {})
+	c.awaitWhole("1")
+	c.miner.shows("sectors check", "In order: 1")
+	c.miner.shows("sectors import", "nothing to import")
+}
+
+func TestAnImportTakesARebuiltCacheWithAnotherChecksum(t *testing.T) {
+	c := startCluster(t)
+	data, shapes := c.file("data", 1000), c.path("vault", "cache", sectorName(1), "t_aux")
+	c.rebuildAfterABackup(func() {
+		// A stock worker leaves the name of its directory there, which begins after two lengths.
+		content := readFile(t, shapes)
+		content[16]++
+		must(t, os.WriteFile(shapes, content, 0o600))
+	})
+	c.eventually("the advice to import", func() bool {
+		return strings.Contains(c.miner.try("sectors", "check", "1").stdout, "miner sectors import 1")
+	})
+
+	// Each file must pass: the cache its proof, and the others the checksums that the miner has.
+	for file, refusal := range map[string]string{
+		c.path("vault", "cache", sectorName(1), "p_aux"): "does not match CommR",
+		c.path("vault", "unsealed", sectorName(1)):       "the unsealed file on path",
+	} {
+		whole := readFile(t, file)
+		flipBit(t, file)
+		refused := c.miner.try("sectors", "import", "1")
+		expectIn(t, refused.stdout+refused.stderr, refusal)
+		must(t, os.WriteFile(file, whole, 0o600))
+	}
+	stored := c.contentsUnder("vault/sealed", "vault/cache", "vault/unsealed")
+	c.miner.shows("sectors import", "Sector 1 is imported")
+	c.miner.shows("sectors import", "nothing to import")
+	c.miner.shows("sectors check", "In order: 1")
+	c.miner.ok("sectors", "verify", "1")
+	c.expectData("1", data)
+	c.expectUnchanged(stored)
 }

@@ -59,7 +59,7 @@ func (o Check) examine(c *command) error {
 		hasGood := slices.ContainsFunc(found, func(f FileCheck) bool { return f.Status == FileGood })
 		for _, f := range found {
 			if !f.passes() {
-				f.Remedy = r.remedy(f, hasGood)
+				f.Remedy = c.sector.remedy(f, hasGood)
 			}
 			c.reply.Checks = append(c.reply.Checks, f)
 		}
@@ -115,14 +115,17 @@ func (q *inquiry) checkCopy(c fileCopy, quick bool) FileCheck {
 	return finding(FileGood, "")
 }
 
-func (r *Record) remedy(found FileCheck, hasGood bool) string {
+func (s *state) remedy(found FileCheck, hasGood bool) string {
+	r := s.record
 	switch {
 	case r.rebuilt().Has(found.File):
 		return fmt.Sprintf("let its rebuild end; `miner sectors cancel %d` has the old file count again", r.Number)
+	case r.RemadeCaches(s.inReach).Has(found.File):
+		return fmt.Sprintf("one with another checksum lies beside the replica, as after a rebuild: run `miner sectors import %d`, which takes it if it proves", r.Number)
 	case found.Status == FileUnreachable:
 		return "start the worker that has the path, or mend its mount, and check again"
 	case hasGood:
-		return "another copy is good: delete this one, and run `storage redeclare` on its host"
+		return "another copy is good: delete this one, and run `storage redeclare` on its box"
 	case found.File == unsealed:
 		return fmt.Sprintf("run `miner sectors release-unsealed %d --wait`, then `miner sectors unseal %[1]d`", r.Number)
 	case found.File == sectorKey && r.IsUpdated():

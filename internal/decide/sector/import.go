@@ -40,6 +40,18 @@ func (r *Record) CheckSameSector(found *Record) error {
 	return nil
 }
 
+// RemadeCaches gives the stored caches that a rebuild which this record does not know may have made again: the recorded
+// copies are out of reach, and one with another checksum lies beside the replica. Only an import can tell, by a proof.
+func (r *Record) RemadeCaches(inReach func(storiface.PathID) bool) (caches storiface.SectorFileType) {
+	for replica, itsCache := range map[storiface.SectorFileType]storiface.SectorFileType{sectorKey: cache, storiface.FTUpdate: storiface.FTUpdateCache} {
+		hasNamesake := func(id storiface.PathID) bool { return r.isForeign(id, itsCache) && inReach(id) }
+		if slices.ContainsFunc(r.Locations[replica], hasNamesake) && !slices.ContainsFunc(r.Locations[itsCache], inReach) {
+			caches |= itsCache
+		}
+	}
+	return caches & r.Stored
+}
+
 func (o Import) carryOut(c *command) error {
 	s := c.sector
 	return c.onFiles(func() error {
@@ -74,6 +86,7 @@ func (s *state) mergeImported(next Record) Record {
 	}
 	if !old.InFlow() {
 		next.Proof, next.InsecureParams, next.Archived = old.Proof, old.InsecureParams, old.Archived
+		next.SealedAt = old.SealedAt
 	}
 	if old.IsUpdated() {
 		next.Update = old.Update

@@ -86,6 +86,12 @@ func TestUpdateCanBeUndoneEitherWay(t *testing.T) {
 	wantSame(t, contents(t, s.Sealed, s.Cache), key)
 }
 
+// A database from before a rebuild knows the rebuilt files by the old ones' checksums.
+func TestCachesDoNotDependOnWhereTheyWereMade(t *testing.T) {
+	here, there := updated(t), updated(t)
+	wantSame(t, contents(t, here.Cache, here.UpdateCache), contents(t, there.Cache, there.UpdateCache))
+}
+
 func TestProveUpdate2RefusesAnotherUpdatesInput(t *testing.T) {
 	s := updated(t)
 	s.Proofs = s.do(storiface.TTProveReplicaUpdate1).Proofs

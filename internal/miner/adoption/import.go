@@ -26,7 +26,8 @@ type Importer struct {
 // Import checks one sector's files against its description, and stores its record.
 func (i *Importer) Import(ctx context.Context, number abi.SectorNumber, request api.ImportRequest) (api.Imported, error) {
 	old := i.Sectors.Record(number)
-	if err := i.checkRecord(old); err != nil {
+	remade := i.remadeCaches(old)
+	if err := i.checkRecord(old, remade); err != nil {
 		return api.Imported{}, err
 	}
 	found, err := i.survey(ctx, number, old)
@@ -45,7 +46,7 @@ func (i *Importer) Import(ctx context.Context, number abi.SectorNumber, request 
 	}
 	var refusals []error
 	for _, d := range candidates {
-		t := &trial{Importer: i, survey: found, ImportRequest: request, description: d, record: recordOf(d), old: old}
+		t := &trial{Importer: i, survey: found, ImportRequest: request, description: d, record: recordOf(d), old: old, remade: remade}
 		result, err := t.run(ctx, number)
 		if err == nil {
 			return result, nil
@@ -56,11 +57,12 @@ func (i *Importer) Import(ctx context.Context, number abi.SectorNumber, request 
 }
 
 // checkRecord refuses to replace one whose stored files cannot all be looked at, since the new one would lack those.
-func (i *Importer) checkRecord(old *sector.Record) error {
+// After a rebuild the old paths are gone for good, so the trial requires each stored file elsewhere instead.
+func (i *Importer) checkRecord(old *sector.Record, remade storiface.SectorFileType) error {
 	if old == nil {
 		return nil
 	}
-	if err := old.CheckImportable(); err != nil {
+	if err := old.CheckImportable(); err != nil || remade != storiface.FTNone {
 		return err
 	}
 	for _, file := range old.Stored.Each() {
@@ -108,8 +110,10 @@ type trial struct {
 	api.ImportRequest
 	description storiface.Description
 	// record grows with each file that passes. old is nil for a number that is new to the miner.
-	record  sector.Record
-	old     *sector.Record
+	record sector.Record
+	old    *sector.Record
+	// remade are the caches that need not match the checksums in old.
+	remade  storiface.SectorFileType
 	leftOut []string
 }
 
@@ -125,12 +129,16 @@ func (t *trial) run(ctx context.Context, number abi.SectorNumber) (api.Imported,
 		if err := old.CheckSameSector(&t.record); err != nil {
 			return result, err
 		}
-		if result.Known = old.Stored != storiface.FTNone && old.LatestCommR() == result.CommR && (t.Quick || t.Lost || hasChecksums(old)); result.Known {
+		isComplete := hasChecksums(old) && t.remade == storiface.FTNone
+		if result.Known = old.Stored != storiface.FTNone && old.LatestCommR() == result.CommR && (t.Quick || t.Lost || isComplete); result.Known {
 			return result, nil
 		}
 	}
 	if err := t.takeFiles(ctx); err != nil {
 		return result, err
+	}
+	if t.remade != storiface.FTNone && t.old.Stored&^t.record.Stored != storiface.FTNone {
+		return result, fmt.Errorf("the miner knows it, and no path in reach has a whole %s file of it", t.old.Stored&^t.record.Stored)
 	}
 	for file, locations := range t.record.Locations {
 		result.Files[file.String()] = locations[0]
@@ -208,6 +216,9 @@ func (t *trial) takeUnsealed(ctx context.Context, home storiface.PathID) error {
 
 // take has a file count, unless it differs from a checksum that is known.
 func (t *trial) take(ctx context.Context, file storiface.SectorFileType, id storiface.PathID, want string) error {
+	if t.remade != storiface.FTNone && !t.remade.Has(file) && t.old.LatestCommR() == t.description.Latest().CommR {
+		want = cmp.Or(want, t.old.Checksums[file]) // or damage would become the new checksum
+	}
 	sum := want
 	if !t.Quick && !t.DryRun {
 		var err error
@@ -216,7 +227,11 @@ func (t *trial) take(ctx context.Context, file storiface.SectorFileType, id stor
 		}
 	}
 	if want != "" && sum != want {
-		return mismatch{fmt.Errorf("the %s file on path %s differs from its checksum: --lost takes the sector in to be rebuilt", file, id)}
+		remedy := "--lost takes the sector in to be rebuilt"
+		if t.remade != storiface.FTNone {
+			remedy = "rebuild the sector again"
+		}
+		return mismatch{fmt.Errorf("the %s file on path %s differs from its checksum: %s", file, id, remedy)}
 	}
 	r := &t.record
 	r.Stored, r.Locations[file] = r.Stored|file, []storiface.PathID{id}

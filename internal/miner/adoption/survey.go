@@ -43,12 +43,12 @@ func (c *Cluster) Importable(ctx context.Context) ([]abi.SectorNumber, error) {
 				found |= record.Custody.Foreign[id]
 			}
 		}
-		return !found.Has(anyReplica) || accountsFor(record, found)
+		return !found.Has(anyReplica) || c.accountsFor(record, found)
 	})...), nil
 }
 
 // accountsFor reports whether an import could add nothing to a record, given the files that there are.
-func accountsFor(r *sector.Record, found storiface.SectorFileType) bool {
+func (c *Cluster) accountsFor(r *sector.Record, found storiface.SectorFileType) bool {
 	switch {
 	case r == nil:
 		return false
@@ -56,9 +56,19 @@ func accountsFor(r *sector.Record, found storiface.SectorFileType) bool {
 		return true
 	case r.InFlow():
 		return r.Error != sector.GoneBackCause // or else it has failed by itself, and is for `sectors retry`
+	case c.remadeCaches(r) != storiface.FTNone:
+		return false
 	}
 	// Without any location, a record is that of a lost replica, and waits for a rebuild.
 	return r.Stored != storiface.FTNone && (hasChecksums(r) || replicaPaths(r) == nil) && (r.IsUpdated() || !found.Has(storiface.FTUpdate))
+}
+
+// remadeCaches takes nil for a number that is new to the miner.
+func (c *Cluster) remadeCaches(r *sector.Record) storiface.SectorFileType {
+	if r == nil {
+		return storiface.FTNone
+	}
+	return r.RemadeCaches(c.Sectors.InReach)
 }
 
 func hasChecksums(r *sector.Record) bool {

@@ -107,8 +107,8 @@ func (p *preCommit2) build(external string) error {
 	if err != nil {
 		return diagnose(err, func() error { return checkLabels(p.Cache, p.size) })
 	}
-	if !abi.Synthetic[p.ProofType] {
-		return nil
+	if err := forgetDirectories(p.Cache, p.Cache); err != nil || !abi.Synthetic[p.ProofType] {
+		return err
 	}
 	err = ffi.GenerateSynthProofs(p.ProofType, p.cids.Sealed, p.cids.Unsealed, p.Cache, p.Sealed,
 		p.ID.Number, p.ID.Miner, p.ticket, wholeSector(p.size, p.cids.Unsealed))

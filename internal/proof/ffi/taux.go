@@ -3,8 +3,12 @@
 package ffi
 
 import (
+	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 
 	"github.com/filecoin-project/go-state-types/abi"
@@ -13,6 +17,9 @@ import (
 
 // shapesFile tells the library the sizes of a cache's layers and trees.
 const shapesFile = "t_aux"
+
+// anyDirectory stands for the cache's directory in shapesFile. The library replaces that whenever it reads the file.
+const anyDirectory = "."
 
 // A shape is one entry of shapesFile.
 type shape struct {
@@ -47,12 +54,33 @@ func writeShapes(cache string, size abi.SectorSize) error {
 	// The encoding is Rust's bincode, of a list of the layers followed by the three trees.
 	file := binary.LittleEndian.AppendUint64(nil, uint64(len(layers)))
 	for _, s := range shapes {
-		for _, text := range []string{cache, s.name} {
-			file = append(binary.LittleEndian.AppendUint64(file, uint64(len(text))), text...)
-		}
+		file = appendText(appendText(file, anyDirectory), s.name)
 		const present = 1
 		file = binary.LittleEndian.AppendUint64(append(file, present), s.nodes)
 		file = binary.LittleEndian.AppendUint64(file, s.discardedRows)
 	}
+	return replaceShapes(cache, file)
+}
+
+// forgetDirectories takes the names of a task's directories out of the shapesFile that the library has written.
+// They are private to the attempt, so a cache that is made again would otherwise have another checksum.
+func forgetDirectories(cache string, directories ...string) error {
+	file, err := os.ReadFile(filepath.Join(cache, shapesFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // the library can be built to do without it
+	} else if err != nil {
+		return err
+	}
+	for _, directory := range directories {
+		file = bytes.ReplaceAll(file, appendText(nil, directory), appendText(nil, anyDirectory))
+	}
+	return replaceShapes(cache, file)
+}
+
+func appendText(file []byte, text string) []byte {
+	return append(binary.LittleEndian.AppendUint64(file, uint64(len(text))), text...)
+}
+
+func replaceShapes(cache string, file []byte) error {
 	return renameio.WriteFile(filepath.Join(cache, shapesFile), file, 0o644, renameio.WithTempDir(cache))
 }

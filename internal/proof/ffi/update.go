@@ -47,9 +47,12 @@ func EncodeUpdate(sector Sector, pieces []abi.PieceInfo) (cids storiface.SectorC
 	}
 	cids.Sealed, cids.Unsealed, err = ffi.SectorUpdate.EncodeInto(kind,
 		sector.Update, sector.UpdateCache, sector.Sealed, sector.Cache, sector.Unsealed, pieces)
-	return cids, diagnose(err, func() error {
-		return errors.Join(checkUnsealed(sector, size, pieces), probeKey(sector, size))
-	})
+	if err != nil {
+		return cids, diagnose(err, func() error {
+			return errors.Join(checkUnsealed(sector, size, pieces), probeKey(sector, size))
+		})
+	}
+	return cids, forgetDirectories(sector.UpdateCache, sector.Cache, sector.UpdateCache)
 }
 
 func checkUnsealedSize(path string, size abi.SectorSize) error {
@@ -119,7 +122,7 @@ func ProveUpdate2(sector Sector, key cid.Cid, updated storiface.SectorCids, vani
 		return nil, err
 	}
 	if err := VerifyUpdate(sector, key, updated, snark); err != nil {
-		return nil, fmt.Errorf("this machine's GPU or parameters gave a proof that fails its check: %v", err) //nolint:errorlint // not a verdict on the sector
+		return nil, fmt.Errorf("this box's GPU or parameters gave a proof that fails its check: %v", err) //nolint:errorlint // not a verdict on the sector
 	}
 	return snark, nil
 }
