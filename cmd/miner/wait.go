@@ -1,8 +1,10 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
@@ -52,7 +54,7 @@ func follow(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) error 
 			return fmt.Errorf("sector %d failed: %s", number, sector.Error)
 		}
 		if line := progressLine(sector); line != shown {
-			cli.Notef(c, "%s%s", line, expectedFinish(c, miner, number))
+			cli.Notef(c, "%s%s", line, expectation(c.Context, miner, sector))
 			shown = line
 		}
 		if sector.State == api.StateSealed || sector.State == api.StateWaitSeed && sector.Seed == "" && sector.Chain == nil {
@@ -69,10 +71,15 @@ func progressLine(sector api.Sector) cli.Styled {
 	return cli.Sprintf("sector %d: %s", sector.Number, sector.State)
 }
 
-func expectedFinish(c *urfave.Context, miner *api.Miner, number abi.SectorNumber) string {
-	finish, err := miner.SectorExpectedFinish(c.Context, number)
+// expectation says when the sector should finish, or stop for a seed that it has yet to be given.
+func expectation(ctx context.Context, miner *api.Miner, sector api.Sector) string {
+	finish, err := miner.SectorExpectedFinish(ctx, sector.Number)
 	if err != nil || finish.IsZero() {
 		return "" // the wait goes on without an estimate
+	}
+	beforeSeed := []api.SectorState{api.StateAddPiece, api.StatePreCommit1, api.StatePreCommit2}
+	if sector.Seed == "" && slices.Contains(beforeSeed, sector.State) {
+		return "; expected to need its seed " + inAbout(finish)
 	}
 	return "; expected to finish " + inAbout(finish)
 }
