@@ -11,6 +11,7 @@ import (
 	"github.com/sealyard/sealyard/internal/host/lan"
 	"github.com/sealyard/sealyard/internal/host/repo"
 	"github.com/sealyard/sealyard/internal/miner/db"
+	"github.com/sealyard/sealyard/internal/rpc"
 )
 
 var errStandby = errors.New("this miner is not in charge: it is a standby, or waits for its database")
@@ -98,11 +99,7 @@ func standBy(ctx context.Context, config Config, home *repo.Repo) (*db.Store, er
 	if err != nil {
 		return nil, err
 	}
-	server := &http.Server{
-		Handler: http.HandlerFunc(turnAway), ReadHeaderTimeout: headerTimeout,
-		ErrorLog: stdlog.New(io.Discard, "", 0), // failed handshakes are the clients' to report
-	}
-	server.SetKeepAlivesEnabled(false)
+	server := newStandbyServer()
 	stopped := make(chan error)
 	go func() { stopped <- server.Serve(config.TLS.Secure(listener)) }()
 	defer func() {
@@ -114,6 +111,15 @@ func standBy(ctx context.Context, config Config, home *repo.Repo) (*db.Store, er
 	return config.DB.Lead(ctx, func(reason string) {
 		log.Infow("standing by", "address", lan.Public(home.Listener).String(), "reason", reason)
 	})
+}
+
+func newStandbyServer() *http.Server {
+	server := &http.Server{
+		Handler: http.HandlerFunc(turnAway), ReadHeaderTimeout: headerTimeout, MaxHeaderBytes: rpc.MaxHeader,
+		ErrorLog: stdlog.New(io.Discard, "", 0), // failed handshakes are the clients' to report
+	}
+	server.SetKeepAlivesEnabled(false)
+	return server
 }
 
 func turnAway(w http.ResponseWriter, r *http.Request) {

@@ -22,7 +22,8 @@ const (
 	// stopGrace bounds the wait for handlers at the end. One that hangs on a dead mount must not keep its daemon from stopping.
 	stopGrace = 2 * time.Second
 
-	maxHeader = 32 << 10
+	// MaxHeader bounds a request's headers.
+	MaxHeader = 32 << 10
 	// idleTimeout is longer than stock clients keep a connection, so that they close it first.
 	idleTimeout = 2 * time.Minute
 )
@@ -108,7 +109,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, headerTimeout
 		}),
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
-		MaxHeaderBytes:    maxHeader,
+		MaxHeaderBytes:    MaxHeader,
 		ErrorLog:          stdlog.New(httpLog{}, "", 0),
 		// Websockets are out of Close's reach, and end with this context.
 		BaseContext: func(net.Listener) context.Context { return ctx },

@@ -119,3 +119,31 @@ func TestATokenAboveItsLimitIsRefusedByName(t *testing.T) {
 		}
 	}
 }
+
+func TestHeadersAreLimitedInSizeAndInTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		newLAN(t).serve("box:1", testServer(&testAPI{}))
+		send := func(padding int, end string) string {
+			conn, err := dialTCP(t.Context(), "tcp", "box:1")
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer conn.Close()
+			go func() {
+				_, _ = io.WriteString(conn, "GET /health/livez HTTP/1.0\r\nPadding: "+strings.Repeat("x", padding)+end)
+			}()
+			reply, _ := io.ReadAll(conn)
+			return string(reply)
+		}
+		// The HTTP server refuses once it has read 4 KiB beyond the limit.
+		for padding, want := range map[int]string{32 << 10: " 200 ", 36 << 10: " 431 "} {
+			if got := send(padding, "\r\n\r\n"); !strings.Contains(got, want) {
+				t.Errorf("%d bytes: got %.40q, want%s", padding, got, want)
+			}
+		}
+		start := time.Now()
+		if got := send(1, "\r\n"); got != "" || time.Since(start) != time.Minute {
+			t.Errorf("headers without an end got %.40q after %s", got, time.Since(start))
+		}
+	})
+}
