@@ -175,6 +175,21 @@ func TestABadPieceIsRejectedAlone(t *testing.T) {
 	c.expectPiece(back)
 }
 
+func TestASilentSourceIsGivenUpAfterTheSourceTimeout(t *testing.T) {
+	c := startCluster(t, "--source-timeout", "50ms")
+	c.startWorker("box")
+	// Nothing accepts its connections, so they stay open and get no answer.
+	silent := c.listen()
+	defer silent.Close()
+	url := "http://" + silent.Addr().String()
+	c.write("list.csv", "url,size\n"+url+"/stated,2000\n")
+	c.miner.ok("pieces", "add", "--from", "list.csv")
+	c.miner.ok("pieces", "flush")
+	c.miner.ok("pieces", "add", url+"/unstated")
+	expectIn(t, c.awaitPiece(1, api.PieceRejected).Reason, "no progress for 50ms")
+	expectIn(t, c.awaitPiece(2, api.PieceRejected).Reason, "asking for its length")
+}
+
 func TestASourceThatDisappearsAfterAPCostsNothing(t *testing.T) {
 	c := startCluster(t)
 	web, gate := c.serveFiles(), newGate(t)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -55,4 +56,13 @@ func TestSlowSectorsDoNotKeepTheTurnsToRead(t *testing.T) {
 			t.Errorf("%d healthy sectors were read in time, and the failures are: %v", readInTime.Load(), err)
 		}
 	})
+}
+
+func TestAPoStTakes4096SectorsAtMost(t *testing.T) {
+	for count, wantRefusal := range map[int]bool{0: true, 4096: false, 4097: true} {
+		_, err := postRequest(storiface.TTWindowPoSt, 0, 1000, make([]storiface.PostSectorChallenge, count), nil)
+		if refused := err != nil && strings.Contains(err.Error(), "1 to 4096 sectors"); refused != wantRefusal {
+			t.Errorf("%d sectors: got %v", count, err)
+		}
+	}
 }

@@ -169,3 +169,10 @@ func TestStartErrorIsReported(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAResultAbove256MiBIsNotRead(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "result")
+	must(t, errors.Join(os.WriteFile(path, nil, 0o600), os.Truncate(path, 256<<20+1)))
+	_, err := readOutcome(path)
+	wantError(t, err, "over the limit of 256 MiB")
+}

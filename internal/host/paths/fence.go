@@ -150,6 +150,9 @@ func (f *fence) publish() error {
 	return syncParents(f.public())
 }
 
+// symlink is a variable so that a test can stand in for a file system that has none.
+var symlink = os.Symlink
+
 // link lets the call change the file in place. A child of an earlier call may
 // have mapped it, and needs no name to write on, so then it first gets a new inode.
 // A cache needs none: each task deletes the entries that it is about to write.
@@ -166,7 +169,7 @@ func (f *fence) link(ctx context.Context) error {
 		}
 	}
 	f.discardRevoked()
-	err := os.Symlink(f.public(), f.private())
+	err := symlink(f.public(), f.private())
 	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, unix.EPERM) {
 		log.Warnw("this path has no symbolic links, so a task that is given up can still open its files", "path", f.path.id)
 		return nil

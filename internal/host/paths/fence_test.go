@@ -3,6 +3,7 @@ package paths
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -12,6 +13,8 @@ import (
 	"testing"
 
 	"github.com/google/uuid"
+	logging "github.com/ipfs/go-log/v2"
+	"golang.org/x/sys/unix"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/internal/host/sectorfile"
@@ -110,6 +113,45 @@ func TestAChangeInPlaceGetsANewInodeOnlyAfterAnUnfinishedOne(t *testing.T) {
 	must(t, err)
 	equal(t, true, os.WriteFile(frozen.Path(sealed), []byte("late"), 0o644) != nil)
 	c.wantDisk("mount/sealed/s-t01000-1=data")
+}
+
+func TestAPathWithoutSymbolicLinksWorksWithAWarning(t *testing.T) {
+	defer func() { symlink = os.Symlink }()
+	for refusal, warns := range map[error]bool{unix.EOPNOTSUPP: true, unix.EPERM: true, unix.EIO: false} {
+		symlink = func(string, string) error { return &os.LinkError{Op: "symlink", Err: refusal} }
+		t.Run(refusal.Error(), func(t *testing.T) {
+			c := newCluster(t)
+			h := c.host(sealing("a"))
+			c.put("a", sealed, "data", true)
+			var files *Files
+			var err error
+			logged := logOf(t, func() { files, err = h.Hold(t.Context(), uuid.New(), ref, Needs{Move: sealed, Change: sealed}) })
+			equal(t, warns, strings.Contains(logged, "has no symbolic links"))
+			if !warns {
+				wantError(t, err, refusal.Error())
+				return
+			}
+			must(t, err)
+			defer files.Release()
+			write(t, files.Path(sealed), "replica")
+			must(t, files.Commit(t.Context()))
+			c.wantDisk("a/sealed/s-t01000-1=replica")
+		})
+	}
+}
+
+// logOf gives the warnings that are logged during an action.
+func logOf(t *testing.T, action func()) string {
+	level, err := logging.SubsystemLevelName("storage")
+	must(t, errors.Join(err, logging.SetLogLevel("storage", "warn")))
+	pipe, logged := logging.NewPipeReader(), make(chan []byte)
+	go func() {
+		text, _ := io.ReadAll(pipe)
+		logged <- text
+	}()
+	action()
+	must(t, errors.Join(pipe.Close(), logging.SetLogLevel("storage", level)))
+	return string(<-logged)
 }
 
 // The external PC2 in Lotus's documentation deletes the sealed file, and moves its own there.

@@ -83,10 +83,16 @@ func (d *double) restart() {
 	d.attach()
 }
 
-func (d *double) attach() {
+const doublesURL = "http://127.0.0.1:0/remote"
+
+func (d *double) attachPath() {
 	path := storiface.PathConfig{ID: storiface.PathID(d.name), Weight: 1, CanSeal: true, CanStore: true}
-	d.must(d.Index.API().StorageAttach(d.Context(), storiface.StorageInfo{PathConfig: path, URLs: []string{"http://127.0.0.1:0/remote"}}, roomy))
-	d.must(d.Declare(d.Context(), path.ID, sector1, d.files, false))
+	d.must(d.Index.API().StorageAttach(d.Context(), storiface.StorageInfo{PathConfig: path, URLs: []string{doublesURL}}, roomy))
+}
+
+func (d *double) attach() {
+	d.attachPath()
+	d.must(d.Declare(d.Context(), storiface.PathID(d.name), sector1, d.files, false))
 	d.must(d.fleet.ConnectLocal(d.Context(), d.api()))
 }
 

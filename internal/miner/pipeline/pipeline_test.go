@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -195,6 +196,8 @@ func TestARefusedRequestChangesNothing(t *testing.T) {
 			"ticket is neither":     {Count: 1, Ticket: api.Later},
 			"all zeros":             {Count: 1, Seed: api.Randomness(strings.Repeat("0", 64))},
 			"the count is 0":        {},
+			"from 1 to 100000":      {Count: 100_001},
+			"more than the 4096":    {Files: slices.Repeat(file(1), 4097)},
 			"cannot be sealed here": {Count: 1, Proof: new(abi.RegisteredSealProof_StackedDrg32GiBV1_1)},
 		} {
 			if _, err := c.Submit(c.Context(), request, strings.NewReader("hello")); err == nil || !strings.Contains(err.Error(), want) {

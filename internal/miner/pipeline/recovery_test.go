@@ -42,6 +42,23 @@ func (c *cluster) losePreCommit1() (a, b *double, pc1 call) {
 	return a, b, pc1
 }
 
+func TestASectorRemembersItsWorkOnFourLostWorkers(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		lost, _ := c.atPreCommit1()
+		for i := range 6 {
+			next := c.addWorker(string(rune('b' + i)))
+			lost.setSilent(true)
+			c.pass(testTimeout + 30*time.Second)
+			next.do(journal.AddPiece)
+			next.next(journal.SealPreCommit1)
+			if got, want := len(c.record().Checkpoints), min(i+1, 4); got != want {
+				c.Fatalf("after %d lost workers it remembers %d, want %d", i+1, got, want)
+			}
+			lost = next
+		}
+	})
+}
+
 func TestTheAttemptsIDIsItsCalls(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		_, pc1 := c.atPreCommit1()

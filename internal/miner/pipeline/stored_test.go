@@ -51,6 +51,41 @@ func TestAStockWorkersLateMoveDoesNotPassForAStoredFile(t *testing.T) {
 	})
 }
 
+func TestFilesMovedBackToAStockWorkerCountAfterItsRestartAndNotAfterARedeclare(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		a := c.sealed("")
+		c.rewrite(func(record *sector.Record) {
+			record.UsedPaths = slices.Concat(record.UsedPaths, []storiface.PathID{"old"})
+		})
+		a.attach()
+		old := &double{cluster: c, name: "old", session: uuid.New(), stock: true}
+		c.enlist(old)
+		c.pass(time.Minute)
+		a.mu.Lock()
+		old.mu.Lock()
+		a.files, old.files = storiface.FTNone, replica
+		old.mu.Unlock()
+		a.mu.Unlock()
+		// A redeclare attaches the path again, and declares whatever a long-term path has as primary.
+		old.attachPath()
+		c.refuses(c.Declare(c.Context(), "old", sector1, sectorKey, true), "replaced meanwhile")
+
+		// `lotus-worker stop` detaches its paths.
+		c.must(c.Index.API().StorageDetach(c.Context(), "old", doublesURL))
+		old.mu.Lock()
+		old.session = uuid.New()
+		old.mu.Unlock()
+		time.Sleep(time.Millisecond)
+		old.attachPath()
+		c.must(c.Declare(c.Context(), "old", sector1, replica, true))
+		c.must(c.fleet.ConnectLocal(c.Context(), old.api()))
+		c.pass(time.Minute)
+		if !c.record().IsLocation("old", sectorKey) || !c.record().IsLocation("old", cache) {
+			c.Errorf("the locations are %v", c.record().Locations)
+		}
+	})
+}
+
 func (c *cluster) refuses(err error, cause string) {
 	c.Helper()
 	if err == nil || !strings.Contains(err.Error(), cause) {
