@@ -57,7 +57,7 @@ func LoadCertificate(certFile, keyFile string) (*Certificate, error) {
 	}
 	c := &Certificate{pair}
 	if len(c.hosts()) == 0 {
-		return nil, fmt.Errorf("%s names no host: give it this box's address or name as a subjectAltName, without a wildcard", certFile)
+		return nil, fmt.Errorf("%s names no address: give it this box's address or name as a subjectAltName, without a wildcard", certFile)
 	}
 	if end := pair.Leaf.NotAfter; time.Now().After(end) {
 		return nil, fmt.Errorf("%s expired on %s: renew it", certFile, end.Format(time.DateOnly))

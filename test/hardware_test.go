@@ -147,7 +147,7 @@ func TestDoctor(t *testing.T) {
 	c := newCluster(t)
 	driver := nvmltest.Build(t, 2)
 	box := c.workerShell("box").with(driver.Env()...)
-	box.shows("doctor", "machine ID", "2 x "+nvmltest.Model, driver.UUIDs[1], "CPU-only build", "worker params", "open files", "SHA", "disk")
+	box.shows("doctor", "box ID", "2 x "+nvmltest.Model, driver.UUIDs[1], "CPU-only build", "worker params", "open files", "SHA", "disk")
 	if report := view[doctor.Report](box, "doctor", "--ignore-gpu", driver.UUIDs[0]); len(report.GPUs) != 1 {
 		t.Errorf("got %+v, want one GPU", report.GPUs)
 	}

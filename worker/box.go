@@ -177,7 +177,7 @@ func (b *box) gpuConditions() []string {
 func (b *box) overcommitment() []string {
 	neighbours, err := b.registration.Neighbours()
 	if err != nil {
-		return []string{"cannot look for other workers on this machine: " + err.Error()}
+		return []string{"cannot look for other workers on this box: " + err.Error()}
 	}
 	offered := b.host.MemPhysical
 	var names []string
@@ -188,7 +188,7 @@ func (b *box) overcommitment() []string {
 	if offered <= b.host.MachineMemory {
 		return nil
 	}
-	return []string{fmt.Sprintf("this machine also runs the workers %q, and together they can overcommit its memory (%s offered, %s installed): run one worker, or give each a cgroup limit",
+	return []string{fmt.Sprintf("this box also runs the workers %q, and together they can overcommit its memory (%s offered, %s installed): run one worker, or give each a cgroup limit",
 		names, units.Bytes(offered), units.Bytes(b.host.MachineMemory))}
 }
 

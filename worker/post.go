@@ -132,7 +132,7 @@ func (w *worker) readChallenge(ctx context.Context, request paths.PoStRequest) (
 	case err != nil && ctx.Err() != nil:
 		err = context.Cause(ctx)
 	case err == nil && len(vanilla) == 0:
-		err = errors.New("its host sent an empty proof")
+		err = errors.New("its daemon sent an empty proof")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the challenges of sector %d: %w", request.Sector.SectorNumber, err)

@@ -112,7 +112,7 @@ func (b *box) applySuspicions() (warnings []string) {
 	}
 	b.slots.SetAside(aside)
 	if err := b.slots.Distrust(slices.Concat(aside, b.suspects.failed())); err != nil {
-		warnings = append(warnings, "cannot tell other workers on this machine of a failing GPU: "+err.Error())
+		warnings = append(warnings, "cannot tell other workers on this box of a failing GPU: "+err.Error())
 	}
 	return warnings
 }

@@ -25,7 +25,7 @@ func (w *worker) newServer(owner api.Endpoint, remote http.Handler) *api.Server 
 	return server
 }
 
-var errLastCopy = errors.New("a worker's token may delete a file only while another host has a copy")
+var errLastCopy = errors.New("a worker's token may delete a file only while another daemon has a copy")
 
 // keepLastCopies lets another worker delete only what a move leaves behind.
 func (w *worker) keepLastCopies(next http.Handler) http.Handler {

@@ -56,7 +56,7 @@ func printFindings(p *cli.Printer, report doctor.Report) {
 	styles := map[doctor.Status]func(any) cli.Styled{doctor.OK: cli.Good, doctor.Warning: cli.Notice, doctor.Failure: cli.Bad}
 	var rows [][]any
 	for _, finding := range report.Findings {
-		rows = append(rows, []any{styles[finding.Status](finding.Status), finding.Check, finding.Detail})
+		rows = append(rows, []any{styles[finding.Status](finding.Status), finding.Title(), finding.Detail})
 		if finding.Mend != "" {
 			rows = append(rows, []any{"", "", "mend: " + finding.Mend})
 		}

@@ -77,7 +77,7 @@ func (m *miner) openChain(ctx context.Context) (*pipeline.ChainConfig, error) {
 	client, err := lotus.NewClient(node, double, m.identity.Actor, m.identity.SectorSize, config.MaxLag)
 	m.lotus = client
 	if config.URL == "" && m.address.Addr().IsLoopback() {
-		log.Warn("the miner listens on loopback only, so lotus-miner and its workers must run on this machine: see --listen")
+		log.Warn("the miner listens on loopback only, so lotus-miner and its workers must run on this box: see --listen")
 	}
 	return &pipeline.ChainConfig{
 		Client: client, URL: cmp.Or(config.URL, m.self.URL("")), Poll: min(m.config.Heartbeat, longestSweepPause),

@@ -19,7 +19,7 @@ var (
 	// ErrMissing is a host's own word that a mounted path lacks a file.
 	ErrMissing = errors.New("the file is not there")
 	// ErrRefused is a host's answer that it cannot serve a file, which does not say why.
-	ErrRefused = errors.New("the host refuses")
+	ErrRefused = errors.New("the daemon refuses")
 	// ErrNoSpace is a full disk of the miner's.
 	ErrNoSpace  = errors.New("no space")
 	ErrBadProof = errors.New("the proof is not valid")

@@ -147,7 +147,7 @@ func (m *Machine) giveNumbers() {
 		case m.now.Before(next.deadline):
 			return
 		default:
-			reply.Err = fmt.Errorf("no sector number is given out until path %s has declared its files: try again, or look at its host's log", scanning)
+			reply.Err = fmt.Errorf("no sector number is given out until path %s has declared its files: try again, or look at its daemon's log", scanning)
 		}
 		for _, number := range reply.Numbers {
 			n.reserved[number] = true

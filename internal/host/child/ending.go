@@ -16,7 +16,7 @@ import (
 )
 
 // ErrInterrupted means that a task was stopped from outside, through no fault of its own.
-var ErrInterrupted = errors.New("the task was stopped, with its worker or its machine")
+var ErrInterrupted = errors.New("the task was stopped, with its worker or its box")
 
 const (
 	// fullBelow is the free space under which a disk gets the blame for a crash.

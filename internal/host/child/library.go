@@ -69,7 +69,7 @@ func provePoSt(post ffi.PoSt, req Request) (result Result, err error) {
 	}
 	switch _, err := post.Verify(req.Replicas, [][]byte{result.Output}); {
 	case errors.Is(err, ErrBadProof):
-		return Result{}, fmt.Errorf("this machine's GPU or parameters gave a proof that fails its check: %v", err) //nolint:errorlint // not a verdict on the sectors
+		return Result{}, fmt.Errorf("this box's GPU or parameters gave a proof that fails its check: %v", err) //nolint:errorlint // not a verdict on the sectors
 	case err != nil: // a proof that is probably good is worth more than none
 		result.Warnings = []string{"its proof was not verified: " + err.Error()}
 	}

@@ -37,7 +37,7 @@ func ReadHost(adopted ...int) (Host, error) {
 	}
 	memory, err := mem.VirtualMemory()
 	if err != nil {
-		return Host{}, fmt.Errorf("reading the machine's memory: %w", err)
+		return Host{}, fmt.Errorf("reading the box's memory: %w", err)
 	}
 	host, err := hostWithin(rootFS(), os.Getpid(), capacity{
 		cpus:   len(cpus),

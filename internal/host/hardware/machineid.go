@@ -43,7 +43,7 @@ func deriveMachineID(root fs.FS) (string, error) {
 	installation := installationID(root)
 	box := cmp.Or(lowestFactoryAddress(root), readText(root, "proc/sys/kernel/hostname"))
 	if installation == "" && box == "" {
-		return "", errors.New("this machine has no /etc/machine-id, network card or hostname to identify it: set " + machineIDVariable)
+		return "", errors.New("this box has no /etc/machine-id, network card or hostname to identify it: set " + machineIDVariable)
 	}
 	const customVersion = 8
 	return uuid.NewHash(sha256.New(), machineNamespace, []byte(installation+"\n"+box), customVersion).String(), nil

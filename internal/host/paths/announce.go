@@ -140,7 +140,7 @@ func (l *Local) Redeclare(ctx context.Context, id *storiface.PathID, dropMissing
 	if id != nil {
 		paths = []*localPath{l.path(cleanID(*id))}
 		if paths[0] == nil {
-			return fmt.Errorf("no path %q is attached to this host", *id)
+			return fmt.Errorf("no path %q is attached to this daemon", *id)
 		}
 	}
 	defer l.rememberPaths()

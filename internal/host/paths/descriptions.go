@@ -37,7 +37,7 @@ func (p *localPath) descriptionsOf(sector abi.SectorID) string {
 func (l *Local) onPath(ctx context.Context, id storiface.PathID, work func(context.Context, *localPath) error) error {
 	p := l.path(id)
 	if p == nil {
-		return fmt.Errorf("this host has no path %.128q", id)
+		return fmt.Errorf("this daemon has no path %.128q", id)
 	}
 	return p.mount.attend(ctx, hangLimit, func(ctx context.Context) error {
 		if err := p.checkMounted(); err != nil {
@@ -141,7 +141,7 @@ func readDescription(name string) (d storiface.Description, _ error) {
 func (l *Local) ProveStored(ctx context.Context, request storiface.StoredProof) error {
 	on := pairing{l.path(request.Replica), l.path(request.Cache)}
 	if on.replica == nil || on.cache == nil {
-		return fmt.Errorf("a proof needs one host that has both path %.128q, with the replica, and path %.128q, with its cache", request.Replica, request.Cache)
+		return fmt.Errorf("a proof needs one daemon that has both path %.128q, with the replica, and path %.128q, with its cache", request.Replica, request.Cache)
 	}
 	_, err := l.proveFrom(ctx, PoStRequest{Miner: request.Miner, Sector: request.Sector, ProofType: request.ProofType}, on)
 	return err

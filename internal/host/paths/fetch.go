@@ -262,7 +262,7 @@ func (f fetcher) removeOthers(ctx context.Context, in *incomingFile) error {
 		}
 	}
 	if in.stockSource != "" {
-		log.Warnw("a stock host's copy is forgotten but not deleted, since its path may share our directory", "file", in.file.String(), "path", in.stockSource)
+		log.Warnw("a stock worker's copy is forgotten but not deleted, since its path may share our directory", "file", in.file.String(), "path", in.stockSource)
 		keep, err = append(keep, in.stockSource), f.peers.Index.StorageDropSector(ctx, in.stockSource, in.file.Sector, in.file.Type)
 	}
 	why := transfer.Removal{Reason: "it has moved", Survivor: transfer.CopyOn(in.to.id, in.file.Type)}

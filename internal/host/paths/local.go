@@ -28,7 +28,7 @@ const (
 	allReports = math.MaxInt64
 )
 
-var errClosed = errors.New("this host's paths are closed")
+var errClosed = errors.New("this daemon's paths are closed")
 
 // Config says where a host's paths are listed, and how it meets the cluster.
 type Config struct {

@@ -51,7 +51,7 @@ func (f fetcher) plan(ctx context.Context, in *incomingFile) error {
 	if at := slices.IndexFunc(problems, func(err error) bool { return errors.Is(err, errPathAway) }); at >= 0 {
 		return fmt.Errorf("%s is out of reach, so check the mount: %w", in.file, problems[at])
 	}
-	err = fmt.Errorf("%s is declared on path %s of this host, but is not there: check the mount, or redeclare the path", in.file, holders[0].ID)
+	err = fmt.Errorf("%s is declared on path %s of this daemon, but is not there: check the mount, or redeclare the path", in.file, holders[0].ID)
 	if len(problems) > 0 && !slices.ContainsFunc(problems, func(err error) bool { return !errors.Is(err, transfer.ErrAbsent) }) {
 		return &transfer.MissingError{Types: in.file.Type, Cause: err}
 	}

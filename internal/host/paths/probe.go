@@ -102,7 +102,7 @@ func (l *Local) serveProbe(w http.ResponseWriter, r *http.Request) {
 func (l *Local) answerProbe(route map[string]string) (seen bool, err error) {
 	p := l.path(storiface.PathID(route["id"]))
 	if p == nil {
-		return false, errors.New("this host has no such path")
+		return false, errors.New("this daemon has no such path")
 	}
 	fileType := storiface.FTNone
 	if route["type"] != "" {

@@ -192,7 +192,7 @@ func (l *Local) reserveOnBest(candidates []candidate, request spaceRequest) (*re
 // choosePath prefers request.beside, and then a path with a partial to go on from. The caller holds l.allocating.
 func choosePath(candidates []candidate, request spaceRequest) (best candidate, _ error) {
 	var mostFree int64 = -1
-	reason := fmt.Sprintf("no %s path of this host may take it", request.kind)
+	reason := fmt.Sprintf("no %s path of this daemon may take it", request.kind)
 	for _, c := range candidates {
 		// The miner would take a file that is declared there for one that came back with the disk.
 		if c.err == nil && c.path.reportedFailing.Load() {

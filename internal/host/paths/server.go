@@ -24,7 +24,7 @@ import (
 	"github.com/sealyard/sealyard/storiface"
 )
 
-var errNotHeld = errors.New("this host does not hold")
+var errNotHeld = errors.New("this daemon does not hold")
 
 // Handler serves the /remote routes. The caller checks tokens.
 func (l *Local) Handler() http.Handler {
@@ -64,7 +64,7 @@ func (handle fileHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (l *Local) serveStat(w http.ResponseWriter, r *http.Request) {
 	p := l.path(storiface.PathID(mux.Vars(r)["id"]))
 	if p == nil {
-		http.Error(w, "this host has no such path", http.StatusNotFound)
+		http.Error(w, "this daemon has no such path", http.StatusNotFound)
 		return
 	}
 	space, err := look(p.mount, hangLimit, func() (space, error) { return l.measure(p) })
@@ -116,7 +116,7 @@ func (l *Local) requestedPath(query url.Values) (*localPath, error) {
 	if p := l.path(storiface.PathID(query.Get("path"))); p != nil {
 		return p, nil
 	}
-	return nil, fmt.Errorf("this host has no path %.128q", query.Get("path"))
+	return nil, fmt.Errorf("this daemon has no path %.128q", query.Get("path"))
 }
 
 func (l *Local) serveFile(w http.ResponseWriter, r *http.Request, file sectorfile.ID) error {

@@ -99,7 +99,7 @@ func (c storedCopier) run(ctx context.Context) (err error) {
 
 func (c storedCopier) stage(ctx context.Context, file sectorfile.ID, target string) error {
 	if len(c.from.URLs) == 0 {
-		return fmt.Errorf("no host serves path %s", c.From)
+		return fmt.Errorf("no daemon serves path %s", c.From)
 	}
 	if _, err := c.paced.Copy(ctx, transfer.SourcesOn(c.from, file), c.size, target, sectorfile.EmptyTreeIn(c.to.dir, c.size)); err != nil {
 		return err

@@ -144,7 +144,7 @@ func (l *Local) RestoreTrashed(ctx context.Context, t storiface.TrashedFile) err
 func (l *Local) pathOfTrashed(t storiface.TrashedFile) (*localPath, error) {
 	p := l.path(t.Path)
 	if p == nil {
-		return nil, fmt.Errorf("this host has no path %.128q", t.Path)
+		return nil, fmt.Errorf("this daemon has no path %.128q", t.Path)
 	}
 	return p, cmp.Or(sectorfile.CheckOneType(t.Type), p.checkInReach(), l.permit())
 }

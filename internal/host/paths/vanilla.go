@@ -54,7 +54,7 @@ type proofRequest interface {
 	prove(ctx context.Context, by Prover, replica, cache string) ([]byte, error)
 }
 
-var errNoProver = errors.New("this host makes no such proofs")
+var errNoProver = errors.New("this daemon makes no such proofs")
 
 func (PoStRequest) route() string { return postRoute }
 

@@ -91,7 +91,7 @@ func (p Peers) RemoveListed(ctx context.Context, file sectorfile.ID, copies []st
 		if err := TryEach(ctx, c.URLs, askOnce); err != nil {
 			errs = append(errs, fmt.Errorf("%s stays on path %s: %w", file, c.ID, err), p.demote(ctx, file, c.ID))
 		} else {
-			log.Infow("another host has deleted its copy", "file", file.String(), "path", c.ID, "reason", why.Reason, "outlived by", why.Outliving())
+			log.Infow("another daemon has deleted its copy", "file", file.String(), "path", c.ID, "reason", why.Reason, "outlived by", why.Outliving())
 			// The host has done this itself, unless it no longer has the path.
 			errs = append(errs, p.Index.StorageDropSector(ctx, c.ID, file.Sector, file.Type))
 		}

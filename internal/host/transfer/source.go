@@ -96,7 +96,7 @@ func trySources(ctx context.Context, sources []Source, try func(Source) error) e
 		}
 	}
 	if err == nil {
-		return errors.New("no host serves it")
+		return errors.New("no daemon serves it")
 	}
 	return &MissingError{sources[0].file.Type, err}
 }

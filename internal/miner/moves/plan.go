@@ -268,7 +268,7 @@ func (p *planning) show() api.MovePlan {
 			"and misses the sector from its move until `lotus-miner storage redeclare --all --drop-missing`")
 	}
 	if from := p.paths[p.request.From].Config; from.CanStore {
-		plan.Warnings = append(plan.Warnings, fmt.Sprintf("path %s still takes new sectors: set CanStore to false in its sectorstore.json, and run `storage redeclare --all` on its host", from.ID))
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf("path %s still takes new sectors: set CanStore to false in its sectorstore.json, and run `storage redeclare --all` on its box", from.ID))
 	}
 	return plan
 }

@@ -108,7 +108,7 @@ func (p *post) check(ctx context.Context, suspects sectors) (unreadable int) {
 
 func (p *post) read(ctx context.Context, sector Sector) error {
 	limit := min(max(readLimit, p.timeout/10), p.timeout/3)
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("its host did not answer within %s", limit))
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("its daemon did not answer within %s", limit))
 	defer cancel()
 	_, err := p.Read(ctx, paths.PoStRequest{Miner: p.Actor, Sector: sector.PostSectorChallenge, ProofType: p.proof})
 	if err != nil {

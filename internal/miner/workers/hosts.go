@@ -12,7 +12,7 @@ import (
 // api.ErrUnsupported if only stock workers have them, and api.ErrUnreachable if nobody in reach does.
 func (f *Fleet) HostOf(paths ...storiface.PathID) (*api.Worker, error) {
 	var best *link
-	problem := fmt.Errorf("no host that has path %s answers: %w", paths[0], api.ErrUnreachable)
+	problem := fmt.Errorf("no daemon that has path %s answers: %w", paths[0], api.ErrUnreachable)
 	for _, l := range f.allLinks() {
 		report, heardAt := l.latest.Load(), l.heardAt.Load()
 		switch {

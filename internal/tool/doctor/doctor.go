@@ -3,6 +3,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -35,6 +36,12 @@ type Finding struct {
 	// Mend is what to do, unless Status is OK or Detail says so itself.
 	Mend string
 }
+
+// titles has the checks whose names, which scripts know from the JSON, are not the manual's words.
+var titles = map[string]string{"host": "box", "machine ID": "box ID"}
+
+// Title is the check's name for people.
+func (f Finding) Title() string { return cmp.Or(titles[f.Check], f.Check) }
 
 // A Report is all that Examine found.
 type Report struct {
@@ -85,7 +92,7 @@ func (r Report) Failed() []string {
 	var checks []string
 	for _, finding := range r.Findings {
 		if finding.Status == Failure {
-			checks = append(checks, finding.Check)
+			checks = append(checks, finding.Title())
 		}
 	}
 	return slices.Compact(checks)
