@@ -41,6 +41,7 @@ var turnOrder = ordering[turn]{compare: func(a, b turn) int {
 
 // markDirty has a worker looked at again in the next decision.
 func (c *Core) markDirty(w *worker) {
+	w.onlyWindowsChanged = false
 	if !w.dirty {
 		w.dirty = true
 		c.dirty = append(c.dirty, w)
@@ -51,6 +52,17 @@ func (c *Core) markDirty(w *worker) {
 func (c *Core) markChanged(w *worker) {
 	w.version++
 	c.markDirty(w)
+}
+
+// markWindowsChanged is markChanged for a task that has entered or left a worker's windows.
+// That makes no difference to more urgent tasks, so the worker need not look for those again.
+func (c *Core) markWindowsChanged(w *worker, e *entry) {
+	onlyWindows := !w.dirty || w.onlyWindowsChanged
+	if !w.dirty || e.rank().compare(w.mostUrgentChange) < 0 {
+		w.mostUrgentChange = e.rank()
+	}
+	c.markChanged(w)
+	w.onlyWindowsChanged = onlyWindows
 }
 
 // wake has a class offered to the workers in the next decision.

@@ -77,7 +77,7 @@ type classKey struct {
 type family struct {
 	familyKey
 	lanes [laneCount]queue[*class]
-	// leftAlone is the latest look at it that found every task better off where its files are.
+	// leftAlone is the latest look at it that found nothing to take. It is kept only if the tasks can run where their files are.
 	leftAlone [laneCount]visit
 }
 

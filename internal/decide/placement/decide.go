@@ -65,6 +65,9 @@ func (c *Core) recount(w *worker) {
 		o.mayRun = o.slots > 0 && o.admitNow().ok()
 		o.mayFetch = o.slots > 0 && w.incoming.tasks < windowLength && (needsMoreSources || w.incoming.fits(o))
 		best := rank{k.topPriority, k.order}
+		if w.onlyWindowsChanged && best.compare(w.mostUrgentChange) < 0 {
+			continue
+		}
 		if k.queued[movable] > 0 && (o.mayRun || o.mayFetch) {
 			c.giveTurn(o, movable, best)
 		}
@@ -161,15 +164,12 @@ func (c *Core) choose(o *offer, l lane) *entry {
 		if f.leftAlone[l] == this {
 			continue
 		}
-		allStay := f.hasLocalWorker
 		for _, cl := range f.lanes[l].front(lookahead) {
-			b.refusal.rule = ""
-			more := look(cl, f.hasLocalWorker)
-			if allStay = allStay && (b.refusal.rule == RuleSooner || cl.filesAreOn(o.worker)); !more {
+			if !look(cl, f.hasLocalWorker) {
 				break
 			}
 		}
-		if allStay {
+		if f.hasLocalWorker && best.entry == nil {
 			f.leftAlone[l] = this
 		}
 	}

@@ -13,7 +13,7 @@ func (c *Core) assign(e *entry, w *worker) {
 	e.class.leave(e, unassigned)
 	e.state, e.worker = assigned, w
 	w.inWindows = inserted(w.inWindows, e, compareEntries)
-	c.markChanged(w)
+	c.markWindowsChanged(w, e)
 }
 
 func (c *Core) unassign(e *entry) {
@@ -21,7 +21,7 @@ func (c *Core) unassign(e *entry) {
 	w.inWindows = without(w.inWindows, e)
 	e.state, e.worker = waiting, nil
 	c.join(e, unassigned)
-	c.markChanged(w)
+	c.markWindowsChanged(w, e)
 }
 
 // windowFor returns the first window that has room for a task, or -1.

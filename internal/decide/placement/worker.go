@@ -45,6 +45,9 @@ type worker struct {
 	passedOver []passedOver
 
 	dirty bool
+	// If it is dirty only because of tasks in its windows, mostUrgentChange has the best rank among those.
+	onlyWindowsChanged bool
+	mostUrgentChange   rank
 	// version counts the changes that outdate a forecast.
 	version uint64
 }
