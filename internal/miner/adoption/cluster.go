@@ -18,7 +18,7 @@ type Cluster struct {
 	Index      Index
 	Store      Proofs
 	// HostOf returns a worker of ours that has some paths.
-	HostOf func(...storiface.PathID) (*api.Worker, error)
+	HostOf func(storiface.PathID) (*api.Worker, error)
 }
 
 // Sectors is the pipeline.

@@ -48,7 +48,7 @@ func (*vault) Proofs(context.Context, abi.SectorNumber, abi.SectorNumber) (map[a
 	return map[abi.SectorNumber][]byte{}, nil
 }
 
-func (v *vault) host(...storiface.PathID) (*api.Worker, error) {
+func (v *vault) host(storiface.PathID) (*api.Worker, error) {
 	var host api.Worker
 	host.StoredDescriptions = func(context.Context, storiface.PathID) (names []string, _ error) {
 		if v.described.Load() {

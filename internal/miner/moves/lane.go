@@ -101,7 +101,7 @@ func (m *Mover) try(move *move, l *lane) {
 	m.running.Go(func() {
 		defer l.settling.Release(1)
 		defer stop()
-		// Once it is copied, a move that stopped would leave a second copy.
+		// Once it is copied, a move that stopped would waste the copy.
 		m.end(move, m.Sectors.Relocate(m.lifetime, move.Sector, sector.Relocate{From: move.From, To: move.To, Files: files}))
 	})
 }

@@ -40,7 +40,7 @@ type Config struct {
 	Index      Index
 	Store      Store
 	// HostOf returns a worker of ours that has some paths.
-	HostOf func(...storiface.PathID) (*api.Worker, error)
+	HostOf func(storiface.PathID) (*api.Worker, error)
 	// RetryInterval is the pause once all of a path's moves have had to wait.
 	RetryInterval time.Duration
 }

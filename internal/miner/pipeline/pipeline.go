@@ -67,7 +67,7 @@ type Config struct {
 	// Spoiled, if set, is told of an attempt whose files have turned out damaged.
 	Spoiled func(context.Context, sector.Attempt)
 	// HostOf returns a worker of ours that has some paths. Only moves need it.
-	HostOf func(...storiface.PathID) (*api.Worker, error)
+	HostOf func(storiface.PathID) (*api.Worker, error)
 	// Rested, if set, is told of each new view of a sector that rests with stored files. It must not wait.
 	Rested func(abi.SectorNumber)
 	// Verify checks a proof, and reports whether it took insecure parameters to

@@ -13,7 +13,10 @@ import (
 	"github.com/sealyard/sealyard/internal/tool/plan/fleetfile"
 )
 
-var fleets = flag.Uint64("fleets", 12, "how many random fleets to simulate")
+var (
+	fleets     = flag.Uint64("fleets", 12, "how many random fleets to simulate")
+	firstFleet = flag.Uint64("first-fleet", 0, "the seed of the benchmark's first random fleet")
+)
 
 func example(t testing.TB, name string) *fleetfile.Fleet {
 	t.Helper()
@@ -227,7 +230,7 @@ func BenchmarkRandomFleets(b *testing.B) {
 	for b.Loop() {
 		gaps = nil
 		for seed := range uint64(100) {
-			f := RandomFleet(seed, 4)
+			f := RandomFleet(*firstFleet+seed, 4)
 			gaps = append(gaps, 100*(run(b, f).Makespan.Hours()/LowerBound(f).Hours()-1))
 		}
 	}
