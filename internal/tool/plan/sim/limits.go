@@ -179,6 +179,9 @@ func (m *model) gpuRate(b modelBox) float64 {
 			worth = max(worth, m.leastGPUTime[task]/(b.takes[task]*b.gpuShare(m, task)))
 		}
 	}
+	if need == 0 {
+		return math.Inf(1) // other boxes do both without a GPU
+	}
 	return float64(b.GPUs) * worth / need
 }
 

@@ -64,6 +64,31 @@ func TestLowerBounds(t *testing.T) {
 	}
 }
 
+func TestTheBoundHoldsWherePC2AndC2NeedNoGPU(t *testing.T) {
+	f, err := fleetfile.Parse(strings.NewReader(`
+sector_size = "32GiB"
+sectors = 3
+
+[[box]]
+name = "cpu"
+threads = 64
+memory = "512GiB"
+network = "10Gbit"
+tasks = { AP = "5m", PC1 = "3h", PC2 = "1h", C1 = "1m", C2 = "1h", FIN = "1m" }
+
+[[box]]
+name = "store"
+threads = 8
+memory = "32GiB"
+network = "10Gbit"
+store = true
+`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	run(t, f)
+}
+
 func TestExampleFleets(t *testing.T) {
 	for _, name := range []string{"split", "mixed"} {
 		f := example(t, name)
