@@ -90,13 +90,16 @@ func (plan *filePlan) bookingOn(p *path) *booking {
 
 // freeOn is a path's free space once the plan has had its share.
 func (plan *filePlan) freeOn(p *path) int64 {
-	free := p.free()
+	var onPath, onPool int64
 	for _, space := range plan.bookings[:plan.count] {
+		if space.path == p {
+			onPath += space.fetch + space.write
+		}
 		if space.path.pool == p.pool {
-			free -= space.fetch + space.write
+			onPool += space.fetch + space.write
 		}
 	}
-	return max(0, free)
+	return p.freeAfter(onPath, onPool)
 }
 
 func (c *Core) keyFiles(task *Task, key *classKey) {

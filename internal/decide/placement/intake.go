@@ -24,6 +24,8 @@ type replicaRoom struct {
 	// whole is how many replicas fit into the empty paths, each with its unsealed file.
 	whole int
 	tally
+	// leaving counts the replicas whose end makes room on these paths.
+	leaving int
 	// copied is set if PC2 runs on the same filesystem but another path, and so needs a second copy.
 	copied bool
 	usable bool
@@ -35,27 +37,46 @@ func (room replicaRoom) taken() int { return room.whole - room.before }
 func (c *Core) replicaRoom(cl *class, w *worker, plan *filePlan, replica int64) (room replicaRoom) {
 	for i, p := range w.paths {
 		// A path that could never hold a replica has nothing to keep room for.
-		if !c.writable(p) || !cl.mayPut(storiface.FTCache, p) || p.capacity() < replica+p.free()-plan.freeOn(p) ||
-			slices.ContainsFunc(w.paths[:i], func(q *path) bool { return q.pool == p.pool && q.Config.CanSeal && q.free() >= p.free() }) {
+		if !c.writable(p) || !cl.mayPut(storiface.FTCache, p) || p.capacity() < replica+p.free()-plan.freeOn(p) {
 			continue
 		}
-		room.usable = room.usable || p.pool.pc1Workers+p.pool.pc2Workers > 0
+		counts, shared := p.tally, p.sharesRoom(replica)
+		if shared {
+			if slices.ContainsFunc(w.paths[:i], func(q *path) bool {
+				return q.pool == p.pool && q.Config.CanSeal && q.sharesRoom(replica) && q.free() >= p.free()
+			}) {
+				continue
+			}
+			counts = p.pool.tally
+		}
+		room.usable = room.usable || counts.pc1Workers+counts.pc2Workers > 0
 		room.before += int(p.free() / replica)
 		room.after += int(plan.freeOn(p) / replica)
 		room.whole += int(p.capacity() / (replica + int64(cl.kind.size)))
-		room.add(p.pool.tally, 1)
-		room.sectors += unsealedCapacity(p, cl.kind, w, replica)
-		room.copied = room.copied || p.pc2Workers == 0 && p.pool.pc2Workers > 0 && p.pool.pc1Workers > 0
+		room.add(counts, 1)
+		if p.isCapped() {
+			room.leaving += p.replicas
+		} else {
+			room.leaving += counts.replicas
+		}
+		room.sectors += unsealedCapacity(p, cl.kind, w, counts.pc1Workers, shared)
+		room.copied = room.copied || p.pc2Workers == 0 && counts.pc2Workers > 0 && counts.pc1Workers > 0
 	}
 	return room
 }
 
-func unsealedCapacity(p *path, k *kind, w *worker, replica int64) int {
-	unsealed := max(1, int64(k.size))
+// sharesRoom reports whether a path competes with others for the room of its filesystem.
+// A capped path does not, for as long as the filesystem could take the rest of its cap and one more replica.
+func (p *path) sharesRoom(replica int64) bool {
+	return p.pool.paths > 1 && (!p.isCapped() || p.pool.free() < p.free()+replica)
+}
+
+func unsealedCapacity(p *path, k *kind, w *worker, pc1Workers int, shared bool) int {
+	unsealed, replica := max(1, int64(k.size)), k.replicaSpace
 	replicas := p.capacity() / (replica + unsealed)
-	if slots := w.offers[k.stages.pc1.index].slots; p.pool.pc1Workers == 1 && slots > 0 {
+	if slots := w.offers[k.stages.pc1.index].slots; pc1Workers == 1 && slots > 0 {
 		replicas = min(replicas, int64(slots))
-	} else if p.pool.paths > 1 || len(p.workers) > 1 {
+	} else if shared || len(p.workers) > 1 {
 		return math.MaxInt32 // a shared filesystem is kept from deadlock, and no more
 	}
 	return int(min((p.capacity()-replicas*replica)/unsealed, math.MaxInt32))
@@ -81,7 +102,7 @@ func (c *Core) keepsRoomForNextStep(b *bid) bool {
 		}
 	case room.pc1Workers > 0 && room.replicasToCome+room.replicas >= room.sectors:
 		return b.record(verdict{rule: RulePace, detail: "one more unsealed file would leave its disks room for one PC1 fewer"})
-	case room.replicas > 0 && room.after == room.before && room.replicasToCome+room.taken() < room.sectors:
+	case room.leaving > 0 && room.after == room.before && room.replicasToCome+room.taken() < room.sectors:
 		// It takes only what no replica could use, and is ready when the sector at work has left.
 	case room.pc1Workers == 0:
 		need, detail = 1, "for the files that PC2 fetches"

@@ -72,13 +72,18 @@ func (p *path) count(change tally) {
 	p.pool.add(change, 1)
 }
 
-func (p *path) free() int64 {
-	free := p.Health.Stat.Available - p.booked
+func (p *path) free() int64 { return p.freeAfter(0, 0) }
+
+// freeAfter is what is left once so many more bytes are on the path, and so many on its whole filesystem.
+func (p *path) freeAfter(onPath, onPool int64) int64 {
+	free := p.Health.Stat.Available - p.booked - onPath
 	if p.pool.paths > 1 {
-		free = min(free, p.pool.free())
+		free = min(free, p.pool.free()-onPool)
 	}
 	return max(0, free)
 }
+
+func (p *path) isCapped() bool { return p.Health.Stat.Max > 0 }
 
 func (pl *pool) free() int64 { return pl.available - pl.reserved - pl.booked }
 

@@ -338,7 +338,8 @@ func (s *scenario) reportPath(name string, o options) {
 			AllowMiners: o.list("allow-miners"), DenyMiners: o.list("deny-miners"),
 		},
 		Health: storiface.HealthReport{Stat: storiface.FsStat{
-			Capacity: size("size"), Available: size("free"), Reserved: size("reserved"), Filesystem: o["filesystem"], Unwritable: o["unwritable"], MinerRepo: o.has("repo"),
+			Capacity: size("size"), Available: size("free"), Reserved: size("reserved"), Max: size("max"), FSAvailable: size("disk-free"),
+			Filesystem: o["filesystem"], Unwritable: o["unwritable"], MinerRepo: o.has("repo"),
 		}, Err: o["error"], Reservations: listed},
 	})
 }
