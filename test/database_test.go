@@ -30,6 +30,10 @@ func (c *cluster) contentsUnder(dirs ...string) map[string]string {
 	contents := map[string]string{}
 	for _, dir := range dirs {
 		must(c.t, filepath.WalkDir(c.path(dir), func(path string, entry fs.DirEntry, err error) error {
+			// A description is written some time after its sector is sealed, under a hidden name until it is whole.
+			if unfinished, _ := filepath.Match("descriptions/*/.*", strings.TrimPrefix(path, c.path(dir)+"/")); unfinished {
+				return nil
+			}
 			if err == nil && entry.Type().IsRegular() && !slices.Contains([]string{"api", "repo.lock", "miner.db-shm"}, entry.Name()) {
 				contents[strings.TrimPrefix(path, c.dir+"/")] = string(readFile(c.t, path))
 			}
