@@ -23,6 +23,7 @@ type Overview struct {
 	// WorkerAttempts returns the attempts that have ended on the workers of a name, newest first, after skipping some.
 	WorkerAttempts func(ctx context.Context, name string, skip, limit int) ([]SectorAttempt, error) `roles:"read"`
 	// SealingQueue groups the tasks that wait by type and reason, largest group first.
+	// The sectors that wait without a task follow, by state.
 	SealingQueue      func(ctx context.Context) ([]QueueGroup, error)  `roles:"read"`
 	SealingBottleneck func(ctx context.Context) (Bottleneck, error)    `roles:"read"`
 	SealedHistory     func(ctx context.Context) (SealedHistory, error) `roles:"read"`
@@ -134,11 +135,13 @@ type SectorAttempt struct {
 	Attempt
 }
 
-// A QueueGroup is the tasks of one type that wait by one rule.
+// A QueueGroup is the tasks of one type that wait by one rule, or the sectors in one state that wait without a task.
 type QueueGroup struct {
-	Task storiface.TaskType
-	Rule string
-	// Reason is that of the first task.
+	// Either Task or State is set. A group with a State has no Rule and no Since.
+	Task  storiface.TaskType
+	State SectorState `json:",omitempty"`
+	Rule  string
+	// Reason is that of the first task or sector.
 	Reason string
 	// NeverFits is set if no known worker could run them, even when idle.
 	NeverFits bool
@@ -186,7 +189,7 @@ type StorageHealth struct {
 type StorageTotals struct {
 	// InTrouble counts the paths of any kind that are.
 	InTrouble int
-	// The rest is for the healthy long-term paths together. A shared file system counts once.
+	// The rest is for the long-term paths in reach that take sealed files. A shared file system counts once.
 	Capacity, Available int64
 	Filling             Filling
 }
@@ -194,12 +197,17 @@ type StorageTotals struct {
 // Filling is the pace at which newly sealed sectors have taken up space in the last week.
 type Filling struct {
 	BytesPerDay int64
-	// DaysUntilFull is null if nothing has arrived.
+	// DaysUntilFull is 0 if there is no room for one more sector, and otherwise null if nothing has arrived.
 	DaysUntilFull *float64
 }
 
+// IsFull reports whether there is no room for one more sector.
+func (f Filling) IsFull() bool { return f.DaysUntilFull != nil && *f.DaysUntilFull == 0 }
+
 func (f Filling) String() string {
 	switch {
+	case f.IsFull():
+		return "full: no room for a sector"
 	case f.DaysUntilFull == nil:
 		return "not filling"
 	case *f.DaysUntilFull < 10:
@@ -213,7 +221,7 @@ func (f Filling) String() string {
 // A PathStatus is one path with its latest report.
 type PathStatus struct {
 	storiface.StorageInfo
-	// Attached is unset for a path that only the roster or the database knows. Nothing but its ID is known then.
+	// Attached is unset for a path that only the roster or the database knows. Nothing but its ID and its sectors is known then.
 	Attached bool
 	// Workers names those that have it, and LocalPath is set for the miner's own paths.
 	Workers   []string
@@ -221,7 +229,7 @@ type PathStatus struct {
 	// Problem says why it cannot be read, in which case Stat is blank.
 	Problem string
 	Stat    storiface.FsStat
-	// Sectors counts those of which it has any file.
+	// Sectors counts those of which it has any file. For a path with a Problem, it goes by the sectors' records too.
 	Sectors int
 	Filling Filling
 }

@@ -5,6 +5,7 @@ package test
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -288,4 +289,69 @@ func (c *cluster) expectThePageUnderTLS(t *testing.T, cert string) {
 	if !strings.HasPrefix(link, "https://") || len(cookies.Cookies) != 1 || !cookies.Cookies[0].Secure {
 		t.Errorf("the link %s has left the cookies %+v", link, cookies.Cookies)
 	}
+}
+
+// A miner that has just started does not know what lies on a path until the path's worker has scanned it.
+func TestABoxIsNotSafeToStopWhileItsFilesAreUnknown(t *testing.T) {
+	c := startCluster(t)
+	b := c.signIn()
+	box := c.startWorker("box", "--precommit2=false", "--commit=false", "--no-local-storage")
+	box.ok("storage", "attach", "--init", "--seal", c.path("disk"))
+	c.pledge("2")
+	c.awaitState(1, api.StatePreCommit2)
+	c.awaitState(2, api.StatePreCommit2)
+	drain := c.miner.start("drain", "sealing", "drain", "box")
+	drain.awaitLog("box still has the files of sector 1, 2")
+
+	box.stop(syscall.SIGTERM)
+	c.daemon.stop(syscall.SIGKILL)
+	must(t, os.Rename(c.path("disk"), c.path("unmounted")))
+	c.startMiner()
+	drain.awaitLog("box is not attached; waiting for it")
+	c.miner.refuses("The drain is stored", "sealing", "drain", "box", "--no-wait")
+	c.miner.shows("storage list --all", "Sectors   2 had files there")
+
+	c.startWorker("box", "--precommit2=false", "--commit=false", "--no-local-storage")
+	b.Go(c.page("workers"))
+	b.Expect(cardOf("box"), "is not mounted", "Not safe to stop", "sector 1 (PreCommit2), sector 2 (PreCommit2)")
+	c.miner.shows("sealing drain box --no-wait", "box still has the files of sector 1, 2")
+	b.Go(c.page("storage?name=box"))
+	b.Expect(".paths", "out of reach")
+	b.Expect(".paths td.number", "2")
+
+	c.miner.ok("sectors", "remove", "--really-do-it", "1-2")
+	drain.awaitLog("box is safe to stop")
+}
+
+func TestASectorThatWaitsWithoutATaskIsInTheQueue(t *testing.T) {
+	c := startCluster(t)
+	b := c.signIn()
+	c.startWorker("box", "--commit=false")
+	c.miner.ok("sectors", "pledge", "--count", "2", "--seed", "later", "--wait")
+	b.Go(c.page(""))
+	b.Expect("#waiting", "no task waits", "2 sectors wait for something else")
+	b.Go(c.page("queue"))
+	b.Expect("main", "WaitSeed", "it needs its seed")
+	c.miner.shows("sealing queue", "WaitSeed  2", "1 2", "it needs its seed")
+}
+
+func TestAFullPathIsCalledFull(t *testing.T) {
+	c := startCluster(t)
+	b := c.signIn()
+	c.dropMinersPath()
+	c.miner.ok("storage", "attach", "--init", "--store", "--max-storage", "1KiB", c.path("pool"))
+	c.miner.ok("storage", "attach", "--init", "--store", "--allow-types", "unsealed", c.path("copies"))
+	b.Expect("#storage", "1 KiB", "full: no room for a sector")
+	c.miner.shows("info", "1 KiB of 1 KiB available on long-term paths; full: no room for a sector")
+	b.Go(c.page("storage?name=pool"))
+	b.Expect(".paths", "full: no room for a sector")
+	c.miner.shows("storage list", "full: no room for a sector")
+}
+
+func TestAGPUThatTwoWorkersShareCountsOnce(t *testing.T) {
+	c := startCluster(t)
+	b, driver := c.signIn(), nvmltest.Build(t, 2)
+	c.startWorker("trees", append(driver.Env(), "--no-default", "--precommit2")...)
+	c.startWorker("beside", append(driver.Env(), "--no-default", "--precommit2")...)
+	b.Expect("#load, #workers", "GPUs 0 of 2", "Workers 3")
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -75,8 +76,10 @@ func drain(c *urfave.Context, miner *api.Miner) error {
 			return errors.New("interrupted; the drain goes on")
 		case cli.IsGone(err):
 			line = "The miner is away; waiting for it."
+		case err != nil && shown != "" && mayAttach(c.Context, miner, c.Args().First()): // as just after a restart of the miner
+			line = c.Args().First() + " is not attached; waiting for it."
 		case err != nil:
-			return err
+			return fmt.Errorf("%w. The drain is stored, and holds until `miner sealing uncordon`", err)
 		case status.Safe || c.Bool("no-wait"):
 			return cli.Show(c, status, func(p *cli.Printer, _ api.DrainStatus) { p.Linef("%s", line) })
 		case len(status.Tasks)+len(status.Unfinished) == 0:
@@ -88,6 +91,14 @@ func drain(c *urfave.Context, miner *api.Miner) error {
 		}
 		timing.Pause(c.Context, drainPoll) // the next round reports an interrupt
 	}
+}
+
+// mayAttach reports whether a worker is still within the worker timeout, or has just attached.
+func mayAttach(ctx context.Context, miner *api.Miner, name string) bool {
+	roster, err := miner.WorkerRoster(ctx)
+	return cli.IsGone(err) || slices.ContainsFunc(roster, func(w api.WorkerStatus) bool {
+		return strings.EqualFold(w.Name, name) && w.State != api.WorkerDead
+	})
 }
 
 func describeDrain(status api.DrainStatus) string {

@@ -105,7 +105,11 @@ func printMinerSummary(p *cli.Printer, s minerSummary) {
 		printField(p, "Storage", describeStorage(s.Storage))
 	}
 	if b := s.Bottleneck; b.Resource != "" {
-		printField(p, "Limit", cli.Sprintf("the bottleneck is %s, at %.1f sectors a day", cli.Bold(b.Resource), b.SectorsPerDay))
+		pace := fmt.Sprintf("at %.1f sectors a day", b.SectorsPerDay)
+		if b.SectorsPerDay == 0 {
+			pace = "which no attached worker provides"
+		}
+		printField(p, "Limit", cli.Sprintf("the bottleneck is %s, %s", cli.Bold(b.Resource), pace))
 		for _, note := range b.Notes {
 			printField(p, "", note)
 		}
@@ -128,6 +132,9 @@ func describeWorkers(counts api.WorkerCounts) cli.Styled {
 
 func describeStorage(totals api.StorageTotals) cli.Styled {
 	text := cli.Sprintf("%s of %s available on long-term paths; %s", units.Bytes(totals.Available), units.Bytes(totals.Capacity), totals.Filling.String())
+	if totals.Capacity == 0 {
+		text = cli.Bad("no long-term path is in reach")
+	}
 	if totals.InTrouble > 0 {
 		text = cli.Sprintf("%s; %s", text, cli.Bad(fmt.Sprintf("paths in trouble: %d", totals.InTrouble)))
 	}

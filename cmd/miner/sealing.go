@@ -95,12 +95,24 @@ func showQueue(c *urfave.Context, miner *api.Miner) error {
 			p.Linef("Nothing waits.")
 			return
 		}
-		var rows [][]any
+		var tasks, others [][]any
 		for _, group := range queue {
 			sectors := strings.Trim(fmt.Sprint(group.Sectors), "[]")
-			rows = append(rows, []any{group.Task.Short(), group.Count, elapsed(group.Since, time.Now()), sectors, group.Reason})
+			if group.State != "" {
+				others = append(others, []any{group.State, group.Count, sectors, group.Reason})
+			} else {
+				tasks = append(tasks, []any{group.Task.Short(), group.Count, elapsed(group.Since, time.Now()), sectors, group.Reason})
+			}
 		}
-		p.Table([]any{"Task", "Waiting", "Longest", "First sectors", "Reason"}, rows)
+		if len(tasks) > 0 {
+			p.Table([]any{"Task", "Waiting", "Longest", "First sectors", "Reason"}, tasks)
+		} else {
+			p.Linef("No task waits.")
+		}
+		if len(others) > 0 {
+			p.Linef("")
+			p.Table([]any{"State", "Waiting", "First sectors", "Reason"}, others)
+		}
 	})
 }
 

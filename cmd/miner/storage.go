@@ -60,7 +60,9 @@ type pathView struct {
 	// Error says why there is no Stat.
 	Error string
 	// Files counts the path's files by type.
-	Files   map[string]int
+	Files map[string]int
+	// Sectors counts those that have a file there, or had one when the path could last be read.
+	Sectors int
 	Workers []string
 	Filling api.Filling
 }
@@ -93,9 +95,9 @@ func listPaths(c *urfave.Context, miner *api.Miner) error {
 	for _, status := range health.Paths {
 		at, listed := slices.BinarySearchFunc(paths, status.ID, func(p pathView, id storiface.PathID) int { return cmp.Compare(p.ID, id) })
 		if listed {
-			paths[at].Workers, paths[at].Filling = status.Workers, status.Filling
+			paths[at].Workers, paths[at].Filling, paths[at].Sectors = status.Workers, status.Filling, status.Sectors
 		} else if !status.Attached {
-			absent = append(absent, pathView{StorageInfo: status.StorageInfo, Error: status.Problem, Workers: status.Workers})
+			absent = append(absent, pathView{StorageInfo: status.StorageInfo, Error: status.Problem, Workers: status.Workers, Sectors: status.Sectors})
 		}
 	}
 	if c.Bool("all") {
@@ -125,6 +127,7 @@ func countFiles(decls []storiface.Decl) map[string]int {
 func printPath(p *cli.Printer, path pathView) {
 	if path.URLs == nil && path.Error != "" {
 		p.Linef("Path %s  %s", cli.Bold(path.ID), cli.Bad(path.Error))
+		printField(p, "Sectors", fmt.Sprintf("%d had files there", path.Sectors))
 		return
 	}
 	p.Linef("Path %s  %s, weight %d", cli.Bold(path.ID), cli.PathUse(path.CanSeal, path.CanStore), path.Weight)
@@ -141,7 +144,11 @@ func printPath(p *cli.Printer, path pathView) {
 	for _, name := range slices.Sorted(maps.Keys(path.Files)) {
 		files = append(files, fmt.Sprintf("%d %s", path.Files[name], name))
 	}
-	printField(p, "Files", cmp.Or(strings.Join(files, ", "), "none"))
+	if len(files) == 0 && path.Error != "" && path.Sectors > 0 {
+		printField(p, "Sectors", fmt.Sprintf("%d had files there", path.Sectors))
+	} else {
+		printField(p, "Files", cmp.Or(strings.Join(files, ", "), "none"))
+	}
 	for _, filter := range []struct {
 		label string
 		items []string

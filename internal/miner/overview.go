@@ -15,6 +15,7 @@ const maxAttemptsPage = 10_000
 
 func (m *miner) overviewAPI() api.Overview {
 	filling := sparingly(func(context.Context) (map[storiface.PathID]int64, error) { return m.pipeline.Filling(), nil })
+	recorded := sparingly(func(context.Context) (map[storiface.PathID]int, error) { return m.pipeline.RecordedCounts(), nil })
 	return api.Overview{
 		WorkerRoster: m.roster,
 		WorkerForget: func(ctx context.Context, typed string) error {
@@ -34,7 +35,12 @@ func (m *miner) overviewAPI() api.Overview {
 				return api.StorageHealth{}, err
 			}
 			roster, err := m.fleet.Roster(ctx)
-			return storageHealth(m.pathStatuses(roster), bytesPerDay), err
+			if err != nil {
+				return api.StorageHealth{}, err
+			}
+			paths := m.pathStatuses(roster)
+			err = countSectorsOutOfReach(ctx, paths, recorded)
+			return storageHealth(paths, bytesPerDay, m.identity.Actor, m.identity.SectorSize), err
 		},
 	}
 }
@@ -85,7 +91,7 @@ func (m *miner) queue(ctx context.Context) ([]api.QueueGroup, error) {
 		}
 	}
 	slices.SortStableFunc(groups, func(a, b api.QueueGroup) int { return cmp.Compare(b.Count, a.Count) })
-	return groups, err
+	return append(groups, m.pipeline.WaitsWithoutTask()...), err
 }
 
 func (m *miner) bottleneck(ctx context.Context) (api.Bottleneck, error) {

@@ -2,9 +2,12 @@ package miner
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/filecoin-project/go-state-types/abi"
 
 	"github.com/sealyard/sealyard/api"
 	"github.com/sealyard/sealyard/storiface"
@@ -50,47 +53,89 @@ func (m *miner) lostPaths() []storiface.PathID {
 	return lost
 }
 
-// A filesystem is the long-term paths that draw on one pool of free space.
+// countSectorsOutOfReach goes by the sectors' records, since the index may never have seen the files of a path that cannot be read.
+func countSectorsOutOfReach(ctx context.Context, paths []api.PathStatus, recorded func(context.Context) (map[storiface.PathID]int, error)) error {
+	if !slices.ContainsFunc(paths, func(p api.PathStatus) bool { return p.Problem != "" }) {
+		return nil
+	}
+	counts, err := recorded(ctx)
+	for i, p := range paths {
+		if p.Problem != "" {
+			paths[i].Sectors = max(p.Sectors, counts[p.ID])
+		}
+	}
+	return err
+}
+
+// A filesystem is some long-term paths that draw on one pool of free space.
 type filesystem struct {
 	// capacity and free are its own. size, available and bytesPerDay are the sums over its paths.
 	capacity, free, size, available, bytesPerDay int64
 }
 
-// storageHealth adds the pace of filling to some paths, and sums up the long-term ones.
-func storageHealth(paths []api.PathStatus, bytesPerDay map[storiface.PathID]int64) api.StorageHealth {
-	health, filesystems := api.StorageHealth{Paths: paths}, map[string]filesystem{}
-	keyOf := func(p api.PathStatus) string { return cmp.Or(p.Stat.Filesystem, string(p.ID)) }
-	// What went to a path that has failed since must go to the others from now on.
-	var total int64
-	for _, p := range paths {
-		if p.CanStore || !p.Attached {
-			total += bytesPerDay[p.ID]
-		}
-		if p.CanStore && p.Problem == "" {
-			fs := filesystems[keyOf(p)]
-			filesystems[keyOf(p)] = filesystem{
-				capacity: max(fs.capacity, p.Stat.Capacity), free: max(fs.free, p.Stat.FSAvailable, p.Stat.Available),
-				size: fs.size + p.Size(), available: fs.available + p.Stat.Available, bytesPerDay: fs.bytesPerDay + bytesPerDay[p.ID],
-			}
-		}
+// filesystems are by FsStat.Filesystem, or by the ID of a path that reports none.
+type filesystems map[string]filesystem
+
+func filesystemKey(p api.PathStatus) string { return cmp.Or(p.Stat.Filesystem, string(p.ID)) }
+
+func (all filesystems) add(p api.PathStatus, bytesPerDay int64) {
+	fs := all[filesystemKey(p)]
+	all[filesystemKey(p)] = filesystem{
+		capacity: max(fs.capacity, p.Stat.Capacity), free: max(fs.free, p.Stat.FSAvailable, p.Stat.Available),
+		size: fs.size + p.Size(), available: fs.available + p.Stat.Available, bytesPerDay: fs.bytesPerDay + bytesPerDay,
 	}
-	for i, p := range paths {
+}
+
+// storageHealth adds the pace of filling to some paths, and sums up those that take a miner's sealed files.
+// Any other long-term path, such as a pool for unsealed copies, would hide that the sealed files run out of room.
+func storageHealth(paths []api.PathStatus, bytesPerDay map[storiface.PathID]int64, actor abi.ActorID, size abi.SectorSize) api.StorageHealth {
+	health, longTerm, forSealed := api.StorageHealth{Paths: paths}, filesystems{}, filesystems{}
+	isFull := func(p api.PathStatus) bool {
+		return p.Stat.Available < storiface.FTSealed.Space(size, storiface.PathStorage)
+	}
+	var pace int64
+	var hasRoom bool
+	for _, p := range paths {
+		takesSealed := p.CanStore && p.Allows(storiface.FTSealed, actor)
+		// What went to a path that has failed since must go to the others from now on.
+		if takesSealed || !p.Attached {
+			pace += bytesPerDay[p.ID]
+		}
 		if p.InTrouble() {
 			health.InTrouble++
 		}
-		if p.CanStore && p.Problem == "" && bytesPerDay[p.ID] > 0 {
-			fs, own := filesystems[keyOf(p)], fillingOf(p.Stat.Available, bytesPerDay[p.ID])
+		if p.CanStore && p.Problem == "" {
+			longTerm.add(p, bytesPerDay[p.ID])
+		}
+		if takesSealed && p.Problem == "" {
+			forSealed.add(p, bytesPerDay[p.ID])
+			hasRoom = hasRoom || !isFull(p)
+		}
+	}
+	for i, p := range paths {
+		switch {
+		case !p.CanStore || p.InTrouble():
+		case isFull(p):
+			paths[i].Filling = fullAt(bytesPerDay[p.ID])
+		case bytesPerDay[p.ID] > 0:
+			fs, own := longTerm[filesystemKey(p)], fillingOf(p.Stat.Available, bytesPerDay[p.ID])
 			// The path is also full once its neighbours have filled the file system.
 			*own.DaysUntilFull = min(*own.DaysUntilFull, *fillingOf(fs.free, fs.bytesPerDay).DaysUntilFull)
 			paths[i].Filling = own
 		}
 	}
-	for _, fs := range filesystems {
+	for _, fs := range forSealed {
 		health.Capacity += min(fs.capacity, fs.size)
 		health.Available += min(fs.free, fs.available)
 	}
-	health.Filling = fillingOf(health.Available, total)
+	if health.Filling = fillingOf(health.Available, pace); len(forSealed) > 0 && !hasRoom {
+		health.Filling = fullAt(pace)
+	}
 	return health
+}
+
+func fullAt(bytesPerDay int64) api.Filling {
+	return api.Filling{BytesPerDay: bytesPerDay, DaysUntilFull: new(0.0)}
 }
 
 func fillingOf(available, bytesPerDay int64) api.Filling {

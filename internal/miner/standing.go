@@ -1,9 +1,12 @@
 package miner
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
+	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/google/uuid"
 
 	"github.com/sealyard/sealyard/internal/decide/sector"
@@ -26,8 +29,23 @@ func (m *miner) openStandings(ctx context.Context, database *db.Store) (*cordon.
 func (m *miner) cordonCluster() cordon.Cluster {
 	return cordon.Cluster{
 		Workers: m.scheduler.Workers, Jobs: m.jobs, Machines: m.fleet.Machines, Roster: m.fleet.Names,
-		PathsOf: m.pathsOf, SectorsOn: m.index.SectorsOn, Unfinished: m.pipeline.UnfinishedAmong,
+		PathsOf: m.pathsOf, SectorsOn: m.sectorsOn, Unfinished: m.pipeline.UnfinishedAmong,
 	}
+}
+
+// sectorsOn goes by the sectors' records where the index cannot speak for a path, which would otherwise pass for empty.
+func (m *miner) sectorsOn(ids []storiface.PathID) []abi.SectorID {
+	// The paths are asked about first, since one that is scanned meanwhile has declared its files by then.
+	unknown := slices.DeleteFunc(slices.Clone(ids), m.index.Readable)
+	sectors := m.index.SectorsOn(ids)
+	if len(unknown) == 0 {
+		return sectors
+	}
+	sectors = append(sectors, m.pipeline.RecordedOn(unknown)...)
+	slices.SortFunc(sectors, func(a, b abi.SectorID) int {
+		return cmp.Or(cmp.Compare(a.Miner, b.Miner), cmp.Compare(a.Number, b.Number))
+	})
+	return slices.Compact(sectors)
 }
 
 // attemptEnded counts an outcome in the metrics, and for or against its worker.

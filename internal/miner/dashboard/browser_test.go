@@ -71,6 +71,16 @@ func TestEveryPageIsUsableOnAPhone(t *testing.T) {
 	m.expectActions(t, "abort 2 "+runningCall.String())
 }
 
+func TestALongNameHasRoomOnAPhoneThatIsHeldSideways(t *testing.T) {
+	m := newMadeUp(t, 1, longName)
+	b := m.openBrowser(t)
+	b.Resize(844)
+	b.Go(m.URL + Root + "worker?name=" + longName)
+	if lines := browsertest.Eval[int](b, `document.querySelector("#history td a[href*=worker]").getClientRects().length`); lines > 2 {
+		t.Errorf("the name takes %d lines", lines)
+	}
+}
+
 func TestEveryFailureOnTheTimelineCanBeTapped(t *testing.T) {
 	m := newMadeUp(t, 1, longName)
 	b := m.openBrowser(t)

@@ -207,3 +207,12 @@ func TestThePageOfPiecesShowsTheirSectorsAndDeals(t *testing.T) {
 		t.Errorf("a search in vain gave:\n%s", page)
 	}
 }
+
+func TestTheTimelinesAxisSaysWhereItsLinesAre(t *testing.T) {
+	page := newMadeUp(t, 1).signIn(t, "admin", "").get(Root + "timeline?period=5m")
+	for _, tick := range []string{"5 min ago", "4 min 10 s ago", "3 min 20 s ago", "2 min 30 s ago", "1 min 40 s ago", "50 s ago"} {
+		if !strings.Contains(page, "<span>"+tick+"</span>") {
+			t.Errorf("the axis lacks %q", tick)
+		}
+	}
+}

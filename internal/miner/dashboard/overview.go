@@ -24,7 +24,8 @@ type overview struct {
 
 	Bottleneck api.Bottleneck
 	Queue      []api.QueueGroup
-	Waiting    int
+	// Waiting counts tasks, and WaitingWithoutTask the sectors that wait for something other than a worker.
+	Waiting, WaitingWithoutTask int
 	// WaitingByTask has a group for each type of task, largest first.
 	WaitingByTask []api.QueueGroup
 
@@ -115,6 +116,10 @@ func (o *overview) countWaits(queue []api.QueueGroup) {
 	o.Queue = queue[:min(len(queue), waitsShown)]
 	byTask := map[storiface.TaskType]int{}
 	for _, group := range queue {
+		if group.State != "" {
+			o.WaitingWithoutTask += group.Count
+			continue
+		}
 		o.Waiting += group.Count
 		byTask[group.Task] += group.Count
 	}
@@ -128,6 +133,7 @@ func (o *overview) sumUpWorkers(roster []api.WorkerStatus) {
 	o.Workers = api.CountWorkers(roster)
 	var threads, cpus, memory, physical uint64
 	var shares, gpus float64
+	counted := map[string]bool{}
 	for _, w := range byUrgency(roster) {
 		if (w.InTrouble() || w.IsSlow()) && len(o.Urgent) < urgentShown {
 			o.Urgent = append(o.Urgent, w)
@@ -136,10 +142,28 @@ func (o *overview) sumUpWorkers(roster []api.WorkerStatus) {
 			box := w.Info.Resources
 			threads, cpus = threads+w.CpuUse, cpus+box.CPUs
 			memory, physical = memory+w.MemUsedMin, physical+box.MemPhysical
-			shares, gpus = shares+w.GpuUsed, gpus+float64(w.UsableGPUs())
+			shares, gpus = shares+w.GpuUsed, gpus+float64(countNewGPUs(w, counted))
 		}
 	}
 	o.Load = []gauge{countGauge("Threads", float64(threads), float64(cpus)), bytesGauge("Memory", memory, physical), countGauge("GPUs", shares, gpus)}
+}
+
+// countNewGPUs leaves out the devices that another worker on the box has too. A stock worker names none, so all of its own count.
+func countNewGPUs(w api.WorkerStatus, counted map[string]bool) int {
+	count := w.UsableGPUs()
+	if w.Report == nil {
+		return count
+	}
+	for _, device := range w.Report.GPUs {
+		if device.UUID == "" || device.Fault != "" || isSetAside(w.Standing, device) {
+			continue
+		}
+		if counted[device.UUID] {
+			count--
+		}
+		counted[device.UUID] = true
+	}
+	return max(0, count)
 }
 
 func (d *dashboard) queue(r *http.Request) (any, error) { return d.Miner.SealingQueue(r.Context()) }

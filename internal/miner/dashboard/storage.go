@@ -34,11 +34,12 @@ func (d *dashboard) storage(r *http.Request) (any, error) {
 }
 
 // daysLeft orders the paths: those in trouble, the long-term ones by when they are full, and then scratch.
+// Those that are full already come after those that are filling, since an old cluster has hundreds.
 func daysLeft(p api.PathStatus) float64 {
 	switch {
 	case p.InTrouble():
 		return -1
-	case p.Filling.DaysUntilFull != nil:
+	case p.Filling.DaysUntilFull != nil && !p.Filling.IsFull():
 		return *p.Filling.DaysUntilFull
 	case p.CanStore:
 		return math.MaxFloat64

@@ -191,11 +191,15 @@ func (c *card) addGPUs() {
 	}
 	for _, device := range c.Report.GPUs {
 		shown := gpu{device, slices.DeleteFunc(slices.Clone(c.Report.Calls), func(call storiface.LiveCall) bool { return !slices.Contains(call.GPUs, device.UUID) })}
-		if slices.ContainsFunc(c.Standing.SetAside, func(aside api.SetAside) bool { return aside.GPU != "" && aside.GPU == device.UUID }) {
+		if isSetAside(c.Standing, device) {
 			shown.Fault = cmp.Or(shown.Fault, "set aside")
 		}
 		c.GPUs = append(c.GPUs, shown)
 	}
+}
+
+func isSetAside(standing api.Standing, device storiface.GPU) bool {
+	return slices.ContainsFunc(standing.SetAside, func(aside api.SetAside) bool { return aside.GPU != "" && aside.GPU == device.UUID })
 }
 
 // Takes lists the worker's tasks in the order of the task table.

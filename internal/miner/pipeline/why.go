@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
@@ -95,4 +96,27 @@ func (p *Pipeline) CallOf(task scheduler.Task) (id storiface.CallID, aborting bo
 		}
 	}
 	return storiface.CallID{}, false
+}
+
+// sectorsNamed is how many a group of the scheduler's names too.
+const sectorsNamed = 10
+
+// WaitsWithoutTask groups by state the sectors that wait for something other than a worker, such as a ticket or a lock.
+func (p *Pipeline) WaitsWithoutTask() (groups []api.QueueGroup) {
+	for view := range p.Views(0) {
+		wait := view.Wait()
+		if wait.Reason == "" {
+			continue
+		}
+		state := api.SectorState(shownState(view))
+		at := slices.IndexFunc(groups, func(g api.QueueGroup) bool { return g.State == state })
+		if at < 0 {
+			at, groups = len(groups), append(groups, api.QueueGroup{State: state, Reason: wait.Describe(time.Now())})
+		}
+		if groups[at].Count++; groups[at].Count <= sectorsNamed {
+			groups[at].Sectors = append(groups[at].Sectors, view.Number)
+		}
+	}
+	slices.SortStableFunc(groups, func(a, b api.QueueGroup) int { return cmp.Compare(b.Count, a.Count) })
+	return groups
 }
