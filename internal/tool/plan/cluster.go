@@ -123,9 +123,18 @@ func stem(name string) string {
 
 func alike(a, b fleetfile.Kind) bool {
 	near := func(x, y, fraction float64) bool { return math.Abs(x-y) <= fraction*max(x, y) }
-	return a.Threads == b.Threads && a.GPUs == b.GPUs && a.Store == b.Store && maps.Equal(a.Env, b.Env) &&
-		near(float64(a.Memory), float64(b.Memory), 0.01) && near(float64(a.Scratch), float64(b.Scratch), 0.02) && near(a.Network, b.Network, 0.3) &&
-		maps.EqualFunc(a.Tasks, b.Tasks, func(x, y time.Duration) bool { return (x-y).Abs() < time.Minute || near(float64(x), float64(y), 0.1) })
+	for task, x := range a.Tasks {
+		// The short steps vary more, and decide little.
+		slack := time.Minute
+		if task == storiface.TTPreCommit1 || task == storiface.TTPreCommit2 || task == storiface.TTCommit2 {
+			slack = time.Second
+		}
+		if y, both := b.Tasks[task]; !both || (x-y).Abs() >= slack && !near(float64(x), float64(y), 0.1) {
+			return false
+		}
+	}
+	return len(a.Tasks) == len(b.Tasks) && a.Threads == b.Threads && a.GPUs == b.GPUs && a.Store == b.Store && maps.Equal(a.Env, b.Env) &&
+		near(float64(a.Memory), float64(b.Memory), 0.01) && near(float64(a.Scratch), float64(b.Scratch), 0.02) && near(a.Network, b.Network, 0.3)
 }
 
 func merge(into *fleetfile.Kind, box fleetfile.Kind) {

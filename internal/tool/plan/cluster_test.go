@@ -107,3 +107,15 @@ func TestTheBottleneckOfALiveClusterIsThePlans(t *testing.T) {
 		}
 	}
 }
+
+func TestBoxesOfUnequalSpeedStayApartWhateverTheSectorSize(t *testing.T) {
+	box := func(pc1, fin time.Duration) api.WorkerProfile {
+		return api.WorkerProfile{Name: "box", Threads: 8, Memory: 64 << 30, Durations: durations{
+			storiface.TTPreCommit1: pc1, storiface.TTPreCommit2: time.Second, storiface.TTFinalize: fin,
+		}}
+	}
+	fleet, _ := FromCluster(8<<20, []api.WorkerProfile{box(10*time.Second, time.Second), box(10*time.Second, 9*time.Second), box(40*time.Second, time.Second)})
+	if len(fleet.Kinds) != 2 || fleet.Kinds[1].Tasks[storiface.TTPreCommit1] != 40*time.Second {
+		t.Errorf("the fleet is\n%s", fleet)
+	}
+}
