@@ -90,7 +90,11 @@ func (m *model) timeThrough(r resource, n int, start float64) float64 {
 	return earliest(func(at float64) bool {
 		var through float64
 		for i, b := range m.boxes {
-			if span := min(at, b.until) - max(start, b.from); span > 0 {
+			switch span := min(at, b.until) - max(start, b.from); {
+			case span <= 0:
+			case r.within != nil:
+				through += r.within(b, span)
+			default:
 				through += rates[i] * span
 			}
 		}

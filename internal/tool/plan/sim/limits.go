@@ -127,6 +127,8 @@ type resource struct {
 	// counts from the start for those, and from the end of PC1 for the others.
 	early         bool
 	before, after float64
+	// within, if set, is the most sectors in a span of seconds, where that is more than rate allows.
+	within func(b modelBox, span float64) float64
 }
 
 func (m *model) resources() []resource {
@@ -137,25 +139,31 @@ func (m *model) resources() []resource {
 	linked := func(task, other storiface.TaskType) func(modelBox) float64 {
 		return func(b modelBox) float64 { return min(b.rate(task), b.rate(other)+b.Network/m.replicaBytes) }
 	}
+	// One round of the other stage may lie outside the span: PC1s that began before it, or PC2s that end after it.
+	linkedWithin := func(task, other storiface.TaskType) func(modelBox, float64) float64 {
+		return func(b modelBox, span float64) float64 {
+			return min(b.rate(task)*span, linked(task, other)(b)*span+float64(b.slots[other]))
+		}
+	}
 	seed, t := m.SeedWait.Seconds(), m.least
 	afterPC2 := seed + t[c1] + t[c2] + t[fin]
 	afterPC1 := m.fetch + t[pc2] + afterPC2
 	return []resource{
-		{"AP", stage(ap), true, 0, t[pc1] + afterPC1},
-		{"PC1", stage(pc1), true, t[ap], afterPC1},
-		{"PC2", stage(pc2), false, m.fetch, afterPC2},
-		{"C1", stage(c1), false, m.fetch + t[pc2] + seed, t[c2] + t[fin]},
-		{"C2", stage(c2), false, m.fetch + t[pc2] + seed + t[c1], t[fin]},
-		{"GPUs", m.gpuRate, false, m.fetch, t[fin]},
-		{"network out of PC1", linked(pc1, pc2), true, t[ap], t[pc2] + afterPC2},
-		{"network into PC2", linked(pc2, pc1), false, 0, afterPC2},
-		{"scratch for PC1", m.pc1ScratchRate, true, t[ap], 0},
-		{"scratch for PC2", m.pc2ScratchRate, false, 0, 0},
-		{"scratch", m.scratchRate, true, t[ap], 0},
-		{"scratch disks for PC1", m.diskRate(pc1), true, t[ap], 0},
-		{"scratch disks for PC2", m.diskRate(pc2), false, 0, 0},
-		{"memory", m.memoryRate, true, t[ap], 0},
-		{"network into storage", m.storeRate, false, afterPC1, 0},
+		{"AP", stage(ap), true, 0, t[pc1] + afterPC1, nil},
+		{"PC1", stage(pc1), true, t[ap], afterPC1, nil},
+		{"PC2", stage(pc2), false, m.fetch, afterPC2, nil},
+		{"C1", stage(c1), false, m.fetch + t[pc2] + seed, t[c2] + t[fin], nil},
+		{"C2", stage(c2), false, m.fetch + t[pc2] + seed + t[c1], t[fin], nil},
+		{"GPUs", m.gpuRate, false, m.fetch, t[fin], nil},
+		{"network out of PC1", linked(pc1, pc2), true, t[ap], t[pc2] + afterPC2, linkedWithin(pc1, pc2)},
+		{"network into PC2", linked(pc2, pc1), false, 0, afterPC2, linkedWithin(pc2, pc1)},
+		{"scratch for PC1", m.pc1ScratchRate, true, t[ap], 0, nil},
+		{"scratch for PC2", m.pc2ScratchRate, false, 0, 0, nil},
+		{"scratch", m.scratchRate, true, t[ap], 0, nil},
+		{"scratch disks for PC1", m.diskRate(pc1), true, t[ap], 0, nil},
+		{"scratch disks for PC2", m.diskRate(pc2), false, 0, 0, nil},
+		{"memory", m.memoryRate, true, t[ap], 0, nil},
+		{"network into storage", m.storeRate, false, afterPC1, 0, nil},
 	}
 }
 

@@ -42,8 +42,9 @@ type simulation struct {
 	now   time.Duration
 
 	timers timers
-	// awaited counts the timers that can bring a sector further.
+	// awaited counts the timers that can bring a sector further, and lastFired is when the latest of them fired.
 	awaited    int
+	lastFired  time.Duration
 	lastEffect time.Duration
 	serial     uint64
 
@@ -102,7 +103,7 @@ func (s *simulation) step() {
 		s.lastEffect = s.now
 		s.carryOut(effect)
 	}
-	if s.awaited == 0 && s.now-s.lastEffect > stallLimit && s.result.Sealed < s.fleet.Sectors {
+	if s.awaited == 0 && s.now-max(s.lastEffect, s.lastFired) > stallLimit && s.result.Sealed < s.fleet.Sectors {
 		s.err = s.stalled()
 	}
 }
@@ -142,7 +143,10 @@ func (s *simulation) stalled() error {
 // after sets a timer that sectors may be waiting for.
 func (s *simulation) after(delay time.Duration, fire func()) {
 	s.awaited++
-	s.at(s.now+delay, func() { s.awaited--; fire() })
+	s.at(s.now+delay, func() {
+		s.awaited, s.lastFired = s.awaited-1, s.now
+		fire()
+	})
 }
 
 func (s *simulation) at(when time.Duration, fire func()) {

@@ -64,29 +64,35 @@ func TestLowerBounds(t *testing.T) {
 	}
 }
 
-func TestTheBoundHoldsWherePC2AndC2NeedNoGPU(t *testing.T) {
-	f, err := fleetfile.Parse(strings.NewReader(`
-sector_size = "32GiB"
-sectors = 3
-
-[[box]]
-name = "cpu"
-threads = 64
-memory = "512GiB"
-network = "10Gbit"
+func TestOddFleetsFinishAndKeepTheirBound(t *testing.T) {
+	const box = "[[box]]\nthreads = 64\nmemory = '512GiB'\nnetwork = '100Mbit'\nstore = true\n"
+	for name, boxes := range map[string]string{
+		"PC2 and C2 need no GPU": box + `name = "cpu"
 tasks = { AP = "5m", PC1 = "3h", PC2 = "1h", C1 = "1m", C2 = "1h", FIN = "1m" }
-
-[[box]]
-name = "store"
-threads = 8
-memory = "32GiB"
-network = "10Gbit"
-store = true
-`))
-	if err != nil {
-		t.Fatal(err)
+` + box + `name = "store"`,
+		"a slow link that no replica crosses": box + `name = "all"
+gpus = 1
+tasks = { AP = "5m", PC1 = "9h", PC2 = "1m", C1 = "1m", C2 = "1m", FIN = "1m" }`,
+		"the same, with PC2 longer than PC1": box + `name = "all"
+gpus = 1
+tasks = { AP = "5m", PC1 = "1m", PC2 = "9h", C1 = "1m", C2 = "1m", FIN = "1m" }`,
+		"a box dies more than a day into a task": box + `name = "all"
+count = 2
+gpus = 1
+tasks = { AP = "30h", PC1 = "3h", PC2 = "1h", C1 = "1m", C2 = "1h", FIN = "1m" }
+[[event]]
+at = "30h"
+box = "all-1"
+what = "die"`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			f, err := fleetfile.Parse(strings.NewReader("sector_size = '32GiB'\nsectors = 1\n" + boxes))
+			if err != nil {
+				t.Fatal(err)
+			}
+			run(t, f)
+		})
 	}
-	run(t, f)
 }
 
 func TestExampleFleets(t *testing.T) {
