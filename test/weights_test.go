@@ -132,3 +132,21 @@ func TestARefusalByAllowToNamesTheGroups(t *testing.T) {
 	c.awaitState(1, api.StateSealed)
 	c.awaitFiles(1, "pool/cache", "pool/sealed")
 }
+
+func TestStoredSectorsLeaveAPathTheRoomToSeal(t *testing.T) {
+	for _, poolOn := range []string{"box", "keeper"} {
+		t.Run("with a pool on "+poolOn, func(t *testing.T) {
+			c := startCluster(t)
+			c.dropMinersPath()
+			box := c.startWorker("box", c.stamp(sealCircuit), "--no-local-storage")
+			// Two stored sectors would end all sealing on this path.
+			c.attachTo(box, "both", "--seal", "--store", "--max-storage", "36KiB")
+			if poolOn == "box" {
+				c.attachTo(box, "pool", "--store")
+			} else {
+				c.startKeeper("keeper", "pool")
+			}
+			c.expectStoredOn("pool", 2)
+		})
+	}
+}

@@ -5,6 +5,8 @@ package pathchoice
 import (
 	"cmp"
 
+	"github.com/filecoin-project/go-state-types/abi"
+
 	"github.com/sealyard/sealyard/storiface"
 )
 
@@ -18,6 +20,8 @@ const (
 	weightless tier = iota
 	// minerRepo keeps sectors off the database's disk, unless the operator has raised the repo's weight.
 	minerRepo
+	// crowded keeps stored sectors from taking the room in which a path seals.
+	crowded
 	ordinary
 )
 
@@ -43,6 +47,16 @@ func RankOf(weight uint64, isMinerRepo bool, free int64) Rank {
 		rank.tier = minerRepo
 	}
 	return rank
+}
+
+// ForStoring is the rank of a path as the place for a sealed sector. A path that also seals
+// comes after the others if one more stored sector would leave it no room to seal the next.
+func (r Rank) ForStoring(canSeal bool, size abi.SectorSize) Rank {
+	const files = storiface.FTUnsealed | storiface.FTSealed | storiface.FTCache
+	if canSeal && r.tier == ordinary && r.free < files.Space(size, storiface.PathSealing)+files.Space(size, storiface.PathStorage) {
+		r.tier = crowded
+	}
+	return r
 }
 
 func (r Rank) score() float64 { return float64(r.weight) * float64(r.free) }

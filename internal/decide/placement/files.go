@@ -180,7 +180,7 @@ func (c *Core) choosePath(cl *class, f *file, w *worker, plan *filePlan, fetched
 				need, mostFree = space, free
 			}
 			c.block(w, p, p.free()+space-free)
-		} else if rank := p.rank(free); best == nil || rank.Compare(bestRank) > 0 {
+		} else if rank := p.rankFor(cl, free); best == nil || rank.Compare(bestRank) > 0 {
 			best, bestRank = p, rank
 		}
 	}

@@ -15,18 +15,22 @@ import (
 type outranking struct {
 	loser, winner *path
 	worker        *worker
+	class         *class
 }
 
 func (o outranking) String() string {
-	return fmt.Sprintf("%s ranks below %s on %s", o.loser.describeRank(), o.winner.describeRank(), o.worker.Info.Hostname)
+	return fmt.Sprintf("%s ranks below %s on %s", o.loser.describeRank(o.class), o.winner.describeRank(o.class), o.worker.Info.Hostname)
 }
 
-func (p *path) describeRank() string {
-	var repo string
-	if p.Health.Stat.MinerRepo {
-		repo = "the miner's repo, "
+func (p *path) describeRank(cl *class) string {
+	var note string
+	switch {
+	case p.Health.Stat.MinerRepo:
+		note = "the miner's repo, "
+	case p.rankFor(cl, p.free()) != p.rank(p.free()):
+		note = "short of room to seal, "
 	}
-	return fmt.Sprintf("path %s (%sweight %d, %s free)", p.Config.ID, repo, p.Config.Weight, units.Bytes(p.free()))
+	return fmt.Sprintf("path %s (%sweight %d, %s free)", p.Config.ID, note, p.Config.Weight, units.Bytes(p.free()))
 }
 
 // filterOn names the filter that keeps a file from a path, or is empty if none does.

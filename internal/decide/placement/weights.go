@@ -60,17 +60,26 @@ func (p *path) rank(free int64) pathchoice.Rank {
 	return pathchoice.RankOf(p.Config.Weight, p.Health.Stat.MinerRepo, free)
 }
 
+// rankFor is a path's rank for the files of a class.
+func (p *path) rankFor(cl *class, free int64) pathchoice.Rank {
+	if cl.store {
+		return p.rank(free).ForStoring(p.Config.CanSeal, cl.kind.size)
+	}
+	return p.rank(free)
+}
+
 // A destination is where a plan stores a task's replica, or else its only file.
 type destination struct {
-	path *path
-	file *file
+	path  *path
+	class *class
+	file  *file
 	// stays is set if the file is there already.
 	stays bool
 }
 
 // yieldsTo reports whether the file is to go to another path instead.
 func (d destination) yieldsTo(other *path) bool {
-	own, rival := d.path.rank(d.path.free()), other.rank(other.free())
+	own, rival := d.path.rankFor(d.class, d.path.free()), other.rankFor(d.class, other.free())
 	if d.stays {
 		// A file that has reached a path which only stores has been placed.
 		return d.path.Config.CanSeal && rival.DrawsFrom(own)
@@ -90,7 +99,7 @@ func (c *Core) storesOnBestPath(b *bid) bool {
 			return c.passOver(b, w, p, verdict{rule: RuleWeight, detail: "%v has the rest of the replica, and can store it", subject: w.Info.Hostname})
 		}
 	}
-	level := own.path.rank(0).Level
+	level := own.path.rankFor(cl, own.path.free()).Level
 	for _, g := range c.longTerm.groups {
 		if !g.level.MayOutrank(level) {
 			continue
@@ -100,7 +109,7 @@ func (c *Core) storesOnBestPath(b *bid) bool {
 				continue
 			}
 			if w, to := c.rivalOn(p, b); w != nil && own.yieldsTo(to) {
-				return c.passOver(b, w, to, verdict{rule: RuleWeight, detail: "%v", subject: outranking{own.path, to, w}})
+				return c.passOver(b, w, to, verdict{rule: RuleWeight, detail: "%v", subject: outranking{own.path, to, w, cl}})
 			}
 		}
 	}
@@ -191,12 +200,12 @@ func (c *Core) chooseStore(cl *class, f *file, w *worker, plan *filePlan, own *p
 		to = partner
 	default:
 		to, v = c.choosePath(cl, f, w, plan, fetched)
-		if mayStay && (to == nil || !(destination{own, f, true}).yieldsTo(to)) {
+		if mayStay && (to == nil || !(destination{own, cl, f, true}).yieldsTo(to)) {
 			to, v = own, verdict{}
 		}
 	}
 	if !follows {
-		plan.destination = destination{to, f, to == own}
+		plan.destination = destination{to, cl, f, to == own}
 	}
 	return to, v
 }

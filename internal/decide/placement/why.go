@@ -166,7 +166,7 @@ func (c *Core) reason(e *entry, fits fitCache) Reason {
 // storingOffers gives the first few workers that have a long-term path, those of the best paths first.
 func (c *Core) storingOffers(e *entry) (offers []*offer) {
 	paths := c.longTerm.all()
-	slices.SortStableFunc(paths, func(a, b *path) int { return b.rank(b.free()).Compare(a.rank(a.free())) })
+	slices.SortStableFunc(paths, func(a, b *path) int { return b.rankFor(e.class, b.free()).Compare(a.rankFor(e.class, a.free())) })
 	for _, p := range paths {
 		suits := slices.ContainsFunc(e.class.files, func(f file) bool { return e.class.mayPut(f.fileType, p) })
 		if suits && p.sender != nil && len(offers) < lookahead {

@@ -209,7 +209,7 @@ func choosePath(candidates []candidate, request spaceRequest) (best candidate, _
 			reason = fmt.Sprintf("it needs %s, and the emptiest %s path has %s", units.Bytes(request.sizeOn(c.path)), request.kind, units.Bytes(mostFree))
 		case c.path == request.beside:
 			return c, nil
-		case best.path == nil || best.partial == "" && (c.partial != "" || c.rank().Compare(best.rank()) > 0):
+		case best.path == nil || best.partial == "" && (c.partial != "" || c.rankFor(request).Compare(best.rankFor(request)) > 0):
 			best = c
 		}
 	}
@@ -221,6 +221,13 @@ func choosePath(candidates []candidate, request spaceRequest) (best candidate, _
 
 func (c candidate) rank() pathchoice.Rank {
 	return pathchoice.RankOf(c.path.config().Weight, c.MinerRepo, c.Available)
+}
+
+func (c candidate) rankFor(request spaceRequest) pathchoice.Rank {
+	if request.kind == storiface.PathStorage {
+		return c.rank().ForStoring(c.path.config().CanSeal, request.sectorSize)
+	}
+	return c.rank()
 }
 
 // addReservation records a reservation, whether or not there is room for it.

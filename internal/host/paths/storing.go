@@ -50,7 +50,7 @@ func (f fetcher) betterStore(in *incomingFile, own *localPath) *localPath {
 	f.allocating.Lock()
 	best, err := choosePath(candidates[:len(others)], request)
 	f.allocating.Unlock()
-	if err != nil || best.path != in.beside && !best.rank().DrawsFrom(candidates[len(others)].rank()) {
+	if err != nil || best.path != in.beside && !best.rankFor(request).DrawsFrom(candidates[len(others)].rankFor(request)) {
 		return nil
 	}
 	if same, err := oneDirectory(in.file, own, best.path); same || err != nil {

@@ -35,7 +35,10 @@ func TestWhereAHostStoresAReplicaAndItsCache(t *testing.T) {
 			[]storiface.PathConfig{path("a", 1, 9000, true), path("b", 10, 9000, false)}, "a", "a", "b", "b", sealed | cache,
 		},
 		"but not to an emptier one": {
-			[]storiface.PathConfig{path("a", 10, 5000, true), path("b", 10, 90000, false)}, "a", "a", "a", "a", sealed | cache,
+			[]storiface.PathConfig{path("a", 10, 50000, true), path("b", 10, 90000, false)}, "a", "a", "a", "a", sealed | cache,
+		},
+		"unless they take the room to seal": {
+			[]storiface.PathConfig{path("a", 1000, 30000, true), path("b", 10, 9000, false)}, "a", "a", "b", "b", sealed | cache,
 		},
 		"nor from a path that only stores": {
 			[]storiface.PathConfig{path("a", 1, 9000, false), path("b", 10, 9000, false)}, "a", "a", "a", "a", sealed | cache,
