@@ -93,7 +93,7 @@ func New(size abi.SectorSize, paths []Path, only []storiface.PathID) *Planner {
 // A finalized cache has a tree that is about 450 times smaller than its sector, and two small files.
 const (
 	cacheRatio = 450
-	smallFiles = 1 << 10
+	smallFiles = 512
 )
 
 // Bytes is the room that some stored files of a sector take, unless they have holes.
