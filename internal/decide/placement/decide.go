@@ -62,6 +62,9 @@ func (c *Core) recount(w *worker) {
 	for _, o := range w.listed {
 		k := o.kind
 		o.forgetRoomChecks()
+		if !o.mayRun {
+			o.fullUntil = c.now
+		}
 		o.mayRun = o.slots > 0 && o.admitNow().ok()
 		o.mayFetch = o.slots > 0 && w.incoming.tasks < windowLength && (needsMoreSources || w.incoming.fits(o))
 		best := rank{k.topPriority, k.order}

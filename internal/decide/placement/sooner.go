@@ -19,11 +19,12 @@ func (k *kind) contenders() int {
 
 // worthStarting keeps a slow or busy worker from a task if other workers would finish
 // all contenders before this worker finished the one task. An estimate can be
-// wrong, so no task waits for this longer than it would have run.
+// wrong, so a worker with room leaves no task waiting for longer than twice its cost there.
 func (c *Core) worthStarting(b *bid) bool {
 	e := b.entry
 	k, contenders := e.kind, e.kind.contenders()
-	if e.class.intake || k.isPoSt() || b.offer.duration() == 0 || contenders > 4*k.slots || c.now-e.since > 2*b.cost {
+	waited := c.now - max(e.since, b.offer.fullUntil)
+	if e.class.intake || k.isPoSt() || b.offer.duration() == 0 || contenders > 4*k.slots || waited > 2*b.cost {
 		return true
 	}
 	deadline := c.now + time.Duration(float64(b.cost)*(1-tolerance))

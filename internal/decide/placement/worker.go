@@ -93,6 +93,8 @@ type offer struct {
 	share   gpushare.Share
 	// fetchLimit is GET's MaxConcurrent for the kind's sector size.
 	fetchLimit int
+	// fullUntil is the latest time at which it had no room to run one more.
+	fullUntil instant
 	// slots is how many fit on the worker when it is idle, if it takes them at all.
 	slots int
 	// For PC1: how many sectors it wants to have ready, how many replicas that it has
