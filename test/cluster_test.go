@@ -212,11 +212,17 @@ func (c *cluster) eventually(what string, holds func() bool) {
 	}
 }
 
-// awaitWorkers returns once `sealing workers` shows all of the texts.
+// awaitWorkers returns once `sealing workers` shows all of the texts. A miner that has restarted lists
+// its workers before they are back, so those count only if a text asks for one that is not attached.
 func (c *cluster) awaitWorkers(texts ...string) {
 	c.t.Helper()
+	isAbsent := func(text string) bool { return strings.HasPrefix(text, "Not attached") }
 	c.eventually(fmt.Sprintf("%q", texts), func() bool {
-		shown := c.miner.ok("sealing", "workers")
+		workers := strings.Split(c.miner.ok("sealing", "workers"), "\n\n")
+		if !slices.ContainsFunc(texts, isAbsent) {
+			workers = slices.DeleteFunc(workers, isAbsent)
+		}
+		shown := strings.Join(workers, "\n\n")
 		return !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(shown, text) })
 	})
 }
