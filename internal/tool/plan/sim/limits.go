@@ -131,6 +131,11 @@ type resource struct {
 	within func(b modelBox, span float64) float64
 }
 
+// afterPC2 is the least time from the end of a PC2 until its sector is finalized.
+func (m *model) afterPC2() float64 {
+	return m.SeedWait.Seconds() + m.least[c1] + m.least[c2] + m.least[fin]
+}
+
 func (m *model) resources() []resource {
 	stage := func(task storiface.TaskType) func(modelBox) float64 {
 		return func(b modelBox) float64 { return b.rate(task) }
@@ -146,7 +151,7 @@ func (m *model) resources() []resource {
 		}
 	}
 	seed, t := m.SeedWait.Seconds(), m.least
-	afterPC2 := seed + t[c1] + t[c2] + t[fin]
+	afterPC2 := m.afterPC2()
 	afterPC1 := m.fetch + t[pc2] + afterPC2
 	return []resource{
 		{"AP", stage(ap), true, 0, t[pc1] + afterPC1, nil},

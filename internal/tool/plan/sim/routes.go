@@ -54,7 +54,8 @@ func (m *model) routeBound(bound float64) float64 {
 	if len(groups) == 0 || bound >= forever.Seconds() {
 		return bound
 	}
-	enough := func(deadline float64) bool { return m.mostSealed(groups, deadline) >= sectors }
+	firstPC1 := m.timeOfPC1(1)
+	enough := func(deadline float64) bool { return m.mostSealed(groups, firstPC1, deadline) >= sectors }
 	if enough(bound) {
 		return bound
 	}
@@ -69,9 +70,9 @@ func (m *model) routeBound(bound float64) float64 {
 	return bound
 }
 
-func (m *model) mostSealed(groups []group, deadline float64) float64 {
+func (m *model) mostSealed(groups []group, firstPC1, deadline float64) float64 {
 	r := &routes{
-		model: m, deadline: deadline, firstPC1: m.timeOfPC1(1),
+		model: m, deadline: deadline, firstPC1: firstPC1,
 		done: map[storiface.TaskType]sum{}, extra: map[storiface.TaskType]sum{},
 	}
 	for _, g := range groups {
@@ -109,7 +110,7 @@ func (r *routes) addGroup(g group) {
 	r.sent, r.fetched = add(r.sent, s.sent), add(r.fetched, s.fetched)
 
 	t := r.least
-	afterPC2 := r.SeedWait.Seconds() + t[c1] + t[c2] + t[fin]
+	afterPC2 := r.afterPC2()
 	arrives := r.firstPC1
 	if g.slots[pc1] == 0 {
 		arrives += r.crossing(g.modelBox)
@@ -182,7 +183,7 @@ func (r *routes) shareMemory(s *share, tooLate float64) {
 // where PC1 ran until its sector is finalized, even if the replica has left.
 func (r *routes) shareScratch(s *share) {
 	t, crossing := r.least, r.crossing(s.modelBox)
-	afterPC2 := r.SeedWait.Seconds() + t[c1] + t[c2] + t[fin]
+	afterPC2 := r.afterPC2()
 	start, beforeDeadline := t[ap], 0.0
 	if s.slots[pc1] == 0 {
 		start = r.firstPC1
